@@ -1,0 +1,57 @@
+"""Each team's chance of winning the game, from the standing between two hands."""
+
+import numpy as np
+
+from spades_env.rules import Rules
+from spades_env.state import NOBODY
+
+Layers = list[tuple[np.ndarray, np.ndarray]]
+
+PRIOR_SLOPE = 3.0
+"""The network learns a correction to this much log-odds for each `score_span` of points."""
+
+
+def score_span(rules: Rules) -> float:
+    return max(0.7 * (rules.target - rules.floor), 100.0)
+
+
+def outlook_size(rules: Rules) -> int:
+    return 5 * rules.teams
+
+
+def outlook_inputs(rules: Rules, scores: np.ndarray, bags: np.ndarray, dealer: np.ndarray) -> np.ndarray:
+    """(games, teams, inputs): the standing as each team sees it. The first input is its own progress."""
+    teams = np.arange(rules.teams)
+    progress = np.clip((scores - rules.target) / score_span(rules), -2, 0.5)
+    columns = np.stack(
+        [
+            progress,
+            np.clip((scores - rules.target) / 100 + 1, 0, 1),
+            np.clip((rules.floor - scores) / 100 + 1, 0, 1),
+            bags / rules.bag_limit,
+            dealer[:, None] % rules.teams == teams,
+        ],
+        axis=2,
+        dtype=np.float32,
+    )
+    return columns[:, (teams[:, None] + teams) % rules.teams].reshape(len(scores), rules.teams, outlook_size(rules))
+
+
+def standing_after(rules: Rules, games: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The inputs for the next deal of games whose hand is scored, and each game's winner or NOBODY."""
+    table = games["table"]
+    scores, bags = table["scores"][:, : rules.teams], table["bags"][:, : rules.teams]
+    return outlook_inputs(rules, scores, bags, table["dealer"] + 1), table["winner"].astype(np.int64)
+
+
+def win_chances(layers: Layers, inputs: np.ndarray, winners: np.ndarray | None = None) -> np.ndarray:
+    """(games, teams). A game that has a winner is certain."""
+    hidden = inputs.reshape(-1, inputs.shape[2])
+    for weight, bias in layers[:-1]:
+        hidden = np.tanh(hidden @ weight.T + bias)
+    strength = (hidden @ layers[-1][0].T + layers[-1][1]).reshape(inputs.shape[:2]) + PRIOR_SLOPE * inputs[:, :, 0]
+    odds = np.exp(strength - strength.max(axis=1, keepdims=True))
+    chances = odds / odds.sum(axis=1, keepdims=True)
+    if winners is None:
+        return chances
+    return np.where(winners[:, None] == NOBODY, chances, winners[:, None] == np.arange(inputs.shape[1]))

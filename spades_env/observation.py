@@ -1,0 +1,271 @@
+"""What a seat sees, as floats, and the way back from those floats to a table.
+
+`layout` names the parts. Compiled code finds the same offsets through `_offsets`.
+"""
+
+import functools
+from typing import NamedTuple
+
+import numpy as np
+
+from spades_env.bits import lowest, scratch
+from spades_env.cards import CARDS
+from spades_env.engine import call_next_bidder, give_card, hand_of, lay_card, legal_actions, open_hand
+from spades_env.jit import helper, kernel
+from spades_env.rules import Rules
+from spades_env.state import NO_BID, PLAYING, SCORED, Record
+
+SCORE_SCALE = 500
+SCORE_BOUND = 1e9
+
+SEAT_FIELDS = (
+    *("to_act", "dealer", "leader", "seen", "has_bid", "nil", "blind", "bid", "tricks"),
+    *("void_clubs", "void_diamonds", "void_hearts", "void_spades"),
+)
+TO_ACT, DEALER, LEADER, SEEN, HAS_BID, BID_NIL, BID_BLIND, BID, TRICKS, VOIDS = range(10)
+SEAT_SIZE = len(SEAT_FIELDS)
+STATUS_FIELDS = ("blind_choice", "bidding", "playing", "spades_broken", "tiebreak")
+BROKEN, TIEBREAK = 3, 4
+STATUS_SIZE = len(STATUS_FIELDS)
+
+
+class Offsets(NamedTuple):
+    hand: int
+    trick: int
+    played_by: int
+    play_order: int
+    seats: int
+    scores: int
+    bags: int
+    status: int
+    size: int
+
+
+@helper
+def _offsets(rules: Record) -> Offsets:
+    played_by = 2 * CARDS
+    play_order = played_by + rules.decks * rules.players * CARDS
+    seats = play_order + rules.decks * CARDS
+    scores = seats + rules.players * SEAT_SIZE
+    status = scores + 2 * rules.teams
+    return Offsets(
+        0, CARDS, played_by, play_order, seats, scores, scores + rules.teams, status, status + STATUS_SIZE
+    )
+
+
+@functools.lru_cache(maxsize=64)
+def layout(rules: Rules) -> dict[str, slice]:
+    """Where each part lies in the observation."""
+    offsets = _offsets(rules)
+    return {name: slice(*offsets[i : i + 2]) for i, name in enumerate(Offsets._fields[:-1])}
+
+
+def observation_size(rules: Rules) -> int:
+    return layout(rules)["status"].stop
+
+
+def state_size(rules: Rules) -> int:
+    return observation_size(rules) + rules.players * CARDS
+
+
+def bounds(rules: Rules, size: int) -> tuple[np.ndarray, np.ndarray]:
+    """The lowest and highest values of an observation, or of the state that extends it to `size`."""
+    low, high = np.zeros(size, np.float32), np.ones(size, np.float32)
+    parts = layout(rules)
+    high[parts["hand"]] = high[parts["trick"]] = high[observation_size(rules) :] = rules.decks
+    low[parts["scores"]], high[parts["scores"]] = -SCORE_BOUND, SCORE_BOUND
+    return low, high
+
+
+@helper
+def _put(out: np.ndarray, index: int, value: float) -> None:
+    """An unsigned index spares the check for a negative one."""
+    out[np.uint64(index)] = value
+
+
+@helper
+def _write_cards(out: np.ndarray, start: int, cards: int, value: float) -> None:
+    while cards:
+        _put(out, start + lowest(cards), value)
+        cards &= cards - 1
+
+
+@helper
+def _relative(seat: int, observer: int, players: int) -> int:
+    return seat - observer + (players if seat < observer else 0)
+
+
+@helper
+def _write_plays(table: Record, observer: int, out: np.ndarray) -> None:
+    at = _offsets(table.rules)
+    players, plays = table.rules.players, table.plays
+    unit = 1 / (players * table.rules.tricks)
+    played = 0
+    for index in range(plays):
+        card = table.play_card[index]
+        copy = played >> card & 1
+        played |= 1 << card
+        row = copy * players + _relative(table.play_seat[index], observer, players)
+        _put(out, at.played_by + row * CARDS + card, 1.0)
+        _put(out, at.play_order + copy * CARDS + card, (index + 1) * unit)
+    for index in range(plays - table.trick_size, plays):
+        out[at.trick + table.play_card[index]] += 1
+
+
+@helper
+def _write_seats(table: Record, observer: int, out: np.ndarray) -> None:
+    players = table.rules.players
+    first = _offsets(table.rules).seats
+    unit = 1 / table.rules.tricks
+    for seat in range(players):
+        start = first + SEAT_SIZE * _relative(seat, observer, players)
+        bid, voids = table.bid[seat], table.voids[seat]
+        _put(out, start + SEEN, table.seen[seat])
+        _put(out, start + HAS_BID, bid != NO_BID)
+        _put(out, start + BID_NIL, bid == 0)
+        _put(out, start + BID_BLIND, table.blind[seat])
+        _put(out, start + BID, max(bid, 0) * unit)
+        _put(out, start + TRICKS, table.tricks[seat] * unit)
+        for suit in range(4):
+            _put(out, start + VOIDS + suit, voids >> suit & 1)
+    _put(out, first + SEAT_SIZE * _relative(table.turn, observer, players) + TO_ACT, table.phase != SCORED)
+    _put(out, first + SEAT_SIZE * _relative(table.dealer, observer, players) + DEALER, 1.0)
+    _put(out, first + SEAT_SIZE * _relative(table.leader, observer, players) + LEADER, 1.0)
+
+
+@helper
+def write_observation(game: Record, observer: int, out: np.ndarray) -> None:
+    table = game.table
+    teams = table.rules.teams
+    at = _offsets(table.rules)
+    for index in range(len(out)):
+        _put(out, index, 0.0)
+    cards, twins = hand_of(game, observer)
+    _write_cards(out, at.hand, cards, 1.0)
+    _write_cards(out, at.hand, twins, 2.0)
+    _write_plays(table, observer, out)
+    _write_seats(table, observer, out)
+    own_team = observer % teams
+    for team in range(teams):
+        place = _relative(team, own_team, teams)
+        _put(out, at.scores + place, table.scores[team] * (1 / SCORE_SCALE))
+        _put(out, at.bags + place, table.bags[team] / table.rules.bag_limit)
+    if table.phase != SCORED:
+        _put(out, at.status + table.phase, 1.0)
+    _put(out, at.status + BROKEN, table.broken)
+    _put(out, at.status + TIEBREAK, table.tiebreak)
+
+
+@helper
+def write_mask(game: Record, seat: int, mask: np.ndarray) -> None:
+    for action in range(len(mask)):
+        mask[action] = 0
+    if seat == game.table.turn:
+        first, bits = legal_actions(game.table, game.cards[seat])
+        while bits:
+            mask[np.uint64(first + lowest(bits))] = 1
+            bits &= bits - 1
+
+
+@kernel
+def observe_one(games: np.ndarray, seat: int, out: np.ndarray, mask: np.ndarray) -> None:
+    write_observation(games[0], seat, out)
+    write_mask(games[0], seat, mask)
+
+
+@kernel
+def observe_turns(games: np.ndarray, out: np.ndarray, masks: np.ndarray) -> None:
+    """Each game as the seat to act sees it."""
+    for row in range(len(games)):
+        write_observation(games[row], games[row].table.turn, out[row])
+        write_mask(games[row], games[row].table.turn, masks[row])
+
+
+@kernel
+def write_states(games: np.ndarray, out: np.ndarray) -> None:
+    """Seat 0's observation, then every seat's cards."""
+    for row in range(len(games)):
+        game = games[row]
+        write_observation(game, 0, out[row])
+        for seat in range(game.table.rules.players):
+            start = _offsets(game.table.rules).size + seat * CARDS
+            _write_cards(out[row], start, game.cards[seat], 1.0)
+            _write_cards(out[row], start, game.twins[seat], 2.0)
+
+
+@helper
+def _read_number(value: float, scale: int, low: int, high: int) -> int:
+    """A whole number within bounds, whatever the float holds."""
+    scaled = float(value) * scale
+    return round(min(scaled, float(high))) if scaled >= low else low
+
+
+@helper
+def _read_bids(observation: np.ndarray, table: Record) -> None:
+    rules = table.rules
+    at = _offsets(rules)
+    table.dealer = 0
+    for seat in range(rules.players):
+        if observation[at.seats + seat * SEAT_SIZE + DEALER] > 0:
+            table.dealer = seat
+    for team in range(rules.teams):
+        table.scores[team] = _read_number(observation[at.scores + team], SCORE_SCALE, -(1 << 40), 1 << 40)
+        table.bags[team] = _read_number(observation[at.bags + team], rules.bag_limit, 0, rules.bag_limit - 1)
+    table.tiebreak = observation[at.status + TIEBREAK] > 0
+    open_hand(table)
+    for seat in range(rules.players):
+        start = at.seats + seat * SEAT_SIZE
+        table.seen[seat] = observation[start + SEEN] > 0
+        table.blind[seat] = observation[start + BID_BLIND] > 0
+        if observation[start + HAS_BID] > 0:
+            table.bid[seat] = _read_number(observation[start + BID], rules.tricks, 0, rules.tricks)
+    call_next_bidder(table)
+
+
+@helper
+def _read_plays(observation: np.ndarray, table: Record) -> bool:
+    """Plays the cards again in their order. The order alone fixes who played each."""
+    rules = table.rules
+    start = _offsets(rules).play_order
+    total = rules.players * rules.tricks
+    card_at = scratch(105)
+    for index in range(total + 1):
+        card_at[index] = -1
+    plays = 0
+    for slot in range(rules.decks * CARDS):
+        if observation[start + slot] != 0:
+            card_at[_read_number(observation[start + slot], total, 0, total)] = slot % CARDS
+            plays += 1
+    if plays > total or (plays > 0 and table.phase != PLAYING):
+        return False
+    for index in range(1, plays + 1):
+        if card_at[index] < 0 or not table.live >> card_at[index] & 1:
+            return False
+        lay_card(table, card_at[index])
+    return bool(table.tricks_left > 0)
+
+
+@helper
+def read_observation(observation: np.ndarray, game: Record) -> bool:
+    """Rebuilds what the observer knows, as seat 0 of an empty game. False if it is not a seat to act."""
+    table = game.table
+    _read_bids(observation, table)
+    if not _read_plays(observation, table) or table.turn != 0:
+        return False
+    held = 0
+    for card in range(CARDS):
+        if observation[card] > 0:
+            for _ in range(_read_number(observation[card], 1, 0, 2)):
+                give_card(game, 0, card)
+                held += 1
+    expected = table.tricks_left if table.seen[0] else 0
+    return held == expected and game.cards[0] & ~table.live == 0 and game.twins[0] & ~table.live_twice == 0
+
+
+@kernel
+def read_observations(observations: np.ndarray, games: np.ndarray) -> int:
+    """Returns the first row that cannot be read, or -1."""
+    for row in range(len(games)):
+        if not read_observation(observations[row], games[row]):
+            return row
+    return -1

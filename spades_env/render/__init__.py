@@ -1,0 +1,51 @@
+"""Showing a game as text, as a picture or in a window. Drawing libraries load only when used."""
+
+import importlib
+import warnings
+from types import ModuleType
+from typing import Any
+
+import numpy as np
+
+from spades_env.errors import SpadesError, one_of
+from spades_env.game import Game
+from spades_env.render.text import describe
+
+RENDER_MODES = ("ansi", "rgb_array", "human")
+
+
+def import_extra(module: str, extra: str) -> ModuleType:
+    """Imports a module that needs one of the package's extras."""
+    try:
+        return importlib.import_module(module)
+    except ModuleNotFoundError as error:
+        raise SpadesError(f"{error.name} is missing: install spades-env with its [{extra}] extra") from None
+
+
+class Renderer:
+    def __init__(self, mode: str | None, fps: float) -> None:
+        self.mode = None if mode is None else one_of("render_mode", mode, RENDER_MODES)
+        self._fps = fps
+        self._window: Any = None
+
+    def __getstate__(self) -> dict[str, Any]:
+        return self.__dict__ | {"_window": None}
+
+    def render(self, game: Game) -> str | np.ndarray | None:
+        if self.mode is None:
+            warnings.warn("render() does nothing without a render_mode", stacklevel=3)
+            return None
+        if self.mode == "ansi":
+            return describe(game)
+        picture = np.array(import_extra("spades_env.render.picture", "render").draw(game))
+        if self.mode == "rgb_array":
+            return picture
+        if self._window is None:
+            self._window = import_extra("spades_env.render.window", "render").Window(self._fps)
+        self._window.show(picture)
+        return None
+
+    def close(self) -> None:
+        if self._window is not None:
+            self._window.close()
+            self._window = None

@@ -1,0 +1,22 @@
+"""Gymnasium spaces for a set of rules."""
+
+import numpy as np
+from gymnasium import spaces
+
+from spades_env.observation import bounds, observation_size, state_size
+from spades_env.rules import Rules
+
+
+def observation_space(rules: Rules) -> spaces.Dict:
+    return spaces.Dict(
+        observation=spaces.Box(*bounds(rules, observation_size(rules)), dtype=np.float32),
+        action_mask=spaces.Box(0, 1, (len(rules.action_names),), np.int8),
+    )
+
+
+def action_space(rules: Rules) -> spaces.Discrete:
+    return spaces.Discrete(len(rules.action_names))
+
+
+def state_space(rules: Rules) -> spaces.Box:
+    return spaces.Box(*bounds(rules, state_size(rules)), dtype=np.float32)

@@ -1,0 +1,59 @@
+"""The processes of one run: one alone, or several started by torchrun."""
+
+import os
+from collections.abc import Sequence
+from datetime import timedelta
+from typing import Any
+
+import numpy as np
+import torch
+from torch import distributed
+
+from spades_env.errors import SpadesError
+
+
+class Cluster:
+    def __init__(self, device: str) -> None:
+        if device == "cuda" and not torch.cuda.is_available():
+            raise SpadesError("device is cuda, but torch finds no CUDA device")
+        self.size = int(os.environ.get("WORLD_SIZE", "1"))
+        self.rank = int(os.environ.get("RANK", "0")) if self.size > 1 else 0
+        self.device = torch.device(f"cuda:{os.environ.get('LOCAL_RANK', '0')}" if device == "cuda" else "cpu")
+        if device == "cuda":
+            torch.cuda.set_device(self.device)
+        if self.size > 1:
+            backend = "cpu:gloo,cuda:nccl" if device == "cuda" else "gloo"
+            distributed.init_process_group(backend, timeout=timedelta(minutes=10))
+
+    def close(self) -> None:
+        if self.size > 1:
+            distributed.destroy_process_group()
+
+    def average_gradients(self, parameters: Sequence[Any]) -> None:
+        if self.size > 1:
+            flat = torch.cat([parameter.grad.flatten() for parameter in parameters])
+            distributed.all_reduce(flat)
+            flat /= self.size
+            for parameter, part in zip(parameters, flat.split([p.numel() for p in parameters]), strict=True):
+                parameter.grad = part.view_as(parameter)
+
+    def maximum(self, values: Sequence[float]) -> list[float]:
+        """The largest that any process has for each value, which is how they agree."""
+        shared = torch.tensor(values, dtype=torch.float64)
+        if self.size > 1:
+            distributed.all_reduce(shared, distributed.ReduceOp.MAX)
+        return list(shared.tolist())
+
+    def gather(self, arrays: Sequence[np.ndarray]) -> list[np.ndarray]:
+        """Each array joined with its fellows in rank order. The arrays share a length, which may differ by rank."""
+        if self.size == 1:
+            return list(arrays)
+        lengths = self.maximum([len(arrays[0]) * (rank == self.rank) for rank in range(self.size)])
+        start, total = int(sum(lengths[: self.rank])), int(sum(lengths))
+        joined = []
+        for array in arrays:
+            whole = np.zeros((total, *array.shape[1:]), array.dtype)
+            whole[start : start + len(array)] = array
+            distributed.all_reduce(torch.from_numpy(whole))
+            joined.append(whole)
+        return joined

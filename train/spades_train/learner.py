@@ -1,0 +1,171 @@
+"""One update of self-play training, and everything that must be saved to take the next."""
+
+import time
+from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from spades_agents.base import Bot
+from spades_agents.match import TALLY, tally_hands
+from spades_agents.neural.outlook import outlook_inputs
+from spades_agents.neural.policy import Policy
+from spades_agents.neural.tensor_file import Tensors
+from spades_agents.results import Style
+from spades_env import kernels
+from spades_env.errors import SpadesError
+from spades_env.rng import new_streams
+from spades_env.state import NOBODY, empty_games
+from spades_train.cluster import Cluster
+from spades_train.collect import Collector
+from spades_train.config import Config
+from spades_train.league import Pool
+from spades_train.model import Model
+from spades_train.optimizer import Optimizer
+from spades_train.ppo import gather_minibatch, minibatch_loss
+from spades_train.rewards import OutlookLearner, margins
+
+WARMUP_UPDATES = 5
+STALE_GAME_CHANCE = 0.01
+"""A game is dropped this often after a hand, so that rules under which it never ends cannot hold a table."""
+
+
+def pick_dtype(config: Config) -> torch.dtype:
+    """bfloat16 where the hardware multiplies in it."""
+    if config.precision != "auto":
+        return torch.bfloat16 if config.precision == "bfloat16" else torch.float32
+    if config.device == "cuda":
+        return torch.bfloat16 if torch.cuda.is_bf16_supported() else torch.float32
+    return torch.bfloat16 if torch.cpu._is_avx512_bf16_supported() else torch.float32
+
+
+class Learner:
+    """Each update draws its randomness from (seed, update, rank), so those numbers are the whole random state."""
+
+    def __init__(self, config: Config, cluster: Cluster, opponent: Bot | None = None) -> None:
+        self.config, self.cluster = config, cluster
+        self.rules = rules = config.resolved_rules()
+        self.dtype = pick_dtype(config)
+        with torch.random.fork_rng([]):
+            torch.manual_seed(config.seed)
+            self.model = Model(rules, config).to(cluster.device)
+        self.updates = 0
+        self.hands = 0
+        self.games = empty_games(rules, config.ppo.hands)
+        self._standing = np.zeros((config.ppo.hands, 2, rules.teams), np.int64)  # scores and bags
+        self._optimizer = Optimizer(self.model, config.ppo.weight_decay, self.dtype)
+        self._outlook = OutlookLearner(rules, self.model.outlook, cluster)
+        self._pool = Pool(rules, config.league, opponent)
+        self._collector = Collector(rules, config.ppo.hands, config.network.critic_playout, config.ppo.nil_practice)
+        self._metrics: dict[str, float] = {}
+
+    @property
+    def warming_up(self) -> bool:
+        """The policy is copying the teacher or, if it came from `init`, waiting for its critic."""
+        return self.updates < self.config.ppo.imitation_updates
+
+    def update(self, progress: float) -> dict[str, float]:
+        """Plays a hand at every table and learns from them. `progress` is the share of the budget spent."""
+        config, seed = self.config, [self.config.seed, self.updates]
+        own, shared = np.random.default_rng([*seed, 1 + self.cluster.rank]), np.random.default_rng([*seed, 0])
+        self._metrics = defaultdict(float)
+        fade = 1.0 if self.warming_up else min(1.0, (1 - progress) / max(config.ppo.decay_share, 1e-9))
+        rate = config.ppo.learning_rate * fade * min(1.0, (self.updates + 1) / WARMUP_UPDATES)
+        entropy = config.ppo.entropy + (config.ppo.final_entropy - config.ppo.entropy) * progress
+        with self._phase("play"):
+            size, rewards = self._play(own)
+        with self._phase("outlook"):
+            steps = 12 if self.warming_up else 1
+            self._metrics["loss/outlook"] = float(self._outlook.learn(steps, 2e-3 * max(fade, 0.1), shared))
+        self._learn(size, rewards, rate, entropy)
+        if not all(parameter.isfinite().all() for parameter in self.model.parameters()):
+            raise SpadesError(f"update {self.updates + 1} gave a NaN; try a lower ppo.learning_rate")
+        self.updates += 1
+        self.hands += config.ppo.hands * self.cluster.size
+        if self.updates % config.league.snapshot_updates == 0:
+            self._pool.add(self.model.export(), shared)
+        return {**self._metrics, "schedule/learning_rate": rate, "schedule/entropy": entropy}
+
+    def _play(self, random: np.random.Generator) -> tuple[int, np.ndarray]:
+        """Returns the number of decisions and each table's rewards. Scores carry over to the next update."""
+        rules, games, tables = self.rules, self.games, len(self.games)
+        scores, bags = self._standing[:, 0].copy(), self._standing[:, 1].copy()
+        games["games"], streams = new_streams(int(random.integers(2**63)), 2 * tables).reshape(2, tables)
+        kernels.start_games(games, scores, bags, NOBODY)
+        before = outlook_inputs(rules, scores, bags, games["table"]["dealer"])
+        bots, seats = self._pool.seat(tables, random)
+        teacher_plays = self.warming_up and self.config.init is None
+        size = self._collector.play(games, bots, seats, streams, None if teacher_plays else self.model.actor(self.dtype))
+
+        decisions = self._collector.decisions[:size]
+        typical = (seats == NOBODY).all(axis=1) | (self.config.league.opponent is not None)
+        typical[decisions["table"][decisions["practice"]]] = False
+        share = self.config.reward.win_share
+        rewards = share * self._outlook.observe(before, games, typical) + (1 - share) * margins(rules, games, bags)
+
+        table = games["table"]
+        going = (table["winner"] == NOBODY) & (random.random(tables) > STALE_GAME_CHANCE)
+        self._standing = np.stack([table["scores"], table["bags"]], axis=1)[:, :, : rules.teams] * going[:, None, None]
+        tallies = np.zeros((tables, rules.teams), TALLY)
+        tally_hands(games, np.arange(tables), tallies)
+        style = Style.of(tallies[typical, 0] if self.config.league.opponent else tallies[typical])
+        self._metrics.update({f"play/{name}": value for name, value in vars(style).items() if value is not None})
+        return size, rewards.astype(np.float32)
+
+    def _learn(self, size: int, rewards: np.ndarray, rate: float, entropy: float) -> None:
+        settings = self.config.ppo
+        tables = self._collector.decisions["table"][:size].astype(np.int16)
+        order = np.argsort(tables, kind="stable")
+        cuts = np.searchsorted(tables[order], np.arange(1, settings.minibatches) * settings.hands // settings.minibatches)
+        imitate = self.warming_up and self.config.init is None
+        for rows in np.split(order, cuts):
+            with self._phase("gradients"):
+                batch = gather_minibatch(self._collector, rows, self.cluster.device)
+                loss, metrics = minibatch_loss(self.model, batch, rewards, settings, entropy, imitate, self.dtype)
+                loss.backward()
+                if self.warming_up and not imitate:
+                    self.model.policy.zero_grad(set_to_none=False)
+            with self._phase("sync"):
+                self.cluster.average_gradients(self._optimizer.parameters)
+            with self._phase("optimizer"):
+                self._optimizer.step(rate)
+            for name, value in metrics.items():
+                self._metrics[name] += float(value) / settings.minibatches
+
+    @contextmanager
+    def _phase(self, name: str) -> Iterator[None]:
+        start = time.perf_counter()
+        yield
+        self._metrics[f"time/{name}"] += time.perf_counter() - start
+
+    def _tensors(self) -> dict[str, Tensor]:
+        return {
+            **{f"model.{name}": tensor for name, tensor in self.model.state_dict().items()},
+            **{f"optimizer.{index}": tensor for index, tensor in enumerate(self._optimizer.state())},
+            **{f"outlook_learner.{index}": tensor for index, tensor in enumerate(self._outlook.state())},
+        }
+
+    def state(self) -> Tensors:
+        """Every process must call this together, because it gathers their tables."""
+        state = {name: tensor.cpu().numpy() for name, tensor in self._tensors().items()}
+        for index, policy in enumerate(self._pool.past):
+            state |= {f"league.{index}.{name}": array for name, array in policy.tensors().items()}
+        (standing,) = self.cluster.gather([self._standing])
+        return state | {"standing": standing, "counts": np.array([self.updates, self.hands, len(self._pool.past)])}
+
+    def restore(self, state: Tensors) -> None:
+        """Takes up a saved state, which may come from another number of processes."""
+        for name, tensor in self._tensors().items():
+            tensor.copy_(torch.tensor(state[name]))
+        self.updates, self.hands, past = state["counts"].tolist()
+        self._pool.past = [Policy.from_tensors(self.rules, section(state, f"league.{i}."), {}) for i in range(past)]
+        tables = len(self._standing)
+        rows = np.arange(tables) + tables * self.cluster.rank
+        self._standing[:] = state["standing"].take(rows, axis=0, mode="wrap")
+
+
+def section(tensors: Tensors, prefix: str) -> Tensors:
+    return {name.removeprefix(prefix): array for name, array in tensors.items() if name.startswith(prefix)}

@@ -1,0 +1,121 @@
+"""The networks: the policy, a critic that sees every hand, and the outlook on the game."""
+
+from collections.abc import Callable
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from spades_agents.neural.choices import output_size
+from spades_agents.neural.features import FINE_DETAIL, FULL, STANDING, policy_ramps
+from spades_agents.neural.outlook import PRIOR_SLOPE, Layers, outlook_size
+from spades_agents.neural.policy import Policy
+from spades_env.errors import SpadesError
+from spades_env.rules import Rules
+from spades_train.config import Config
+from spades_train.critic_facts import critic_ramps
+
+OUTLOOK_WIDTH = 48
+
+Weights = list[tuple[Tensor, Tensor]]
+
+
+def residual_forward(weights: Weights, inputs: Tensor) -> Tensor:
+    """The twin of `Policy.forward`."""
+    hidden = functional.linear(inputs, *weights[0]).relu_()
+    for weight, bias in weights[1:-1]:
+        hidden = hidden + functional.linear(hidden, weight, bias).relu_()
+    return functional.linear(hidden, *weights[-1])
+
+
+class Stack(nn.Module):
+    """Linear layers, the last of which starts near zero."""
+
+    def __init__(self, sizes: list[int]) -> None:
+        super().__init__()
+        self.weight = nn.ParameterList(torch.randn(wide, narrow) / narrow**0.5 for narrow, wide in pairwise(sizes))
+        self.bias = nn.ParameterList(torch.zeros(size) for size in sizes[1:])
+        self.weight[-1].data *= 0.01
+
+    def layers(self) -> Weights:
+        return list(zip(self.weight, self.bias, strict=True))
+
+    def load_layers(self, layers: Layers) -> None:
+        for own, given in zip(self.layers(), layers, strict=True):
+            for parameter, array in zip(own, given, strict=True):
+                parameter.data.copy_(torch.from_numpy(array))
+
+
+class Residual(Stack):
+    """Reads bytes from 0 to FULL. `gain` scales each, and a gain of 0 hides one."""
+
+    gain: Tensor
+
+    def __init__(self, gain: Tensor, width: int, layers: int, outputs: int) -> None:
+        super().__init__([len(gain), *[width] * layers, outputs])
+        self.register_buffer("gain", gain, persistent=False)
+
+    def cast(self, dtype: torch.dtype) -> Weights:
+        """The weights as the products use them, with the gain folded into the first."""
+        (first, bias), *rest = self.layers()
+        return [(weight.to(dtype), bias.to(dtype)) for weight, bias in [(first * self.gain, bias), *rest]]
+
+    def forward(self, inputs: Tensor, dtype: torch.dtype = torch.float32) -> Tensor:
+        return residual_forward(self.cast(dtype), inputs.to(dtype)).float()
+
+
+class Outlook(Stack):
+    """The twin of `win_chances`, as log-odds."""
+
+    def forward(self, inputs: Tensor) -> Tensor:
+        hidden = inputs
+        for weight, bias in self.layers()[:-1]:
+            hidden = functional.linear(hidden, weight, bias).tanh()
+        return functional.linear(hidden, *self.layers()[-1]).squeeze(-1) + PRIOR_SLOPE * inputs[..., 0]
+
+
+def as_arrays(weights: Weights) -> Layers:
+    return [(weight.detach().cpu().numpy().copy(), bias.detach().cpu().numpy().copy()) for weight, bias in weights]
+
+
+class Model(nn.Module):
+    """A row of inputs is the policy's features and then the secrets. The critic skips the fine detail at its start."""
+
+    def __init__(self, rules: Rules, config: Config) -> None:
+        super().__init__()
+        self.rules = rules
+        shape, names = config.network, policy_ramps(rules)[1]
+        shown = torch.tensor([config.reward.see_score or name not in STANDING for name in names])
+        detail = sum(name in FINE_DETAIL for name in names) // 16 * 16
+        critic_inputs = len(names) - detail + len(critic_ramps(rules).source)
+        self.policy_columns, self.critic_columns = slice(len(names)), slice(detail, None)
+        self.policy = Residual(shown / FULL, shape.width, shape.layers, output_size(rules))
+        gain = torch.full((critic_inputs,), 1 / FULL)
+        self.critic = Residual(gain, shape.critic_width, shape.critic_layers, rules.teams)
+        self.outlook = Outlook([outlook_size(rules), OUTLOOK_WIDTH, OUTLOOK_WIDTH, 1])
+
+    def actor(self, dtype: torch.dtype) -> Callable[[np.ndarray], np.ndarray]:
+        """The present policy as a function from rows of inputs to the tags' scores."""
+        weights = [(weight.detach(), bias.detach()) for weight, bias in self.policy.cast(dtype)]
+
+        def act(rows: np.ndarray) -> np.ndarray:
+            inputs = torch.from_numpy(rows[:, self.policy_columns]).to(weights[0][0].device, dtype)
+            return residual_forward(weights, inputs).float().cpu().numpy()
+
+        return act
+
+    def export(self, provenance: dict[str, Any] | None = None) -> Policy:
+        layers = as_arrays(self.policy.cast(torch.float32))
+        return Policy(self.rules, layers, as_arrays(self.outlook.layers()), provenance or {})
+
+    def start_from(self, policy: Policy) -> None:
+        """Takes an exported policy's weights. Its rules may differ, if the table and the deal are of the same size."""
+        for name in ("players", "teams", "decks", "tricks"):
+            if getattr(policy.rules, name) != getattr(self.rules, name):
+                raise SpadesError(f"init is a policy for rules with a different number of {name}")
+        (first, bias), *rest = policy.layers
+        self.policy.load_layers([(first * FULL, bias), *rest])
+        self.outlook.load_layers(policy.outlook)

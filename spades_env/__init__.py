@@ -1,11 +1,37 @@
 """Spades for reinforcement learning: the rules, and the PettingZoo and batch environments over them."""
 
+import pettingzoo
+
 from spades_env.aec import SpadesEnv
 from spades_env.batch import BatchEnv, Step
+from spades_env.credit import credit_turns
 from spades_env.errors import IllegalActionError, SpadesError
 from spades_env.game import Game
+from spades_env.parallel import SpadesParallelEnv
+from spades_env.record_file import read_records, read_transitions, write_records
+from spades_env.records import GameRecord
 from spades_env.rules import Rules
 
 env = raw_env = SpadesEnv
+parallel_env = SpadesParallelEnv
 
-__all__ = ["BatchEnv", "Game", "IllegalActionError", "Rules", "SpadesError", "Step", "env", "raw_env"]
+if hasattr(pettingzoo, "register"):  # PettingZoo 1.26 has no registry.
+    pettingzoo.register("aec", "spades_env/spades-v0", entry_point="spades_env:env")
+    pettingzoo.register("parallel", "spades_env/spades-v0", entry_point="spades_env:parallel_env")
+
+__all__ = [
+    "BatchEnv",
+    "Game",
+    "GameRecord",
+    "IllegalActionError",
+    "Rules",
+    "SpadesError",
+    "Step",
+    "credit_turns",
+    "env",
+    "parallel_env",
+    "raw_env",
+    "read_records",
+    "read_transitions",
+    "write_records",
+]

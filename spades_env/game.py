@@ -8,7 +8,7 @@ import numpy as np
 from spades_env import kernels
 from spades_env.cards import CARDS
 from spades_env.errors import IllegalActionError, SpadesError, as_integer, brief, whole_number
-from spades_env.hidden import redeal_games
+from spades_env.hidden import EVEN_ODDS, redeal_games
 from spades_env.observation import observation_size, observe_one, state_size, write_states
 from spades_env.rng import new_streams
 from spades_env.rules import Rules, RulesLike
@@ -69,7 +69,7 @@ class Game:
     def resample(self, seat: int, seed: int | None = None) -> "Game":
         """A copy in which all that `seat` cannot see, later deals included, is dealt afresh."""
         game = self.copy()
-        if not redeal_games(game._games, self._seat(seat), new_streams(seed)):
+        if not redeal_games(game._games, self._seat(seat), EVEN_ODDS, new_streams(seed)):
             raise SpadesError("no deal of the hidden cards fits the suits that the players have shown they lack")
         return game
 

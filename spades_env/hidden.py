@@ -3,13 +3,16 @@
 import numpy as np
 
 from spades_env.bits import lowest, scratch
+from spades_env.cards import CARDS
 from spades_env.engine import give_card, hand_of, seat_after
 from spades_env.jit import helper, kernel
-from spades_env.rng import draw, draw_below
+from spades_env.rng import draw, draw_below, draw_fraction
 from spades_env.state import Hand, Record
 
 SUIT_SETS = 16
 SWAPS_A_CARD = 2
+WEIGHTED_SWAPS_A_CARD = 12
+EVEN_ODDS = np.zeros((0, CARDS), np.float32)
 
 
 @helper
@@ -69,19 +72,25 @@ def _share_out(table: Record, pack: np.ndarray, room: np.ndarray, owner: np.ndar
 
 
 @helper
-def _even_out(table: Record, pack: np.ndarray, owner: np.ndarray, stream: Record) -> None:
-    """Random swaps that respect the voids, which wear away the bias of dealing card by card."""
-    for _ in range(SWAPS_A_CARD):
+def _stir(table: Record, pack: np.ndarray, owner: np.ndarray, odds: np.ndarray, stream: Record) -> None:
+    """Metropolis swaps that respect the voids. They wear away the bias of dealing card by card."""
+    for _ in range(WEIGHTED_SWAPS_A_CARD if len(odds) else SWAPS_A_CARD):
         for one in range(len(pack)):
             other = draw_below(stream, len(pack))
             first, second = owner[one], owner[other]
             clash = table.voids[first] >> (pack[other] // 13) | table.voids[second] >> (pack[one] // 13)
+            if len(odds):
+                kept = odds[first, pack[one]] * odds[second, pack[other]]
+                clash |= draw_fraction(stream) * kept >= odds[second, pack[one]] * odds[first, pack[other]]
             owner[one], owner[other] = (first, second) if clash & 1 else (second, first)
 
 
-@helper
-def redeal(game: Record, observer: int, stream: Record) -> bool:
-    """Deals again all that the observer cannot see, in keeping with the voids shown. False if nothing fits."""
+@kernel
+def redeal(game: Record, observer: int, odds: np.ndarray, stream: Record) -> bool:
+    """Deals again all that the observer cannot see, in keeping with the voids shown. False if nothing fits.
+
+    `odds` weights each (seat, card), or is EVEN_ODDS.
+    """
     table = game.table
     hand = hand_of(game, observer)
     pack, owner, room = scratch(104), scratch(104), scratch(table.rules.players)
@@ -102,10 +111,10 @@ def redeal(game: Record, observer: int, stream: Record) -> bool:
         for _ in range(room[seat]):
             owner[filled] = seat
             filled += 1
-    if voids:
-        if not _share_out(table, pack[:size], room, owner, stream):
-            return False
-        _even_out(table, pack[:size], owner, stream)
+    if voids and not _share_out(table, pack[:size], room, owner, stream):
+        return False
+    if voids or len(odds):
+        _stir(table, pack[:size], owner, odds, stream)
     for index in range(size):
         give_card(game, owner[index], pack[index])
     game.games.state, game.deals.state, game.chance.state = draw(stream), draw(stream), draw(stream)
@@ -113,10 +122,10 @@ def redeal(game: Record, observer: int, stream: Record) -> bool:
 
 
 @kernel
-def redeal_games(games: np.ndarray, observer: int, streams: np.ndarray) -> bool:
+def redeal_games(games: np.ndarray, observer: int, odds: np.ndarray, streams: np.ndarray) -> bool:
     fits = True
     for game in games:
-        fits &= redeal(game, observer, streams[0])
+        fits &= redeal(game, observer, odds, streams[0])
     return fits
 
 

@@ -30,6 +30,12 @@ def helper(function: F) -> F:
     return cast(F, register_jitable(forceinline=True, no_cfunc_wrapper=True, **_OPTIONS)(function))
 
 
+def inlined(function: F) -> F:
+    """A helper pasted into its callers. Numba optimises all that a function reaches again for each function
+    above it, so thin layers over a large body of code are pasted to keep compilation short."""
+    return cast(F, numba.njit(inline="always", **_OPTIONS)(function))
+
+
 def kernel(function: F) -> F:
     folder = _cache_folder(function.__module__.partition(".")[0])
     # Numba reads the folder as it decorates, so other libraries' functions keep their own.

@@ -80,6 +80,14 @@ class GameRecord:
             game = self.open(hand, game)
             yield from play_hand(game, hand)
 
+    def decisions(self) -> Iterator[tuple[Game, int, int, int]]:
+        """(position, hand, move, action) for each move, counting hands and their moves from 1."""
+        hand = move = 1
+        for game, action in self.positions():
+            if action is not None:
+                yield game, hand, move, action
+            hand, move = (hand + 1, 1) if action is None else (hand, move + 1)
+
     def open(self, hand: HandRecord, game: Game | None) -> Game:
         """Deals a recorded hand, after the one that `game` has finished if it is not the first."""
         if game is None:

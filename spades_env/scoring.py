@@ -74,6 +74,23 @@ def _score_team(table: Record, team: int) -> None:
 
 
 @helper
+def charged_points(table: Record, team: int) -> float:
+    """The points for a scored hand, had each new bag cost its share of the penalty at once."""
+    limit, new_bags = table.rules.bag_limit, table.new_bags[team]
+    carried_in = (table.bags[team] - new_bags) % limit
+    return float(table.points[team] - (table.bags[team] - carried_in) * table.rules.bag_penalty / limit)
+
+
+@helper
+def charged_margin(table: Record, team: int) -> float:
+    """The team's `charged_points` less the mean of the others'."""
+    others = 0.0
+    for other in range(table.rules.teams):
+        others += charged_points(table, other) if other != team else 0.0
+    return float(charged_points(table, team) - others / (table.rules.teams - 1))
+
+
+@helper
 def _outright_winner(table: Record) -> int:
     """The one team whose double nil wins the game at once."""
     winner = NOBODY

@@ -22,6 +22,8 @@ class Bot:
     """A player. Subclasses choose from views: games with all that the seat to act cannot see removed."""
 
     level = ASKED
+    deals_at_once = 500
+    """How many deals the arena plays as one piece of work."""
 
     def __init__(self, name: str, rules: Rules) -> None:
         self.name = name

@@ -79,7 +79,7 @@ def _near_bag_penalty(table: Record) -> bool:
 def hard_bid(table: Record, hand: Hand) -> int:
     rules = table.rules
     alone = rules.players == rules.teams
-    tolerance = -0.03 if alone else 0.24 + 0.04 * _nil_appeal(table, hand)
+    tolerance = 0.0 if alone else 0.24 + 0.04 * _nil_appeal(table, hand)
     if _may_try_nil(table) and nil_risk(hand) < tolerance:
         return NIL
     tricks = evaluate(rules, hand) + 0.15 * _room_left(table) + 0.1 * max(length(hand, SPADES) - 3, 0)

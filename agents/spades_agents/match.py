@@ -13,17 +13,15 @@ from spades_env.jit import kernel
 from spades_env.records import GameRecord, HandRecord
 from spades_env.rng import new_streams
 from spades_env.rules import Rules
-from spades_env.scoring import contract, counted_tricks
+from spades_env.scoring import charged_points, contract, counted_tricks
 from spades_env.start import check_standing
 from spades_env.state import NOBODY, empty_games, take_games
 
 TALLY = np.dtype(
     [
-        (name, "i8")
-        for name in (
-            *("hands", "points", "bags", "bid_total", "number_bids", "contracts", "sets"),
-            *("nils", "nils_made", "blind_nils", "blind_nils_made"),
-        )
+        *((name, "i8") for name in ("hands", "points", "bags", "bid_total", "number_bids", "contracts", "sets")),
+        *((name, "i8") for name in ("nils", "nils_made", "blind_nils", "blind_nils_made")),
+        ("charged_points", "f8"),
     ]
 )
 
@@ -52,6 +50,7 @@ def tally_hands(games: np.ndarray, rows: np.ndarray, tallies: np.ndarray) -> Non
             tally = tallies[rows[index], team]
             tally.hands += 1
             tally.points += table.points[team]
+            tally.charged_points += charged_points(table, team)
             tally.bags += table.new_bags[team]
             tally.bid_total += contract(table, team)
             tally.contracts += contract(table, team) > 0
@@ -117,10 +116,9 @@ def play_deals(
 
 
 def _outcomes(rules: Rules, tallies: np.ndarray, winners: np.ndarray, single_hands: bool) -> Outcomes:
-    points = tallies["points"].astype(float)
+    points = tallies["charged_points" if single_hands else "points"].astype(float)
     truncated = np.broadcast_to((winners[:, None] == NOBODY) & (not single_hands), points.shape)
     if single_hands:
-        points -= tallies["bags"] % rules.bag_limit * rules.bag_penalty / rules.bag_limit
         won = points == points.max(axis=1, keepdims=True)
     else:
         won = (winners[:, None] == np.arange(rules.teams)) | truncated

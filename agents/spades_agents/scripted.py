@@ -8,7 +8,7 @@ from spades_agents.hard_play import hard_card
 from spades_agents.simple_play import easy_card, normal_card
 from spades_env.bits import lowest
 from spades_env.engine import apply_action, hand_of, playable, random_action
-from spades_env.jit import helper, kernel
+from spades_env.jit import inlined, kernel
 from spades_env.rng import new_streams
 from spades_env.rules import Rules
 from spades_env.state import BIDDING, BLIND_CHOICE, SCORED, Hand, Record
@@ -36,12 +36,12 @@ def scripted_action(level: int, table: Record, hand: Hand, stream: Record) -> in
     return hard_card(table, hand, legal) if level == HARD else normal_card(table, legal)
 
 
-@helper
+@inlined
 def move_at_level(level: int, game: Record, stream: Record) -> int:
     return scripted_action(int(np.int64(level)), game.table, hand_of(game, game.table.turn), stream)
 
 
-@helper
+@inlined
 def play_scripted(game: Record, levels: np.ndarray, stream: Record) -> None:
     """Plays on until the hand is over, or the turn comes to a seat that must be asked."""
     table = game.table

@@ -12,11 +12,11 @@ from spades_agents.scripted import HARD, move_at_level, play_scripted
 from spades_agents.seating import levels_of, play_bots
 from spades_env.bits import lowest
 from spades_env.engine import apply_action, hand_of
-from spades_env.jit import helper, kernel
+from spades_env.jit import helper, inlined, kernel
 from spades_env.rng import draw_fraction
 from spades_env.rules import Rules
-from spades_env.state import GAME, NIL, NOBODY, PLAYING, SCORED, Record
-from spades_train.critic_facts import SECRETS, critic_ramps, note_playout, note_secrets
+from spades_env.state import NIL, NOBODY, PLAYING, SCORED, Record
+from spades_train.critic_facts import SECRETS, critic_ramps, note_secrets
 
 PADDING = 128
 """Batches are padded to a multiple of this, because each new shape costs the matrix library a set-up."""
@@ -45,15 +45,13 @@ class Tables(NamedTuple):
 class Work(NamedTuple):
     policy: Encoder
     critic: Encoder
-    spare: np.ndarray  # one game, for play-outs
-    playout: bool
 
 
 def padded(size: int) -> int:
     return -(-size // PADDING) * PADDING
 
 
-@helper
+@inlined
 def _reach_decision(tables: Tables, row: int) -> bool:
     """Plays scripted seats and forced moves. True if that ends at a choice for the learner."""
     game = tables.games[row]
@@ -76,9 +74,6 @@ def _gather(tables: Tables, work: Work, encoded: Encoded, decisions: np.ndarray,
             table = game.table
             encode(game, work.policy, encoded, size)
             note_secrets(game, work.policy.slots, tables.seats[row], tables.levels[row], secrets)
-            if work.playout:
-                work.spare[0] = game
-                note_playout(work.spare[0], secrets)
             drain_facts(work.critic, encoded.inputs[size, len(work.policy.ramps.source) :])
             decision.table = row
             decision.team = table.turn % table.rules.teams
@@ -105,7 +100,7 @@ def _sample(outputs: np.ndarray, tags: np.ndarray, stream: Record, decision: Rec
     decision.log_chance = choice_score(outputs, tags[decision.choice]) - best - np.log(total)
 
 
-@helper
+@inlined
 def _ask_teacher(game: Record, actions: np.ndarray, decision: Record) -> None:
     action = stand_in(game.table, hand_of(game, game.table.turn), move_at_level(HARD, game, game.chance))
     for choice in range(len(actions)):
@@ -136,14 +131,13 @@ def _act(
 class Collector:
     """Owns the rows of one update, which the next update overwrites."""
 
-    def __init__(self, rules: Rules, tables: int, playout: bool, practice: float) -> None:
+    def __init__(self, rules: Rules, tables: int, practice: float) -> None:
         secrets = critic_ramps(rules)
         rows = tables * rules.players * (rules.tricks + 1) + PADDING
         self.encoded = new_encoded(rules, rows, len(secrets.source))
         self.decisions = np.zeros(rows, DECISION)
         self._practice = practice
-        encoders = new_encoder(policy_ramps(rules)[0]), new_encoder(secrets, SECRETS)
-        self._work = Work(*encoders, np.zeros(1, GAME), playout)
+        self._work = Work(new_encoder(policy_ramps(rules)[0]), new_encoder(secrets, SECRETS))
 
     def play(
         self,

@@ -24,8 +24,6 @@ class Network(Section):
     layers: int = Field(3, ge=1, le=12)
     critic_width: int = Field(256, ge=16, le=2048)
     critic_layers: int = Field(2, ge=1, le=12)
-    critic_playout: bool = True
-    """Tell the critic how `hard-scripted` would finish the hand."""
 
 
 class Ppo(Section):
@@ -44,6 +42,8 @@ class Ppo(Section):
     entropy: float = Field(0.05, ge=0, le=10)
     final_entropy: float = Field(0.01, ge=0, le=10)
     bid_entropy_factor: float = Field(2.0, ge=0, le=100)
+    belief_share: Share = 0.4
+    """Over this last share of the budget, one minibatch an update also trains the belief that `expert` uses."""
     nil_practice: Share = 0.005
     """How often a nil or blind nil is forced, so that playing them is never forgotten."""
 

@@ -4,6 +4,7 @@ import time
 from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 
 import numpy as np
 import torch
@@ -11,7 +12,7 @@ from torch import Tensor
 
 from spades_agents.base import Bot
 from spades_agents.match import TALLY, tally_hands
-from spades_agents.neural.outlook import outlook_inputs
+from spades_agents.neural.outlook import margins, outlook_inputs
 from spades_agents.neural.policy import Policy
 from spades_agents.neural.tensor_file import Tensors
 from spades_agents.results import Style
@@ -25,8 +26,8 @@ from spades_train.config import Config
 from spades_train.league import Pool
 from spades_train.model import Model
 from spades_train.optimizer import Optimizer
-from spades_train.ppo import gather_minibatch, minibatch_loss
-from spades_train.rewards import OutlookLearner, margins
+from spades_train.ppo import Minibatch, belief_loss, gather_minibatch, minibatch_loss
+from spades_train.outlook_learner import OutlookLearner
 
 WARMUP_UPDATES = 5
 STALE_GAME_CHANCE = 0.01
@@ -56,10 +57,11 @@ class Learner:
         self.hands = 0
         self.games = empty_games(rules, config.ppo.hands)
         self._standing = np.zeros((config.ppo.hands, 2, rules.teams), np.int64)  # scores and bags
-        self._optimizer = Optimizer(self.model, config.ppo.weight_decay, self.dtype)
+        self._optimizer = Optimizer([self.model.policy, self.model.critic], config.ppo.weight_decay, self.dtype)
+        self._belief_optimizer = Optimizer([self.model.belief], config.ppo.weight_decay, self.dtype)
         self._outlook = OutlookLearner(rules, self.model.outlook, cluster)
         self._pool = Pool(rules, config.league, opponent)
-        self._collector = Collector(rules, config.ppo.hands, config.network.critic_playout, config.ppo.nil_practice)
+        self._collector = Collector(rules, config.ppo.hands, config.ppo.nil_practice)
         self._metrics: dict[str, float] = {}
 
     @property
@@ -80,13 +82,15 @@ class Learner:
         with self._phase("outlook"):
             steps = 12 if self.warming_up else 1
             self._metrics["loss/outlook"] = float(self._outlook.learn(steps, 2e-3 * max(fade, 0.1), shared))
-        self._learn(size, rewards, rate, entropy)
+        last_batch = self._learn(size, rewards, rate, entropy)
+        if progress >= 1 - config.ppo.belief_share and config.ppo.belief_share > 0:
+            self._learn_belief(last_batch, 4e-3 * max(fade, 0.1))
         if not all(parameter.isfinite().all() for parameter in self.model.parameters()):
             raise SpadesError(f"update {self.updates + 1} gave a NaN; try a lower ppo.learning_rate")
         self.updates += 1
         self.hands += config.ppo.hands * self.cluster.size
         if self.updates % config.league.snapshot_updates == 0:
-            self._pool.add(self.model.export(), shared)
+            self._pool.add(replace(self.model.export(), belief=[]), shared)
         return {**self._metrics, "schedule/learning_rate": rate, "schedule/entropy": entropy}
 
     def _play(self, random: np.random.Generator) -> tuple[int, np.ndarray]:
@@ -104,7 +108,7 @@ class Learner:
         typical = (seats == NOBODY).all(axis=1) | (self.config.league.opponent is not None)
         typical[decisions["table"][decisions["practice"]]] = False
         share = self.config.reward.win_share
-        rewards = share * self._outlook.observe(before, games, typical) + (1 - share) * margins(rules, games, bags)
+        rewards = share * self._outlook.observe(before, games, typical) + (1 - share) * margins(rules, games) / 100
 
         table = games["table"]
         going = (table["winner"] == NOBODY) & (random.random(tables) > STALE_GAME_CHANCE)
@@ -115,7 +119,7 @@ class Learner:
         self._metrics.update({f"play/{name}": value for name, value in vars(style).items() if value is not None})
         return size, rewards.astype(np.float32)
 
-    def _learn(self, size: int, rewards: np.ndarray, rate: float, entropy: float) -> None:
+    def _learn(self, size: int, rewards: np.ndarray, rate: float, entropy: float) -> Minibatch:
         settings = self.config.ppo
         tables = self._collector.decisions["table"][:size].astype(np.int16)
         order = np.argsort(tables, kind="stable")
@@ -134,6 +138,16 @@ class Learner:
                 self._optimizer.step(rate)
             for name, value in metrics.items():
                 self._metrics[name] += float(value) / settings.minibatches
+        return batch
+
+    def _learn_belief(self, batch: Minibatch, rate: float) -> None:
+        with self._phase("belief"):
+            loss = belief_loss(self.model, batch, self.dtype)
+            loss.backward()
+            self.cluster.average_gradients(self._belief_optimizer.parameters)
+            self._belief_optimizer.step(rate)
+            self.model.believes.fill_(True)
+            self._metrics["loss/belief"] = float(loss.detach())
 
     @contextmanager
     def _phase(self, name: str) -> Iterator[None]:
@@ -145,6 +159,7 @@ class Learner:
         return {
             **{f"model.{name}": tensor for name, tensor in self.model.state_dict().items()},
             **{f"optimizer.{index}": tensor for index, tensor in enumerate(self._optimizer.state())},
+            **{f"belief_optimizer.{index}": tensor for index, tensor in enumerate(self._belief_optimizer.state())},
             **{f"outlook_learner.{index}": tensor for index, tensor in enumerate(self._outlook.state())},
         }
 

@@ -1,4 +1,4 @@
-"""The networks: the policy, a critic that sees every hand, and the outlook on the game."""
+"""The networks: the policy, a critic that sees every hand, the outlook on the game, and the belief."""
 
 from collections.abc import Callable
 from itertools import pairwise
@@ -12,23 +12,15 @@ from torch.nn import functional
 from spades_agents.neural.choices import output_size
 from spades_agents.neural.features import FINE_DETAIL, FULL, STANDING, policy_ramps
 from spades_agents.neural.outlook import PRIOR_SLOPE, Layers, outlook_size
-from spades_agents.neural.policy import Policy
+from spades_agents.neural.policy import Policy, belief_size
 from spades_env.errors import SpadesError
 from spades_env.rules import Rules
 from spades_train.config import Config
 from spades_train.critic_facts import critic_ramps
+from spades_train.residual import Weights, fused_forward, fused_inference
 
 OUTLOOK_WIDTH = 48
-
-Weights = list[tuple[Tensor, Tensor]]
-
-
-def residual_forward(weights: Weights, inputs: Tensor) -> Tensor:
-    """The twin of `Policy.forward`."""
-    hidden = functional.linear(inputs, *weights[0]).relu_()
-    for weight, bias in weights[1:-1]:
-        hidden = hidden + functional.linear(hidden, weight, bias).relu_()
-    return functional.linear(hidden, *weights[-1])
+BELIEF_WIDTH = 256
 
 
 class Stack(nn.Module):
@@ -63,8 +55,12 @@ class Residual(Stack):
         (first, bias), *rest = self.layers()
         return [(weight.to(dtype), bias.to(dtype)) for weight, bias in [(first * self.gain, bias), *rest]]
 
+    def load_exported(self, layers: Layers) -> None:
+        (first, bias), *rest = layers
+        self.load_layers([(first * FULL, bias), *rest])
+
     def forward(self, inputs: Tensor, dtype: torch.dtype = torch.float32) -> Tensor:
-        return residual_forward(self.cast(dtype), inputs.to(dtype)).float()
+        return fused_forward(self.cast(dtype), inputs.to(dtype)).float()
 
 
 class Outlook(Stack):
@@ -84,6 +80,8 @@ def as_arrays(weights: Weights) -> Layers:
 class Model(nn.Module):
     """A row of inputs is the policy's features and then the secrets. The critic skips the fine detail at its start."""
 
+    believes: Tensor
+
     def __init__(self, rules: Rules, config: Config) -> None:
         super().__init__()
         self.rules = rules
@@ -96,6 +94,8 @@ class Model(nn.Module):
         gain = torch.full((critic_inputs,), 1 / FULL)
         self.critic = Residual(gain, shape.critic_width, shape.critic_layers, rules.teams)
         self.outlook = Outlook([outlook_size(rules), OUTLOOK_WIDTH, OUTLOOK_WIDTH, 1])
+        self.belief = Residual(torch.full((len(names),), 1 / FULL), BELIEF_WIDTH, 2, belief_size(rules))
+        self.register_buffer("believes", torch.tensor(False))
 
     def actor(self, dtype: torch.dtype) -> Callable[[np.ndarray], np.ndarray]:
         """The present policy as a function from rows of inputs to the tags' scores."""
@@ -103,19 +103,22 @@ class Model(nn.Module):
 
         def act(rows: np.ndarray) -> np.ndarray:
             inputs = torch.from_numpy(rows[:, self.policy_columns]).to(weights[0][0].device, dtype)
-            return residual_forward(weights, inputs).float().cpu().numpy()
+            return fused_inference(weights, inputs).float().cpu().numpy()
 
         return act
 
     def export(self, provenance: dict[str, Any] | None = None) -> Policy:
         layers = as_arrays(self.policy.cast(torch.float32))
-        return Policy(self.rules, layers, as_arrays(self.outlook.layers()), provenance or {})
+        belief = as_arrays(self.belief.cast(torch.float32)) if self.believes else []
+        return Policy(self.rules, layers, as_arrays(self.outlook.layers()), belief, provenance or {})
 
     def start_from(self, policy: Policy) -> None:
         """Takes an exported policy's weights. Its rules may differ, if the table and the deal are of the same size."""
         for name in ("players", "teams", "decks", "tricks"):
             if getattr(policy.rules, name) != getattr(self.rules, name):
                 raise SpadesError(f"init is a policy for rules with a different number of {name}")
-        (first, bias), *rest = policy.layers
-        self.policy.load_layers([(first * FULL, bias), *rest])
+        self.policy.load_exported(policy.layers)
         self.outlook.load_layers(policy.outlook)
+        if policy.belief:
+            self.belief.load_exported(policy.belief)
+            self.believes.fill_(True)

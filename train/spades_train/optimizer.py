@@ -8,7 +8,7 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor
 
-from spades_train.model import Model
+from spades_train.model import Stack
 
 MOMENTUM = 0.9
 NEWTON_SCHULZ = (3.4445, -4.7750, 2.0315)
@@ -28,10 +28,9 @@ def orthogonalise(matrix: Tensor, dtype: torch.dtype) -> Tensor:
 
 
 class Optimizer:
-    """Steps the policy and the critic. All of its state is the tensors in `state`."""
+    """All of its state is the tensors in `state`."""
 
-    def __init__(self, model: Model, weight_decay: float, dtype: torch.dtype) -> None:
-        networks = (model.policy, model.critic)
+    def __init__(self, networks: Sequence[Stack], weight_decay: float, dtype: torch.dtype) -> None:
         self._matrices = [weight for network in networks for weight, _ in network.layers()[:-1]]
         self._momenta = [torch.zeros_like(matrix) for matrix in self._matrices]
         others = [p for network in networks for p in (network.weight[-1], *network.bias)]

@@ -6,6 +6,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from spades_agents.neural.policy import belief_size
+from spades_env.cards import CARDS
 from spades_train.advantages import lambda_returns
 from spades_train.collect import DECISION, Collector, padded
 from spades_train.config import Ppo
@@ -90,3 +92,11 @@ def minibatch_loss(
         metrics["policy/clip_fraction"] = mean(((ratio.detach() - 1).abs() > settings.clip).float())
     bonus = entropy_weight * mean(entropy * (1 + (settings.bid_entropy_factor - 1) * batch.is_bid))
     return policy_loss - bonus + value_loss, {name: value.detach() for name, value in metrics.items()}
+
+
+def belief_loss(model: Model, batch: Minibatch, dtype: torch.dtype) -> Tensor:
+    """The log loss for the holder of each unseen card. The critic's first secrets are the answers."""
+    start, shape = model.policy_columns.stop, (len(batch.inputs), -1, CARDS)
+    held = batch.inputs[:, start : start + belief_size(model.rules)].float().view(shape)
+    scores = model.belief(batch.inputs[:, model.policy_columns], dtype).view(shape)
+    return -(scores.log_softmax(1) * held).sum() / held.sum().clamp(min=1)

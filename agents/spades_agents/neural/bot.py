@@ -9,7 +9,7 @@ import numpy as np
 from spades_agents.base import Bot
 from spades_agents.neural.choices import choice_score, offered
 from spades_agents.neural.features import Encoded, Encoder, encode, new_encoded, new_encoder, policy_ramps
-from spades_agents.neural.policy import Policy
+from spades_agents.neural.policy import Policy, forward
 from spades_env.bits import lowest
 from spades_env.engine import hand_of
 from spades_env.errors import SpadesError, brief
@@ -80,7 +80,7 @@ class NeuralBot(Bot):
         scores = np.empty((len(views), len(self.rules.action_names)), np.float32)
         for block in _blocks(len(views)):
             if size := _encode_open(views[block], encoder, encoded, rows, scores[block]):
-                _spread_scores(self.policy.forward(encoded.inputs[:size]), encoded, rows, scores[block])
+                _spread_scores(forward(self.policy.layers, encoded.inputs[:size]), encoded, rows, scores[block])
         self._spare.append(work)
         return scores
 

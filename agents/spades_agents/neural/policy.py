@@ -9,12 +9,30 @@ from spades_agents.neural.choices import output_size
 from spades_agents.neural.features import FEATURES, input_size
 from spades_agents.neural.outlook import Layers, outlook_size
 from spades_agents.neural.tensor_file import Tensors, read_tensors, write_tensors
+from spades_env.cards import CARDS
 from spades_env.errors import SpadesError, brief
 from spades_env.files import FilePath
 from spades_env.rules import Rules
 
 FORMAT_VERSION = 1
 MAX_BYTES = 512 << 20
+
+
+def forward(layers: Layers, inputs: np.ndarray) -> np.ndarray:
+    hidden = inputs.astype(np.float32)
+    for index, (weight, bias) in enumerate(layers):
+        change = hidden @ weight.T
+        change += bias
+        if index < len(layers) - 1:
+            np.maximum(change, 0, out=change)
+            if index > 0:
+                change += hidden
+        hidden = change
+    return hidden
+
+
+def belief_size(rules: Rules) -> int:
+    return (rules.players - 1) * CARDS
 
 
 @dataclass(eq=False)
@@ -24,28 +42,18 @@ class Policy:
     rules: Rules
     layers: Layers
     outlook: Layers
+    belief: Layers
+    """A like network that scores each other seat as the holder of each card. Empty if none was trained."""
     provenance: dict[str, Any] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         # Products are quickest with the transpose contiguous.
         self.layers = [(np.asfortranarray(weight), bias) for weight, bias in self.layers]
 
-    def forward(self, inputs: np.ndarray) -> np.ndarray:
-        hidden = inputs.astype(np.float32)
-        for index, (weight, bias) in enumerate(self.layers):
-            change = hidden @ weight.T
-            change += bias
-            if index < len(self.layers) - 1:
-                np.maximum(change, 0, out=change)
-                if index > 0:
-                    change += hidden
-            hidden = change
-        return hidden
-
     def tensors(self) -> Tensors:
         return {
             f"{network}.{index}.{part}": tensor
-            for network, layers in (("policy", self.layers), ("outlook", self.outlook))
+            for network, layers in (("policy", self.layers), ("outlook", self.outlook), ("belief", self.belief))
             for index, layer in enumerate(layers)
             for part, tensor in zip(("weight", "bias"), layer, strict=True)
         }
@@ -53,7 +61,9 @@ class Policy:
     @classmethod
     def from_tensors(cls, rules: Rules, tensors: Tensors, provenance: dict[str, Any]) -> "Policy":
         layers = _layers(tensors, "policy", input_size(rules), output_size(rules))
-        return cls(rules, layers, _layers(tensors, "outlook", outlook_size(rules), 1), provenance)
+        believes = "belief.0.weight" in tensors
+        belief = _layers(tensors, "belief", input_size(rules), belief_size(rules)) if believes else []
+        return cls(rules, layers, _layers(tensors, "outlook", outlook_size(rules), 1), belief, provenance)
 
     def save(self, path: FilePath) -> None:
         details = {"rules": self.rules.to_dict(), "features": FEATURES, "provenance": self.provenance}

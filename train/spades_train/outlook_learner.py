@@ -1,11 +1,11 @@
-"""What a hand is worth: its margin in points, and what it did to the chance of winning the game."""
+"""Learning the chance of winning the game, whose change over a hand is the reward."""
 
 import numpy as np
 import torch
 from torch import Tensor
 from torch.nn import functional
 
-from spades_agents.neural.outlook import outlook_size, standing_after
+from spades_agents.neural.outlook import outlook_size, standing_after, swing_scale
 from spades_env.rules import Rules
 from spades_train.cluster import Cluster
 from spades_train.model import Outlook
@@ -13,24 +13,6 @@ from spades_train.optimizer import adam_state, new_adam
 
 MEMORY = 32_768
 SAMPLE = 1024
-
-
-def margins(rules: Rules, games: np.ndarray, bags_before: np.ndarray) -> np.ndarray:
-    """(games, teams): points over the others' mean, in hundreds, with each bag charged its share of the penalty."""
-    table = games["table"]
-    bags = table["bags"][:, : rules.teams] - bags_before
-    points = table["points"][:, : rules.teams] - bags * rules.bag_penalty / rules.bag_limit
-    return np.asarray((points - points.mean(axis=1, keepdims=True)) * rules.teams / (rules.teams - 1) / 100)
-
-
-def swings(before: np.ndarray, after: np.ndarray) -> np.ndarray:
-    """The change in each team's chance, scaled to about the size of a margin.
-
-    The scale depends only on the standing before the hand, so it changes no best move, and hands in
-    one-sided games still teach.
-    """
-    doubt = np.sqrt((before * (1 - before)).mean(axis=1, keepdims=True))
-    return np.asarray((after - before) / (0.35 * doubt + 0.03))
 
 
 class OutlookLearner:
@@ -55,7 +37,7 @@ class OutlookLearner:
         return torch.where(winners[:, None] < 0, chances, functional.one_hot(winners.clamp(min=0), self._rules.teams))
 
     def observe(self, before: np.ndarray, games: np.ndarray, typical: np.ndarray) -> np.ndarray:
-        """The swings of hands that began at `before`. The `typical` ones are remembered."""
+        """The scaled change in each team's chance over hands that began at `before`. Remembers the `typical`."""
         arrays = before, *standing_after(self._rules, games)
         start, end, winners = (torch.from_numpy(array).to(self._cluster.device) for array in arrays)
         # Every process remembers the same hands, so that each can take the same steps alone.
@@ -64,7 +46,8 @@ class OutlookLearner:
         places = (int(self._stored) + torch.arange(len(results), device=results.device)) % MEMORY
         self._standings[:, places], self._winners[places] = torch.stack(standings), results
         self._stored += len(results)
-        return swings(self._chances(start).cpu().numpy(), self._chances(end, winners).cpu().numpy())
+        chances = self._chances(start).cpu().numpy()
+        return np.asarray((self._chances(end, winners).cpu().numpy() - chances) / swing_scale(chances))
 
     def learn(self, steps: int, rate: float, random: np.random.Generator) -> Tensor:
         """Returns the last step's loss. Every process must pass a generator in the same state."""

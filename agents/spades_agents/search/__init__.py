@@ -1,0 +1,1 @@
+"""Bots that think by playing out deals of the hidden cards."""

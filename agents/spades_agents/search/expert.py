@@ -1,0 +1,108 @@
+"""`expert`: the policy, overruled when play-outs on sampled deals show a better move."""
+
+import math
+import time
+
+import numpy as np
+
+from spades_agents.base import Bot
+from spades_agents.neural.bot import NeuralBot, softmax
+from spades_agents.neural.outlook import outlook_inputs, swing_scale, win_chances
+from spades_agents.neural.policy import Policy
+from spades_agents.search.belief import holder_odds, sample_deals
+from spades_agents.search.playouts import Results, play_out
+from spades_agents.search.rollout import MAX_DEALS
+from spades_env.errors import SpadesError, brief, whole_number
+from spades_env.rng import new_streams
+from spades_env.state import BLIND_CHOICE
+
+DEFAULT_DEALS = 128
+MAX_SECONDS = 3600
+ROUND_DEALS = 32
+MOST_MOVES = 3
+LEAST_PROBABILITY = 0.02
+WIN_SHARE = 0.7
+
+# Before any play-out, a rival to the policy's move is taken to be worse by PRIOR_COST points for each unit of
+# log-odds against it, give or take PRIOR_SPREAD. The play-outs must outweigh that.
+PRIOR_COST = 0.5
+PRIOR_SPREAD = 2.5
+HOPELESS = 1.5
+"""A rival is dropped once it trails by this many standard deviations."""
+
+
+def weigh_evidence(gains: np.ndarray, log_odds: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The mean and standard deviation of each rival's true gain, from its (rivals, deals) sampled gains."""
+    # One imagined deal that differs by a trick keeps a short run of equal results from looking certain.
+    noise = (gains.var(axis=1) + 100 / gains.shape[1]) / gains.shape[1]
+    trust = PRIOR_SPREAD**2 / (PRIOR_SPREAD**2 + noise)
+    return trust * gains.mean(axis=1) + (1 - trust) * PRIOR_COST * log_odds, np.sqrt(trust * noise)
+
+
+def in_points(policy: Policy, view: np.ndarray, results: Results) -> np.ndarray:
+    """What play-outs are worth: mostly the chance of winning the game, on the scale of points, as in training."""
+    table, teams = view["table"], policy.rules.teams
+    standing = outlook_inputs(policy.rules, table["scores"][:, :teams], table["bags"][:, :teams], table["dealer"])
+    points_a_win = 100 / swing_scale(win_chances(policy.outlook, standing))[0, 0]
+    return np.asarray(WIN_SHARE * points_a_win * results.chances + (1 - WIN_SHARE) * results.margins)
+
+
+def pick_move(policy: Policy, view: np.ndarray, results: Results, chances: np.ndarray) -> int:
+    """The index of the best of some moves, all played out on the same deals, given the policy's chance of each."""
+    worth, usual = in_points(policy, view, results), int(chances.argmax())
+    mean, _ = weigh_evidence(worth - worth[usual], np.log(np.maximum(chances, 1e-9) / chances[usual]))
+    return int(mean.argmax()) if mean.max() > 0 else usual
+
+
+class ExpertBot(Bot):
+    deals_at_once = 4
+
+    def __init__(
+        self, bot: NeuralBot, seed: int | None = None, deals: int | None = None, seconds: float | None = None
+    ) -> None:
+        super().__init__(bot.name, bot.rules)
+        if deals is not None and seconds is not None:
+            raise SpadesError("give deals or seconds, not both")
+        if seconds is not None and not (isinstance(seconds, int | float) and 0 < seconds <= MAX_SECONDS):
+            raise SpadesError(f"seconds must be above 0 and at most {MAX_SECONDS}, not {brief(seconds)}")
+        usual = DEFAULT_DEALS if seconds is None else MAX_DEALS
+        self.deals = usual if deals is None else whole_number("deals", deals, 1, MAX_DEALS)
+        self.seconds = seconds
+        self.source = bot.source
+        self.policy = bot.policy
+        self.probabilities = bot.probabilities
+        self._bot = bot
+        self.reseed(seed)
+
+    def reseed(self, seed: int | None) -> None:
+        self._streams = new_streams(seed)
+
+    def choose(self, views: np.ndarray) -> np.ndarray:
+        chances = softmax(self._bot.scores(views))
+        ranked = np.argsort(-chances, axis=1, kind="stable")[:, :MOST_MOVES]
+        actions = ranked[:, 0].copy()
+        for row, moves in enumerate(ranked):
+            moves = moves[chances[row, moves] >= LEAST_PROBABILITY]
+            if len(moves) > 1 and views["table"]["phase"][row] != BLIND_CHOICE:
+                actions[row] = self._search(views[row : row + 1], moves, np.log(chances[row, moves]))
+        return actions
+
+    def _search(self, view: np.ndarray, moves: np.ndarray, log_chances: np.ndarray) -> int:
+        """Races the rivals against the first move, in rounds, until none is left or the budget is spent."""
+        started = time.perf_counter()
+        odds = holder_odds(self.policy, view)
+        usual, rivals, log_odds = moves[0], moves[1:], log_chances[1:] - log_chances[0]
+        gains = np.zeros((len(rivals), 0))
+        while True:
+            round_started, played = time.perf_counter(), gains.shape[1]
+            size = min(ROUND_DEALS if self.seconds else max(ROUND_DEALS, played // 2), self.deals - played)
+            deals = sample_deals(view, size, odds, self._streams)
+            worth = in_points(self.policy, view, play_out(self._bot, deals, np.append(usual, rivals)))
+            gains = np.hstack([gains, worth[1:] - worth[0]])
+            mean, spread = weigh_evidence(gains, log_odds)
+            now = time.perf_counter()
+            hopeful = mean + HOPELESS * spread > max(mean.max(), 0)
+            settled = hopeful.sum() + (mean - HOPELESS * spread < 0).all() <= 1
+            if settled or gains.shape[1] >= self.deals or 2 * now - round_started - started > (self.seconds or math.inf):
+                return int(rivals[mean.argmax()] if mean.max() > 0 else usual)
+            rivals, log_odds, gains = rivals[hopeful], log_odds[hopeful], gains[hopeful]

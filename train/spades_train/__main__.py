@@ -1,0 +1,3 @@
+from spades_train.cli import main
+
+main()

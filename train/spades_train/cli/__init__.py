@@ -1,0 +1,53 @@
+"""The `spades` command. Each subcommand imports what it needs when it runs, so that most never load torch."""
+
+import json
+import os
+import sys
+
+import click
+
+from spades_env import Rules, SpadesError
+from spades_train.cli.arena import arena
+from spades_train.cli.table import hint, play, replay
+from spades_train.cli.training import export, train
+
+
+@click.group(invoke_without_command=True, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(package_name="spades-env")
+@click.pass_context
+def spades(context: click.Context) -> None:
+    """Train, measure and play Spades bots."""
+    if context.invoked_subcommand is None:
+        click.echo(context.get_help())
+
+
+@click.command("rules")
+@click.argument("rules", default="standard")
+@click.option("--json", "as_json", is_flag=True, help="Print JSON in place of TOML.")
+def show_rules(rules: str, as_json: bool) -> None:
+    """Print every option of a preset or a rules file."""
+    options = Rules.load(rules).to_dict()
+    lines = (f"{name} = {json.dumps(value)}" for name, value in options.items())
+    click.echo(json.dumps(options, indent=2) if as_json else "\n".join(lines))
+
+
+for command in (train, export, arena, show_rules, play, replay, hint):
+    spades.add_command(command)
+
+
+def main(arguments: list[str] | None = None) -> None:
+    """A user's mistake is one line on standard error, and exit status 2."""
+    try:
+        status = spades.main(arguments, "spades", standalone_mode=False)
+    except (click.Abort, KeyboardInterrupt):
+        sys.exit(130)
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        sys.exit(141)
+    except (click.ClickException, SpadesError, OSError) as error:
+        message = error.format_message() if isinstance(error, click.ClickException) else str(error)
+        # A message may quote a user's file, whose control characters must not reach the terminal.
+        printable = "".join(letter if letter.isprintable() else " " for letter in message)
+        click.echo(f"spades: {printable}", err=True)
+        sys.exit(2)
+    sys.exit(status or 0)

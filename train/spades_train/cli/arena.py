@@ -1,0 +1,92 @@
+"""`spades arena`."""
+
+import json
+from contextlib import ExitStack
+from dataclasses import asdict
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from spades_env.record_file import record_writer
+
+if TYPE_CHECKING:
+    from spades_agents import MatchResult, Tournament
+
+_STYLE_ROWS = {
+    "mean_bid": ("mean bid", ".2f"),
+    "set_rate": ("set", ".1%"),
+    "nil_rate": ("nil bid", ".1%"),
+    "nil_success": ("nil made", ".1%"),
+    "blind_nil_rate": ("blind nil bid", ".1%"),
+    "blind_nil_success": ("blind nil made", ".1%"),
+    "bags_per_hand": ("bags a hand", ".2f"),
+}
+
+
+def columns(rows: list[list[str]]) -> str:
+    """The first column to the left, and the rest to the right."""
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    return "\n".join(
+        "  ".join([row[0].ljust(widths[0]), *map(str.rjust, row[1:], widths[1:])]).rstrip() for row in rows
+    )
+
+
+def _verdict(match: "MatchResult") -> str:
+    chance = f"; chance {match.chance_win_rate:.1%}" if match.chance_win_rate != 0.5 else ""
+    interval = " ({:+.1f} to {:+.1f})".format(*match.margin_ci95) if match.margin_ci95 else ""
+    return (
+        "{} against {}: ".format(*match.entrants)
+        + f"won {match.win_rate:.1%} ({match.ci95[0]:.1%} to {match.ci95[1]:.1%}{chance}), "
+        + f"{match.margin_per_hand:+.1f} points a hand{interval}"
+    )
+
+
+def _footer(matches: list["MatchResult"]) -> list[str]:
+    first, truncated = matches[0], sum(match.truncated for match in matches)
+    sources = {name: source for match in matches for name, source in match.sources.items() if name != source}
+    return [
+        f"{first.games:,} {first.unit} a match, {first.rules} rules, {truncated:,} truncated; intervals are 95%",
+        *(f"{name} is {source}" for name, source in sources.items()),
+    ]
+
+
+def describe_match(match: "MatchResult") -> str:
+    rows = [
+        [label, *("-" if (value := getattr(style, name)) is None else format(value, form) for style in match.styles)]
+        for name, (label, form) in _STYLE_ROWS.items()
+    ]
+    return "\n".join([_verdict(match), "", columns([["", *match.entrants], *rows]), "", *_footer([match])])
+
+
+def describe_tournament(tournament: "Tournament") -> str:
+    order = sorted(range(len(tournament.entrants)), key=lambda index: -tournament.ratings[index])
+    rows = [["", "rating", *(f"vs {place}" for place in range(1, len(order) + 1))]]
+    for place, index in enumerate(order, 1):
+        rates = ("-" if (rate := tournament.win_rates[index][other]) is None else f"{rate:.1%}" for other in order)
+        rows.append([f"{place} {tournament.entrants[index]}", f"{tournament.ratings[index]:+.0f}", *rates])
+    return "\n".join([columns(rows), "", *map(_verdict, tournament.matches), "", *_footer(tournament.matches)])
+
+
+@click.command()
+@click.argument("entrants", metavar="A B [C ...]", nargs=-1)
+@click.option("--games", type=int, help="Whole games in each match. Default: 1000.")
+@click.option("--hands", type=int, help="Single hands in each match, in place of games.")
+@click.option("--seed", type=int, default=0, show_default=True)
+@click.option("--rules", default="standard", show_default=True, help="A preset or a rules file.")
+@click.option("--max-hands", type=int, default=100, show_default=True, help="Truncate a game after this many.")
+@click.option("--workers", type=int, help="Threads. Default: one a core.")
+@click.option("--timeout", type=float, default=60.0, show_default=True, help="Seconds that your own bot may take.")
+@click.option("--record", metavar="FILE.jsonl", help="Save every game to a new file.")
+@click.option("--json", "as_json", is_flag=True)
+def arena(entrants: tuple[str, ...], record: str | None, as_json: bool, **options: Any) -> None:
+    """Play bots against each other on duplicate deals. A+B is a mixed team."""
+    from spades_agents import play_match, play_tournament
+
+    with ExitStack() as stack:
+        options |= {"progress": True, "record": stack.enter_context(record_writer(record)) if record else None}
+        if len(entrants) == 2:
+            match = play_match(*entrants, **options)
+            click.echo(json.dumps(match.to_dict(), indent=2) if as_json else describe_match(match))
+        else:
+            table = play_tournament(entrants, **options)
+            click.echo(json.dumps(asdict(table), indent=2) if as_json else describe_tournament(table))

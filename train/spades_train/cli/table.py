@@ -1,0 +1,125 @@
+"""`spades play`, `spades replay` and `spades hint`."""
+
+import itertools
+import json
+import sys
+from dataclasses import asdict
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from spades_env import Game, SpadesError, read_records
+from spades_env.records import GameRecord
+from spades_env.render import import_extra
+from spades_env.render.text import describe
+from spades_train.cli.arena import columns
+
+if TYPE_CHECKING:
+    from spades_agents.coach import Advice
+
+
+@click.command()
+@click.option("--port", type=click.IntRange(0, 65535), default=8765, show_default=True, help="0 picks a free one.")
+@click.option("--no-browser", is_flag=True, help="Print the address without opening it.")
+@click.option("--policy", "policies", multiple=True, metavar="FILE", help="Offer an exported policy as a level.")
+def play(port: int, no_browser: bool, policies: tuple[str, ...]) -> None:
+    """Play or watch at a table in the browser."""
+    import_extra("spades_agents.table.server", "play").serve(port, policies, open_browser=not no_browser)
+
+
+def _one_record(file: str, number: int) -> GameRecord:
+    record = next(itertools.islice(read_records(file), number - 1, None), None)
+    if record is None:
+        raise SpadesError(f"{file} has fewer than {number} games")
+    return record
+
+
+def _show_game(record: GameRecord, pause: bool) -> None:
+    for game, action in record.positions():
+        if action is None or pause or game.plays == [] == [bid for bid in game.bids if bid]:
+            click.echo("\n" + describe(game))
+        if action is not None:
+            click.echo(f"seat {game.turn}: {record.rules.action_names[action]}")
+            if pause and input("Enter for the next move, q to stop: ").strip().lower() == "q":
+                raise click.exceptions.Exit
+
+
+def _show_review(record: GameRecord, bot: str, deals: int | None, top: int) -> None:
+    from spades_agents.coach import review
+
+    rows = [
+        [f"hand {m.hand}, move {m.move}", str(m.seat), m.played, m.best, f"{m.chance_lost:.1%}", f"{m.points_lost:+.1f}"]
+        for m in review(record, bot=bot, deals=deals, progress=True)[:top]
+    ]
+    heading = ["", "seat", "played", "better", "win chance lost", "points lost"]
+    click.echo(columns([heading, *rows]) if rows else "no decision was clearly worse than another")
+
+
+@click.command()
+@click.argument("file")
+@click.option("--game", "number", type=click.IntRange(1, 10**9), help="Only this game of the file, from 1.")
+@click.option("--gif", metavar="FILE.gif", help="Write an animation of one game.")
+@click.option("--review", is_flag=True, help="List the costliest decisions of one game.")
+@click.option("--bot", default="hard", show_default=True, help="The policy that reviews.")
+@click.option("--deals", type=int, help="Deals sampled for each decision reviewed.")
+@click.option("--top", type=click.IntRange(1), default=10, show_default=True, help="Decisions to list.")
+def replay(file: str, number: int | None, gif: str | None, review: bool, bot: str, deals: int | None, top: int) -> None:
+    """Step through recorded games, checking each move. It pauses only at a terminal."""
+    if gif:
+        import_extra("spades_env.render.picture", "render").write_gif(_one_record(file, number or 1), gif)
+        click.echo(gif)
+    if review:
+        _show_review(_one_record(file, number or 1), bot, deals, top)
+    if not (gif or review):
+        for index, record in enumerate([_one_record(file, number)] if number else read_records(file), number or 1):
+            click.echo(f"game {index}: {record.rules.name} rules, players {json.dumps(record.players)}")
+            _show_game(record, pause=sys.stdin.isatty() and sys.stdout.isatty())
+
+
+def _recorded_position(record: GameRecord, point: str) -> Game:
+    hand, _, move = point.partition(":")
+    if not (hand.isdecimal() and move.isdecimal()):
+        raise SpadesError(f"--at is HAND:MOVE, both from 1, as in 2:17, not {point!r}")
+    for game, hand_number, move_number, _ in record.decisions():
+        if (hand_number, move_number) == (int(hand), int(move)):
+            return game
+    raise SpadesError(f"the game has no move {move} in hand {hand}")
+
+
+def _describe_advice(advice: "Advice") -> str:
+    rows = [
+        [move.name, f"{move.probability:.1%}", f"{move.win_chance:.1%}", f"{move.margin:+.1f}"] for move in advice.moves
+    ]
+    nil = "safe" if advice.safe_nil else "not safe"
+    worth = "cards unseen" if advice.tricks is None else f"as dealt, the hand is worth {advice.tricks:.1f} tricks, and is {nil} for nil"
+    table = columns([["move", "probability", "win chance", "margin"], *rows])
+    return f"{worth}\n\n{table}\n\nadvice: {advice.best} (values from {advice.deals} sampled deals)"
+
+
+@click.command()
+@click.argument("file", required=False)
+@click.option("--hand", help='The cards you hold now, as in "AS KS 10h 4♦ ...".')
+@click.option("--bids", default="", help='The bids so far, in the order made, as in "3 nil 4".')
+@click.option("--plays", default="", help="Every card played in this hand, in order.")
+@click.option("--scores", help='By team, yours first, as in "240 180".')
+@click.option("--bags", help="By team, yours first.")
+@click.option("--rules", default="standard", show_default=True)
+@click.option("--record", "record_file", metavar="FILE", help="Take the position from a record, as FILE does.")
+@click.option("--game", "number", type=click.IntRange(1, 10**9), default=1, help="The game in the record.")
+@click.option("--at", "point", default="1:1", metavar="HAND:MOVE", help="The point in that game.")
+@click.option("--bot", default="hard", show_default=True, help="The policy that advises.")
+@click.option("--deals", type=int, help="Deals to sample.")
+@click.option("--seed", type=int, default=0)
+@click.option("--json", "as_json", is_flag=True)
+def hint(file: str | None, record_file: str | None, number: int, point: str, as_json: bool, **typed: Any) -> None:
+    """Advise on a position that you type, or on a point in the record FILE."""
+    from spades_agents.coach import advise
+    from spades_agents.position import typed_position
+
+    options = {name: typed.pop(name) for name in ("bot", "deals", "seed")}
+    file = file or record_file
+    if (file is None) == (typed["hand"] is None):
+        raise SpadesError("give either --hand or a record")
+    game = _recorded_position(_one_record(file, number), point) if file else typed_position(**typed)
+    advice = advise(game, **options)
+    click.echo(json.dumps(asdict(advice), indent=2) if as_json else _describe_advice(advice))

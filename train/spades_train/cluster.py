@@ -3,11 +3,10 @@
 import os
 from collections.abc import Sequence
 from datetime import timedelta
-from typing import Any
 
 import numpy as np
 import torch
-from torch import distributed
+from torch import Tensor, distributed
 
 from spades_env.errors import SpadesError
 
@@ -29,13 +28,19 @@ class Cluster:
         if self.size > 1:
             distributed.destroy_process_group()
 
-    def average_gradients(self, parameters: Sequence[Any]) -> None:
+    def average(self, shares: Sequence[Sequence[Tensor]]) -> list[Tensor]:
+        """The mean of the threads' gradients, over every process."""
+        total = list(shares[0])
+        for share in shares[1:]:
+            torch._foreach_add_(total, list(share))
         if self.size > 1:
-            flat = torch.cat([parameter.grad.flatten() for parameter in parameters])
+            flat = torch.cat([gradient.flatten() for gradient in total])
             distributed.all_reduce(flat)
-            flat /= self.size
-            for parameter, part in zip(parameters, flat.split([p.numel() for p in parameters]), strict=True):
-                parameter.grad = part.view_as(parameter)
+            parts = flat.split([gradient.numel() for gradient in total])
+            total = [part.view_as(gradient) for part, gradient in zip(parts, total, strict=True)]
+        if self.size * len(shares) > 1:
+            torch._foreach_div_(total, self.size * len(shares))
+        return total
 
     def maximum(self, values: Sequence[float]) -> list[float]:
         """The largest that any process has for each value, which is how they agree."""

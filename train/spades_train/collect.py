@@ -18,9 +18,6 @@ from spades_env.rules import Rules
 from spades_env.state import NIL, NOBODY, PLAYING, SCORED, Record
 from spades_train.critic_facts import SECRETS, critic_ramps, note_secrets
 
-PADDING = 128
-"""Batches are padded to a multiple of this, because each new shape costs the matrix library a set-up."""
-
 DECISION = np.dtype(
     [
         ("table", "i4"),
@@ -45,10 +42,6 @@ class Tables(NamedTuple):
 class Work(NamedTuple):
     policy: Encoder
     critic: Encoder
-
-
-def padded(size: int) -> int:
-    return -(-size // PADDING) * PADDING
 
 
 @inlined
@@ -133,10 +126,11 @@ class Collector:
 
     def __init__(self, rules: Rules, tables: int, practice: float) -> None:
         secrets = critic_ramps(rules)
-        rows = tables * rules.players * (rules.tricks + 1) + PADDING
+        rows = tables * rules.players * (rules.tricks + 1)
         self.encoded = new_encoded(rules, rows, len(secrets.source))
         self.decisions = np.zeros(rows, DECISION)
-        self._practice = practice
+        self.size = 0
+        self._tables, self._practice = tables, practice
         self._work = Work(new_encoder(policy_ramps(rules)[0]), new_encoder(secrets, SECRETS))
 
     def play(
@@ -146,8 +140,8 @@ class Collector:
         seats: np.ndarray,
         streams: np.ndarray,
         policy: Callable[[np.ndarray], np.ndarray] | None,
-    ) -> int:
-        """Plays every game's hand out and returns the number of decisions. With no `policy`, the teacher plays."""
+    ) -> None:
+        """Plays every game's hand out. With no `policy`, the teacher plays."""
         tables = Tables(games, seats, levels_of(bots, seats), streams)
         asking = any(bot.level == ASKED for bot in bots)
         outputs = np.zeros((0, 0), np.float32)
@@ -157,6 +151,12 @@ class Collector:
                 play_bots(games, bots, seats, streams)
             start, size = size, _gather(tables, self._work, self.encoded, self.decisions, size)
             if policy and size > start:
-                outputs = policy(self.encoded.inputs[start : start + padded(size - start)])
+                outputs = policy(self.encoded.inputs[start:size])
             _act(tables, self.encoded, self.decisions, start, size, outputs, self._practice)
-        return size
+        self.size = size
+
+    def split(self, parts: int) -> list[np.ndarray]:
+        """The rows in groups of whole hands, each hand in order of play."""
+        tables = self.decisions["table"][: self.size].astype(np.int16)
+        order = np.argsort(tables, kind="stable")
+        return np.split(order, np.searchsorted(tables[order], np.arange(1, parts) * self._tables // parts))

@@ -20,9 +20,9 @@ class Section(BaseModel):
 
 
 class Network(Section):
-    width: int = Field(256, ge=16, le=2048)
+    width: int = Field(192, ge=16, le=2048)
     layers: int = Field(3, ge=1, le=12)
-    critic_width: int = Field(256, ge=16, le=2048)
+    critic_width: int = Field(160, ge=16, le=2048)
     critic_layers: int = Field(2, ge=1, le=12)
 
 
@@ -30,18 +30,18 @@ class Ppo(Section):
     hands: int = Field(1024, ge=1, le=16_384)
     """Hands that each process plays for one update."""
     minibatches: int = Field(8, ge=1, le=256)
-    imitation_updates: int = Field(30, ge=0)
+    imitation_updates: int = Field(20, ge=0)
     """Updates that copy `hard-scripted` before PPO starts."""
-    learning_rate: float = Field(3e-3, gt=0, le=1)
+    learning_rate: float = Field(5e-3, gt=0, le=1)
     decay_share: Share = 0.6
     """The rate falls to zero over this last share of the budget."""
     weight_decay: Share = 0.01
     clip: float = Field(0.2, gt=0, le=1)
     trace_decay: Share = 0.7
     """GAE's lambda, for each trick."""
-    entropy: float = Field(0.05, ge=0, le=10)
-    final_entropy: float = Field(0.01, ge=0, le=10)
-    bid_entropy_factor: float = Field(2.0, ge=0, le=100)
+    entropy: float = Field(0.15, ge=0, le=10)
+    final_entropy: float = Field(0.03, ge=0, le=10)
+    bid_entropy_factor: float = Field(1.5, ge=0, le=100)
     belief_share: Share = 0.4
     """Over this last share of the budget, one minibatch an update also trains the belief that `expert` uses."""
     nil_practice: Share = 0.005
@@ -58,9 +58,9 @@ class Reward(Section):
 class League(Section):
     """Shares of the tables at which the learner does not hold every seat."""
 
-    scripted_opponents: Share = 0.04
+    scripted_opponents: Share = 0.15
     scripted_partners: Share = 0.06
-    past_opponents: Share = 0.06
+    past_opponents: Share = 0.05
     past_partners: Share = 0.02
     snapshot_updates: int = Field(100, ge=1)
     size: int = Field(8, ge=1, le=64)

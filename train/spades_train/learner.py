@@ -2,9 +2,11 @@
 
 import time
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
+from functools import partial
+from itertools import pairwise
 
 import numpy as np
 import torch
@@ -23,10 +25,12 @@ from spades_env.state import NOBODY, empty_games
 from spades_train.cluster import Cluster
 from spades_train.collect import Collector
 from spades_train.config import Config
+from spades_train.crew import Crew
 from spades_train.league import Pool
+from spades_train.losses import Objective
 from spades_train.model import Model
 from spades_train.optimizer import Optimizer
-from spades_train.ppo import Minibatch, belief_loss, gather_minibatch, minibatch_loss
+from spades_train.ppo import Minibatch, belief_gradients, ppo_gradients
 from spades_train.outlook_learner import OutlookLearner
 
 WARMUP_UPDATES = 5
@@ -46,8 +50,8 @@ def pick_dtype(config: Config) -> torch.dtype:
 class Learner:
     """Each update draws its randomness from (seed, update, rank), so those numbers are the whole random state."""
 
-    def __init__(self, config: Config, cluster: Cluster, opponent: Bot | None = None) -> None:
-        self.config, self.cluster = config, cluster
+    def __init__(self, config: Config, cluster: Cluster, crew: Crew, opponent: Bot | None = None) -> None:
+        self.config, self.cluster, self.crew = config, cluster, crew
         self.rules = rules = config.resolved_rules()
         self.dtype = pick_dtype(config)
         with torch.random.fork_rng([]):
@@ -61,7 +65,8 @@ class Learner:
         self._belief_optimizer = Optimizer([self.model.belief], config.ppo.weight_decay, self.dtype)
         self._outlook = OutlookLearner(rules, self.model.outlook, cluster)
         self._pool = Pool(rules, config.league, opponent)
-        self._collector = Collector(rules, config.ppo.hands, config.ppo.nil_practice)
+        cuts = pairwise(config.ppo.hands * member // crew.size for member in range(crew.size + 1))
+        self._shares = [(Collector(rules, b - a, config.ppo.nil_practice), slice(a, b)) for a, b in cuts]
         self._metrics: dict[str, float] = {}
 
     @property
@@ -78,13 +83,13 @@ class Learner:
         rate = config.ppo.learning_rate * fade * min(1.0, (self.updates + 1) / WARMUP_UPDATES)
         entropy = config.ppo.entropy + (config.ppo.final_entropy - config.ppo.entropy) * progress
         with self._phase("play"):
-            size, rewards = self._play(own)
+            rewards = self._play(own)
         with self._phase("outlook"):
             steps = 12 if self.warming_up else 1
             self._metrics["loss/outlook"] = float(self._outlook.learn(steps, 2e-3 * max(fade, 0.1), shared))
-        last_batch = self._learn(size, rewards, rate, entropy)
+        batches = self._learn(rewards, rate, entropy)
         if progress >= 1 - config.ppo.belief_share and config.ppo.belief_share > 0:
-            self._learn_belief(last_batch, 4e-3 * max(fade, 0.1))
+            self._learn_belief(batches, 4e-3 * max(fade, 0.1))
         if not all(parameter.isfinite().all() for parameter in self.model.parameters()):
             raise SpadesError(f"update {self.updates + 1} gave a NaN; try a lower ppo.learning_rate")
         self.updates += 1
@@ -93,8 +98,8 @@ class Learner:
             self._pool.add(replace(self.model.export(), belief=[]), shared)
         return {**self._metrics, "schedule/learning_rate": rate, "schedule/entropy": entropy}
 
-    def _play(self, random: np.random.Generator) -> tuple[int, np.ndarray]:
-        """Returns the number of decisions and each table's rewards. Scores carry over to the next update."""
+    def _play(self, random: np.random.Generator) -> np.ndarray:
+        """Returns each table's rewards. Scores carry over to the next update."""
         rules, games, tables = self.rules, self.games, len(self.games)
         scores, bags = self._standing[:, 0].copy(), self._standing[:, 1].copy()
         games["games"], streams = new_streams(int(random.integers(2**63)), 2 * tables).reshape(2, tables)
@@ -102,11 +107,13 @@ class Learner:
         before = outlook_inputs(rules, scores, bags, games["table"]["dealer"])
         bots, seats = self._pool.seat(tables, random)
         teacher_plays = self.warming_up and self.config.init is None
-        size = self._collector.play(games, bots, seats, streams, None if teacher_plays else self.model.actor(self.dtype))
+        policy = None if teacher_plays else self.model.actor(self.dtype)
+        self.crew.map(lambda own: own[0].play(games[own[1]], bots, seats[own[1]], streams[own[1]], policy), self._shares)
 
-        decisions = self._collector.decisions[:size]
         typical = (seats == NOBODY).all(axis=1) | (self.config.league.opponent is not None)
-        typical[decisions["table"][decisions["practice"]]] = False
+        for collector, own in self._shares:
+            decisions = collector.decisions[: collector.size]
+            typical[own][decisions["table"][decisions["practice"]]] = False
         share = self.config.reward.win_share
         rewards = share * self._outlook.observe(before, games, typical) + (1 - share) * margins(rules, games) / 100
 
@@ -117,37 +124,38 @@ class Learner:
         tally_hands(games, np.arange(tables), tallies)
         style = Style.of(tallies[typical, 0] if self.config.league.opponent else tallies[typical])
         self._metrics.update({f"play/{name}": value for name, value in vars(style).items() if value is not None})
-        return size, rewards.astype(np.float32)
+        return rewards.astype(np.float32)
 
-    def _learn(self, size: int, rewards: np.ndarray, rate: float, entropy: float) -> Minibatch:
-        settings = self.config.ppo
-        tables = self._collector.decisions["table"][:size].astype(np.int16)
-        order = np.argsort(tables, kind="stable")
-        cuts = np.searchsorted(tables[order], np.arange(1, settings.minibatches) * settings.hands // settings.minibatches)
+    def _learn(self, rewards: np.ndarray, rate: float, entropy: float) -> Sequence[Minibatch]:
+        """One pass over the hands just played. Returns each thread's last minibatch."""
+        settings, model = self.config.ppo, self.model
         imitate = self.warming_up and self.config.init is None
-        for rows in np.split(order, cuts):
+        objective = Objective(imitate, settings.clip, entropy, entropy * settings.bid_entropy_factor)
+        work = [
+            [Minibatch(collector, rows, rewards[own]) for rows in collector.split(settings.minibatches)]
+            for collector, own in self._shares
+        ]
+        for batches in zip(*work, strict=True):
             with self._phase("gradients"):
-                batch = gather_minibatch(self._collector, rows, self.cluster.device)
-                loss, metrics = minibatch_loss(self.model, batch, rewards, settings, entropy, imitate, self.dtype)
-                loss.backward()
-                if self.warming_up and not imitate:
-                    self.model.policy.zero_grad(set_to_none=False)
+                weights = model.policy.cast(self.dtype), model.critic.cast(self.dtype)
+                job = partial(ppo_gradients, model, *weights, objective=objective, trace_decay=settings.trace_decay)
+                found = self.crew.map(job, batches)
             with self._phase("sync"):
-                self.cluster.average_gradients(self._optimizer.parameters)
+                mean = self.cluster.average([share.gradients for share in found])
+            if self.warming_up and not imitate:
+                torch._foreach_zero_(mean[: 2 * len(weights[0])])
             with self._phase("optimizer"):
-                self._optimizer.step(rate)
-            for name, value in metrics.items():
-                self._metrics[name] += float(value) / settings.minibatches
-        return batch
+                self._optimizer.step(mean, rate, self.crew)
+            for name, value in found[0].metrics.items():
+                self._metrics[name] += value / settings.minibatches
+        return batches
 
-    def _learn_belief(self, batch: Minibatch, rate: float) -> None:
+    def _learn_belief(self, batches: Sequence[Minibatch], rate: float) -> None:
         with self._phase("belief"):
-            loss = belief_loss(self.model, batch, self.dtype)
-            loss.backward()
-            self.cluster.average_gradients(self._belief_optimizer.parameters)
-            self._belief_optimizer.step(rate)
-            self.model.believes.fill_(True)
-            self._metrics["loss/belief"] = float(loss.detach())
+            found = self.crew.map(partial(belief_gradients, self.model, self.model.belief.cast(self.dtype)), batches)
+            self._belief_optimizer.step(self.cluster.average([share.gradients for share in found]), rate, self.crew)
+        self.model.believes.fill_(True)
+        self._metrics |= found[0].metrics
 
     @contextmanager
     def _phase(self, name: str) -> Iterator[None]:

@@ -17,7 +17,8 @@ from spades_env.errors import SpadesError
 from spades_env.rules import Rules
 from spades_train.config import Config
 from spades_train.critic_facts import critic_ramps
-from spades_train.residual import Weights, fused_forward, fused_inference
+from spades_train.inputs import gather_inputs
+from spades_train.residual import Weights, fused_inference
 
 OUTLOOK_WIDTH = 48
 BELIEF_WIDTH = 256
@@ -42,13 +43,15 @@ class Stack(nn.Module):
 
 
 class Residual(Stack):
-    """Reads bytes from 0 to FULL. `gain` scales each, and a gain of 0 hides one."""
+    """Reads some `columns` of a row of bytes from 0 to FULL. `gain` scales each, and a gain of 0 hides one."""
 
     gain: Tensor
 
-    def __init__(self, gain: Tensor, width: int, layers: int, outputs: int) -> None:
-        super().__init__([len(gain), *[width] * layers, outputs])
-        self.register_buffer("gain", gain, persistent=False)
+    def __init__(self, columns: range, width: int, layers: int, outputs: int) -> None:
+        super().__init__([len(columns), *[width] * layers, outputs])
+        self.columns = columns
+        self.register_buffer("gain", torch.full((len(columns),), 1 / FULL), persistent=False)
+        self.requires_grad_(False)
 
     def cast(self, dtype: torch.dtype) -> Weights:
         """The weights as the products use them, with the gain folded into the first."""
@@ -59,8 +62,11 @@ class Residual(Stack):
         (first, bias), *rest = layers
         self.load_layers([(first * FULL, bias), *rest])
 
-    def forward(self, inputs: Tensor, dtype: torch.dtype = torch.float32) -> Tensor:
-        return fused_forward(self.cast(dtype), inputs.to(dtype)).float()
+    def uncast(self, gradients: Weights) -> list[Tensor]:
+        """From the gradients of `cast` to those of each layer's weight and bias."""
+        flat = [gradient.float() for layer in gradients for gradient in layer]
+        flat[0] *= self.gain
+        return flat
 
 
 class Outlook(Stack):
@@ -88,21 +94,20 @@ class Model(nn.Module):
         shape, names = config.network, policy_ramps(rules)[1]
         shown = torch.tensor([config.reward.see_score or name not in STANDING for name in names])
         detail = sum(name in FINE_DETAIL for name in names) // 16 * 16
-        critic_inputs = len(names) - detail + len(critic_ramps(rules).source)
-        self.policy_columns, self.critic_columns = slice(len(names)), slice(detail, None)
-        self.policy = Residual(shown / FULL, shape.width, shape.layers, output_size(rules))
-        gain = torch.full((critic_inputs,), 1 / FULL)
-        self.critic = Residual(gain, shape.critic_width, shape.critic_layers, rules.teams)
+        features, everything = range(len(names)), range(detail, len(names) + len(critic_ramps(rules).source))
+        self.policy = Residual(features, shape.width, shape.layers, output_size(rules))
+        self.policy.gain *= shown
+        self.critic = Residual(everything, shape.critic_width, shape.critic_layers, rules.teams)
         self.outlook = Outlook([outlook_size(rules), OUTLOOK_WIDTH, OUTLOOK_WIDTH, 1])
-        self.belief = Residual(torch.full((len(names),), 1 / FULL), BELIEF_WIDTH, 2, belief_size(rules))
+        self.belief = Residual(features, BELIEF_WIDTH, 2, belief_size(rules))
         self.register_buffer("believes", torch.tensor(False))
 
     def actor(self, dtype: torch.dtype) -> Callable[[np.ndarray], np.ndarray]:
         """The present policy as a function from rows of inputs to the tags' scores."""
-        weights = [(weight.detach(), bias.detach()) for weight, bias in self.policy.cast(dtype)]
+        weights = self.policy.cast(dtype)
 
         def act(rows: np.ndarray) -> np.ndarray:
-            inputs = torch.from_numpy(rows[:, self.policy_columns]).to(weights[0][0].device, dtype)
+            inputs = gather_inputs(rows, np.arange(len(rows)), self.policy.columns, weights[0][0])
             return fused_inference(weights, inputs).float().cpu().numpy()
 
         return act

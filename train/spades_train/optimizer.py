@@ -8,6 +8,7 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor
 
+from spades_train.crew import Crew
 from spades_train.model import Stack
 
 MOMENTUM = 0.9
@@ -31,27 +32,30 @@ class Optimizer:
     """All of its state is the tensors in `state`."""
 
     def __init__(self, networks: Sequence[Stack], weight_decay: float, dtype: torch.dtype) -> None:
-        self._matrices = [weight for network in networks for weight, _ in network.layers()[:-1]]
-        self._momenta = [torch.zeros_like(matrix) for matrix in self._matrices]
-        others = [p for network in networks for p in (network.weight[-1], *network.bias)]
-        self._adam = new_adam(others)
+        self._parameters = [tensor for network in networks for layer in network.layers() for tensor in layer]
+        hidden = {id(weight) for network in networks for weight, _ in network.layers()[:-1]}
+        self._momenta = {i: torch.zeros_like(tensor) for i, tensor in enumerate(self._parameters) if id(tensor) in hidden}
+        self._adam = new_adam([tensor for tensor in self._parameters if id(tensor) not in hidden])
         self._weight_decay, self._dtype = weight_decay, dtype
-        self.parameters = self._matrices + others
 
     def state(self) -> list[Tensor]:
-        return self._momenta + adam_state(self._adam)
+        return [*self._momenta.values(), *adam_state(self._adam)]
 
-    @torch.no_grad()
-    def step(self, rate: float) -> None:
-        for matrix, momentum in zip(self._matrices, self._momenta, strict=True):
-            momentum.lerp_(matrix.grad, 1 - MOMENTUM)
-            direction = orthogonalise(matrix.grad.lerp(momentum, MOMENTUM), self._dtype)
+    def step(self, gradients: Sequence[Tensor], rate: float, crew: Crew) -> None:
+        """`gradients` holds each network's layers in order: a weight and then a bias."""
+
+        def step_matrix(index: int) -> None:
+            matrix, momentum, gradient = self._parameters[index], self._momenta[index], gradients[index]
+            momentum.lerp_(gradient, 1 - MOMENTUM)
+            direction = orthogonalise(gradient.lerp(momentum, MOMENTUM), self._dtype)
             # This scale gives the step about the size that Adam's would have at the same rate.
             matrix.mul_(1 - rate * self._weight_decay).add_(direction, alpha=-rate * 0.2 * max(matrix.shape) ** 0.5)
-            matrix.grad = None
+
+        crew.map(step_matrix, list(self._momenta))
+        for parameter, gradient in zip(self._parameters, gradients, strict=True):
+            parameter.grad = gradient
         self._adam.param_groups[0]["lr"] = rate * 0.3
         self._adam.step()
-        self._adam.zero_grad()
 
 
 def new_adam(parameters: Sequence[Tensor]) -> torch.optim.Adam:

@@ -1,7 +1,6 @@
 """The residual network's arithmetic: plainly, and with fewer passes over memory for training."""
 
-from typing import Any
-
+import numpy as np
 import torch
 from torch import Tensor
 from torch.nn import functional
@@ -34,32 +33,25 @@ def fused_inference(weights: Weights, inputs: Tensor) -> Tensor:
     return _layer(hidden, *weights[-1], relu=False)
 
 
-class _Fused(torch.autograd.Function):
-    """The skip connections' gradients are summed inside the products, and the inputs get none."""
+class Pass:
+    """A forward pass that remembers enough to give the weights' gradients. A test holds them to autograd's."""
 
-    @staticmethod
-    def forward(context: Any, inputs: Tensor, *flat: Tensor) -> Tensor:
-        weights = list(zip(flat[::2], flat[1::2], strict=True))
-        entering, active = [inputs], []
-        for weight, bias in weights[:-1]:
-            active.append(_layer(entering[-1], weight, bias, relu=True))
-            entering.append(active[-1] if len(active) == 1 else entering[-1] + active[-1])
-        context.saved = weights, entering, active
-        return _layer(entering[-1], *weights[-1], relu=False)
+    def __init__(self, weights: Weights, inputs: Tensor) -> None:
+        self._weights, self._entering, self._active = weights, [inputs], []
+        for index, (weight, bias) in enumerate(weights[:-1]):
+            self._active.append(_layer(self._entering[-1], weight, bias, relu=True))
+            self._entering.append(self._entering[-1] + self._active[-1] if index else self._active[-1])
+        self.outputs: np.ndarray = _layer(self._entering[-1], *weights[-1], relu=False).float().cpu().numpy()
 
-    @staticmethod
-    def backward(context: Any, *gradients: Tensor) -> Any:
-        (weights, entering, active), local = context.saved, gradients[0]
-        found = [local.T @ entering[-1], local.sum(0)]
-        passing = local @ weights[-1][0]
-        for index in reversed(range(len(active))):
-            local = torch.ops.aten.threshold_backward(passing, active[index], 0)
-            found = [local.T @ entering[index], local.sum(0), *found]
+    def gradients(self, slopes: np.ndarray) -> Weights:
+        """From the loss's slope at each output."""
+        local = torch.from_numpy(slopes).to(self._entering[0])
+        ones = local.new_ones(1, len(local))  # A product sums the rows faster than sum() does.
+        found = [(local.T @ self._entering[-1], (ones @ local)[0])]
+        passing = local @ self._weights[-1][0]
+        for index in reversed(range(len(self._active))):
+            local = torch.ops.aten.threshold_backward(passing, self._active[index], 0)
+            found.insert(0, (local.T @ self._entering[index], (ones @ local)[0]))
             if index > 0:
-                passing.addmm_(local, weights[index][0])
-        return None, *found
-
-
-def fused_forward(weights: Weights, inputs: Tensor) -> Tensor:
-    """`residual_forward`, with gradients for the weights."""
-    return _Fused.apply(inputs, *(tensor for layer in weights for tensor in layer))
+                passing.addmm_(local, self._weights[index][0])
+        return found

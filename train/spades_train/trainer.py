@@ -17,19 +17,23 @@ import torch
 from threadpoolctl import threadpool_limits
 
 from spades_agents.arena import usable_cores
+from spades_agents.base import Bot
 from spades_agents.hard_tier import find_hard, policy_path
+from spades_agents.neural.bot import NeuralBot
 from spades_agents.neural.policy import Policy
 from spades_agents.registry import load
+from spades_agents.scripted import ScriptedBot
 from spades_env.errors import SpadesError
 from spades_env.files import FilePath, write_file
 from spades_env.rules import Rules
 from spades_train.cluster import Cluster
 from spades_train.config import DEFAULT_MINUTES, Config
+from spades_train.crew import Crew
 from spades_train.learner import Learner
 from spades_train.reporting import Reporter
 from spades_train.run_folder import Checkpoint, RunFolder
 
-MAX_DEFAULT_THREADS = 8
+MAX_DEFAULT_THREADS = 4
 
 
 @dataclass(frozen=True)
@@ -71,14 +75,22 @@ def _starting_policy(name: str, rules: Rules) -> Policy:
     return Policy.load(policy_path(name, rules if find_hard(rules) else Rules()))
 
 
+def _crew_size(config: Config, opponent: Bot | None) -> int:
+    if not isinstance(opponent, NeuralBot | ScriptedBot | None):
+        return 1  # Other bots have state of their own, which threads cannot share.
+    cores = usable_cores() // int(os.environ.get("LOCAL_WORLD_SIZE", "1"))
+    return min(config.threads or min(max(cores, 1), MAX_DEFAULT_THREADS), config.ppo.hands // config.ppo.minibatches)
+
+
 def _run(config: Config, folder: RunFolder, start: Policy | None, saved: Checkpoint | None, progress: bool) -> Outcome:
     began = time.monotonic() - (saved.seconds if saved else 0)
     with ExitStack() as stack:
         cluster = stack.enter_context(closing(Cluster(config.device)))
-        stack.enter_context(_tuned_process(config))
+        stack.enter_context(_tuned_process())
         stop = stack.enter_context(_stop_on_signal())
         opponent = load(config.league.opponent, config.resolved_rules(), 0) if config.league.opponent else None
-        learner = Learner(config, cluster, opponent and stack.enter_context(closing(opponent)))
+        crew = stack.enter_context(closing(Crew(_crew_size(config, opponent))))
+        learner = Learner(config, cluster, crew, opponent and stack.enter_context(closing(opponent)))
         if start:
             learner.model.start_from(start)
         if saved:
@@ -133,7 +145,7 @@ def _save(learner: Learner, folder: RunFolder, seconds: float) -> None:
             "hands": learner.hands,
             "seconds": round(seconds, 1),
             "processes": learner.cluster.size,
-            "threads": torch.get_num_threads(),
+            "threads": learner.crew.size,
             "precision": str(learner.dtype).removeprefix("torch."),
             "versions": {name: version(name) for name in ("spades-env", "torch")},
         }
@@ -154,17 +166,16 @@ def _stop_on_signal() -> Iterator[threading.Event]:
 
 
 @contextmanager
-def _tuned_process(config: Config) -> Iterator[None]:
+def _tuned_process() -> Iterator[None]:
     if platform.libc_ver()[0] == "glibc":
         # Otherwise malloc returns each large tensor to the system, and every minibatch faults its pages in again.
         mmap_threshold, trim_threshold, libc = -3, -1, ctypes.CDLL(None)
         libc.mallopt(mmap_threshold, 32 << 20)
         libc.mallopt(trim_threshold, 1 << 30)
-    share = usable_cores() // int(os.environ.get("LOCAL_WORLD_SIZE", "1"))
     usual = torch.get_num_threads()
-    torch.set_num_threads(config.threads or min(max(share, 1), MAX_DEFAULT_THREADS))
+    torch.set_num_threads(1)
     try:
-        with threadpool_limits(1, "blas"):  # NumPy's threads would compete with torch's.
+        with threadpool_limits(1, "blas"):  # The crew has the cores.
             yield
     finally:
         torch.set_num_threads(usual)

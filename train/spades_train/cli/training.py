@@ -28,7 +28,7 @@ def _new_run() -> Path:
 @click.option("--rules", help="A preset or a rules file.")
 @click.option("--init", help="Start from this policy: hard, or an exported file.")
 @click.option("--device", help="cpu or cuda.")
-@click.option("--threads", type=int, help="Threads for each process. Default: its share of the cores, up to 8.")
+@click.option("--threads", type=int, help="Threads for each process. Default: its share of the cores, up to 4.")
 @click.option("--resume", is_flag=True, help="Continue the run in --out. The budget is its new total.")
 def train(config_file: str | None, out: Path | None, resume: bool, **changes: Any) -> int:
     """Train a policy by self-play."""

@@ -99,8 +99,7 @@ def check_actions(actions: Any, size: int) -> np.ndarray:
     if given.shape != (size,):
         raise IllegalActionError(f"actions must have shape ({size},), one a game, not {given.shape}")
     if given.dtype.kind not in "iu":
-        fractions = np.flatnonzero(given != np.floor(given)) if given.dtype.kind == "f" else []
-        game = fractions[0] if len(fractions) else 0
+        game = np.argmax(given != np.floor(given)) if given.dtype.kind == "f" else 0
         raise IllegalActionError(f"game {game}: actions must be integers, not {given.dtype}")
     return np.ascontiguousarray(given, np.int64)
 

@@ -6,19 +6,7 @@ from spades_env.jit import helper
 from spades_env.rng import draw, draw_below, draw_member
 from spades_env.rules import MAX_PLAYERS
 from spades_env.scoring import at_a_limit, best_other_score, contract, score_hand, sole_leader
-from spades_env.state import (
-    ALWAYS,
-    BEHIND,
-    BIDDING,
-    BLIND_CHOICE,
-    NIL,
-    NO_BID,
-    NOBODY,
-    PLAYING,
-    SCORED,
-    Hand,
-    Record,
-)
+from spades_env.state import ALWAYS, BEHIND, BIDDING, BLIND_CHOICE, NIL, NO_BID, NOBODY, PLAYING, SCORED, Hand, Record
 
 SIDE_SUITS = 0b0111
 

@@ -48,9 +48,7 @@ def _offsets(rules: Record) -> Offsets:
     seats = play_order + rules.decks * CARDS
     scores = seats + rules.players * SEAT_SIZE
     status = scores + 2 * rules.teams
-    return Offsets(
-        0, CARDS, played_by, play_order, seats, scores, scores + rules.teams, status, status + STATUS_SIZE
-    )
+    return Offsets(0, CARDS, played_by, play_order, seats, scores, scores + rules.teams, status, status + STATUS_SIZE)
 
 
 @functools.lru_cache(maxsize=64)

@@ -38,7 +38,11 @@ class SpadesParallelEnv(ParallelEnv):
     def _observe(self) -> tuple[dict[str, Observation], Infos]:
         seen = {agent: self.aec.observe(agent) for agent in self.possible_agents}
         return seen, {
-            agent: {**self.aec.infos[agent], "active_agent": self.active_agent, "action_mask": own["action_mask"].copy()}
+            agent: {
+                **self.aec.infos[agent],
+                "active_agent": self.active_agent,
+                "action_mask": own["action_mask"].copy(),
+            }
             for agent, own in seen.items()
         }
 

@@ -8,10 +8,10 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, BinaryIO
 
+from spades_env.episode import EPISODES, MAX_HANDS, REWARDS
 from spades_env.errors import SpadesError, brief, one_of, whole_number
 from spades_env.files import FilePath, detect_encoding, open_file
 from spades_env.game import Game
-from spades_env.episode import EPISODES, MAX_HANDS, REWARDS
 from spades_env.records import GameRecord, HandRecord, Transition, play_hand
 from spades_env.rules import Rules
 from spades_env.start import check_standing
@@ -32,7 +32,12 @@ def record_text(record: GameRecord) -> str:
         "bags": record.bags,
     }
     hands = [
-        {"hand": number, **vars(hand), "hands": [" ".join(cards) for cards in hand.hands], "moves": " ".join(hand.moves)}
+        {
+            "hand": number,
+            **vars(hand),
+            "hands": [" ".join(cards) for cards in hand.hands],
+            "moves": " ".join(hand.moves),
+        }
         for number, hand in enumerate(record.hands, 1)
     ]
     return "".join(json.dumps(line) + "\n" for line in (opening, *hands, {"end": len(hands)}))

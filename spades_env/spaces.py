@@ -9,8 +9,8 @@ from spades_env.rules import Rules
 
 def observation_space(rules: Rules) -> spaces.Dict:
     return spaces.Dict(
-        observation=spaces.Box(*bounds(rules, observation_size(rules)), dtype=np.float32),
         action_mask=spaces.Box(0, 1, (len(rules.action_names),), np.int8),
+        observation=spaces.Box(*bounds(rules, observation_size(rules)), dtype=np.float32),
     )
 
 

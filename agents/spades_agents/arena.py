@@ -54,8 +54,7 @@ def _mapper(workers: int) -> Iterator[Callable[..., Iterator[Any]]]:
         return
     pool = ThreadPoolExecutor(workers)
     try:
-        with threadpool_limits(1, "blas"):
-            yield pool.map
+        yield pool.map
     finally:
         pool.shutdown(wait=False, cancel_futures=True)
 
@@ -99,8 +98,12 @@ def play_match(
             return play_deals(rules, own, chunk, seed, limit, record)
 
         alone = record is not None or any(isinstance(bot, ForeignBot) for bot in bots)
+        # The products are too small to share, and waiting BLAS threads stall badly on a busy machine.
+        stack.enter_context(threadpool_limits(1, "blas"))
         mapper = stack.enter_context(_mapper(1 if alone else min(workers, len(chunks))))
-        bar = stack.enter_context(tqdm(total=deals * rules.teams, unit=unit[:-1], disable=not progress, leave=False, delay=1))
+        bar = stack.enter_context(
+            tqdm(total=deals * rules.teams, unit=unit[:-1], disable=None if progress else True, leave=False)
+        )
         parts = []
         for chunk, outcomes in zip(chunks, mapper(play, chunks), strict=True):
             parts.append(outcomes)

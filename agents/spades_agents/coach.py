@@ -105,7 +105,9 @@ def advise(game: Game, bot: Any = "hard", deals: int | None = None, seed: int | 
     best = choices[pick_move(policy.policy, view, results, chances)]
     values = np.stack([chances / sharing, results.chances.mean(axis=1), results.margins.mean(axis=1)], axis=1)
     names = game.rules.action_names
-    moves = [Move(names[action], action, *values[i].tolist()) for action, i in zip(legal.tolist(), choice_of, strict=True)]
+    moves = [
+        Move(names[action], action, *values[i].tolist()) for action, i in zip(legal.tolist(), choice_of, strict=True)
+    ]
     moves.sort(key=lambda move: (move.action != best, -move.probability))
     tricks, safe_nil = hand_worth(game, seat) if game.seen[seat] else (None, None)
     return Advice(names[best], moves, tricks, safe_nil, deals)
@@ -116,7 +118,9 @@ def review(record: GameRecord, bot: Any = "hard", deals: int | None = None, prog
     policy = adviser(bot, record.rules)
     mistakes = []
     total = sum(len(hand.moves) for hand in record.hands)
-    for game, hand, move, action in tqdm(record.decisions(), total=total, disable=not progress, leave=False, delay=1):
+    for game, hand, move, action in tqdm(
+        record.decisions(), total=total, disable=None if progress else True, leave=False
+    ):
         if len(game.legal_actions()) > 1:
             moves = advise(game, policy, REVIEW_DEALS if deals is None else deals).moves
             best, played = moves[0], next(option for option in moves if option.action == action)

@@ -48,6 +48,7 @@ class SpadesVectorEnv(VectorEnv[Any, Any, Any]):
     """`num_envs` of `Spades-v0`. A finished game restarts in the same step, and its end is in `info["final_obs"]`."""
 
     metadata: ClassVar[dict[str, Any]] = {"autoreset_mode": AutoresetMode.SAME_STEP}  # type: ignore[misc]
+    autoreset_mode = AutoresetMode.SAME_STEP  # TorchRL looks for it here.
 
     def __init__(
         self,
@@ -102,7 +103,7 @@ class SpadesVectorEnv(VectorEnv[Any, Any, Any]):
             final = np.full(self.num_envs, None)
             for row, floats, mask in zip(rows, *self._observe(take_games(lanes.ended, rows)), strict=True):
                 final[row] = self._shaped(floats, mask)
-            info |= {"final_obs": final, "_final_obs": over, "final_info": {}, "_final_info": over}
+            info |= {"final_obs": final, "_final_obs": over}
         return observation, rewards[:, 0].copy(), ends[0], ends[1], info
 
     def _reach_learner(self, lanes: Lanes, illegal: np.ndarray) -> tuple[Any, dict[str, Any]]:

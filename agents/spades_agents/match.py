@@ -66,7 +66,9 @@ def tally_hands(games: np.ndarray, rows: np.ndarray, tallies: np.ndarray) -> Non
                     tally.nils_made += table.tricks[seat] == 0
 
 
-def _seat_bots(rules: Rules, sides: Sequence[Sequence[Bot]], first_deal: int, deals: int) -> tuple[list[Bot], np.ndarray]:
+def _seat_bots(
+    rules: Rules, sides: Sequence[Sequence[Bot]], first_deal: int, deals: int
+) -> tuple[list[Bot], np.ndarray]:
     """The first side takes each team in turn, and the second all the others. Members swap seats each deal."""
     bots = list({id(bot): bot for side in sides for bot in side}.values())
     deal, rotation, seat = np.ogrid[first_deal : first_deal + deals, : rules.teams, : rules.players]

@@ -66,7 +66,9 @@ def _play_cards(game: Game, plays: list[int], held: list[int]) -> None:
     """Lays the cards in order, refusing any that its player has shown it cannot hold, or could not play."""
     for card in plays:
         if game._table["voids"][game.turn] >> card // 13 & 1:
-            raise SpadesError(f"a revoke: {CARD_NAMES[card]} comes from a player who had shown no {SUIT_NAMES[card // 13]}")
+            raise SpadesError(
+                f"a revoke: {CARD_NAMES[card]} comes from a player who had shown no {SUIT_NAMES[card // 13]}"
+            )
         _lay(game._games, card)
     for card in held:
         if game._table["voids"][game.turn] >> card // 13 & 1:
@@ -111,4 +113,4 @@ def typed_position(
         if game.turn == 0 and game.seen[0] == bool(held) and sum(map(bool, game.bids)) == len(made):
             kernels.set_hand(game._games, 0, np.array(held, np.int64))
             return game.resample(0, 0)
-    raise refusals[0] if refusals else SpadesError("the hand has no cards, and no blind bid is open to you here")
+    raise (refusals[0] if refusals else SpadesError("the hand has no cards, and no blind bid is open to you here"))

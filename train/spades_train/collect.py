@@ -118,7 +118,7 @@ def _act(
         decision.practice = decision.is_bid and game.table.rules.nil and draw_fraction(stream) < practice
         if decision.practice:
             action = NIL if game.table.seen[game.table.turn] else game.table.rules.look + 1
-        apply_action(game, np.int64(action))
+        apply_action(game, action)
 
 
 class Collector:

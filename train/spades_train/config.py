@@ -20,28 +20,30 @@ class Section(BaseModel):
 
 
 class Network(Section):
-    width: int = Field(192, ge=16, le=2048)
-    layers: int = Field(3, ge=1, le=12)
-    critic_width: int = Field(160, ge=16, le=2048)
-    critic_layers: int = Field(2, ge=1, le=12)
+    width: int = Field(default=192, ge=16, le=2048)
+    layers: int = Field(default=3, ge=1, le=12)
+    critic_width: int = Field(default=160, ge=16, le=2048)
+    critic_layers: int = Field(default=2, ge=1, le=12)
+    belief_width: int = Field(default=256, ge=16, le=2048)
+    belief_layers: int = Field(default=2, ge=1, le=12)
 
 
 class Ppo(Section):
-    hands: int = Field(1024, ge=1, le=16_384)
+    hands: int = Field(default=1024, ge=1, le=16_384)
     """Hands that each process plays for one update."""
-    minibatches: int = Field(8, ge=1, le=256)
-    imitation_updates: int = Field(20, ge=0)
+    minibatches: int = Field(default=8, ge=1, le=256)
+    imitation_updates: int = Field(default=20, ge=0)
     """Updates that copy `hard-scripted` before PPO starts."""
-    learning_rate: float = Field(5e-3, gt=0, le=1)
+    learning_rate: float = Field(default=5e-3, gt=0, le=1)
     decay_share: Share = 0.6
     """The rate falls to zero over this last share of the budget."""
     weight_decay: Share = 0.01
-    clip: float = Field(0.2, gt=0, le=1)
+    clip: float = Field(default=0.2, gt=0, le=1)
     trace_decay: Share = 0.7
     """GAE's lambda, for each trick."""
-    entropy: float = Field(0.15, ge=0, le=10)
-    final_entropy: float = Field(0.03, ge=0, le=10)
-    bid_entropy_factor: float = Field(1.5, ge=0, le=100)
+    entropy: float = Field(default=0.15, ge=0, le=10)
+    final_entropy: float = Field(default=0.03, ge=0, le=10)
+    bid_entropy_factor: float = Field(default=1.5, ge=0, le=100)
     belief_share: Share = 0.4
     """Over this last share of the budget, one minibatch an update also trains the belief that `expert` uses."""
     nil_practice: Share = 0.005
@@ -62,8 +64,8 @@ class League(Section):
     scripted_partners: Share = 0.06
     past_opponents: Share = 0.05
     past_partners: Share = 0.02
-    snapshot_updates: int = Field(100, ge=1)
-    size: int = Field(8, ge=1, le=64)
+    snapshot_updates: int = Field(default=100, ge=1)
+    size: int = Field(default=8, ge=1, le=64)
     opponent: str | None = None
     """A bot that holds the other teams at every table, in place of the shares."""
 
@@ -77,18 +79,18 @@ class League(Section):
 class Config(Section):
     version: Literal[1] = 1
     rules: str | dict[str, Any] = "standard"
-    seed: int = Field(0, ge=0, lt=2**63)
-    minutes: float | None = Field(None, gt=0, le=1e6)
-    updates: int | None = Field(None, ge=1, le=10**9)
+    seed: int = Field(default=0, ge=0, lt=2**63)
+    minutes: float | None = Field(default=None, gt=0, le=1e6)
+    updates: int | None = Field(default=None, ge=1, le=10**9)
     init: str | None = None
     """A policy to start from: `hard`, or an exported file."""
     device: Annotated[Literal["cpu", "cuda"], _AnyCase] = "cpu"
     precision: Annotated[Literal["auto", "bfloat16", "float32"], _AnyCase] = "auto"
-    threads: int | None = Field(None, ge=1, le=256)
-    checkpoint_seconds: float = Field(45.0, ge=0, le=86_400)
-    keep_checkpoints: int = Field(3, ge=2, le=10_000)
-    evaluation_seconds: float = Field(60.0, ge=0)
-    evaluation_games: int = Field(100, ge=0, le=100_000)
+    threads: int | None = Field(default=None, ge=1, le=256)
+    checkpoint_seconds: float = Field(default=45.0, ge=0, le=86_400)
+    keep_checkpoints: int = Field(default=3, ge=2, le=10_000)
+    evaluation_seconds: float = Field(default=60.0, ge=0)
+    evaluation_games: int = Field(default=100, ge=0, le=100_000)
     network: Network = Network()
     ppo: Ppo = Ppo()
     reward: Reward = Reward()

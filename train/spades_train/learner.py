@@ -30,8 +30,8 @@ from spades_train.league import Pool
 from spades_train.losses import Objective
 from spades_train.model import Model
 from spades_train.optimizer import Optimizer
-from spades_train.ppo import Minibatch, belief_gradients, ppo_gradients
 from spades_train.outlook_learner import OutlookLearner
+from spades_train.ppo import Minibatch, belief_gradients, ppo_gradients
 
 WARMUP_UPDATES = 5
 STALE_GAME_CHANCE = 0.01
@@ -63,7 +63,7 @@ class Learner:
         self._standing = np.zeros((config.ppo.hands, 2, rules.teams), np.int64)  # scores and bags
         self._optimizer = Optimizer([self.model.policy, self.model.critic], config.ppo.weight_decay, self.dtype)
         self._belief_optimizer = Optimizer([self.model.belief], config.ppo.weight_decay, self.dtype)
-        self._outlook = OutlookLearner(rules, self.model.outlook, cluster)
+        self._outlook = OutlookLearner(rules, self.model.outlook, cluster, config.ppo.hands)
         self._pool = Pool(rules, config.league, opponent)
         cuts = pairwise(config.ppo.hands * member // crew.size for member in range(crew.size + 1))
         self._shares = [(Collector(rules, b - a, config.ppo.nil_practice), slice(a, b)) for a, b in cuts]
@@ -108,7 +108,9 @@ class Learner:
         bots, seats = self._pool.seat(tables, random)
         teacher_plays = self.warming_up and self.config.init is None
         policy = None if teacher_plays else self.model.actor(self.dtype)
-        self.crew.map(lambda own: own[0].play(games[own[1]], bots, seats[own[1]], streams[own[1]], policy), self._shares)
+        self.crew.map(
+            lambda own: own[0].play(games[own[1]], bots, seats[own[1]], streams[own[1]], policy), self._shares
+        )
 
         typical = (seats == NOBODY).all(axis=1) | (self.config.league.opponent is not None)
         for collector, own in self._shares:

@@ -21,7 +21,6 @@ from spades_train.inputs import gather_inputs
 from spades_train.residual import Weights, fused_inference
 
 OUTLOOK_WIDTH = 48
-BELIEF_WIDTH = 256
 
 
 class Stack(nn.Module):
@@ -99,7 +98,7 @@ class Model(nn.Module):
         self.policy.gain *= shown
         self.critic = Residual(everything, shape.critic_width, shape.critic_layers, rules.teams)
         self.outlook = Outlook([outlook_size(rules), OUTLOOK_WIDTH, OUTLOOK_WIDTH, 1])
-        self.belief = Residual(features, BELIEF_WIDTH, 2, belief_size(rules))
+        self.belief = Residual(features, shape.belief_width, shape.belief_layers, belief_size(rules))
         self.register_buffer("believes", torch.tensor(False))
 
     def actor(self, dtype: torch.dtype) -> Callable[[np.ndarray], np.ndarray]:

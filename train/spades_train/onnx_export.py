@@ -31,7 +31,7 @@ class WholePolicy(nn.Module):
 
 def export_onnx(policy: Policy, path: FilePath) -> None:
     rules = policy.rules
-    example = torch.zeros(3, observation_size(rules)), torch.zeros(3, len(rules.action_names), dtype=torch.int8)
+    example = (torch.zeros(3, observation_size(rules)), torch.zeros(3, len(rules.action_names), dtype=torch.int8))
     batch = {0: torch.export.Dim("batch")}
     logging.getLogger("torch.onnx").setLevel(logging.ERROR)
     with warnings.catch_warnings(action="ignore"):

@@ -34,7 +34,9 @@ class Optimizer:
     def __init__(self, networks: Sequence[Stack], weight_decay: float, dtype: torch.dtype) -> None:
         self._parameters = [tensor for network in networks for layer in network.layers() for tensor in layer]
         hidden = {id(weight) for network in networks for weight, _ in network.layers()[:-1]}
-        self._momenta = {i: torch.zeros_like(tensor) for i, tensor in enumerate(self._parameters) if id(tensor) in hidden}
+        self._momenta = {
+            i: torch.zeros_like(tensor) for i, tensor in enumerate(self._parameters) if id(tensor) in hidden
+        }
         self._adam = new_adam([tensor for tensor in self._parameters if id(tensor) not in hidden])
         self._weight_decay, self._dtype = weight_decay, dtype
 

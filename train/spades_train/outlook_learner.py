@@ -11,19 +11,20 @@ from spades_train.cluster import Cluster
 from spades_train.model import Outlook
 from spades_train.optimizer import adam_state, new_adam
 
-MEMORY = 32_768
+MOST_REMEMBERED = 32_768
 SAMPLE = 1024
 
 
 class OutlookLearner:
     """Fits the outlook by temporal differences, on a memory of recent hands."""
 
-    def __init__(self, rules: Rules, outlook: Outlook, cluster: Cluster) -> None:
+    def __init__(self, rules: Rules, outlook: Outlook, cluster: Cluster, hands: int) -> None:
+        self._size = min(32 * hands, MOST_REMEMBERED)
         self._rules, self._outlook, self._cluster = rules, outlook, cluster
         self._adam = new_adam(list(outlook.parameters()))
         device = cluster.device
-        self._standings = torch.zeros(2, MEMORY, rules.teams, outlook_size(rules), device=device)
-        self._winners = torch.zeros(MEMORY, dtype=torch.int64, device=device)
+        self._standings = torch.zeros(2, self._size, rules.teams, outlook_size(rules), device=device)
+        self._winners = torch.zeros(self._size, dtype=torch.int64, device=device)
         self._stored = torch.zeros((), dtype=torch.int64)
 
     def state(self) -> list[Tensor]:
@@ -42,8 +43,8 @@ class OutlookLearner:
         start, end, winners = (torch.from_numpy(array).to(self._cluster.device) for array in arrays)
         # Every process remembers the same hands, so that each can take the same steps alone.
         shared = self._cluster.gather([array[typical] for array in arrays])
-        *standings, results = (torch.from_numpy(array[-MEMORY:]).to(self._cluster.device) for array in shared)
-        places = (int(self._stored) + torch.arange(len(results), device=results.device)) % MEMORY
+        *standings, results = (torch.from_numpy(array[-self._size :]).to(self._cluster.device) for array in shared)
+        places = (int(self._stored) + torch.arange(len(results), device=results.device)) % self._size
         self._standings[:, places], self._winners[places] = torch.stack(standings), results
         self._stored += len(results)
         chances = self._chances(start).cpu().numpy()
@@ -54,7 +55,7 @@ class OutlookLearner:
         loss = torch.zeros(())
         self._adam.param_groups[0]["lr"] = rate
         for _ in range(steps if self._stored else 0):
-            rows = torch.from_numpy(random.integers(min(int(self._stored), MEMORY), size=SAMPLE))
+            rows = torch.from_numpy(random.integers(min(int(self._stored), self._size), size=SAMPLE))
             target = self._chances(self._standings[1, rows], self._winners[rows])
             loss = functional.cross_entropy(self._outlook(self._standings[0, rows]), target)
             loss.backward()

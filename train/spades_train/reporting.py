@@ -46,7 +46,9 @@ class Reporter:
         for name in SCRIPTED if learner.config.evaluation_games else ():
             # Games against the weaker bots are one-sided, so fewer are enough.
             games = learner.config.evaluation_games // (1 if name == "hard-scripted" else 8) or 1
-            result = play_match(bot, name, games=games, rules=learner.rules, seed=EVALUATION_SEED, max_hands=30, workers=1)
+            result = play_match(
+                bot, name, games=games, rules=learner.rules, seed=EVALUATION_SEED, max_hands=30, workers=1
+            )
             self._writer.add_scalar(f"win_rate/{name}", result.win_rate, learner.updates)
             self._writer.add_scalar(f"margin/{name}", result.margin_per_hand, learner.updates)
             self._shown["vs hard-scripted"] = f"{result.win_rate:.0%}"

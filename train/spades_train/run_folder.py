@@ -6,7 +6,6 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-
 from filelock import FileLock, Timeout
 
 from spades_agents.neural.features import FEATURES

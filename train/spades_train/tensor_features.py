@@ -72,7 +72,9 @@ def unpack(rules: Rules, observation: Tensor, mask: Tensor) -> Position:
     best_copy = may_win * (power == power.amax((1, 2, 3), keepdim=True))
     best = best_copy.sum(1)
     trumps = _IS_SPADE[:, None] * _none(best[:, 3].sum(1))[:, None, None]
-    beating = _any(best @ _LOWER + trumps + best * float(rules.twin_winner == "last") + _none(trick_size)[:, None, None])
+    beating = _any(
+        best @ _LOWER + trumps + best * float(rules.twin_winner == "last") + _none(trick_size)[:, None, None]
+    )
 
     seats = dict(zip(SEAT_FIELDS, part["seats"].reshape(-1, rules.players, len(SEAT_FIELDS)).unbind(2), strict=True))
     seats |= {name: (seats[name] * rules.tricks).round() for name in ("bid", "tricks")}
@@ -187,7 +189,11 @@ def action_scores(position: Position, slots: Tensor, outputs: Tensor, mask: Tens
     place = _none(offered @ _LOWER) + 2 * _none(offered @ _HIGHER)
     closest = wins * _none((offered * wins) @ _LOWER) + (1 - wins) * _none((offered * (1 - wins)) @ _HIGHER)
     slot = slots[:, :, None]
-    tags = (13 * slot + position.ladder @ _HIGHER, PLACE_TAGS + 4 * slot + place, ROLE_TAGS + 4 * slot + 2 * wins + closest)
+    tags = (
+        13 * slot + position.ladder @ _HIGHER,
+        PLACE_TAGS + 4 * slot + place,
+        ROLE_TAGS + 4 * slot + 2 * wins + closest,
+    )
     first, second, third = (outputs.gather(1, tag.flatten(1).long()) for tag in tags)
     cards = torch.where(offered.flatten(1) > 0, first + second + third, REDUNDANT_SCORE)
     bids = outputs[:, BID_TAGS : BID_TAGS + mask.shape[1] - CARDS] + 2 * outputs[:, BID_FILLER, None]

@@ -50,7 +50,9 @@ def train(config: Config, out: FilePath, *, progress: bool = True) -> Outcome:
     """Trains a new run in the folder `out`, which must be empty or absent."""
     rules = config.resolved_rules()
     start = _starting_policy(config.init, rules) if config.init else None
-    shape = {"width": len(start.layers[0][1]), "layers": len(start.layers) - 1} if start else {}
+    given = {"": start.layers, "belief_": start.belief} if start else {}
+    shape = {f"{name}width": len(layers[0][1]) for name, layers in given.items() if layers}
+    shape |= {f"{name}layers": len(layers) - 1 for name, layers in given.items() if layers}
     # The rules are stored whole, so a later change to a rules file cannot alter the run.
     config = config.changed(rules=rules.to_dict(), network=config.network.model_dump() | shape)
     return _run(config, RunFolder(out), start, None, progress)
@@ -86,7 +88,7 @@ def _run(config: Config, folder: RunFolder, start: Policy | None, saved: Checkpo
     began = time.monotonic() - (saved.seconds if saved else 0)
     with ExitStack() as stack:
         cluster = stack.enter_context(closing(Cluster(config.device)))
-        stack.enter_context(_tuned_process())
+        stack.enter_context(tuned_process())
         stop = stack.enter_context(_stop_on_signal())
         opponent = load(config.league.opponent, config.resolved_rules(), 0) if config.league.opponent else None
         crew = stack.enter_context(closing(Crew(_crew_size(config, opponent))))
@@ -108,12 +110,16 @@ def _run(config: Config, folder: RunFolder, start: Policy | None, saved: Checkpo
         return _loop(learner, folder, reporter, stop, began)
 
 
-def _loop(learner: Learner, folder: RunFolder, reporter: Reporter | None, stop: threading.Event, began: float) -> Outcome:
+def _loop(
+    learner: Learner, folder: RunFolder, reporter: Reporter | None, stop: threading.Event, began: float
+) -> Outcome:
     config = learner.config
     saved_at = evaluated_at = -1.0
     while True:
         seconds, stopping = learner.cluster.maximum([time.monotonic() - began, stop.is_set()])
-        done = learner.updates / config.updates if config.updates else seconds / 60 / (config.minutes or DEFAULT_MINUTES)
+        done = (
+            learner.updates / config.updates if config.updates else seconds / 60 / (config.minutes or DEFAULT_MINUTES)
+        )
         if saved_at < 0:
             saved_at = evaluated_at = seconds
         finished = done >= 1 and learner.updates > 0
@@ -166,7 +172,7 @@ def _stop_on_signal() -> Iterator[threading.Event]:
 
 
 @contextmanager
-def _tuned_process() -> Iterator[None]:
+def tuned_process() -> Iterator[None]:
     if platform.libc_ver()[0] == "glibc":
         # Otherwise malloc returns each large tensor to the system, and every minibatch faults its pages in again.
         mmap_threshold, trim_threshold, libc = -3, -1, ctypes.CDLL(None)

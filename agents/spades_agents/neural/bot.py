@@ -76,7 +76,7 @@ class NeuralBot(Bot):
             encoder, encoded, rows = work = self._spare.pop()
         except IndexError:
             ramps = policy_ramps(self.rules)[0]
-            encoder, encoded, rows = work = new_encoder(ramps), new_encoded(self.rules, BLOCK), np.empty(BLOCK, int)
+            encoder, encoded, rows = work = (new_encoder(ramps), new_encoded(self.rules, BLOCK), np.empty(BLOCK, int))
         scores = np.empty((len(views), len(self.rules.action_names)), np.float32)
         for block in _blocks(len(views)):
             if size := _encode_open(views[block], encoder, encoded, rows, scores[block]):

@@ -126,7 +126,9 @@ def _note_seats(table: Record, facts: Record) -> None:
 def _expected_score(table: Record, team: int) -> int:
     """A rough score after this hand, if the contract is made while it can be and the nils stay as they are."""
     rules = table.rules
-    score = table.scores[team] + contract(table, team) * (10 if tricks_needed(table, team) <= table.tricks_left else -10)
+    score = table.scores[team] + contract(table, team) * (
+        10 if tricks_needed(table, team) <= table.tricks_left else -10
+    )
     for seat in range(team, rules.players, rules.teams):
         if table.bid[seat] == 0:
             bonus = rules.blind_nil_bonus if table.blind[seat] else rules.nil_bonus

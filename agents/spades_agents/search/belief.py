@@ -19,7 +19,7 @@ DOUBT = 0.03
 @kernel
 def _locate_cards(views: np.ndarray, encoder: Encoder, encoded: Encoded, places: np.ndarray) -> None:
     """Encodes one view, and writes where each card lies among the belief's outputs."""
-    encode(views[0], encoder, encoded, np.int64(0))
+    encode(views[0], encoder, encoded, 0)
     for card in range(CARDS):
         places[card] = 13 * encoder.slots[card // 13] + depth(ladder(views[0].table), card)
 

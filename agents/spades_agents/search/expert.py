@@ -103,6 +103,10 @@ class ExpertBot(Bot):
             now = time.perf_counter()
             hopeful = mean + HOPELESS * spread > max(mean.max(), 0)
             settled = hopeful.sum() + (mean - HOPELESS * spread < 0).all() <= 1
-            if settled or gains.shape[1] >= self.deals or 2 * now - round_started - started > (self.seconds or math.inf):
+            if (
+                settled
+                or gains.shape[1] >= self.deals
+                or 2 * now - round_started - started > (self.seconds or math.inf)
+            ):
                 return int(rivals[mean.argmax()] if mean.max() > 0 else usual)
             rivals, log_odds, gains = rivals[hopeful], log_odds[hopeful], gains[hopeful]

@@ -31,7 +31,13 @@ def _play_out(game: Record, action: int) -> float:
 
 @kernel
 def _search(
-    views: np.ndarray, deals: int, odds: np.ndarray, streams: np.ndarray, spare: np.ndarray, totals: np.ndarray, actions: np.ndarray
+    views: np.ndarray,
+    deals: int,
+    odds: np.ndarray,
+    streams: np.ndarray,
+    spare: np.ndarray,
+    totals: np.ndarray,
+    actions: np.ndarray,
 ) -> None:
     for row in range(len(views)):
         view = views[row]

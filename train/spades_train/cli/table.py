@@ -48,7 +48,14 @@ def _show_review(record: GameRecord, bot: str, deals: int | None, top: int) -> N
     from spades_agents.coach import review
 
     rows = [
-        [f"hand {m.hand}, move {m.move}", str(m.seat), m.played, m.best, f"{m.chance_lost:.1%}", f"{m.points_lost:+.1f}"]
+        [
+            f"hand {m.hand}, move {m.move}",
+            str(m.seat),
+            m.played,
+            m.best,
+            f"{m.chance_lost:.1%}",
+            f"{m.points_lost:+.1f}",
+        ]
         for m in review(record, bot=bot, deals=deals, progress=True)[:top]
     ]
     heading = ["", "seat", "played", "better", "win chance lost", "points lost"]
@@ -91,7 +98,11 @@ def _describe_advice(advice: "Advice") -> str:
         [move.name, f"{move.probability:.1%}", f"{move.win_chance:.1%}", f"{move.margin:+.1f}"] for move in advice.moves
     ]
     nil = "safe" if advice.safe_nil else "not safe"
-    worth = "cards unseen" if advice.tricks is None else f"as dealt, the hand is worth {advice.tricks:.1f} tricks, and is {nil} for nil"
+    worth = (
+        "cards unseen"
+        if advice.tricks is None
+        else f"as dealt, the hand is worth {advice.tricks:.1f} tricks, and is {nil} for nil"
+    )
     table = columns([["move", "probability", "win chance", "margin"], *rows])
     return f"{worth}\n\n{table}\n\nadvice: {advice.best} (values from {advice.deals} sampled deals)"
 

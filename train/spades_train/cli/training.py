@@ -43,7 +43,9 @@ def train(config_file: str | None, out: Path | None, resume: bool, **changes: An
 
     if resume:
         flags = {name: value for name, value in changes.items() if value is not None}
-        settings = given.model_dump(exclude_unset=True, exclude={"minutes", "updates"} if {"minutes", "updates"} & set(flags) else None)
+        settings = given.model_dump(
+            exclude_unset=True, exclude={"minutes", "updates"} if {"minutes", "updates"} & set(flags) else None
+        )
         outcome = trainer.resume(out, **settings | flags)
     else:
         outcome = trainer.train(config, out)

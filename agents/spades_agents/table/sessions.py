@@ -1,0 +1,170 @@
+"""The games that the server holds: those being played, and those being watched."""
+
+import secrets
+import threading
+from collections import OrderedDict
+from dataclasses import asdict
+from typing import Any, Generic, TypeVar
+
+from spades_agents.base import Bot
+from spades_agents.coach import advise, adviser
+from spades_agents.hard_tier import find_hard
+from spades_agents.neural.bot import NeuralBot
+from spades_agents.registry import load
+from spades_agents.search.expert import ExpertBot
+from spades_agents.table.frames import PERSON, Frame, frame_of
+from spades_env.errors import SpadesError, brief
+from spades_env.game import Game
+from spades_env.records import GameRecord, HandRecord
+from spades_env.rules import Rules
+
+MAX_HELD = 32
+MAX_WATCHED_HANDS = 100
+WATCH_DEALS = 48
+
+Held = TypeVar("Held")
+
+
+class UnknownGameError(SpadesError):
+    """The server does not hold this game."""
+
+
+class StaleMoveError(SpadesError):
+    """The request was made for an earlier position, as by a double click."""
+
+
+class Shelf(Generic[Held]):
+    """At most MAX_HELD things under unguessable keys. The one unused for longest is dropped."""
+
+    def __init__(self) -> None:
+        self._held: OrderedDict[str, Held] = OrderedDict()
+        self._lock = threading.Lock()
+
+    def add(self, thing: Held) -> str:
+        key = secrets.token_hex(16)
+        with self._lock:
+            self._held[key] = thing
+            if len(self._held) > MAX_HELD:
+                self._held.popitem(last=False)
+        return key
+
+    def get(self, key: str) -> Held:
+        with self._lock:
+            if key not in self._held:
+                raise UnknownGameError("the server no longer holds that game")
+            self._held.move_to_end(key)
+            return self._held[key]
+
+
+def _coach(rules: Rules, bot: Bot | None = None) -> NeuralBot | None:
+    if isinstance(bot, NeuralBot | ExpertBot):
+        return adviser(bot, rules)
+    return adviser("hard", rules) if find_hard(rules) else None
+
+
+def _told(game: Game, action: int) -> dict[str, Any]:
+    return {"seat": game.turn, "action": game.rules.action_names[action]}
+
+
+class Sitting:
+    """A person in seat 0, and one bot in all the others. Each move returns the frames that follow from it."""
+
+    def __init__(self, bot: Bot, level: str, seed: int | None) -> None:
+        self._bot, self._level = bot, level
+        self._game = Game(bot.rules, seed)
+        self._hands: list[HandRecord] = []
+        self._version = 0
+        self._lock = threading.Lock()
+
+    def _frame(self, last: dict[str, Any] | None = None) -> Frame:
+        return frame_of(self._game, open_hands=False) | {"version": self._version, "level": self._level, "last": last}
+
+    def _step(self, action: int) -> Frame:
+        game, told = self._game, _told(self._game, action)
+        game.step(action)
+        self._version += 1
+        if game.turn is None:
+            self._hands.append(HandRecord.of(game))
+        return self._frame(told)
+
+    def _bots_move(self) -> list[Frame]:
+        frames = []
+        while (seat := self._game.turn) not in (None, PERSON):
+            frames.append(self._step(self._bot.act(self._game.observe(seat or 0))))
+        return frames
+
+    def _check_version(self, version: object) -> None:
+        if version != self._version:
+            raise StaleMoveError("the game has moved on since then")
+
+    def resume(self) -> list[Frame]:
+        with self._lock:
+            return [self._frame(), *self._bots_move()]
+
+    def move(self, version: object, name: object) -> list[Frame]:
+        with self._lock:
+            self._check_version(version)
+            action = self._game.rules.parse_action(name)
+            if action not in self._game.legal_actions():
+                # The engine's own message would list the legal cards, which a blind bidder may not see.
+                raise SpadesError(f"{brief(name)} is not a legal move now")
+            return [self._step(action), *self._bots_move()]
+
+    def deal(self, version: object) -> list[Frame]:
+        with self._lock:
+            self._check_version(version)
+            self._game.next_hand()
+            self._version += 1
+            return [self._frame(), *self._bots_move()]
+
+    def hint(self) -> dict[str, Any]:
+        with self._lock:
+            game = self._game.copy()
+        if game.turn != PERSON:
+            raise SpadesError("it is not your turn")
+        if coach := _coach(game.rules, self._bot):
+            return asdict(advise(game, coach))
+        return {"best": game.rules.action_names[load("rollout", game.rules, 0).act(game.observe(PERSON))], "moves": []}
+
+    def record(self) -> GameRecord:
+        """Finished hands only, since a record shows every card."""
+        rules = self._game.rules
+        if not self._hands:
+            raise SpadesError("no hand is finished yet")
+        players = ["you", *[self._level] * (rules.players - 1)]
+        return GameRecord(rules, [0] * rules.teams, [0] * rules.teams, self._hands[:], players)
+
+
+def bots_play(bot: Bot, level: str, seed: int | None) -> GameRecord:
+    rules, game = bot.rules, Game(bot.rules, seed)
+    record = GameRecord(rules, game.scores, game.bags, [], [level] * rules.players)
+    while True:
+        while game.turn is not None:
+            game.step(bot.act(game.observe(game.turn)))
+        record.hands.append(HandRecord.of(game))
+        if game.winner is not None or len(record.hands) == MAX_WATCHED_HANDS:
+            return record
+        game.next_hand()
+
+
+class Viewing:
+    """A whole game to step through, with every hand open."""
+
+    def __init__(self, record: GameRecord, bot: Bot | None = None) -> None:
+        if len(record.hands) > MAX_WATCHED_HANDS:
+            raise SpadesError(
+                f"the game has {len(record.hands)} hands, and the table shows at most {MAX_WATCHED_HANDS}"
+            )
+        self.players = record.players
+        self.steps = [(game.copy(), action) for game, action in record.positions()]
+        self._coach = _coach(record.rules, bot)
+
+    def frame(self, step: int) -> Frame:
+        if step >= len(self.steps):
+            raise SpadesError(f"the game has {len(self.steps)} steps")
+        game, action = self.steps[step]
+        advice = asdict(advise(game, self._coach, WATCH_DEALS)) if self._coach and game.turn is not None else None
+        return frame_of(game, open_hands=True) | {
+            "next": None if action is None else _told(game, action),
+            "advice": advice,
+        }

@@ -1,0 +1,119 @@
+"""Steps a second under random legal play, with a full observation and mask at every step."""
+
+import random
+import statistics
+import time
+
+import numba
+import numpy as np
+import pyspiel
+from timing import Job, interleave, median_ratio, timed
+
+import spades_env
+from spades_agents import load, play_match
+
+PEER = "OpenSpiel"
+
+
+def open_spiel() -> Job:
+    """Its fastest route from Python. Dealing is 52 further calls a hand there, which are not timed."""
+    game, draw = pyspiel.load_game("spades"), random.random
+    observation = np.zeros(game.observation_tensor_size(), np.float32)
+
+    def job() -> tuple[float, float]:
+        steps = seconds = 0
+        for _ in range(800):
+            state = game.new_initial_state()
+            for card in random.sample(range(52), 52):
+                state.apply_action(card)
+            start = time.perf_counter()
+            while not state.is_terminal():
+                state.write_observation_tensor(observation)
+                legal = state.legal_actions()
+                state.apply_action(legal[int(draw() * len(legal))])
+                steps += 1
+            seconds += time.perf_counter() - start
+        return steps, seconds
+
+    return job
+
+
+def aec() -> Job:
+    env, draw = spades_env.env(), random.random
+    env.reset(seed=0)
+
+    def work() -> float:
+        steps = 0
+        while steps < 25_000:
+            env.reset()
+            for _ in env.agent_iter():
+                seen, _, terminated, truncated, _ = env.last()
+                if terminated or truncated:
+                    env.step(None)
+                else:
+                    legal = seen["action_mask"].nonzero()[0]
+                    env.step(legal[int(draw() * len(legal))])
+                    steps += 1
+        return steps
+
+    return timed(work)
+
+
+@numba.njit
+def random_actions(masks: np.ndarray, actions: np.ndarray) -> None:
+    for game, mask in enumerate(masks):
+        legal = np.flatnonzero(mask)
+        actions[game] = legal[np.random.randint(len(legal))]
+
+
+def batch(games: int, threads: int = 1, steps: int = 500_000) -> Job:
+    """Only `step` is timed: choosing the actions is the agent's work."""
+    env, actions = spades_env.BatchEnv(games, seed=0, threads=threads), np.empty(games, np.int64)
+    masks = env.reset().action_mask
+
+    def job() -> tuple[float, float]:
+        calls, seconds = 56 * max(steps // games // 56, 1), 0.0
+        for _ in range(calls):
+            random_actions(masks, actions)
+            start = time.perf_counter()
+            env.step(actions)
+            seconds += time.perf_counter() - start
+        return calls * games, seconds
+
+    return job
+
+
+def policy_moves() -> Job:
+    """One observation at a time, leaving out forced moves, which never reach the network."""
+    bot, game, positions = load("hard"), spades_env.Game(seed=0), []
+    while len(positions) < 1000:
+        while game.turn is not None:
+            seen = game.observe(game.turn)
+            positions += [seen] * int(np.count_nonzero(bot.probabilities(seen)) > 1)
+            game.step(bot.act(seen))
+        game.restart()
+    return timed(lambda: len([bot.act(seen) for seen in positions]))
+
+
+def measure(rounds: int = 9) -> dict[str, float]:
+    """Prints the figures, and returns the steps a second."""
+    simulators = {
+        PEER: open_spiel(),
+        "AEC loop": aec(),
+        "BatchEnv, 1,024 games": batch(1024),
+        "BatchEnv, 16,384 games": batch(16_384),
+        "BatchEnv, 16,384 games, two threads": batch(16_384, 2),
+    }
+    arena = timed(lambda: play_match("hard-scripted", "normal", games=4000, workers=1).games)
+    rates = interleave(simulators | {"arena": arena, "policy": policy_moves()}, rounds)
+    medians = {name: statistics.median(values) for name, values in rates.items()}
+    for name in simulators:
+        print(f"{name}: {medians[name]:,.0f} steps a second, {median_ratio(rates, name, PEER):.2f} x {PEER}")
+    print(f"two threads: {median_ratio(rates, *list(simulators)[:-3:-1]):.2f} x one")
+    print(f"arena, hard-scripted against normal: {medians['arena']:,.0f} games a second")
+    print(f"one move of hard: {1000 / medians['policy']:.3f} ms")
+    return {name: medians[name] for name in simulators}
+
+
+if __name__ == "__main__":
+    measure()

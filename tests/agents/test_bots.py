@@ -1,0 +1,183 @@
+"""What holds for every bot, and for policy files."""
+
+import copy
+import json
+import multiprocessing
+import os
+import pickle
+import shutil
+
+import numpy as np
+import pytest
+from safetensors.numpy import load_file, save_file
+
+import spades_env
+from helpers import DATA, ROOT, play_on, positions, python, stacked
+from spades_agents import BOTS, load, play_match
+from spades_agents.neural.policy import Policy
+from spades_agents.seating import views_of
+from spades_env import Game, SpadesError
+from spades_env.rules import PRESETS
+
+STORED = DATA / "policy-v1.safetensors"
+
+
+def quick(name, rules="standard", seed=0):
+    return load(f"{name}@4" if name in ("rollout", "expert") else name, rules, seed)
+
+
+@pytest.mark.parametrize("name", BOTS)
+def test_moves_are_legal_and_blind_to_hidden_cards(name):
+    games = list(positions("standard", 200))
+    actions = quick(name).act(stacked(games))
+    assert all(action in game.legal_actions() for action, game in zip(actions, games, strict=True))
+    redealt = [game.resample(game.turn, 1) for game in games]
+    assert np.array_equal(quick(name).act(stacked(redealt)), actions)
+    for game, other in zip(games, redealt, strict=True):
+        assert views_of(game._games, [0]).tobytes() == views_of(other._games, [0]).tobytes()
+
+
+@pytest.mark.parametrize("preset", PRESETS)
+@pytest.mark.parametrize("name", ["easy", "normal", "hard-scripted", "hard"])
+def test_the_compiled_view_holds_just_what_the_observation_does(name, preset):
+    """A bot moves alike from the observation, from the view, and with the whole game in its reach."""
+    games = list(positions(preset, 500))
+    whole = np.frombuffer(bytearray(b"".join(game._games.tobytes() for game in games)), games[0]._games.dtype)
+    actions = load(name, preset, 0).act(stacked(games))
+    assert np.array_equal(load(name, preset, 0).choose(views_of(whole, np.arange(len(games)))), actions)
+    assert np.array_equal(load(name, preset, 0).choose(whole), actions)
+    assert all(action in game.legal_actions() for action, game in zip(actions, games, strict=True))
+
+
+@pytest.mark.parametrize("name", BOTS)
+def test_a_copied_bot_plays_on_identically(name):
+    seen, bot = stacked(positions("standard", 40)), quick(name)
+    bot.act(seen)
+    twins = copy.deepcopy(bot), pickle.loads(pickle.dumps(bot))
+    expected = bot.act(seen)
+    assert all(np.array_equal(twin.act(seen), expected) for twin in twins)
+
+
+def test_a_wrong_observation_is_refused():
+    game, bot, noise = Game(seed=0), load("hard"), np.random.default_rng(0)
+    wrong = [
+        game.observe((game.turn + 1) % 4),
+        Game("three").observe(0),
+        np.zeros(425),
+        {"observation": np.full(425, np.nan)},
+    ]
+    for seen in wrong + [{"observation": noise.normal(size=425) * 10**scale} for scale in range(-2, 20)]:
+        with pytest.raises(SpadesError, match="observation"):
+            bot.act(seen)
+
+
+def test_probabilities_and_temperature():
+    seen = stacked(positions("standard", 200))
+    chances, best = load("hard").probabilities(seen), load("hard").act(seen)
+    assert chances.sum(axis=1) == pytest.approx(1)
+    assert (chances[seen["action_mask"] == 0] == 0).all()
+    assert np.array_equal(chances.argmax(axis=1), best)
+    row = chances.max(axis=1).argmin()
+    sampled = load("hard", seed=0, temperature=1.0).act({key: rows[[row] * 4000] for key, rows in seen.items()})
+    assert np.bincount(sampled, minlength=68) / 4000 == pytest.approx(chances[row], abs=0.03)
+
+
+@pytest.mark.parametrize("preset", ["standard", "classic"])
+def test_the_shipped_policy_is_strong(preset):
+    match = play_match("hard", "hard-scripted", games=400, rules=preset)
+    assert match.ci95[0] > 0.75
+    assert match.sources["hard"].endswith(f"{preset}.safetensors")
+
+
+def test_rules_with_no_policy_get_a_notice(capsys):
+    assert load("hard", "three").source == "hard-scripted"
+    assert "plays as hard-scripted" in capsys.readouterr().err
+
+
+def test_installing_hard_and_the_way_back(tmp_path, spades):
+    shipped = load("hard").source
+    spades("export", STORED, "--as-hard")
+    report = json.loads(spades("arena", "hard", "easy", "--games", 2, "--json"))
+    assert report["sources"]["hard"].startswith(str(tmp_path / "user-data"))
+    assert "kept at" in spades("export", "--reset-hard")
+    assert load("hard").source == shipped
+
+
+def test_a_stored_policy_still_makes_its_moves():
+    expected = json.loads((DATA / "policy-v1-moves.json").read_text())
+    assert (load(STORED).act(stacked(positions("standard", len(expected)))) == expected).mean() > 0.99
+
+
+def resave(path, change):
+    policy = Policy.load(path)
+    change(policy)
+    policy.save(path)
+
+
+@pytest.mark.parametrize(
+    ("damage", "named"),
+    [
+        (lambda path: path.write_bytes(path.read_bytes()[:-9]), "damaged"),
+        (lambda path: path.write_bytes(path.read_bytes()[:-4] + b"abcd"), "checksum"),
+        (lambda path: path.write_bytes(pickle.dumps([1])), "damaged"),
+        (lambda path: path.write_bytes(path.read_bytes().replace(b'version":"1"', b'version":"2"')), "version"),
+        (
+            lambda path: save_file(load_file(path), path.with_name("x")) or path.with_name("x").replace(path),
+            "not a Spades",
+        ),
+        (lambda path: resave(path, lambda policy: policy.layers.pop()), "shape"),
+        (lambda path: resave(path, lambda policy: policy.layers[0][1].fill(np.nan)), "NaN"),
+        (lambda path: path.unlink(), "cannot read"),
+    ],
+)
+def test_a_damaged_policy_is_refused(tmp_path, spades, damage, named):
+    damage(path := shutil.copy(STORED, tmp_path / "policy.safetensors"))
+    assert named in spades("arena", path, "easy", refused=True)
+    assert named in spades("export", path, "--as-hard", refused=True)
+    assert not (tmp_path / "user-data").exists()
+
+
+def test_other_rules_and_unknown_names_are_refused(spades):
+    assert "other rules" in spades("arena", STORED, "easy", "--rules", "classic", refused=True)
+    assert "did you mean 'normal'" in spades("arena", "normul", "easy", refused=True)
+
+
+def test_playing_imports_neither_torch_nor_drawing_libraries():
+    code = """
+import sys, spades_env, spades_agents, spades_train.cli
+game = spades_env.Game(seed=0)
+for name in spades_agents.BOTS:
+    spades_agents.load(name).act(game.observe(game.turn))
+print(sorted({"torch", "PIL", "pygame", "starlette"} & set(sys.modules)))"""
+    assert python("-c", code).strip() == "[]"
+
+
+@pytest.mark.parametrize("method", ["fork", "spawn"])
+@pytest.mark.filterwarnings("ignore::DeprecationWarning")
+def test_environments_and_bots_work_in_other_processes(method):
+    env, bot, batch = spades_env.env(), load("hard"), spades_env.BatchEnv(4, seed=0, threads=2)
+    env.reset(seed=0)
+    play_on(env, 20)
+    batch.reset()
+    batch.step([53] * 4)
+    with multiprocessing.get_context(method).Pool(1) as pool:
+        assert pool.apply_async(bot.act, [env.last()[0]]).get(120) == bot.act(env.last()[0])
+        assert pool.apply_async(play_on, [env, 50]).get(120) == play_on(env, 50)
+        assert np.array_equal(
+            pool.apply_async(batch.step, [[53] * 4]).get(120).observation, batch.step([53] * 4).observation
+        )
+
+
+def test_the_cache_is_outside_the_install_and_is_used(tmp_path):
+    package = shutil.copytree(
+        ROOT / "spades_env", tmp_path / "site" / "spades_env", ignore=shutil.ignore_patterns("__pycache__")
+    )
+    (package / "__pycache__").write_text("a file here stops even root from writing a cache")
+    code = "import spades_env as s; s.Game(); print(s.__file__, len(s.kernels.start_games.stats.cache_hits))"
+    options = {
+        "cwd": package.parent,
+        "env": os.environ | {"NUMBA_CACHE_DIR": "", "XDG_CACHE_HOME": str(tmp_path / "cache")},
+    }
+    assert [python("-c", code, **options).split() for _ in range(2)] == [
+        [str(package / "__init__.py"), hits] for hits in "01"
+    ]

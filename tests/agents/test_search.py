@@ -1,0 +1,116 @@
+"""The search bots, advice, and typed positions."""
+
+import json
+
+import numpy as np
+import pytest
+
+from helpers import DATA, positions
+from spades_agents import advise, load, play_match, review, typed_position
+from spades_agents.search.belief import holder_odds, sample_deals
+from spades_agents.search.expert import weigh_evidence
+from spades_agents.seating import views_of
+from spades_env import Game, GameRecord, Rules
+from spades_env.cards import CARD_NAMES
+from spades_env.hidden import EVEN_ODDS
+from spades_env.records import HandRecord
+from spades_env.rng import new_streams
+from spades_env.rules import PRESETS
+
+HAND = "AS KS 10h 4♦ 5d 9d 2c 3c Jc Qc 7h 8h 2s"
+
+
+def test_rollout_beats_the_bot_it_plays_out_with():
+    assert play_match("rollout@32", "hard-scripted", hands=600).margin_ci95[0] > 0
+
+
+def test_the_belief_finds_cards_better_than_uniform_sampling():
+    bot, found = load("hard"), np.zeros(2)
+    for seed in range(30):
+        game = Game(seed=seed)
+        for _ in range(20):
+            game.step(bot.act(game.observe(game.turn)))
+        view = views_of(game._games, [0])
+        for index, odds in enumerate((EVEN_ODDS, holder_odds(bot.policy, view))):
+            deals = sample_deals(view, 50, odds, new_streams(seed))
+            found[index] += np.bitwise_count(deals["cards"] & game._games["cards"]).sum()
+    assert found[1] > 1.03 * found[0]
+
+
+def test_only_real_evidence_overrules_the_policy():
+    noisy, log_odds = np.tile([80.0, -74.0], 16), np.array([-2.0])
+    assert weigh_evidence(noisy[None], log_odds)[0] < 0
+    assert weigh_evidence(np.tile(noisy, 100)[None], log_odds)[0] > 0
+    assert weigh_evidence(np.zeros((1, 32)), log_odds)[0] < 0
+
+
+def test_expert_repeats_from_its_seed_and_leaves_the_policy_sometimes():
+    one, two = (play_match("expert@32", "hard", hands=16, workers=workers) for workers in (1, 2))
+    assert one == two
+    assert one.margin_ci95 != (0, 0)
+    game = Game(seed=0)
+    assert load("expert", seconds=0.01).act(game.observe(game.turn)) in game.legal_actions()
+
+
+@pytest.mark.parametrize("preset", PRESETS)
+def test_a_typed_position_is_the_position(preset):
+    for game in positions(preset, 150):
+        rules, seat = game.rules, game.turn
+        opener = (game.dealer + (1 if rules.opener == "left" else -1)) % rules.players
+        if rules.blind_timing == "first" and game.phase != "play":
+            continue  # Blind choices made out of turn cannot be typed as a list of bids.
+        typed = typed_position(
+            [CARD_NAMES[card] for card in game.hand(seat)] if game.seen[seat] else "",
+            [bid for bid in game.bids[opener:] + game.bids[:opener] if bid],
+            [CARD_NAMES[card] for _, card in game.plays],
+            np.roll(game.scores, -seat),
+            np.roll(game.bags, -seat),
+            rules,
+        )
+        assert np.array_equal(typed.observe(0)["observation"], game.observe(seat)["observation"])
+
+
+def test_hint_lists_every_legal_move(spades):
+    advice = json.loads(spades("hint", "--hand", HAND, "--deals", 32, "--json"))
+    values = {move["name"]: move for move in advice["moves"]}
+    assert len(values) == 14
+    assert sum(move["probability"] for move in values.values()) == pytest.approx(1)
+    assert advice["best"] in ("bid-2", "bid-3", "bid-4")
+    assert values["bid-3"]["win_chance"] > values["nil"]["win_chance"] + 0.1
+    assert "advice: " in spades("hint", "--hand", HAND, "--bids", "3 nil 4 3", "--plays", "6h")
+    assert "advice: " in spades("hint", DATA / "record-v1.jsonl", "--at", "2:9", "--deals", 8)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "named"),
+    [
+        (["--hand", HAND.replace("KS", "AS")], "AS appears 2 times"),
+        (["--hand", HAND[3:]], "12 cards"),
+        (["--hand", HAND.replace("KS", "KX")], "not a card"),
+        (["--hand", HAND, "--bids", "3 14"], "not a bid"),
+        (["--hand", HAND, "--bids", "blind-nil"], "not a legal bid"),
+        (["--hand", HAND, "--bids", "3", "--plays", "6h"], "1 bids"),
+        (["--hand", HAND[3:], "--bids", "3 3 3 3", "--plays", "6h AS 2h 3h"], "revoke"),
+        (["--hand", HAND[3:], "--bids", "3 3 3 3", "--plays", "Ah 6d 2h 3h 4h 5h"], "revoke"),
+        (["--hand", HAND, "--scores", "1 2 3"], "scores"),
+        ([], "--hand"),
+    ],
+)
+def test_an_impossible_position_gets_one_line(spades, arguments, named):
+    assert named in spades("hint", *arguments, refused=True)
+
+
+def test_advice_ignores_the_hidden_cards():
+    *_, game = positions("standard", 20)
+    assert advise(game, deals=8) == advise(game.resample(game.turn, 1), deals=8)
+
+
+def test_review_finds_the_blunder(spades):
+    game, bot = Game(seed=0), load("hard")
+    seat = game.turn
+    game.step(52 + 13)
+    while game.turn is not None:
+        game.step(bot.act(game.observe(game.turn)))
+    worst = review(GameRecord(Rules(), [0, 0], [0, 0], [HandRecord.of(game)]), deals=32)[0]
+    assert (worst.hand, worst.move, worst.seat, worst.played) == (1, 1, seat, "bid-13")
+    assert "win chance lost" in spades("replay", DATA / "record-v1.jsonl", "--review", "--deals", 8)

@@ -1,0 +1,35 @@
+import os
+
+import pytest
+from hypothesis import settings
+
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+os.environ["SDL_VIDEODRIVER"] = "dummy"
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True)
+def own_data_folder(tmp_path, monkeypatch):
+    """No test sees or touches the `hard` that the user has installed."""
+    monkeypatch.setenv("XDG_DATA_HOME", str(tmp_path / "user-data"))
+
+
+@pytest.fixture
+def spades(capsys):
+    """Runs the command line in this process. Returns standard output, or the one line of a refusal."""
+    from spades_train.cli import main
+
+    def run(*arguments, refused=False):
+        capsys.readouterr()
+        with pytest.raises(SystemExit) as ended:
+            main([str(argument) for argument in arguments])
+        out, err = capsys.readouterr()
+        assert ended.value.code == (2 if refused else 0), err
+        if refused:
+            (line,) = (line for line in err.splitlines() if "compiling" not in line)
+            return line
+        return out
+
+    return run

@@ -1,0 +1,92 @@
+import pickle
+import random
+
+import numpy as np
+import pytest
+
+import spades_env
+from helpers import pick
+from spades_env import BatchEnv, IllegalActionError, Rules, SpadesError, credit_turns
+from spades_env.rules import PRESETS
+
+
+def run(batch, step, steps, seed=0):
+    """Random play. Returns copies of each step, and the seats that acted."""
+    draw, kept, seats = random.Random(seed), [], []
+    for _ in range(steps):
+        seats.append(step.seat.copy())
+        step = batch.step([pick(mask, draw) for mask in step.action_mask])
+        kept.append([array.copy() for array in step])
+    return spades_env.Step(*map(np.stack, zip(*kept, strict=True))), np.stack(seats)
+
+
+@pytest.mark.parametrize("preset", PRESETS)
+def test_the_batch_and_the_aec_environment_play_the_same_games(preset):
+    batch, env, draw = (BatchEnv(3, preset, seed=4, max_hands=3), spades_env.env(preset, max_hands=3), random.Random(0))
+    step, ends = batch.reset(), 0
+    env.reset(seed=4)
+    while ends < 3:
+        seen = env.last()[0]
+        assert env.agent_selection == f"player_{step.seat[0]}"
+        assert np.array_equal(seen["observation"], step.observation[0])
+        assert np.array_equal(seen["action_mask"], step.action_mask[0])
+        assert np.array_equal(env.state(), batch.state()[0])
+        actions = [pick(mask, draw) for mask in step.action_mask]
+        step = batch.step(actions)
+        env.step(actions[0])
+        assert list(env.rewards.values()) == pytest.approx(step.rewards[0])
+        assert (step.terminated[0], step.truncated[0]) == (env.terminations["player_0"], env.truncations["player_0"])
+        if step.terminated[0] or step.truncated[0]:
+            assert np.array_equal(batch.final_observation(0)[1], env.observe("player_1")["observation"])
+            ends += 1
+            env.reset()
+
+
+@pytest.mark.parametrize("bad", [0, -1, 68, 2**40, 53.5])
+def test_a_bad_action_names_its_game_and_no_game_advances(bad):
+    batch = BatchEnv(4, seed=0)
+    batch.reset()
+    before = batch.state()
+    with pytest.raises(IllegalActionError, match="game 2"):
+        batch.step([53, 53, bad, 53])
+    assert np.array_equal(batch.state(), before)
+
+
+def test_other_mistakes():
+    with pytest.raises(SpadesError, match="1,000,000"):
+        BatchEnv(10**9)
+    batch = BatchEnv(2)
+    with pytest.raises(SpadesError, match="reset"):
+        batch.step([53, 53])
+    batch.reset()
+    with pytest.raises(SpadesError, match="shape"):
+        batch.step([53])
+    with pytest.raises(SpadesError, match="not finished"):
+        batch.final_observation(0)
+
+
+def test_threads_and_pickling_change_no_result():
+    one, three = BatchEnv(10, seed=1), pickle.loads(pickle.dumps(BatchEnv(10, seed=1, threads=3)))
+    for left, right in zip(run(one, one.reset(), 200)[0], run(three, three.reset(), 200)[0], strict=True):
+        assert np.array_equal(left, right)
+
+
+def test_each_game_restarts_from_its_own_standing():
+    batch = BatchEnv(2, Rules.preset(blind="never"), seed=0, episode="hand")
+    steps, _ = run(batch, batch.reset(scores=[[10, 20], [30, 40]], bags=[3, 4]), 56)
+    assert steps.terminated[-1].all()
+    assert steps.action_mask.any(axis=2).all()
+    assert (batch.scores.tolist(), batch.bags.tolist()) == ([[10, 20], [30, 40]], [[3, 4], [3, 4]])
+
+
+def test_credit_gives_each_seat_all_its_rewards():
+    batch = BatchEnv(5, seed=0, reward="points")
+    steps, seats = run(batch, batch.reset(), 600)
+    credit = credit_turns(seats, steps.rewards, steps.terminated)
+    for seat in range(4):
+        assert (credit.reward * (seats == seat)).sum(axis=0) == pytest.approx(
+            steps.rewards[:, :, seat].sum(axis=0), abs=1e-4
+        )
+    step, game = np.nonzero(credit.next_step >= 0)
+    assert (seats[credit.next_step[step, game], game] == seats[step, game]).all()
+    assert (credit.next_step == -1).sum() == 4 * steps.terminated.sum() > 0

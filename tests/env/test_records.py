@@ -1,0 +1,122 @@
+import json
+import tracemalloc
+
+import numpy as np
+import pytest
+from PIL import Image
+
+import spades_env
+from helpers import DATA, play_on
+from spades_env import SpadesError, read_records, read_transitions, write_records
+from spades_env.rules import PRESETS
+
+
+def played(rules="standard", steps=10**4, **settings):
+    env = spades_env.env(rules, max_hands=3, **settings)
+    env.reset(seed=2, options={"scores": [100 * team for team in range(env.rules.teams)]})
+    return env, play_on(env, steps)
+
+
+@pytest.mark.parametrize("preset", PRESETS)
+def test_a_record_gives_back_the_games_observations_and_rewards(tmp_path, preset):
+    env, trace = played(preset, reward="points")
+    write_records(path := tmp_path / "game.jsonl", [env.record()])
+    assert list(read_records(path)) == [env.record()]
+    observations = [observation.tobytes() for observation, *_ in read_transitions(path)]
+    assert observations == [step[1] for step in trace[: -env.rules.players]]
+    own = list(read_transitions(path, "points", seat=1))
+    assert 100 * sum(step.reward for step in own) == pytest.approx(env.scores[1] - 100)
+    assert all(step.mask[step.action] for step in own)
+
+
+@pytest.mark.parametrize("steps", [0, 1, 3, 5, 30])
+def test_an_unfinished_game_can_be_recorded(tmp_path, steps):
+    env, _ = played("classic", steps)
+    write_records(path := tmp_path / "game.jsonl", [env.record()])
+    *_, (last, _) = next(read_records(path)).positions()
+    assert np.array_equal(last.state(), env.state())
+
+
+def changed(key, value):
+    return lambda line: json.dumps(json.loads(line) | {key: value})
+
+
+@pytest.mark.parametrize(
+    ("offset", "damage"),
+    [
+        (0, changed("version", 2)),
+        (0, changed("rules", {"players": 9})),
+        (0, changed("players", [1, 2, 3, 4])),
+        (1, lambda line: line[:40]),
+        (1, lambda _: "[" * 70_000),
+        (1, changed("moves", "AS AS")),
+        (1, changed("scores", [1, 2])),
+        (1, changed("hands", [5])),
+        (1, changed("dealer", 11)),
+        (2, changed("dealer", 11)),
+        (2, changed("hand", 3)),
+    ],
+)
+def test_damage_is_refused_by_line_and_earlier_games_survive(tmp_path, offset, damage):
+    lines = (DATA / "record-v1.jsonl").read_text().splitlines()
+    second = lines.copy()
+    second[offset] = damage(second[offset])
+    (path := tmp_path / "games.jsonl").write_text("\n".join(lines + second))
+    games = read_records(path)
+    assert next(games).hands
+    with pytest.raises(SpadesError, match=f"line {len(lines) + offset + 1}:"):
+        next(games)
+
+
+def test_a_cut_file_is_noticed(tmp_path):
+    (path := tmp_path / "cut.jsonl").write_text("\n".join((DATA / "record-v1.jsonl").read_text().splitlines()[:-1]))
+    with pytest.raises(SpadesError, match="ends inside a game"):
+        list(read_records(path))
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
+def test_a_resaved_record_reads_the_same(tmp_path, encoding):
+    text = (DATA / "record-v1.jsonl").read_text()
+    (path := tmp_path / "saved.jsonl").write_bytes(text.lower().replace("\n", "\r\n\r\n").encode(encoding))
+    assert list(read_records(path)) == list(read_records(DATA / "record-v1.jsonl"))
+
+
+def test_reading_streams(tmp_path):
+    def peak(games):
+        (path := tmp_path / "many.jsonl").write_text((DATA / "record-v1.jsonl").read_text() * games)
+        tracemalloc.start()
+        assert sum(1 for _ in read_transitions(path)) > 100 * games
+        most = tracemalloc.get_traced_memory()[1]
+        tracemalloc.stop()
+        return most
+
+    peak(1)
+    assert peak(30) < 1.5 * peak(3)
+
+
+def test_records_never_overwrite(tmp_path):
+    records = list(read_records(DATA / "record-v1.jsonl"))
+    write_records(path := tmp_path / "games.jsonl", records)
+    with pytest.raises(SpadesError, match="exists"):
+        write_records(path, records)
+    write_records(path, records, append=True)
+    assert list(read_records(path)) == 2 * records
+
+
+def test_replay_prints_each_move_and_makes_an_animation(tmp_path, spades):
+    env, _ = played(episode="hand")
+    write_records(path := tmp_path / "hand.jsonl", [env.record()])
+    moves = env.record().hands[0].moves
+    assert [line.split()[-1] for line in spades("replay", path).splitlines() if line.startswith("seat")] == moves
+    spades("replay", path, "--gif", tmp_path / "hand.gif")
+    assert Image.open(tmp_path / "hand.gif").n_frames == len(moves) + 1
+    assert "fewer than 2" in spades("replay", path, "--game", 2, refused=True)
+
+
+@pytest.mark.parametrize("preset", ["three", "standard", "five", "six"])
+def test_pictures_follow_the_game(preset):
+    env, _ = played(preset, 9, render_mode="rgb_array")
+    before = env.render()
+    play_on(env, 1)
+    assert (before.shape, before.dtype) == ((640, 960, 3), np.uint8)
+    assert 0 < (env.render() != before).mean() < 0.2

@@ -1,0 +1,64 @@
+"""What several test files need."""
+
+import random
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+
+from spades_env import Game, Rules
+
+ROOT = Path(__file__).parent.parent
+DATA = ROOT / "tests" / "data"
+TINY = {
+    "network": {"width": 32, "layers": 2, "critic_width": 32, "belief_width": 32},
+    "ppo": {"hands": 32, "minibatches": 2, "imitation_updates": 2},
+    "league": {"snapshot_updates": 2, "size": 2, "past_opponents": 0.3},
+    "evaluation_games": 0,
+    "threads": 1,
+}
+
+
+def pick(mask, draw):
+    """A random legal action, with a leaning to low bids so that games last."""
+    legal = np.flatnonzero(mask).tolist()
+    return draw.choice(legal[:4] if legal[0] >= 52 else legal)
+
+
+def positions(rules, count, seed=0):
+    """Copies of successive positions from random play, from varied scores."""
+    rules, draw = Rules.load(rules), random.Random(seed)
+    while True:
+        scores = [draw.randint(-150, 480) for _ in range(rules.teams)]
+        game = Game(rules, draw.getrandbits(32), scores=scores, bags=[draw.randrange(rules.bag_limit) for _ in scores])
+        while game.turn is not None:
+            yield game.copy()
+            if (count := count - 1) == 0:
+                return
+            game.step(pick(game.observe(game.turn)["action_mask"], draw))
+
+
+def stacked(games):
+    """One batch of the observations of the seats to act."""
+    seen = [game.observe(game.turn) for game in games]
+    return {key: np.stack([one[key] for one in seen]) for key in seen[0]}
+
+
+def play_on(env, steps, seed=0):
+    """Random play in an AEC environment. Returns all that each step showed."""
+    draw, trace = random.Random(seed), []
+    for agent in env.agent_iter(steps):
+        seen, reward, terminated, truncated, _ = env.last()
+        trace.append((agent, seen["observation"].tobytes(), reward, terminated, truncated))
+        env.step(None if terminated or truncated else pick(seen["action_mask"], draw))
+    return trace
+
+
+def python(*arguments, **options):
+    """Runs Python, which must succeed, and returns its output."""
+    done = subprocess.run(
+        [sys.executable, *map(str, arguments)], capture_output=True, text=True, check=False, **options
+    )
+    assert done.returncode == 0, done.stderr[-3000:]
+    return done.stdout

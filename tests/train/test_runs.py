@@ -1,0 +1,228 @@
+"""Runs repeat, survive and resume."""
+
+import errno
+import json
+import os
+import shutil
+import signal
+import socket
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from helpers import DATA, ROOT, TINY
+from spades_agents.neural.policy import Policy
+from spades_env import SpadesError
+from spades_train import Config, load_config
+from spades_train.config import parse_config
+from spades_train.optimizer import Optimizer
+from spades_train.run_folder import RunFolder
+from spades_train.trainer import resume, train
+
+UPDATES = 60
+SETTINGS = TINY | {"updates": UPDATES, "checkpoint_seconds": 0.0}
+
+
+def weights(run):
+    return b"".join(tensor.tobytes() for tensor in Policy.load(run / "policy.safetensors").tensors().values())
+
+
+def run(out, **changes):
+    train(parse_config(SETTINGS | changes), out, progress=False)
+    return out
+
+
+def wait_for(condition, process):
+    deadline = time.monotonic() + 240
+    while not condition():
+        assert process.poll() is None and time.monotonic() < deadline
+        time.sleep(0.01)
+
+
+def reached(out, updates):
+    return lambda: any(int(path.stem[7:]) >= updates for path in RunFolder(out).checkpoints())
+
+
+@pytest.fixture(scope="module")
+def unbroken(tmp_path_factory):
+    return weights(run(tmp_path_factory.mktemp("unbroken")))
+
+
+@pytest.fixture
+def recipe(tmp_path):
+    def line(key, value):
+        return (
+            [f"{key}.{inner} = {item}" for inner, item in value.items()]
+            if isinstance(value, dict)
+            else [f"{key} = {value}"]
+        )
+
+    (path := tmp_path / "recipe.toml").write_text("\n".join(text for item in SETTINGS.items() for text in line(*item)))
+    return path
+
+
+def test_a_run_repeats_from_its_seed_on_two_threads(tmp_path):
+    first, same, other = (
+        weights(run(tmp_path / str(i), seed=seed, updates=6, threads=2)) for i, seed in enumerate((1, 1, 2))
+    )
+    assert first == same != other
+
+
+@pytest.mark.parametrize("how", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
+def test_a_stopped_run_resumes_to_the_same_weights(tmp_path, recipe, unbroken, spades, how):
+    out = tmp_path / "run"
+    with subprocess.Popen([sys.executable, "-m", "spades_train", "train", recipe, "--out", out]) as process:
+        wait_for(reached(out, 7), process)
+        process.send_signal(signal.SIGSTOP)
+        with pytest.raises(SpadesError, match="another trainer"):
+            resume(out)
+        process.send_signal(how)
+        process.send_signal(signal.SIGCONT)
+    assert process.returncode == (-9 if how == signal.SIGKILL else 130)
+    assert not reached(out, UPDATES)()
+    spades("train", "--resume", "--out", out)
+    assert weights(out) == unbroken
+    assert len(list((out / "checkpoints").iterdir())) == 3
+
+
+def test_a_full_disk_and_a_damaged_checkpoint_lose_only_the_last_steps(tmp_path, monkeypatch, unbroken):
+    def fsync(_):
+        if reached(tmp_path, 9)():
+            raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+
+    with monkeypatch.context() as patch:
+        patch.setattr(os, "fsync", fsync)
+        with pytest.raises(SpadesError, match="No space left"):
+            run(tmp_path)
+    newest = RunFolder(tmp_path).checkpoints()[-1]
+    newest.write_bytes(newest.read_bytes()[:-8] + b"scrawled")
+    resume(tmp_path, progress=False)
+    assert weights(tmp_path) == unbroken
+
+
+def test_a_nan_stops_the_run_and_keeps_the_last_good_checkpoint(tmp_path, monkeypatch):
+    step = Optimizer.step
+
+    def poisoned(self, gradients, rate, crew):
+        step(self, [gradient * np.nan for gradient in gradients] if reached(tmp_path, 5)() else gradients, rate, crew)
+
+    monkeypatch.setattr(Optimizer, "step", poisoned)
+    with pytest.raises(SpadesError, match="update 6 gave a NaN"):
+        run(tmp_path)
+    assert all(np.isfinite(tensor).all() for tensor in RunFolder(tmp_path).latest().state.values())
+    assert Policy.load(tmp_path / "policy.safetensors").provenance["updates"] == 5
+
+
+def test_a_run_is_never_overwritten_and_can_be_extended(tmp_path, recipe, spades):
+    out = tmp_path / "run"
+    spades("train", recipe, "--out", out, "--updates", 3)
+    before = weights(out)
+    assert "not empty" in spades("train", recipe, "--out", out, refused=True)
+    assert "seed" in spades("train", "--out", out, "--resume", "--seed", 9, refused=True)
+    assert "no checkpoint" in spades("train", "--out", tmp_path / "none", "--resume", refused=True)
+    assert weights(out) == before
+    assert "5 updates" in spades("train", recipe, "--out", out, "--resume", "--updates", 5)
+    spades("export", out, "--out", tmp_path / "policy.safetensors")
+    assert weights(tmp_path) == weights(out) != before
+
+
+def test_a_stored_checkpoint_resumes(tmp_path):
+    shutil.copytree(DATA / "run-v1", tmp_path / "run")
+    assert resume(tmp_path / "run", updates=5, progress=False).hands == 5 * 32
+
+
+def test_fine_tuning_starts_from_the_policy_and_can_face_a_fixed_opponent(tmp_path):
+    run(tmp_path, init="hard", updates=2, league={"opponent": "hard"})
+    tuned, shipped = (
+        Policy.load(tmp_path / "policy.safetensors"),
+        Policy.load(ROOT / "agents/spades_agents/policies/standard.safetensors"),
+    )
+    assert tuned.layers[0][0] == pytest.approx(shipped.layers[0][0], abs=1e-4)
+    with pytest.raises(SpadesError, match="number of players"):
+        run(tmp_path / "three", init="hard", rules="three")
+
+
+@pytest.mark.parametrize(
+    ("text", "named"),
+    [
+        ("[ppo]\nhnds = 5", "did you mean 'hands'"),
+        ("minutes = -1", "minutes"),
+        ("minutes = nan", "minutes"),
+        ("minutes = 1\nupdates = 1", "not both"),
+        ("[network]\nwidth = '64'", "network.width"),
+        ("[league]\npast_opponents = 1", "add up"),
+        ("[rules]\nteams = 3", "teams"),
+        ("init = 'missing.safetensors'", "cannot read"),
+        ("[league]\nopponent = 'nobody'", "unknown bot"),
+    ],
+)
+def test_a_bad_config_changes_nothing(tmp_path, spades, text, named):
+    (path := tmp_path / "bad.toml").write_text(text)
+    assert named in spades("train", path, "--out", tmp_path / "run", refused=True)
+    assert not (tmp_path / "run").exists()
+
+
+def test_the_recipes_load():
+    recipes = {path.stem: load_config(path) for path in (ROOT / "configs").glob("*.toml") if path.stem != "house-rules"}
+    assert recipes["default"] == Config(minutes=5)
+    assert load_config(DATA / "config-v1.toml").ppo.hands == 32
+
+
+RANK_SCRIPT = """
+import hashlib, json, os, sys
+from pathlib import Path
+from spades_train import cli, learner
+
+update, log = learner.Learner.update, Path(sys.argv.pop(1), f"rank-{os.environ['RANK']}.json")
+
+def watched(self, progress):
+    metrics = update(self, progress)
+    weights = hashlib.sha256(b"".join(p.detach().numpy().tobytes() for p in self.model.parameters())).hexdigest()
+    plays = self.games["table"]["play_card"][0].tolist()
+    seen = {"pid": os.getpid(), "updates": self.updates, "weights": weights, "plays": plays}
+    log.with_suffix(".new").write_text(json.dumps(seen))
+    log.with_suffix(".new").replace(log)
+    return metrics
+
+learner.Learner.update = watched
+cli.main()
+"""
+
+
+def test_two_ranks_share_weights_and_survive_a_killed_rank(tmp_path, recipe):
+    (script := tmp_path / "rank.py").write_text(RANK_SCRIPT)
+    out = tmp_path / "run"
+
+    def launch(*extra):
+        with socket.create_server(("127.0.0.1", 0)) as free:
+            port = free.getsockname()[1]
+        torchrun = [
+            Path(sys.executable).with_name("torchrun"),
+            "--nproc-per-node=2",
+            "--master-addr=127.0.0.1",
+            f"--master-port={port}",
+        ]
+        return subprocess.Popen(
+            [*torchrun, script, tmp_path, "train", recipe, "--out", out, *extra],
+            env=os.environ | {"GLOO_SOCKET_IFNAME": "lo"},
+        )
+
+    def ranks():
+        return [json.loads((tmp_path / f"rank-{rank}.json").read_text()) for rank in range(2)]
+
+    with launch("--updates=100000") as job:
+        wait_for(reached(out, 5), job)
+        os.kill(ranks()[1]["pid"], signal.SIGKILL)
+        assert job.wait(120) != 0
+    total = ranks()[0]["updates"] + 5
+    with launch("--resume", f"--updates={total}") as job:
+        assert job.wait(240) == 0
+    first, second = ranks()
+    assert first["updates"] == second["updates"] == total
+    assert first["weights"] == second["weights"]
+    assert first["plays"] != second["plays"]
+    assert Policy.load(out / "policy.safetensors").provenance["hands"] == 2 * 32 * total

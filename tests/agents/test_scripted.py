@@ -33,8 +33,8 @@ def ending(bot, hands, needs, plays="", bags=(0, 0), won=(0, 0), nil=None):
         game.step(action)
     for team in (0, 1):
         main, other = (team, team + 2) if nil != team else (team + 2, team)
-        game._table["bid"][[main, other]] = needs[team] + won[team] + (other == nil), other != nil
-        game._table["tricks"][[main, other]] = won[team] + (other == nil), game.tricks[other] + (other != nil)
+        game._table["bid"][[main, other]] = needs[team] + won[team] + 1, other != nil
+        game._table["tricks"][[main, other]] = won[team] + 1, game.tricks[other] + (other != nil)
     assert game.turn == 0
     return CARD_NAMES[load(bot, rules, 0).choose(game._games)[0]]
 
@@ -119,7 +119,7 @@ def test_hard_leads_a_sure_winner_that_it_knows_by_counting():
 
 
 def test_hard_remembers_a_void():
-    hand = "KC 5C AD 4D 3D 2D 9H 6H 2H 8S 4S 3S"
+    hand = "KC AD 6D 5D 4D 3D 2D 9H 6H 8S 4S 3S"
     assert move("hard-scripted", hand, "3 3 3 3", "AC 2C 3C 4C") == "KC"
     assert move("hard-scripted", hand, "3 3 3 3", "AC 7H 3C 4C") == "AD"
 

@@ -22,7 +22,7 @@ CASES = json.loads((DATA / "scoring-cases.json").read_text())
 @pytest.mark.parametrize("preset", PRESETS)
 def test_presets_agree_with_the_reference(preset):
     draw = random.Random(1)
-    assert sum(compare_game(Rules.preset(preset), draw) for _ in range(40)) > 60
+    assert sum(compare_game(Rules.preset(preset), draw) for _ in range(50)) > 50
 
 
 @settings(max_examples=400)

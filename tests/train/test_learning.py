@@ -16,7 +16,7 @@ from spades_env.rules import PRESETS
 from spades_train.advantages import lambda_returns
 from spades_train.cluster import Cluster
 from spades_train.collect import DECISION
-from spades_train.config import League, parse_config
+from spades_train.config import League, Ppo, parse_config
 from spades_train.crew import Crew
 from spades_train.league import Pool
 from spades_train.learner import Learner
@@ -57,7 +57,8 @@ def test_the_fused_gradients_are_autograds(preset, imitate):
     rows = collector.split(1)[0]
     rewards = np.random.default_rng(0).normal(size=(32, learner.rules.teams)).astype(np.float32)
     weights = model.policy.cast(torch.float32), model.critic.cast(torch.float32)
-    found = ppo_gradients(model, *weights, Minibatch(collector, rows, rewards), Objective(imitate, 0.05, 0.1, 0.3), 0.7)
+    batch = Minibatch(collector, rows, rewards, np.random.default_rng(0))
+    found = ppo_gradients(model, *weights, batch, Objective(imitate, 0.05, 0.1, 0.3), Ppo(keep_share=1))
 
     decisions, encoded = collector.decisions[rows], [torch.tensor(part[rows]) for part in collector.encoded]
     column = {name: torch.tensor(decisions[name].copy()) for name in DECISION.names}
@@ -82,6 +83,21 @@ def test_the_fused_gradients_are_autograds(preset, imitate):
     for fused, plain in zip(found.gradients, torch.autograd.grad(loss, parameters), strict=True):
         torch.testing.assert_close(fused, plain, atol=2e-5, rtol=1e-3)
     assert imitate or found.metrics["policy/clip_fraction"] > 0.01
+
+
+def test_thinned_gradients_average_to_the_whole():
+    learner = trained()
+    model, collector = learner.model, learner._shares[0][0]
+    rewards = np.random.default_rng(0).normal(size=(32, 2)).astype(np.float32)
+    batch = Minibatch(collector, collector.split(1)[0], rewards, np.random.default_rng(0))
+    weights = model.policy.cast(torch.float32), model.critic.cast(torch.float32)
+
+    def gradient(share):
+        found = ppo_gradients(model, *weights, batch, Objective(False, 0.2, 0.1, 0.1), Ppo(keep_share=share))
+        return torch.cat([part.flatten() for part in found.gradients])
+
+    whole, thinned = gradient(1), torch.stack([gradient(0.25) for _ in range(200)])
+    assert (thinned.mean(0) - whole).norm() < 0.15 * (thinned[0] - whole).norm()
 
 
 def test_returns_change_sides_with_the_team():
@@ -148,8 +164,9 @@ def test_the_league_seats_partners_and_opponents():
 
 @pytest.mark.parametrize("preset", PRESETS)
 def test_every_preset_trains_exports_and_plays(tmp_path, preset):
-    outcome = train(parse_config(TINY | {"rules": preset, "updates": 4, "threads": 2}), tmp_path, progress=False)
-    assert Policy.load(outcome.policy).provenance["hands"] == 128
+    settings = {"rules": preset, "updates": 22, "threads": 2, "ppo": TINY["ppo"] | {"imitation_updates": 20}}
+    outcome = train(parse_config(TINY | settings), tmp_path, progress=False)
+    assert Policy.load(outcome.policy).provenance["hands"] == 22 * 32
     assert play_match(outcome.policy, "random", hands=120, rules=preset).margin_per_hand > 0
 
 

@@ -32,6 +32,8 @@ class Ppo(Section):
     hands: int = Field(default=1024, ge=1, le=16_384)
     """Hands that each process plays for one update."""
     minibatches: int = Field(default=8, ge=1, le=256)
+    keep_share: float = Field(default=0.25, ge=0.01, le=1)
+    """The share of decisions that reach the gradient, chosen by how much each matters."""
     imitation_updates: int = Field(default=20, ge=0)
     """Updates that copy `hard-scripted` before PPO starts."""
     learning_rate: float = Field(default=5e-3, gt=0, le=1)
@@ -45,7 +47,7 @@ class Ppo(Section):
     final_entropy: float = Field(default=0.03, ge=0, le=10)
     bid_entropy_factor: float = Field(default=1.5, ge=0, le=100)
     belief_share: Share = 0.4
-    """Over this last share of the budget, one minibatch an update also trains the belief that `expert` uses."""
+    """Over this last share of the budget, a tenth of the decisions also train the belief that `expert` uses."""
     nil_practice: Share = 0.005
     """How often a nil or blind nil is forced, so that playing them is never forgotten."""
 

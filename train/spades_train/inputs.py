@@ -19,9 +19,20 @@ def _to_bfloat16(stored: np.ndarray, rows: np.ndarray, first: int, out: np.ndarr
             target[column] = np.float32(source[column]).view(np.uint32) >> np.uint32(16)
 
 
+def padded(rows: np.ndarray) -> np.ndarray:
+    """The rows, and then zeros."""
+    out = np.zeros((_padded_size(len(rows)), *rows.shape[1:]), rows.dtype)
+    out[: len(rows)] = rows
+    return out
+
+
+def _padded_size(size: int) -> int:
+    return max(-(-size // PADDING), 1) * PADDING
+
+
 def gather_inputs(stored: np.ndarray, rows: np.ndarray, columns: range, like: Tensor) -> Tensor:
     """These rows and columns, padded with zero rows, on the device and in the precision of `like`."""
-    bits = np.empty((max(-(-len(rows) // PADDING), 1) * PADDING, len(columns)), np.int16)
+    bits = np.empty((_padded_size(len(rows)), len(columns)), np.int16)
     _to_bfloat16(stored, rows, columns.start, bits)
     bits[len(rows) :] = 0
     return torch.from_numpy(bits).view(torch.bfloat16).to(like)

@@ -34,6 +34,8 @@ from spades_train.outlook_learner import OutlookLearner
 from spades_train.ppo import Minibatch, belief_gradients, ppo_gradients
 
 WARMUP_UPDATES = 5
+BELIEF_STRIDE = 5
+"""The belief learns from decisions this far apart, since neighbours have nearly the same answers."""
 STALE_GAME_CHANCE = 0.01
 """A game is dropped this often after a hand, so that rules under which it never ends cannot hold a table."""
 
@@ -87,9 +89,9 @@ class Learner:
         with self._phase("outlook"):
             steps = 12 if self.warming_up else 1
             self._metrics["loss/outlook"] = float(self._outlook.learn(steps, 2e-3 * max(fade, 0.1), shared))
-        batches = self._learn(rewards, rate, entropy)
+        groups = self._learn(rewards, rate, entropy, own)
         if progress >= 1 - config.ppo.belief_share and config.ppo.belief_share > 0:
-            self._learn_belief(batches, 4e-3 * max(fade, 0.1))
+            self._learn_belief(groups[::2], 4e-3 * max(fade, 0.1))
         if not all(parameter.isfinite().all() for parameter in self.model.parameters()):
             raise SpadesError(f"update {self.updates + 1} gave a NaN; try a lower ppo.learning_rate")
         self.updates += 1
@@ -128,19 +130,22 @@ class Learner:
         self._metrics.update({f"play/{name}": value for name, value in vars(style).items() if value is not None})
         return rewards.astype(np.float32)
 
-    def _learn(self, rewards: np.ndarray, rate: float, entropy: float) -> Sequence[Minibatch]:
-        """One pass over the hands just played. Returns each thread's last minibatch."""
+    def _learn(
+        self, rewards: np.ndarray, rate: float, entropy: float, random: np.random.Generator
+    ) -> Sequence[Sequence[Minibatch]]:
+        """One pass over the hands just played. Returns the minibatches, each in the threads' shares."""
         settings, model = self.config.ppo, self.model
         imitate = self.warming_up and self.config.init is None
         objective = Objective(imitate, settings.clip, entropy, entropy * settings.bid_entropy_factor)
         work = [
-            [Minibatch(collector, rows, rewards[own]) for rows in collector.split(settings.minibatches)]
-            for collector, own in self._shares
+            [Minibatch(collector, rows, rewards[own], draws) for rows in collector.split(settings.minibatches)]
+            for (collector, own), draws in zip(self._shares, random.spawn(self.crew.size), strict=True)
         ]
-        for batches in zip(*work, strict=True):
+        groups = list(zip(*work, strict=True))
+        for batches in groups:
             with self._phase("gradients"):
                 weights = model.policy.cast(self.dtype), model.critic.cast(self.dtype)
-                job = partial(ppo_gradients, model, *weights, objective=objective, trace_decay=settings.trace_decay)
+                job = partial(ppo_gradients, model, *weights, objective=objective, settings=settings)
                 found = self.crew.map(job, batches)
             with self._phase("sync"):
                 mean = self.cluster.average([share.gradients for share in found])
@@ -150,12 +155,15 @@ class Learner:
                 self._optimizer.step(mean, rate, self.crew)
             for name, value in found[0].metrics.items():
                 self._metrics[name] += value / settings.minibatches
-        return batches
+        return groups
 
-    def _learn_belief(self, batches: Sequence[Minibatch], rate: float) -> None:
+    def _learn_belief(self, groups: Sequence[Sequence[Minibatch]], rate: float) -> None:
         with self._phase("belief"):
-            found = self.crew.map(partial(belief_gradients, self.model, self.model.belief.cast(self.dtype)), batches)
-            self._belief_optimizer.step(self.cluster.average([share.gradients for share in found]), rate, self.crew)
+            for batches in groups:
+                parts = [batch._replace(rows=batch.rows[::BELIEF_STRIDE]) for batch in batches]
+                found = self.crew.map(partial(belief_gradients, self.model, self.model.belief.cast(self.dtype)), parts)
+                mean = self.cluster.average([share.gradients for share in found])
+                self._belief_optimizer.step(mean, rate, self.crew)
         self.model.believes.fill_(True)
         self._metrics |= found[0].metrics
 

@@ -1,6 +1,6 @@
 """The losses, as their slopes at the networks' outputs. Their plain twins, under autograd, are in the tests.
 
-Each is a mean over the decisions that the policy made, which leaves out the practice nils.
+The policy's is a weighted sum over the decisions that it made, which leaves out the practice nils.
 """
 
 from typing import NamedTuple
@@ -42,17 +42,19 @@ def _softmax(scores: np.ndarray, chances: np.ndarray) -> float:
 
 
 @helper
-def _pull(log_chance: float, decision: Record, advantage: float, objective: Objective, totals: Record) -> float:
+def _pull(
+    log_chance: float, decision: Record, advantage: float, objective: Objective, weight: float, totals: Record
+) -> float:
     """How strongly the objective wants the chosen move's log-chance raised."""
     if objective.imitate:
-        totals.loss -= log_chance
+        totals.loss -= weight * log_chance
         return 1.0
     change = min(log_chance - decision.log_chance, 10.0)
     ratio = np.exp(change)
     clipped = min(max(ratio, 1 - objective.clip), 1 + objective.clip)
-    totals.loss -= min(ratio * advantage, clipped * advantage)
-    totals.kl += ratio - 1 - change
-    totals.clipped += clipped != ratio
+    totals.loss -= weight * min(ratio * advantage, clipped * advantage)
+    totals.kl += weight * (ratio - 1 - change)
+    totals.clipped += weight * (clipped != ratio)
     return float(ratio * advantage) if ratio * advantage <= clipped * advantage else 0.0
 
 
@@ -64,7 +66,7 @@ def policy_slopes(
     decisions: np.ndarray,
     advantages: np.ndarray,
     objective: Objective,
-    weight: float,
+    weights: np.ndarray,
     work: np.ndarray,
     totals: np.ndarray,
 ) -> None:
@@ -81,10 +83,10 @@ def policy_slopes(
         for column in range(len(row)):
             row[column] = 0
         if made:
-            decision = decisions[index]
+            decision, weight = decisions[index], weights[index]
             entropy = _softmax(log_chances, chances)
-            totals[0].entropy += entropy
-            pull = _pull(log_chances[decision.choice], decision, advantages[index], objective, totals[0])
+            totals[0].entropy += weight * entropy
+            pull = _pull(log_chances[decision.choice], decision, advantages[index], objective, weight, totals[0])
             bonus = objective.bid_entropy if decision.is_bid else objective.card_entropy
             for choice in range(size):
                 slope = pull * (chances[choice] - (choice == decision.choice))

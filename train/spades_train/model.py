@@ -58,8 +58,10 @@ class Residual(Stack):
         return [(weight.to(dtype), bias.to(dtype)) for weight, bias in [(first * self.gain, bias), *rest]]
 
     def load_exported(self, layers: Layers) -> None:
-        (first, bias), *rest = layers
-        self.load_layers([(first * FULL, bias), *rest])
+        """Hidden layers beyond those given start near zero, where a residual layer changes nothing."""
+        (first, bias), *hidden, last = layers
+        added = [(0.01 * weight, bias) for weight, bias in as_arrays(self.layers()[len(layers) - 1 : -1])]
+        self.load_layers([(first * FULL, bias), *hidden, *added, last])
 
     def uncast(self, gradients: Weights) -> list[Tensor]:
         """From the gradients of `cast` to those of each layer's weight and bias."""

@@ -8,16 +8,19 @@ from torch import Tensor
 from spades_agents.neural.policy import belief_size
 from spades_train.advantages import lambda_returns
 from spades_train.collect import DECISION, Collector
-from spades_train.inputs import gather_inputs
+from spades_train.config import Ppo
+from spades_train.inputs import gather_inputs, padded
 from spades_train.losses import TOTALS, Objective, belief_slopes, policy_slopes
 from spades_train.model import Model, Residual
 from spades_train.residual import Pass, Weights
+from spades_train.thinning import thin
 
 
 class Minibatch(NamedTuple):
     collector: Collector
     rows: np.ndarray
     rewards: np.ndarray  # (the collector's tables, teams)
+    random: np.random.Generator
 
 
 class Found(NamedTuple):
@@ -25,24 +28,27 @@ class Found(NamedTuple):
     metrics: dict[str, float]
 
 
-def _forward(network: Residual, weights: Weights, batch: Minibatch) -> Pass:
-    return Pass(weights, gather_inputs(batch.collector.encoded.inputs, batch.rows, network.columns, weights[0][0]))
+def _forward(network: Residual, weights: Weights, collector: Collector, rows: np.ndarray) -> Pass:
+    return Pass(weights, gather_inputs(collector.encoded.inputs, rows, network.columns, weights[0][0]))
 
 
 def ppo_gradients(
-    model: Model, policy: Weights, critic: Weights, batch: Minibatch, objective: Objective, trace_decay: float
+    model: Model, policy: Weights, critic: Weights, batch: Minibatch, objective: Objective, settings: Ppo
 ) -> Found:
     """The policy's gradients and then the critic's. Its one forward pass serves the advantages and its own loss."""
-    collector, rows = batch.collector, batch.rows
-    decisions = collector.decisions.view(f"V{DECISION.itemsize}")[rows].view(DECISION)
+    collector, rows, teams = batch.collector, batch.rows, model.rules.teams
+    decisions = _take(collector.decisions, rows)
     made = np.flatnonzero(~decisions["practice"])
     weight = 1 / max(len(made), 1)
 
-    judged = _forward(model.critic, critic, batch)
-    values, returns = judged.outputs, judged.outputs.copy()
-    lambda_returns(decisions, values, batch.rewards, trace_decay ** (1 / model.rules.players), returns)
+    judged = _forward(model.critic, critic, collector, rows)
+    values = judged.outputs[: len(rows)]
+    returns = np.empty_like(values)
+    lambda_returns(decisions, values, batch.rewards, settings.trace_decay ** (1 / model.rules.players), returns)
     errors = values - returns
-    critic_gradients = judged.gradients(errors * np.float32(2 * weight / model.rules.teams))
+    kept, weights = thin(np.abs(errors[:, 0]), settings.keep_share, batch.random)
+    judged.keep(padded(kept))
+    critic_gradients = judged.gradients(padded(errors[kept] * weights[:, None] * np.float32(2 * weight / teams)))
 
     def spread(column: np.ndarray) -> tuple[float, float]:
         mean = float(column[made].sum()) * weight
@@ -50,12 +56,17 @@ def ppo_gradients(
 
     mean, variance = spread(errors[:, 0])
     advantages = (mean - errors[:, 0]) / np.float32(variance**0.5)
-    chosen = _forward(model.policy, policy, batch)
+    # A move pulls on the policy by its advantage, and by the chance that another might have been made.
+    pulls = np.abs(advantages) * -np.expm1(decisions["log_chance"])
+    kept, weights = thin(pulls, 1 if objective.imitate else settings.keep_share, batch.random)
+    rows, decisions, advantages = rows[kept], _take(decisions, kept), advantages[kept]
+    chosen = _forward(model.policy, policy, collector, rows)
     totals, work = np.zeros(1, TOTALS), np.empty((2, collector.encoded.tags.shape[1]), np.float32)
-    policy_slopes(chosen.outputs, collector.encoded, rows, decisions, advantages, objective, weight, work, totals)
-    loss, entropy, kl, clipped = (total * weight for total in totals[0].tolist())
+    weights *= weight
+    policy_slopes(chosen.outputs, collector.encoded, rows, decisions, advantages, objective, weights, work, totals)
+    loss, entropy, kl, clipped = totals[0].tolist()
     metrics = {
-        "loss/value": float((errors**2).sum()) * weight / model.rules.teams,
+        "loss/value": float((errors**2).sum()) * weight / teams,
         "policy/entropy": entropy,
         "critic/explained_variance": 1 - variance / spread(returns[:, 0])[1],
     }
@@ -67,10 +78,15 @@ def ppo_gradients(
     return Found(model.policy.uncast(policy_gradients) + model.critic.uncast(critic_gradients), metrics)
 
 
+def _take(decisions: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    """Quicker than `decisions[rows]`, which copies field by field."""
+    return decisions.view(f"V{DECISION.itemsize}")[rows].view(DECISION)
+
+
 def belief_gradients(model: Model, belief: Weights, batch: Minibatch) -> Found:
     """The critic's first secrets are the answers."""
     start = model.policy.columns.stop
-    guessed = _forward(model.belief, belief, batch)
+    guessed = _forward(model.belief, belief, batch.collector, batch.rows)
     held = batch.collector.encoded.inputs[batch.rows, start : start + belief_size(model.rules)]
     slopes, loss = belief_slopes(guessed.outputs, held)
     return Found(model.belief.uncast(guessed.gradients(slopes)), {"loss/belief": loss})

@@ -43,6 +43,12 @@ class Pass:
             self._entering.append(self._entering[-1] + self._active[-1] if index else self._active[-1])
         self.outputs: np.ndarray = _layer(self._entering[-1], *weights[-1], relu=False).float().cpu().numpy()
 
+    def keep(self, rows: np.ndarray) -> None:
+        """Forgets all rows but these."""
+        index = torch.from_numpy(rows).to(self._entering[0].device)
+        self._entering = [tensor.index_select(0, index) for tensor in self._entering]
+        self._active = [self._entering[1], *(tensor.index_select(0, index) for tensor in self._active[1:])]
+
     def gradients(self, slopes: np.ndarray) -> Weights:
         """From the loss's slope at each output."""
         local = torch.from_numpy(slopes).to(self._entering[0])

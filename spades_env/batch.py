@@ -8,14 +8,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from spades_env import kernels, spaces
-from spades_env.engine import apply_action, next_hand, start_game
+from spades_env.engine import allows, apply_action, next_hand, start_game
 from spades_env.episode import pack_episode, settle_hand
 from spades_env.errors import IllegalActionError, SpadesError, whole_number
 from spades_env.game import Game
 from spades_env.jit import helper, kernel
 from spades_env.observation import (
     observation_size,
-    observe_turns,
     state_size,
     write_mask,
     write_observation,
@@ -28,6 +27,7 @@ from spades_env.state import GAME, NOBODY, SCORED, Record, empty_games, take_gam
 
 MAX_GAMES = 1_000_000
 MAX_THREADS = 256
+GROUP = 32
 
 
 class Step(NamedTuple):
@@ -69,19 +69,44 @@ def finish_hand(lanes: Lanes, row: int, episode: Record, rewards: np.ndarray) ->
     return terminated, truncated
 
 
+@helper
+def _show(game: Record, row: int, out: Step, legal: np.ndarray) -> None:
+    out.seat[row] = game.table.turn
+    write_observation(game, game.table.turn, out.observation[row])
+    legal[row, 0], legal[row, 1] = write_mask(game, game.table.turn, out.action_mask[row])
+
+
 @kernel
-def _step_games(lanes: Lanes, episodes: np.ndarray, actions: np.ndarray, out: Step, start: int, stop: int) -> None:
-    for row in range(start, stop):
-        game = lanes.games[row]
-        apply_action(game, actions[row])
-        for seat in range(game.table.rules.players):
-            out.rewards[row, seat] = 0
-        out.terminated[row] = out.truncated[row] = False
-        if game.table.phase == SCORED:
-            out.terminated[row], out.truncated[row] = finish_hand(lanes, row, episodes[0], out.rewards[row])
-        out.seat[row] = game.table.turn
-        write_observation(game, game.table.turn, out.observation[row])
-        write_mask(game, game.table.turn, out.action_mask[row])
+def _show_games(games: np.ndarray, out: Step, legal: np.ndarray) -> None:
+    for row in range(len(games)):
+        _show(games[row], row, out, legal)
+
+
+@kernel
+def _first_illegal(legal: np.ndarray, actions: np.ndarray) -> int:
+    """Reads the short list that the last step left, so that each game stays in its own thread's cache."""
+    for row in range(len(legal)):
+        if not allows(legal[row, 0], legal[row, 1], actions[row]):
+            return row
+    return -1
+
+
+@kernel
+def _step_games(
+    lanes: Lanes, episodes: np.ndarray, actions: np.ndarray, out: Step, legal: np.ndarray, start: int, stop: int
+) -> None:
+    # Moving a few games before showing them lets the processor overlap their loads and stores.
+    for first in range(start, stop, GROUP):
+        for row in range(first, min(first + GROUP, stop)):
+            game = lanes.games[row]
+            apply_action(game, actions[row])
+            for seat in range(game.table.rules.players):
+                out.rewards[row, seat] = 0
+            out.terminated[row] = out.truncated[row] = False
+            if game.table.phase == SCORED:
+                out.terminated[row], out.truncated[row] = finish_hand(lanes, row, episodes[0], out.rewards[row])
+        for row in range(first, min(first + GROUP, stop)):
+            _show(lanes.games[row], row, out, legal)
 
 
 @functools.cache
@@ -126,6 +151,7 @@ class BatchEnv:
         self._episode = pack_episode(episode, reward, max_hands)
         self._lanes = new_lanes(self.rules, size, seed)
         self._started = False
+        self._legal = np.zeros((size, 2), np.int64)
         self._out = Step(
             np.zeros((size, observation_size(self.rules)), np.float32),
             np.zeros((size, len(self.action_names)), np.int8),
@@ -146,17 +172,16 @@ class BatchEnv:
         self._started = True
         out = self._out
         out.rewards[:] = out.terminated[:] = out.truncated[:] = 0
-        out.seat[:] = games["table"]["turn"]
-        observe_turns(games, out.observation, out.action_mask)
+        _show_games(games, out, self._legal)
         return out
 
     def step(self, actions: Any) -> Step:
         """Makes one move in every game, or in none if any is illegal."""
-        games = self._games()
+        self._games()
         checked = check_actions(actions, self.num_games)
-        if (row := kernels.first_illegal(games, checked)) >= 0:
+        if (row := _first_illegal(self._legal, checked)) >= 0:
             raise IllegalActionError(f"game {row}: {self.game(row).refusal(checked[row])}")
-        work = (self._lanes, self._episode, checked, self._out)
+        work = (self._lanes, self._episode, checked, self._out, self._legal)
         cuts = [self.num_games * part // self.threads for part in range(self.threads + 1)]
         others = [
             _workers(self.threads - 1, os.getpid()).submit(_step_games, *work, *cuts[part : part + 2])

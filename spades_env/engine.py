@@ -1,7 +1,7 @@
 """The rules of a hand: dealing, bidding and playing. Nothing here checks its input."""
 
 from spades_env.bits import ALL_SPADES, above, has, lowest, scratch, whole_suit
-from spades_env.cards import SPADES
+from spades_env.cards import CARDS, SPADES
 from spades_env.jit import helper
 from spades_env.rng import draw, draw_below, draw_member
 from spades_env.rules import MAX_PLAYERS
@@ -81,6 +81,10 @@ def open_hand(table: Record) -> None:
     table.plays = table.trick_size = table.led_suit = table.best_card = table.best_seat = 0
     table.tricks_left = rules.tricks
     table.broken = False
+    for index in range(2 * MAX_PLAYERS):
+        table.played_by[index] = 0
+    for index in range(2 * CARDS):
+        table.played_at[index] = 0
     table.winner = NOBODY
     table.leader = seat_after(table, table.dealer, rules.opener_step)
     for seat in range(rules.players):
@@ -168,9 +172,14 @@ def legal_actions(table: Record, cards: int) -> tuple[int, int]:
 
 
 @helper
+def allows(first: int, bits: int, action: int) -> bool:
+    return first <= action < first + 63 and has(bits, action - first)
+
+
+@helper
 def is_legal(game: Record, action: int) -> bool:
     first, bits = legal_actions(game.table, game.cards[game.table.turn])
-    return first <= action < first + 63 and has(bits, action - first)
+    return allows(first, bits, action)
 
 
 @helper
@@ -217,6 +226,9 @@ def lay_card(table: Record, card: int) -> None:
     table.play_card[table.plays] = card
     table.play_seat[table.plays] = seat
     table.plays += 1
+    copy = table.played_at[card] > 0
+    table.played_by[copy * MAX_PLAYERS + seat] |= 1 << card
+    table.played_at[copy * CARDS + card] = table.plays
     table.trick_size += 1
     table.turn = seat_after(table, seat, 1)
     if table.trick_size == table.rules.players:

@@ -23,7 +23,7 @@ F = TypeVar("F", bound=Callable[..., Any])
 
 _OPTIONS = {"_nrt": False, "error_model": "numpy"}
 _PACKAGES = ("spades_env", "spades_agents", "spades_train")
-_CONSTANTS = ("cards.py", "jit.py", "state.py")
+_CONSTANTS = ("cards.py", "jit.py", "state.py", "vectors.py")
 
 
 def helper(function: F) -> F:

@@ -55,15 +55,6 @@ def try_action(games: np.ndarray, action: int) -> int:
 
 
 @kernel
-def first_illegal(games: np.ndarray, actions: np.ndarray) -> int:
-    """The first game whose action is not legal, or -1."""
-    for row in range(len(games)):
-        if not is_legal(games[row], actions[row]):
-            return row
-    return -1
-
-
-@kernel
 def apply_actions(games: np.ndarray, rows: np.ndarray, actions: np.ndarray) -> None:
     """Makes a move, already known to be legal, in each of the given games."""
     for index in range(len(rows)):

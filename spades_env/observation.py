@@ -12,8 +12,9 @@ from spades_env.bits import lowest, scratch
 from spades_env.cards import CARDS
 from spades_env.engine import call_next_bidder, give_card, hand_of, lay_card, legal_actions, open_hand
 from spades_env.jit import helper, kernel
-from spades_env.rules import Rules
-from spades_env.state import NO_BID, PLAYING, SCORED, Record
+from spades_env.rules import MAX_PLAYERS, Rules
+from spades_env.state import NO_BID, NOBODY, PLAYING, SCORED, Record
+from spades_env.vectors import bit_writer, write_card_flags, write_fractions
 
 SCORE_SCALE = 500
 SCORE_BOUND = 1e9
@@ -27,6 +28,8 @@ SEAT_SIZE = len(SEAT_FIELDS)
 STATUS_FIELDS = ("blind_choice", "bidding", "playing", "spades_broken", "tiebreak")
 BROKEN, TIEBREAK = 3, 4
 STATUS_SIZE = len(STATUS_FIELDS)
+
+_write_cards, _write_seat, _write_status = map(bit_writer, (CARDS, SEAT_SIZE, STATUS_SIZE))
 
 
 class Offsets(NamedTuple):
@@ -82,10 +85,11 @@ def _put(out: np.ndarray, index: int, value: float) -> None:
 
 
 @helper
-def _write_cards(out: np.ndarray, start: int, cards: int, value: float) -> None:
-    while cards:
-        _put(out, start + lowest(cards), value)
-        cards &= cards - 1
+def _write_hand(out: np.ndarray, start: int, cards: int, twins: int) -> None:
+    _write_cards(out, start, cards)
+    while twins:
+        _put(out, start + lowest(twins), 2.0)
+        twins &= twins - 1
 
 
 @helper
@@ -94,75 +98,61 @@ def _relative(seat: int, observer: int, players: int) -> int:
 
 
 @helper
-def _write_plays(table: Record, observer: int, out: np.ndarray) -> None:
-    at = _offsets(table.rules)
+def _write_plays(table: Record, observer: int, at: Offsets, out: np.ndarray) -> None:
     players, plays = table.rules.players, table.plays
-    unit = 1 / (players * table.rules.tricks)
-    played = 0
-    for index in range(plays):
-        card = table.play_card[index]
-        copy = played >> card & 1
-        played |= 1 << card
-        row = copy * players + _relative(table.play_seat[index], observer, players)
-        _put(out, at.played_by + row * CARDS + card, 1.0)
-        _put(out, at.play_order + copy * CARDS + card, (index + 1) * unit)
+    for copy in range(table.rules.decks):
+        for seat in range(players):
+            row = copy * players + _relative(seat, observer, players)
+            _write_cards(out, at.played_by + row * CARDS, table.played_by[copy * MAX_PLAYERS + seat])
+        write_fractions(out, at.play_order + copy * CARDS, table.played_at, copy * CARDS, players * table.rules.tricks)
+    _write_cards(out, at.trick, 0)
     for index in range(plays - table.trick_size, plays):
-        out[at.trick + table.play_card[index]] += 1
+        out[np.uint64(at.trick + table.play_card[index])] += 1
 
 
 @helper
-def _write_seats(table: Record, observer: int, out: np.ndarray) -> None:
-    players = table.rules.players
-    first = _offsets(table.rules).seats
-    unit = 1 / table.rules.tricks
+def _write_seats(table: Record, observer: int, first: int, out: np.ndarray) -> None:
+    players, tricks = table.rules.players, np.float32(table.rules.tricks)
+    turn, dealer, leader = (table.turn if table.phase != SCORED else NOBODY), table.dealer, table.leader
     for seat in range(players):
-        start = first + SEAT_SIZE * _relative(seat, observer, players)
-        bid, voids = table.bid[seat], table.voids[seat]
-        _put(out, start + SEEN, table.seen[seat])
-        _put(out, start + HAS_BID, bid != NO_BID)
-        _put(out, start + BID_NIL, bid == 0)
-        _put(out, start + BID_BLIND, table.blind[seat])
-        _put(out, start + BID, max(bid, 0) * unit)
-        _put(out, start + TRICKS, table.tricks[seat] * unit)
-        for suit in range(4):
-            _put(out, start + VOIDS + suit, voids >> suit & 1)
-    _put(out, first + SEAT_SIZE * _relative(table.turn, observer, players) + TO_ACT, table.phase != SCORED)
-    _put(out, first + SEAT_SIZE * _relative(table.dealer, observer, players) + DEALER, 1.0)
-    _put(out, first + SEAT_SIZE * _relative(table.leader, observer, players) + LEADER, 1.0)
+        start, bid = first + SEAT_SIZE * _relative(seat, observer, players), table.bid[seat]
+        flags = (seat == turn) << TO_ACT | (seat == dealer) << DEALER | (seat == leader) << LEADER
+        flags |= table.seen[seat] << SEEN | (bid != NO_BID) << HAS_BID | (bid == 0) << BID_NIL
+        _write_seat(out, start, flags | table.blind[seat] << BID_BLIND | table.voids[seat] << VOIDS)
+        _put(out, start + BID, np.float32(max(bid, 0)) / tricks)
+        _put(out, start + TRICKS, np.float32(table.tricks[seat]) / tricks)
 
 
 @helper
 def write_observation(game: Record, observer: int, out: np.ndarray) -> None:
+    """Sets every number of the observation."""
     table = game.table
     teams = table.rules.teams
     at = _offsets(table.rules)
-    for index in range(len(out)):
-        _put(out, index, 0.0)
-    cards, twins = hand_of(game, observer)
-    _write_cards(out, at.hand, cards, 1.0)
-    _write_cards(out, at.hand, twins, 2.0)
-    _write_plays(table, observer, out)
-    _write_seats(table, observer, out)
-    own_team = observer % teams
+    _write_hand(out, at.hand, *hand_of(game, observer))
+    _write_plays(table, observer, at, out)
+    _write_seats(table, observer, at.seats, out)
+    own_team = np.int64(np.uint32(observer) % np.uint32(teams))
     for team in range(teams):
         place = _relative(team, own_team, teams)
         _put(out, at.scores + place, table.scores[team] * (1 / SCORE_SCALE))
         _put(out, at.bags + place, table.bags[team] / table.rules.bag_limit)
-    if table.phase != SCORED:
-        _put(out, at.status + table.phase, 1.0)
-    _put(out, at.status + BROKEN, table.broken)
-    _put(out, at.status + TIEBREAK, table.tiebreak)
+    phase = (table.phase != SCORED) << table.phase
+    _write_status(out, at.status, phase | table.broken << BROKEN | table.tiebreak << TIEBREAK)
 
 
 @helper
-def write_mask(game: Record, seat: int, mask: np.ndarray) -> None:
-    for action in range(len(mask)):
+def write_mask(game: Record, seat: int, mask: np.ndarray) -> tuple[int, int]:
+    """Returns the same actions in the form of `legal_actions`."""
+    first, legal = legal_actions(game.table, game.cards[seat]) if seat == game.table.turn else (0, 0)
+    write_card_flags(mask, 0 if first else legal)
+    for action in range(CARDS, len(mask)):
         mask[action] = 0
-    if seat == game.table.turn:
-        first, bits = legal_actions(game.table, game.cards[seat])
-        while bits:
-            mask[np.uint64(first + lowest(bits))] = 1
-            bits &= bits - 1
+    bids = legal if first else 0
+    while bids:
+        mask[np.uint64(first + lowest(bids))] = 1
+        bids &= bids - 1
+    return first, legal
 
 
 @kernel
@@ -187,8 +177,7 @@ def write_states(games: np.ndarray, out: np.ndarray) -> None:
         write_observation(game, 0, out[row])
         for seat in range(game.table.rules.players):
             start = _offsets(game.table.rules).size + seat * CARDS
-            _write_cards(out[row], start, game.cards[seat], 1.0)
-            _write_cards(out[row], start, game.twins[seat], 2.0)
+            _write_hand(out[row], start, game.cards[seat], game.twins[seat])
 
 
 @helper

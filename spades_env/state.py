@@ -80,6 +80,9 @@ TABLE = np.dtype(
         # In order of play.
         ("play_card", "i1", 2 * CARDS),
         ("play_seat", "i1", 2 * CARDS),
+        # The same plays as the observation lays them out, with a card's second copy after all the first.
+        ("played_by", "i8", 2 * MAX_PLAYERS),
+        ("played_at", "i1", 2 * CARDS),  # counting from 1
     ],
     align=True,
 )

@@ -55,10 +55,10 @@ def play_on(env, steps, seed=0):
     return trace
 
 
-def python(*arguments, **options):
+def python(*arguments, interpreter=sys.executable, **options):
     """Runs Python, which must succeed, and returns its output."""
     done = subprocess.run(
-        [sys.executable, *map(str, arguments)], capture_output=True, text=True, check=False, **options
+        [interpreter, *map(str, arguments)], capture_output=True, text=True, check=False, **options
     )
-    assert done.returncode == 0, done.stderr[-3000:]
+    assert done.returncode == 0, (done.stdout + done.stderr)[-3000:]
     return done.stdout

@@ -1,6 +1,7 @@
 """The page in a real browser."""
 
 import json
+import os
 import shutil
 import socket
 import threading
@@ -24,7 +25,8 @@ PHONE = {"viewport": {"width": 390, "height": 780}, "has_touch": True, "is_mobil
 
 @pytest.fixture(scope="module")
 def browser():
-    path = shutil.which("chromium") or shutil.which("chromium-browser")
+    found = filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome")))
+    path = os.environ.get("SPADES_BROWSER") or next(found, None)
     assert path, "install Chromium, as `make test` does"
     with sync_playwright() as playwright:
         yield playwright.chromium.launch(executable_path=path, args=QUIET)

@@ -1,0 +1,53 @@
+# Each target installs what it needs into .venv. PYTHON must be 3.11 or newer.
+PYTHON ?= python3
+BIN := .venv/bin
+PIP := -m pip install --quiet --disable-pip-version-check
+ifndef RUN
+RUN := runs/$(shell date +%Y%m%d-%H%M%S)
+endif
+
+.PHONY: install train test lint browser bench soak
+
+install: .venv/installed
+
+train: .venv/installed
+	$(BIN)/spades train --out "$(RUN)" $(ARGS)
+	$(BIN)/spades export "$(RUN)" --as-hard
+	$(BIN)/spades arena hard hard-scripted normal easy --games 2000
+
+test: lint browser .venv-pinned/installed
+	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -q -n 2 --dist loadfile
+
+lint: .venv/developing
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+
+browser:
+	@[ -n "$$SPADES_BROWSER$$(command -v chromium || command -v chromium-browser || command -v google-chrome)" ] || { \
+		echo "installing Chromium for the browser tests; set SPADES_BROWSER to use one of your own"; \
+		sudo=$$([ "$$(id -u)" = 0 ] || echo sudo); \
+		$$sudo apt-get update -qq && $$sudo apt-get install -y -qq --no-install-recommends chromium > /dev/null; }
+
+bench: .venv/developing
+	$(BIN)/python benchmarks/run.py
+
+soak: .venv/installed
+	$(BIN)/python tests/soak.py 1000000
+
+.venv/installed: pyproject.toml constraints.txt
+	$(PYTHON) -m venv .venv
+	$(BIN)/python $(PIP) -c constraints.txt -e '.[all]'
+	touch $@
+
+.venv/developing: .venv/installed requirements-dev.txt
+	$(BIN)/python $(PIP) -c constraints.txt -r requirements-dev.txt
+	touch $@
+
+# The older PettingZoo and Gymnasium that RLlib and AgileRL pin, laid over .venv.
+.venv-pinned/installed: .venv/developing requirements-pinned.txt
+	$(PYTHON) -m venv .venv-pinned
+	echo "import site; site.addsitedir('$$(cd .venv/lib/python*/site-packages && pwd)')" \
+		> "$$(echo .venv-pinned/lib/python*/site-packages)/shared.pth"
+	.venv-pinned/bin/python $(PIP) -r requirements-pinned.txt
+	touch $@

@@ -13,10 +13,11 @@ from spades_agents import SpadesVectorEnv
 GAMES, STEPS, MINIBATCH, EPOCHS = 256, 14, 512, 2  # a seat decides 14 times in a hand
 
 torch.manual_seed(0)
-games = SpadesVectorEnv(GAMES, partner="normal", opponents="easy", episode="hand")
+# Flat, because GymWrapper fails on a vector environment's final Dict observation. It finds the mask in the info.
+games = SpadesVectorEnv(GAMES, partner="normal", opponents="easy", episode="hand", flat=True)
 env = GymWrapper(games, categorical_action_encoding=True)
 env.set_seed(0)
-inputs, actions = games.single_observation_space["observation"].shape[0], int(games.single_action_space.n)
+inputs, actions = games.single_observation_space.shape[0], int(games.single_action_space.n)
 scorer = MLP(inputs, actions, num_cells=[128, 128])
 actor = ProbabilisticActor(
     TensorDictModule(scorer, ["observation"], ["logits"]),
@@ -40,6 +41,7 @@ report("before", act)
 for _ in range(max(steps_wanted(1_000_000) // (GAMES * STEPS), 1)):
     with torch.no_grad():
         data = advantage(env.rollout(STEPS, actor, break_when_any_done=False)).reshape(-1)
+    assert not data["next", "illegal"].any()
     for _ in range(EPOCHS):
         for chosen in torch.randperm(len(data)).split(MINIBATCH):
             losses = objective(data[chosen])

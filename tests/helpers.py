@@ -57,8 +57,6 @@ def play_on(env, steps, seed=0):
 
 def python(*arguments, interpreter=sys.executable, **options):
     """Runs Python, which must succeed, and returns its output."""
-    done = subprocess.run(
-        [interpreter, *map(str, arguments)], capture_output=True, text=True, check=False, **options
-    )
+    done = subprocess.run([interpreter, *map(str, arguments)], capture_output=True, text=True, check=False, **options)
     assert done.returncode == 0, (done.stdout + done.stderr)[-3000:]
     return done.stdout

@@ -24,12 +24,15 @@ function offerCard(button, move) {
   button.removeAttribute("aria-disabled");
   button.tabIndex = 0;
   button.onpointerdown = (event) => (touch = event.pointerType === "touch" ? event.clientY : null);
-  button.onpointerup = (event) => touch !== null && touch - event.clientY > SWIPE && choose?.(move);
-  button.onclick = () => {
-    if (touch !== null && move !== "look" && !button.classList.contains("selected")) select(button);
-    else choose?.(move);
-    touch = null;
+  button.onpointerup = (event) => {
+    if (touch === null) return;
+    if (touch - event.clientY > SWIPE || move === "look" || button.classList.contains("selected")) choose?.(move);
+    else select(button);
   };
+  button.ontouchend = (event) => {
+    if (event.cancelable) event.preventDefault(); // so that no click follows a tap
+  };
+  button.onclick = (event) => (touch === null || event.detail === 0) && choose?.(move);
 }
 
 function bidButton(move) {

@@ -24,9 +24,9 @@ PRODUCTS = ("aten::mm", "aten::addmm", "aten::addmm_", "mkldnn::_linear_pointwis
 DECISIONS_A_HAND = 14
 
 
-def warm_learner(threads: int, precision: str = "auto") -> Learner:
+def warm_learner(threads: int) -> Learner:
     """Past imitation, and with a past policy in the league, as for most of a run."""
-    config = Config().changed(precision=precision, ppo={"imitation_updates": 4}, league={"snapshot_updates": 4})
+    config = Config().changed(ppo={"imitation_updates": 4}, league={"snapshot_updates": 4})
     learner = Learner(config, Cluster("cpu"), Crew(threads))
     for _ in range(5):
         learner.update(0.5)
@@ -72,11 +72,7 @@ def share_outside_products(learner: Learner) -> float:
 def measure(rounds: int = 7) -> None:
     with tuned_process():
         one, two = warm_learner(1), warm_learner(2)
-        jobs = {
-            "two threads": updates(two),
-            "one thread": updates(one),
-            "two threads, float32": updates(warm_learner(2, "float32")),
-        }
+        jobs = {"two threads": updates(two), "one thread": updates(one)}
         rates = interleave(jobs | {"MaskablePPO": peer()}, rounds)
         for name, values in rates.items():
             ratio = median_ratio(rates, name, "MaskablePPO")

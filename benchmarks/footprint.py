@@ -22,27 +22,27 @@ spades_agents.play_match("hard-scripted", "normal", games=2)
 print(time.perf_counter() - start)
 """
 SIZES = """
-import resource
+import psutil
 from simulator import batch
 
-def peak():
-    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
+def held():
+    return psutil.Process().memory_info().rss / 2**20
 
 batch(1, steps=1)()
-base = peak()
+base = held()
 for games in (1, 100, 10_000, 100_000):
     job = batch(games, steps=20_000)
     steps, seconds = job()
     speed = f"{1e6 * seconds * games / steps:,.1f} us a call, {steps / seconds:,.0f} steps a second"
-    print(f"{games:,} games: {speed}, {peak() - base:.0f} MB more")
+    print(f"{games:,} games: {speed}, {held() - base:.0f} MB more")
 """
 LONG_RUN = (
     SIZES.partition("batch(1,")[0]
     + """
 job = batch(1024, steps=2_000_000)
-steps, early = job()[0], peak()
+steps, early = job()[0], held()
 steps += sum(job()[0] for _ in range(24))
-print(f"peak memory: {early:.1f} MB early, and {peak():.1f} MB after {steps:,} steps")
+print(f"memory: {early:.1f} MB early, and {held():.1f} MB after {steps:,} steps")
 """
 )
 

@@ -38,19 +38,18 @@ def updates(learner: Learner) -> Job:
     return timed(lambda: learner.config.ppo.hands * len([learner.update(progress) for progress in (0.3, 0.8)]))
 
 
-def maskable_ppo(**options: object) -> MaskablePPO:
-    """The default recipe's layers, and its one pass over each batch in large minibatches."""
+def maskable_ppo(**settings: object) -> MaskablePPO:
+    """With the default recipe's layers."""
     shape = Config().network
     layers = {"pi": [shape.width] * shape.layers, "vf": [shape.critic_width] * shape.critic_layers}
     envs = make_vec_env(
         "spades_agents:Spades-v0", 32, 0, env_kwargs={"flat": True, "episode": "hand", "render_mode": None}
     )
-    settings = {"n_steps": 128, "batch_size": 4096, "n_epochs": 1, "gamma": 1.0} | options
-    return MaskablePPO("MlpPolicy", envs, policy_kwargs={"net_arch": layers}, seed=0, **settings)
+    return MaskablePPO("MlpPolicy", envs, policy_kwargs={"net_arch": layers}, n_steps=128, gamma=1, seed=0, **settings)
 
 
-def peer() -> Job:
-    model = maskable_ppo()
+def peer(**settings: object) -> Job:
+    model = maskable_ppo(**settings)
 
     def work() -> float:
         torch.set_num_threads(2)
@@ -73,10 +72,11 @@ def measure(rounds: int = 7) -> None:
     with tuned_process():
         one, two = warm_learner(1), warm_learner(2)
         jobs = {"two threads": updates(two), "one thread": updates(one)}
-        rates = interleave(jobs | {"MaskablePPO": peer()}, rounds)
+        peers = {"MaskablePPO, own defaults": peer(), "MaskablePPO, one pass": peer(batch_size=4096, n_epochs=1)}
+        rates = interleave(jobs | peers, rounds)
         for name, values in rates.items():
-            ratio = median_ratio(rates, name, "MaskablePPO")
-            print(f"training, {name}: {statistics.median(values):,.0f} hands a second, {ratio:.1f} x MaskablePPO")
+            ratios = ", ".join(f"{median_ratio(rates, name, other):.1f} x {other}" for other in peers)
+            print(f"training, {name}: {statistics.median(values):,.0f} hands a second; {ratios}")
         print(f"{two.dtype}; outside matrix products, on one thread: {share_outside_products(one):.0%}")
 
 

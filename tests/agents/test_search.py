@@ -39,9 +39,9 @@ def test_the_belief_finds_cards_better_than_uniform_sampling():
 
 def test_only_real_evidence_overrules_the_policy():
     noisy, log_odds = np.tile([80.0, -74.0], 16), np.array([-2.0])
-    assert weigh_evidence(noisy[None], log_odds)[0] < 0
-    assert weigh_evidence(np.tile(noisy, 100)[None], log_odds)[0] > 0
-    assert weigh_evidence(np.zeros((1, 32)), log_odds)[0] < 0
+    assert weigh_evidence(noisy[None], log_odds, 0.2)[0] < 0
+    assert weigh_evidence(np.tile(noisy, 100)[None], log_odds, 0.2)[0] > 0
+    assert weigh_evidence(np.zeros((1, 32)), log_odds, 0.9)[0] < 0
 
 
 def test_expert_repeats_from_its_seed_and_leaves_the_policy_sometimes():

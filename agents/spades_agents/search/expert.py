@@ -16,27 +16,37 @@ from spades_env.errors import SpadesError, brief, whole_number
 from spades_env.rng import new_streams
 from spades_env.state import BLIND_CHOICE
 
-DEFAULT_DEALS = 128
+DEFAULT_DEALS = 96
 MAX_SECONDS = 3600
 ROUND_DEALS = 32
-MOST_MOVES = 3
-LEAST_PROBABILITY = 0.02
+MOST_MOVES = 4
+LEAST_PROBABILITY = 0.003
 WIN_SHARE = 0.7
 
 # Before any play-out, a rival to the policy's move is taken to be worse by PRIOR_COST points for each unit of
-# log-odds against it, give or take PRIOR_SPREAD. The play-outs must outweigh that.
-PRIOR_COST = 0.5
-PRIOR_SPREAD = 2.5
+# log-odds against it. The doubt about that is a point, and a share of how much the result varies between deals:
+# a small share early, when most of it is luck, and a large one late. The play-outs must outweigh this prior.
+PRIOR_COST = 0.8
+EARLY_DOUBT, LATE_DOUBT = 0.06, 0.4
 HOPELESS = 1.5
 """A rival is dropped once it trails by this many standard deviations."""
 
 
-def weigh_evidence(gains: np.ndarray, log_odds: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The mean and standard deviation of each rival's true gain, from its (rivals, deals) sampled gains."""
+def weigh_evidence(gains: np.ndarray, log_odds: np.ndarray, played: float) -> tuple[np.ndarray, np.ndarray]:
+    """The mean and standard deviation of each rival's true gain, from its (rivals, deals) sampled gains.
+
+    `played` is the share of the hand's cards that are down.
+    """
     # One imagined deal that differs by a trick keeps a short run of equal results from looking certain.
-    noise = (gains.var(axis=1) + 100 / gains.shape[1]) / gains.shape[1]
-    trust = PRIOR_SPREAD**2 / (PRIOR_SPREAD**2 + noise)
+    variance = gains.var(axis=1) + 100 / gains.shape[1]
+    doubt = 1 + variance * (EARLY_DOUBT + (LATE_DOUBT - EARLY_DOUBT) * played**2) ** 2
+    noise = variance / gains.shape[1]
+    trust = doubt / (doubt + noise)
     return trust * gains.mean(axis=1) + (1 - trust) * PRIOR_COST * log_odds, np.sqrt(trust * noise)
+
+
+def _share_played(policy: Policy, view: np.ndarray) -> float:
+    return int(view["table"]["plays"][0]) / (policy.rules.players * policy.rules.tricks)
 
 
 def in_points(policy: Policy, view: np.ndarray, results: Results) -> np.ndarray:
@@ -50,7 +60,8 @@ def in_points(policy: Policy, view: np.ndarray, results: Results) -> np.ndarray:
 def pick_move(policy: Policy, view: np.ndarray, results: Results, chances: np.ndarray) -> int:
     """The index of the best of some moves, all played out on the same deals, given the policy's chance of each."""
     worth, usual = in_points(policy, view, results), int(chances.argmax())
-    mean, _ = weigh_evidence(worth - worth[usual], np.log(np.maximum(chances, 1e-9) / chances[usual]))
+    log_odds = np.log(np.maximum(chances, 1e-9) / chances[usual])
+    mean, _ = weigh_evidence(worth - worth[usual], log_odds, _share_played(policy, view))
     return int(mean.argmax()) if mean.max() > 0 else usual
 
 
@@ -99,7 +110,7 @@ class ExpertBot(Bot):
             deals = sample_deals(view, size, odds, self._streams)
             worth = in_points(self.policy, view, play_out(self._bot, deals, np.append(usual, rivals)))
             gains = np.hstack([gains, worth[1:] - worth[0]])
-            mean, spread = weigh_evidence(gains, log_odds)
+            mean, spread = weigh_evidence(gains, log_odds, _share_played(self.policy, view))
             now = time.perf_counter()
             hopeful = mean + HOPELESS * spread > max(mean.max(), 0)
             settled = hopeful.sum() + (mean - HOPELESS * spread < 0).all() <= 1

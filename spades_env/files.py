@@ -42,6 +42,8 @@ def read_toml(path: FilePath) -> dict[str, Any]:
         raise SpadesError(f"{path} is larger than the limit of {MAX_TOML_BYTES:,} bytes")
     # Bytes of a legacy code page are harmless in a comment, and are refused as a bad value elsewhere.
     text = data.decode(detect_encoding(data), errors="replace")
+    if not text.strip():
+        raise SpadesError(f"{path} is empty")
     try:
         return _lower_keys(tomllib.loads(text.replace("\r\n", "\n").replace("\r", "\n")))
     except (ValueError, RecursionError) as error:

@@ -110,8 +110,8 @@ class Rules:
         if not isinstance(table, Mapping):
             raise SpadesError(f"rules must be a table of options, not {brief(table)}")
         options = dict(table)
-        if options.pop("version", FORMAT_VERSION) != FORMAT_VERSION:
-            raise SpadesError(f"version must be {FORMAT_VERSION}: these rules may need a newer spades-env")
+        if (version := options.pop("version", FORMAT_VERSION)) != FORMAT_VERSION:
+            raise SpadesError(f"version must be {FORMAT_VERSION}, not {brief(version)}: is a newer spades-env needed?")
         return cls.preset(options.pop("preset", "standard"), **options)
 
     @classmethod

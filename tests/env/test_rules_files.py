@@ -33,6 +33,7 @@ def test_a_file_reads_the_same_however_it_was_saved(tmp_path, encoding, ending):
         ("preset = 'clasic'", "classic"),
         ("version = 2", "version"),
         ("target = ", "TOML"),
+        ("", "is empty"),
         pytest.param("#" * 70_000, "limit", id="too large"),
     ],
 )

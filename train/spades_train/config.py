@@ -68,7 +68,7 @@ class League(Section):
     past_partners: Share = 0.02
     snapshot_updates: int = Field(default=100, ge=1)
     size: int = Field(default=8, ge=1, le=64)
-    opponent: str | None = None
+    opponent: str | None = Field(default=None, min_length=1)
     """A bot that holds the other teams at every table, in place of the shares."""
 
     @model_validator(mode="after")
@@ -84,7 +84,7 @@ class Config(Section):
     seed: int = Field(default=0, ge=0, lt=2**63)
     minutes: float | None = Field(default=None, gt=0, le=1e6)
     updates: int | None = Field(default=None, ge=1, le=10**9)
-    init: str | None = None
+    init: str | None = Field(default=None, min_length=1)
     """A policy to start from: `hard`, or an exported file."""
     device: Annotated[Literal["cpu", "cuda"], _AnyCase] = "cpu"
     precision: Annotated[Literal["auto", "bfloat16", "float32"], _AnyCase] = "auto"

@@ -79,7 +79,7 @@ def bounds(rules: Rules, size: int) -> tuple[np.ndarray, np.ndarray]:
 
 
 @helper
-def _put(out: np.ndarray, index: int, value: float) -> None:
+def _put(out: np.ndarray, index: int, value: float | np.float32) -> None:
     """An unsigned index spares the check for a negative one."""
     out[np.uint64(index)] = value
 
@@ -132,7 +132,7 @@ def write_observation(game: Record, observer: int, out: np.ndarray) -> None:
     _write_hand(out, at.hand, *hand_of(game, observer))
     _write_plays(table, observer, at, out)
     _write_seats(table, observer, at.seats, out)
-    own_team = np.int64(np.uint32(observer) % np.uint32(teams))
+    own_team = observer % teams
     for team in range(teams):
         place = _relative(team, own_team, teams)
         _put(out, at.scores + place, table.scores[team] * (1 / SCORE_SCALE))

@@ -8,12 +8,15 @@ import sys
 import time
 from types import SimpleNamespace
 
+import numpy as np
 import torch
 from sb3_contrib import MaskablePPO
 from stable_baselines3.common.env_util import make_vec_env
 from timing import Job, interleave, median_ratio, timed
 
 from spades_agents import play_match
+from spades_env import Rules
+from spades_env.observation import layout
 from spades_train.cluster import Cluster
 from spades_train.config import Config
 from spades_train.crew import Crew
@@ -81,15 +84,16 @@ def measure(rounds: int = 7) -> None:
 
 
 def race(minutes: float) -> None:
-    model, end = (
-        maskable_ppo(batch_size=256, n_epochs=3, learning_rate=1e-3, ent_coef=0.01),
-        time.monotonic() + 60 * minutes,
-    )
+    model = maskable_ppo(batch_size=256, n_epochs=3, learning_rate=1e-3, ent_coef=0.01)
+    end, parts, look = time.monotonic() + 60 * minutes, layout(Rules()), Rules().action_names.index("look")
     while time.monotonic() < end:
         model.learn(4096, reset_num_timesteps=False)
 
     def act(seen: dict) -> object:
-        return model.predict(seen["observation"], action_masks=seen["action_mask"], deterministic=True)[0]
+        """It has learned single hands at 0-0, so it is spared the scores and blind choices of whole games."""
+        seen["observation"][:, parts["scores"]] = seen["observation"][:, parts["bags"]] = 0
+        actions = model.predict(seen["observation"], action_masks=seen["action_mask"], deterministic=True)[0]
+        return np.where(seen["action_mask"][:, look], look, actions)
 
     match = play_match(SimpleNamespace(act=act, batched=True), "hard-scripted", games=1000, seed=1000)
     print(f"MaskablePPO won {match.win_rate:.1%} {match.ci95}, {match.margin_per_hand:+.1f} a hand")

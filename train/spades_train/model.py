@@ -58,10 +58,19 @@ class Residual(Stack):
         return [(weight.to(dtype), bias.to(dtype)) for weight, bias in [(first * self.gain, bias), *rest]]
 
     def load_exported(self, layers: Layers) -> None:
-        """Hidden layers beyond those given start near zero, where a residual layer changes nothing."""
-        (first, bias), *hidden, last = layers
-        added = [(0.01 * weight, bias) for weight, bias in as_arrays(self.layers()[len(layers) - 1 : -1])]
-        self.load_layers([(first * FULL, bias), *hidden, *added, last])
+        """Takes the weights of a network that may be narrower or shallower, and then computes what that one does.
+
+        Added units keep their random inputs, and nothing reads them yet. Added layers start near zero.
+        """
+        (first, first_bias), *hidden, last = layers
+        own = self.layers()
+        for weight, _ in own[len(layers) - 1 : -1]:
+            weight.mul_(0.01)
+        pairs = zip([*own[: len(layers) - 1], own[-1]], [(first * FULL, first_bias), *hidden, last], strict=True)
+        for (weight, bias), (given_weight, given_bias) in pairs:
+            rows, columns = given_weight.shape
+            weight[:rows] = 0
+            weight[:rows, :columns], bias[:rows] = torch.from_numpy(given_weight), torch.from_numpy(given_bias)
 
     def uncast(self, gradients: Weights) -> list[Tensor]:
         """From the gradients of `cast` to those of each layer's weight and bias."""

@@ -53,7 +53,7 @@ def train(config: Config, out: FilePath, *, progress: bool = True) -> Outcome:
     given = {"": start.layers, "belief_": start.belief} if start else {}
     shape = {f"{name}width": len(layers[0][1]) for name, layers in given.items() if layers}
     shape |= {f"{name}layers": len(layers) - 1 for name, layers in given.items() if layers}
-    shape["layers"] = max(shape.get("layers", 0), config.network.layers)
+    shape = {name: max(size, getattr(config.network, name)) for name, size in shape.items()}
     # The rules are stored whole, so a later change to a rules file cannot alter the run.
     config = config.changed(rules=rules.to_dict(), network=config.network.model_dump() | shape)
     return _run(config, RunFolder(out), start, None, progress)

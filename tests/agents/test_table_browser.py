@@ -91,7 +91,7 @@ def test_a_whole_game_by_mouse(visit, tmp_path):
 
     def bid():
         page.locator("#bids [data-move=look], #bids [data-move=bid-6]").click()
-        page.wait_for_function("document.querySelector('#hand .card:not(.back)')")
+        page.locator("#hand .card:not(.back)").first.wait_for()
 
     while True:
         play_hand(page, bid, lambda: page.locator("#hand .playable").first.click(position={"x": 8, "y": 30}))

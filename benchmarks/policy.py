@@ -1,4 +1,4 @@
-"""How `hard` bids at each score, how well its belief finds cards, and how long `expert` thinks.
+"""How `hard` uses the score, how well its belief finds cards, and how long `expert` thinks.
 
 `python benchmarks/policy.py [RUN]` redraws the model card's charts. The learning curve needs the run's folder.
 """
@@ -6,18 +6,20 @@
 import sys
 import time
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 from matplotlib.figure import Figure
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 from threadpoolctl import threadpool_limits
 
-from spades_agents import load
+from spades_agents import load, play_match
 from spades_agents.neural.policy import Policy
 from spades_agents.search.belief import holder_odds, sample_deals
 from spades_agents.seating import views_of
-from spades_env import BatchEnv, Game
+from spades_env import BatchEnv, Game, Rules
 from spades_env.hidden import EVEN_ODDS
+from spades_env.observation import layout
 from spades_env.rng import new_streams
 
 IMAGES = Path(__file__).parent.parent / "docs" / "images"
@@ -61,6 +63,21 @@ def chart_learning(run: str) -> None:
     figure.savefig(IMAGES / "learning.png", dpi=110)
 
 
+def worth_of_the_score(games: int = 10_000) -> None:
+    """The opponent has the same weights, but is always shown scores and bags of zero, and so never bids blind."""
+    bot, parts, look = load("hard"), layout(Rules()), Rules().action_names.index("look")
+
+    def act(seen: dict) -> np.ndarray:
+        actions, asked = np.full(len(seen["observation"]), look), seen["action_mask"][:, look] == 0
+        seen["observation"][:, parts["scores"]] = seen["observation"][:, parts["bags"]] = 0
+        if asked.any():
+            actions[asked] = bot.act({name: array[asked] for name, array in seen.items()})
+        return actions
+
+    match = play_match("hard", SimpleNamespace(act=act, batched=True), games=games, seed=1000, workers=1)
+    print(f"against itself shown no score: {match.win_rate:.1%} {match.ci95}, {match.margin_per_hand:+.1f} a hand")
+
+
 def belief_loss(hands: int = 300, deals: int = 200) -> None:
     """The log loss of each hidden card's true holder, by its frequency in sampled deals. Both samplers know voids."""
     bot, losses = load("hard"), np.zeros((hands, 2))
@@ -94,6 +111,7 @@ if __name__ == "__main__":
     with threadpool_limits(1):
         thinking_time()
         belief_loss()
+        worth_of_the_score()
         chart_bids()
         for run in sys.argv[1:]:
             chart_learning(run)

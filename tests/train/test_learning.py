@@ -21,7 +21,8 @@ from spades_train.crew import Crew
 from spades_train.league import Pool
 from spades_train.learner import Learner
 from spades_train.losses import Objective, belief_slopes
-from spades_train.optimizer import orthogonalise
+from spades_train.model import Stack
+from spades_train.optimizer import Optimizer, orthogonalise
 from spades_train.ppo import Minibatch, ppo_gradients
 from spades_train.residual import residual_forward
 from spades_train.trainer import train
@@ -120,6 +121,18 @@ def test_the_belief_slopes_are_autograds():
 def test_orthogonalising_evens_the_singular_values(shape):
     values = torch.linalg.svdvals(orthogonalise(torch.randn(shape, generator=torch.manual_seed(0)), torch.float32))
     assert 0.6 < values.min() < values.max() < 1.25
+
+
+def test_an_idle_units_momentum_ends_at_zero_and_not_subnormal():
+    network = Stack([3, 3, 1]).requires_grad_(False)
+    optimizer, crew = Optimizer([network], 0.0, torch.float32), Crew(1)
+    gradients = [torch.ones_like(tensor) for layer in network.layers() for tensor in layer]
+    for _ in range(900):
+        optimizer.step(gradients, 0.001, crew)
+        gradients[0][0] = 0
+    idle, *busy = optimizer.state()[0].tolist()
+    assert idle == [0, 0, 0]
+    assert np.allclose(busy, 1)
 
 
 def test_the_export_scores_as_the_torch_model_does(tmp_path):

@@ -14,6 +14,7 @@ from spades_train.model import Stack
 MOMENTUM = 0.9
 NEWTON_SCHULZ = (3.4445, -4.7750, 2.0315)
 NEWTON_SCHULZ_STEPS = 4
+NEGLIGIBLE = 1e-12
 
 
 def orthogonalise(matrix: Tensor, dtype: torch.dtype) -> Tensor:
@@ -48,7 +49,8 @@ class Optimizer:
 
         def step_matrix(index: int) -> None:
             matrix, momentum, gradient = self._parameters[index], self._momenta[index], gradients[index]
-            momentum.lerp_(gradient, 1 - MOMENTUM)
+            # An idle unit's momentum would decay into subnormal floats, which some CPUs multiply very slowly.
+            momentum.copy_(momentum.lerp(gradient, 1 - MOMENTUM).hardshrink(NEGLIGIBLE))
             direction = orthogonalise(gradient.lerp(momentum, MOMENTUM), self._dtype)
             # This scale gives the step about the size that Adam's would have at the same rate.
             matrix.mul_(1 - rate * self._weight_decay).add_(direction, alpha=-rate * 0.2 * max(matrix.shape) ** 0.5)

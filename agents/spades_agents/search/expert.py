@@ -16,7 +16,7 @@ from spades_env.errors import SpadesError, brief, whole_number
 from spades_env.rng import new_streams
 from spades_env.state import BLIND_CHOICE
 
-DEFAULT_DEALS = 96
+DEFAULT_DEALS = 64
 MAX_SECONDS = 3600
 ROUND_DEALS = 32
 MOST_MOVES = 4

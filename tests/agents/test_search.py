@@ -107,10 +107,12 @@ def test_advice_ignores_the_hidden_cards():
 
 def test_review_finds_the_blunder(spades):
     game, bot = Game(seed=0), load("hard")
+    for _ in range(3):  # The blunder is the last bid, so that no other bid answers it.
+        game.step(bot.act(game.observe(game.turn)))
     seat = game.turn
     game.step(52 + 13)
     while game.turn is not None:
         game.step(bot.act(game.observe(game.turn)))
     worst = review(GameRecord(Rules(), [0, 0], [0, 0], [HandRecord.of(game)]), deals=32)[0]
-    assert (worst.hand, worst.move, worst.seat, worst.played) == (1, 1, seat, "bid-13")
+    assert (worst.hand, worst.move, worst.seat, worst.played) == (1, 4, seat, "bid-13")
     assert "win chance lost" in spades("replay", DATA / "record-v1.jsonl", "--review", "--deals", 8)

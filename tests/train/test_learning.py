@@ -161,6 +161,14 @@ def test_a_score_blind_policy_has_no_weight_on_the_standing():
     assert [not column.any() for column in first.T] == [name in STANDING for name in policy_ramps(Rules())[1]]
 
 
+def test_wild_bids_cover_the_legal_ones_and_are_marked_as_practice():
+    learner = trained(1, ppo=TINY["ppo"] | {"wild_bids": 1.0})
+    collector = learner._shares[0][0]
+    decisions = collector.decisions[: collector.size]
+    assert (decisions["practice"] == decisions["is_bid"]).all()
+    assert len(np.unique(learner.games["table"]["bid"][:, 0])) > 9
+
+
 def test_the_league_seats_partners_and_opponents():
     pool, random = Pool(Rules(), League(size=2), None), np.random.default_rng(0)
     for _ in range(3):

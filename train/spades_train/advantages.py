@@ -13,7 +13,7 @@ def lambda_returns(
 
     `decisions` holds whole hands, each in order of play. `rewards` is (tables, teams), paid as the hand ends.
     `values` and `returns` are (decisions, teams), counting teams from the one that decides. `decay` is lambda
-    for one move. The chain is cut at a practice nil, so that nobody is blamed for what it costs.
+    for one move. The chain is cut at a practice bid, so that nobody is blamed for what it costs.
     """
     teams = rewards.shape[1]
     for row in range(len(decisions) - 1, -1, -1):

@@ -13,7 +13,7 @@ from spades_agents.seating import levels_of, play_bots
 from spades_env.bits import lowest
 from spades_env.engine import apply_action, hand_of
 from spades_env.jit import helper, inlined, kernel
-from spades_env.rng import draw_fraction
+from spades_env.rng import draw_below, draw_fraction
 from spades_env.rules import Rules
 from spades_env.state import NIL, NOBODY, PLAYING, SCORED, Record
 from spades_train.critic_facts import SECRETS, critic_ramps, note_secrets
@@ -26,7 +26,7 @@ DECISION = np.dtype(
         ("choice", "i4"),
         ("log_chance", "f4"),
         ("is_bid", "?"),
-        ("practice", "?"),  # a forced nil, which the policy did not choose
+        ("practice", "?"),  # a forced bid, which the policy did not choose
     ],
     align=True,
 )
@@ -37,6 +37,13 @@ class Tables(NamedTuple):
     seats: np.ndarray  # NOBODY where the learner sits
     levels: np.ndarray
     streams: np.ndarray
+
+
+class Practice(NamedTuple):
+    """The shares of bids that are forced to nil, and to any legal bid at random."""
+
+    nil: float
+    wild: float
 
 
 class Work(NamedTuple):
@@ -104,7 +111,13 @@ def _ask_teacher(game: Record, actions: np.ndarray, decision: Record) -> None:
 
 @kernel
 def _act(
-    tables: Tables, encoded: Encoded, decisions: np.ndarray, start: int, stop: int, outputs: np.ndarray, practice: float
+    tables: Tables,
+    encoded: Encoded,
+    decisions: np.ndarray,
+    start: int,
+    stop: int,
+    outputs: np.ndarray,
+    practice: Practice,
 ) -> None:
     """Makes each pending decision: by sampling from `outputs`, or as the teacher would if there are none."""
     for index in range(start, stop):
@@ -115,16 +128,20 @@ def _act(
         else:
             _ask_teacher(game, encoded.actions[index, :size], decision)
         action = int(encoded.actions[index, decision.choice])
-        decision.practice = decision.is_bid and game.table.rules.nil and draw_fraction(stream) < practice
-        if decision.practice:
+        luck = draw_fraction(stream) if decision.is_bid else np.inf
+        nil = practice.nil if game.table.rules.nil else 0.0
+        decision.practice = luck < nil + practice.wild
+        if luck < nil:
             action = NIL if game.table.seen[game.table.turn] else game.table.rules.look + 1
+        elif decision.practice:
+            action = int(encoded.actions[index, draw_below(stream, size)])
         apply_action(game, action)
 
 
 class Collector:
     """Owns the rows of one update, which the next update overwrites."""
 
-    def __init__(self, rules: Rules, tables: int, practice: float) -> None:
+    def __init__(self, rules: Rules, tables: int, practice: Practice) -> None:
         secrets = critic_ramps(rules)
         rows = tables * rules.players * (rules.tricks + 1)
         self.encoded = new_encoded(rules, rows, len(secrets.source))

@@ -50,6 +50,8 @@ class Ppo(Section):
     """Over this last share of the budget, a tenth of the decisions also train the belief that `expert` uses."""
     nil_practice: Share = 0.005
     """How often a nil or blind nil is forced, so that playing them is never forgotten."""
+    wild_bids: Share = 0.0
+    """How often a bid is replaced by a random one, so that the policy learns to answer the absurd."""
 
 
 class Reward(Section):
@@ -113,7 +115,7 @@ class Config(Section):
         """This config with top-level settings replaced. None changes nothing, and a new budget ends the old."""
         given = {name: value for name, value in changes.items() if value is not None}
         budget = {"minutes": None, "updates": None} if given.keys() & {"minutes", "updates"} else {}
-        return parse_config(self.model_dump() | budget | given)
+        return parse_config(self.model_dump(exclude_unset=True) | budget | given)
 
 
 def parse_config(table: dict[str, Any]) -> Config:

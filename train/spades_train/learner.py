@@ -23,7 +23,7 @@ from spades_env.errors import SpadesError
 from spades_env.rng import new_streams
 from spades_env.state import NOBODY, empty_games
 from spades_train.cluster import Cluster
-from spades_train.collect import Collector
+from spades_train.collect import Collector, Practice
 from spades_train.config import Config
 from spades_train.crew import Crew
 from spades_train.league import Pool
@@ -67,8 +67,9 @@ class Learner:
         self._belief_optimizer = Optimizer([self.model.belief], config.ppo.weight_decay, self.dtype)
         self._outlook = OutlookLearner(rules, self.model.outlook, cluster, config.ppo.hands)
         self._pool = Pool(rules, config.league, opponent)
+        practice = Practice(config.ppo.nil_practice, config.ppo.wild_bids)
         cuts = pairwise(config.ppo.hands * member // crew.size for member in range(crew.size + 1))
-        self._shares = [(Collector(rules, b - a, config.ppo.nil_practice), slice(a, b)) for a, b in cuts]
+        self._shares = [(Collector(rules, b - a, practice), slice(a, b)) for a, b in cuts]
         self._metrics: dict[str, float] = {}
 
     @property
@@ -97,7 +98,7 @@ class Learner:
         self.updates += 1
         self.hands += config.ppo.hands * self.cluster.size
         if self.updates % config.league.snapshot_updates == 0:
-            self._pool.add(replace(self.model.export(), belief=[]), shared)
+            self._pool.add(replace(self.model.export(), belief=[], critic=[]), shared)
         return {**self._metrics, "schedule/learning_rate": rate, "schedule/entropy": entropy}
 
     def _play(self, random: np.random.Generator) -> np.ndarray:

@@ -1,6 +1,6 @@
 """The losses, as their slopes at the networks' outputs. Their plain twins, under autograd, are in the tests.
 
-The policy's is a weighted sum over the decisions that it made, which leaves out the practice nils.
+The policy's is a weighted sum over the decisions that it made, which leaves out the practice bids.
 """
 
 from typing import NamedTuple

@@ -10,11 +10,14 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from spades_agents.neural.choices import output_size
-from spades_agents.neural.features import FINE_DETAIL, FULL, STANDING, policy_ramps
+from spades_agents.neural.features import FINE_DETAIL, FULL, STANDING, encode, new_encoded, new_encoder, policy_ramps
 from spades_agents.neural.outlook import PRIOR_SLOPE, Layers, outlook_size
 from spades_agents.neural.policy import Policy, belief_size
+from spades_env import kernels
 from spades_env.errors import SpadesError
+from spades_env.rng import new_streams
 from spades_env.rules import Rules
+from spades_env.state import NOBODY, empty_games
 from spades_train.config import Config
 from spades_train.critic_facts import critic_ramps
 from spades_train.inputs import gather_inputs
@@ -72,6 +75,10 @@ class Residual(Stack):
             weight[:rows] = 0
             weight[:rows, :columns], bias[:rows] = torch.from_numpy(given_weight), torch.from_numpy(given_bias)
 
+    def hold_hidden(self, inputs: np.ndarray) -> None:
+        """Makes the network act as if each hidden input always had its value in `inputs`, and not zero."""
+        self.bias[0].add_(self.weight[0] @ (torch.from_numpy(inputs).to(self.gain) / FULL * (self.gain == 0)))
+
     def uncast(self, gradients: Weights) -> list[Tensor]:
         """From the gradients of `cast` to those of each layer's weight and bias."""
         flat = [gradient.float() for layer in gradients for gradient in layer]
@@ -91,6 +98,16 @@ class Outlook(Stack):
 
 def as_arrays(weights: Weights) -> Layers:
     return [(weight.detach().cpu().numpy().copy(), bias.detach().cpu().numpy().copy()) for weight, bias in weights]
+
+
+def _opening_inputs(rules: Rules) -> np.ndarray:
+    """The policy's inputs at the first decision of a game."""
+    games, encoded = empty_games(rules, 1), new_encoded(rules, 1)
+    games["games"] = new_streams(0)
+    scores, bags = np.zeros((2, 1, rules.teams), np.int64)
+    kernels.start_games(games, scores, bags, NOBODY)
+    encode(games[0], new_encoder(policy_ramps(rules)[0]), encoded, 0)
+    return np.asarray(encoded.inputs[0])
 
 
 class Model(nn.Module):
@@ -125,7 +142,8 @@ class Model(nn.Module):
     def export(self, provenance: dict[str, Any] | None = None) -> Policy:
         layers = as_arrays(self.policy.cast(torch.float32))
         belief = as_arrays(self.belief.cast(torch.float32)) if self.believes else []
-        return Policy(self.rules, layers, as_arrays(self.outlook.layers()), belief, provenance or {})
+        critic = as_arrays(self.critic.cast(torch.float32))
+        return Policy(self.rules, layers, as_arrays(self.outlook.layers()), belief, provenance or {}, critic)
 
     def start_from(self, policy: Policy) -> None:
         """Takes an exported policy's weights. Its rules may differ, if the table and the deal are of the same size."""
@@ -133,7 +151,12 @@ class Model(nn.Module):
             if getattr(policy.rules, name) != getattr(self.rules, name):
                 raise SpadesError(f"init is a policy for rules with a different number of {name}")
         self.policy.load_exported(policy.layers)
+        self.policy.hold_hidden(_opening_inputs(self.rules))
         self.outlook.load_layers(policy.outlook)
+        if policy.critic:
+            if policy.critic[0][0].shape[1] != len(self.critic.columns):
+                raise SpadesError("init is damaged: its critic has the wrong number of inputs")
+            self.critic.load_exported(policy.critic)
         if policy.belief:
             self.belief.load_exported(policy.belief)
             self.believes.fill_(True)

@@ -18,17 +18,16 @@ from threadpoolctl import threadpool_limits
 
 from spades_agents.arena import usable_cores
 from spades_agents.base import Bot
-from spades_agents.hard_tier import find_hard, policy_path
 from spades_agents.neural.bot import NeuralBot
 from spades_agents.neural.policy import Policy
 from spades_agents.registry import load
 from spades_agents.scripted import ScriptedBot
 from spades_env.errors import SpadesError
 from spades_env.files import FilePath, write_file
-from spades_env.rules import Rules
 from spades_train.cluster import Cluster
 from spades_train.config import DEFAULT_MINUTES, Config
 from spades_train.crew import Crew
+from spades_train.fine_tuning import fine_tuning, starting_policy
 from spades_train.learner import Learner
 from spades_train.reporting import Reporter
 from spades_train.run_folder import Checkpoint, RunFolder
@@ -49,13 +48,11 @@ class Outcome:
 def train(config: Config, out: FilePath, *, progress: bool = True) -> Outcome:
     """Trains a new run in the folder `out`, which must be empty or absent."""
     rules = config.resolved_rules()
-    start = _starting_policy(config.init, rules) if config.init else None
-    given = {"": start.layers, "belief_": start.belief} if start else {}
-    shape = {f"{name}width": len(layers[0][1]) for name, layers in given.items() if layers}
-    shape |= {f"{name}layers": len(layers) - 1 for name, layers in given.items() if layers}
-    shape = {name: max(size, getattr(config.network, name)) for name, size in shape.items()}
+    start = starting_policy(config.init, rules) if config.init else None
+    if start:
+        config = fine_tuning(config, start)
     # The rules are stored whole, so a later change to a rules file cannot alter the run.
-    config = config.changed(rules=rules.to_dict(), network=config.network.model_dump() | shape)
+    config = config.changed(rules=rules.to_dict())
     return _run(config, RunFolder(out), start, None, progress)
 
 
@@ -71,11 +68,6 @@ def resume(out: FilePath, *, progress: bool = True, **changes: Any) -> Outcome:
         if getattr(config, name) != getattr(checkpoint.config, name):
             raise SpadesError(f"{folder.path} was started with other {name} settings, which cannot change")
     return _run(config, folder, None, checkpoint, progress)
-
-
-def _starting_policy(name: str, rules: Rules) -> Policy:
-    """Where these rules have no `hard`, the standard one is the start."""
-    return Policy.load(policy_path(name, rules if find_hard(rules) else Rules()))
 
 
 def _crew_size(config: Config, opponent: Bot | None) -> int:

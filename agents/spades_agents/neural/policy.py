@@ -45,15 +45,18 @@ class Policy:
     belief: Layers
     """A like network that scores each other seat as the holder of each card. Empty if none was trained."""
     provenance: dict[str, Any] = field(default_factory=dict)
+    critic: Layers = field(default_factory=list)
+    """The trainer's judge of positions, kept for fine-tuning. No bot uses it, and it may be empty."""
 
     def __post_init__(self) -> None:
         # Products are quickest with the transpose contiguous.
         self.layers = [(np.asfortranarray(weight), bias) for weight, bias in self.layers]
 
     def tensors(self) -> Tensors:
+        networks = {"policy": self.layers, "outlook": self.outlook, "belief": self.belief, "critic": self.critic}
         return {
             f"{network}.{index}.{part}": tensor
-            for network, layers in (("policy", self.layers), ("outlook", self.outlook), ("belief", self.belief))
+            for network, layers in networks.items()
             for index, layer in enumerate(layers)
             for part, tensor in zip(("weight", "bias"), layer, strict=True)
         }
@@ -63,7 +66,9 @@ class Policy:
         layers = _layers(tensors, "policy", input_size(rules), output_size(rules))
         believes = "belief.0.weight" in tensors
         belief = _layers(tensors, "belief", input_size(rules), belief_size(rules)) if believes else []
-        return cls(rules, layers, _layers(tensors, "outlook", outlook_size(rules), 1), belief, provenance)
+        first = tensors.get("critic.0.weight")  # Only the trainer knows how many inputs a critic should have.
+        critic = [] if first is None else _layers(tensors, "critic", max(first.shape[1:], default=0), rules.teams)
+        return cls(rules, layers, _layers(tensors, "outlook", outlook_size(rules), 1), belief, provenance, critic)
 
     def save(self, path: FilePath) -> None:
         details = {"rules": self.rules.to_dict(), "features": FEATURES, "provenance": self.provenance}

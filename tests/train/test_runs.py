@@ -15,8 +15,7 @@ import numpy as np
 import pytest
 
 from helpers import DATA, ROOT, TINY
-from spades_agents.neural.features import FULL, input_size
-from spades_agents.neural.policy import Policy, forward
+from spades_agents.neural.policy import Policy
 from spades_env import SpadesError
 from spades_train import Config, load_config
 from spades_train.config import parse_config
@@ -134,28 +133,6 @@ def test_a_run_is_never_overwritten_and_can_be_extended(tmp_path, recipe, spades
 def test_a_stored_checkpoint_resumes(tmp_path):
     shutil.copytree(DATA / "run-v1", tmp_path / "run")
     assert resume(tmp_path / "run", updates=5, progress=False).hands == 5 * 32
-
-
-def test_fine_tuning_starts_from_the_policy_and_can_face_a_fixed_opponent(tmp_path):
-    run(tmp_path, init="hard", updates=2, league={"opponent": "hard"})
-    tuned, shipped = (
-        Policy.load(tmp_path / "policy.safetensors"),
-        Policy.load(ROOT / "agents/spades_agents/policies/standard.safetensors"),
-    )
-    assert tuned.layers[0][0] == pytest.approx(shipped.layers[0][0], abs=1e-4)
-    with pytest.raises(SpadesError, match="number of players"):
-        run(tmp_path / "three", init="hard", rules="three")
-
-
-def test_a_wider_and_deeper_network_starts_as_the_policy_that_it_grows_from(tmp_path):
-    small = Policy.load(DATA / "policy-v1.safetensors")
-    shape = {"width": 80, "layers": len(small.layers) + 1}
-    run(tmp_path, init=str(DATA / "policy-v1.safetensors"), updates=1, network=TINY["network"] | shape)
-    grown = Policy.load(tmp_path / "policy.safetensors")
-    assert [len(bias) for _, bias in grown.layers[:-1]] == [80] * shape["layers"]
-    inputs = np.random.default_rng(0).integers(FULL, size=(50, input_size(small.rules)))
-    before, after = forward(small.layers, inputs), forward(grown.layers, inputs)
-    assert np.abs(after - before).max() < 0.05 * np.abs(before).max()
 
 
 @pytest.mark.parametrize(

@@ -1,0 +1,84 @@
+"""A run with `init` starts as its policy, and keeps what that policy knows."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from helpers import DATA, TINY
+from spades_agents import load, play_match
+from spades_agents.neural.features import FULL, input_size
+from spades_agents.neural.policy import Policy, forward
+from spades_env import Game, SpadesError
+from spades_train import Config
+from spades_train.config import parse_config
+from spades_train.fine_tuning import fine_tuning
+from spades_train.trainer import train
+
+STORED = DATA / "policy-v1.safetensors"
+
+
+def tuned(out, init, **changes):
+    """By default, the run ends while the policy is still waiting for its critic."""
+    return Policy.load(
+        train(parse_config(TINY | {"init": str(init), "updates": 1} | changes), out, progress=False).policy
+    )
+
+
+def test_it_starts_from_the_policy_and_its_critic_and_can_face_a_fixed_opponent(tmp_path):
+    after, before = tuned(tmp_path, "hard", league={"opponent": "hard"}), load("hard").policy
+    assert after.layers[0][0] == pytest.approx(before.layers[0][0], abs=1e-4)
+    assert after.critic[0][0] == pytest.approx(before.critic[0][0], abs=1e-4)
+    with pytest.raises(SpadesError, match="number of players"):
+        tuned(tmp_path / "three", "hard", rules="three")
+
+
+def test_a_stored_critic_is_taken_over(tmp_path):
+    stored = DATA / "policy-v1-critic.safetensors"
+    before = Policy.load(stored).critic[0][0]
+    assert tuned(tmp_path, stored).critic[0][0][: len(before)] == pytest.approx(before, abs=1e-4)
+
+
+def test_a_wider_and_deeper_network_starts_as_the_policy_that_it_grows_from(tmp_path):
+    small = Policy.load(STORED)
+    shape = {"width": 80, "layers": len(small.layers) + 1}
+    grown = tuned(tmp_path, STORED, network=TINY["network"] | shape)
+    assert [len(bias) for _, bias in grown.layers[:-1]] == [80] * shape["layers"]
+    inputs = np.random.default_rng(0).integers(FULL, size=(50, input_size(small.rules)))
+    before, after = forward(small.layers, inputs), forward(grown.layers, inputs)
+    assert np.abs(after - before).max() < 0.05 * np.abs(before).max()
+
+
+def test_a_score_blind_twin_starts_by_bidding_as_its_policy_does_at_no_score(tmp_path):
+    tuned(tmp_path, "hard", reward={"see_score": False})
+    twin, hard = load(tmp_path), load("hard")
+    for seed in range(5):
+        game = Game(seed=seed)
+        seen = game.observe(game.turn)
+        assert twin.probabilities(seen) == pytest.approx(hard.probabilities(seen), abs=0.01)
+
+
+def test_keys_that_a_config_sets_outrank_the_careful_values():
+    config = parse_config({"ppo": {"entropy": Config().ppo.entropy}}).changed(init="hard")
+    settings = fine_tuning(config, load("hard").policy).ppo
+    assert settings.entropy == Config().ppo.entropy
+    assert settings.learning_rate < Config().ppo.learning_rate
+
+
+def test_a_start_without_a_critic_learns_from_whole_returns():
+    assert fine_tuning(Config(), Policy.load(STORED)).ppo.trace_decay == 1
+    assert fine_tuning(Config(), load("hard").policy).ppo.trace_decay == Config().ppo.trace_decay
+
+
+def test_a_short_run_keeps_the_strength_of_hard(tmp_path):
+    settings = {"hands": 192, "minibatches": 2, "imitation_updates": 4, "belief_share": 0.0}
+    tuned(tmp_path, "hard", updates=34, ppo=settings, league={})
+    assert play_match(tmp_path, "hard", hands=2000, workers=1).margin_per_hand > -4
+
+
+def test_a_critic_of_the_wrong_shape_is_refused(tmp_path):
+    hard = load("hard").policy
+    (weight, bias), *rest = hard.critic
+    replace(hard, critic=[(weight[:, 1:], bias), *rest]).save(start := tmp_path / "start.safetensors")
+    with pytest.raises(SpadesError, match="critic has the wrong number of inputs"):
+        tuned(tmp_path / "run", start)

@@ -15,7 +15,8 @@ train: .venv/installed
 	$(BIN)/spades export "$(RUN)" --as-hard
 	$(BIN)/spades arena hard hard-scripted normal easy --games 2000
 
-test: lint browser .venv-pinned/installed
+test:
+	$(MAKE) --jobs 3 lint browser .venv-pinned/installed
 	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -q -n 2 --dist loadfile
 
 lint: .venv/developing

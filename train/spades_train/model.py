@@ -151,7 +151,8 @@ class Model(nn.Module):
             if getattr(policy.rules, name) != getattr(self.rules, name):
                 raise SpadesError(f"init is a policy for rules with a different number of {name}")
         self.policy.load_exported(policy.layers)
-        self.policy.hold_hidden(_opening_inputs(self.rules))
+        if not self.policy.gain.all():
+            self.policy.hold_hidden(_opening_inputs(self.rules))
         self.outlook.load_layers(policy.outlook)
         if policy.critic:
             if policy.critic[0][0].shape[1] != len(self.critic.columns):

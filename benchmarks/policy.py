@@ -18,9 +18,9 @@ from spades_agents.neural.policy import Policy
 from spades_agents.search.belief import holder_odds, sample_deals
 from spades_agents.seating import views_of
 from spades_env import BatchEnv, Game, Rules
-from spades_env.hidden import EVEN_ODDS
-from spades_env.observation import layout
-from spades_env.rng import new_streams
+from spades_env.compiled.rng import new_streams
+from spades_env.core.hidden import EVEN_ODDS
+from spades_env.views.raw import layout
 
 IMAGES = Path(__file__).parent.parent / "docs" / "images"
 LEADS = range(-400, 401, 50)

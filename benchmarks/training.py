@@ -16,11 +16,11 @@ from timing import Job, interleave, median_ratio, timed
 
 from spades_agents import play_match
 from spades_env import Rules
-from spades_env.observation import layout
-from spades_train.cluster import Cluster
+from spades_env.views.raw import layout
 from spades_train.config import Config
-from spades_train.crew import Crew
-from spades_train.learner import Learner
+from spades_train.ppo.learner import Learner
+from spades_train.runtime.cluster import Cluster
+from spades_train.runtime.threads import Crew
 from spades_train.trainer import tuned_process
 
 PRODUCTS = ("aten::mm", "aten::addmm", "aten::addmm_", "mkldnn::_linear_pointwise")

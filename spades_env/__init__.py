@@ -2,15 +2,16 @@
 
 import pettingzoo
 
-from spades_env.aec import SpadesEnv
-from spades_env.batch import BatchEnv, Step
-from spades_env.credit import credit_turns
+from spades_env import observation
+from spades_env.core.rules import Rules
+from spades_env.envs.aec import SpadesEnv
+from spades_env.envs.batch import BatchEnv, Step
+from spades_env.envs.credit import credit_turns
+from spades_env.envs.parallel import SpadesParallelEnv
 from spades_env.errors import IllegalActionError, SpadesError
 from spades_env.game import Game
-from spades_env.parallel import SpadesParallelEnv
-from spades_env.record_file import read_records, read_transitions, write_records
-from spades_env.records import GameRecord
-from spades_env.rules import Rules
+from spades_env.records.file import read_records, read_transitions, write_records
+from spades_env.records.record import GameRecord
 
 env = raw_env = SpadesEnv
 parallel_env = SpadesParallelEnv
@@ -29,6 +30,7 @@ __all__ = [
     "Step",
     "credit_turns",
     "env",
+    "observation",
     "parallel_env",
     "raw_env",
     "read_records",

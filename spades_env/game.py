@@ -5,15 +5,15 @@ from typing import Any
 
 import numpy as np
 
-from spades_env import kernels
-from spades_env.cards import CARDS
+from spades_env.compiled.rng import new_streams
+from spades_env.core import kernels
+from spades_env.core.cards import CARDS
+from spades_env.core.hidden import EVEN_ODDS, redeal_games
+from spades_env.core.rules import Rules, RulesLike
+from spades_env.core.start import check_hands, check_standing
+from spades_env.core.state import GAME, NIL, NO_BID, NOBODY, SCORED, Record, empty_games
 from spades_env.errors import IllegalActionError, SpadesError, as_integer, brief, whole_number
-from spades_env.hidden import EVEN_ODDS, redeal_games
-from spades_env.observation import observation_size, observe_one, state_size, write_states
-from spades_env.rng import new_streams
-from spades_env.rules import Rules, RulesLike
-from spades_env.start import check_hands, check_standing
-from spades_env.state import GAME, NIL, NO_BID, NOBODY, SCORED, Record, empty_games
+from spades_env.views.raw import observation_size, observe_one, state_size, write_states
 
 Observation = dict[str, np.ndarray]
 

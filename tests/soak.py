@@ -5,8 +5,8 @@ import sys
 
 from reference import Reference
 from spades_env import Game, Rules, SpadesError
-from spades_env.cards import CARD_NAMES
-from spades_env.rules import CHOICES, PRESETS
+from spades_env.core.cards import CARD_NAMES
+from spades_env.core.rules import CHOICES, PRESETS
 
 
 def random_rules(draw):

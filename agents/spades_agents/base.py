@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
+from spades_env.core.rules import Rules
+from spades_env.core.state import empty_games
 from spades_env.errors import SpadesError
-from spades_env.observation import observation_size, read_observations
-from spades_env.rules import Rules
-from spades_env.state import empty_games
+from spades_env.views.raw import observation_size, read_observations
 
 ASKED = -1
 """The `level` of a bot that compiled code must stop and ask."""

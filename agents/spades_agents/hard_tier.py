@@ -8,8 +8,8 @@ from pathlib import Path
 import platformdirs
 
 from spades_agents.neural.policy import Policy
+from spades_env.core.rules import Rules
 from spades_env.errors import SpadesError
-from spades_env.rules import Rules
 
 SHIPPED = Path(__file__).parent / "policies"
 

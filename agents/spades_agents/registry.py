@@ -6,16 +6,16 @@ import sys
 from typing import Any
 
 from spades_agents.base import Bot
-from spades_agents.foreign import DEFAULT_TIMEOUT, CommandBot, PythonBot, from_factory
+from spades_agents.external.foreign import DEFAULT_TIMEOUT, CommandBot, PythonBot, from_factory
 from spades_agents.hard_tier import find_hard, policy_path
 from spades_agents.neural.bot import NeuralBot
 from spades_agents.neural.policy import Policy
-from spades_agents.scripted import SCRIPTED, ScriptedBot
+from spades_agents.scripted.bot import SCRIPTED, ScriptedBot
 from spades_agents.search.expert import ExpertBot
 from spades_agents.search.rollout import RolloutBot
+from spades_env.core.rules import Rules, RulesLike
 from spades_env.errors import SpadesError, brief, suggest
 from spades_env.files import FilePath
-from spades_env.rules import Rules, RulesLike
 
 BOTS = (*SCRIPTED, "rollout", "hard", "expert")
 _FACTORY = re.compile(r"[A-Za-z_][\w.]*:[A-Za-z_]\w*")

@@ -5,11 +5,11 @@ from collections.abc import Sequence
 import numpy as np
 
 from spades_agents.base import ASKED, Bot
-from spades_agents.scripted import play_scripted
-from spades_env import kernels
-from spades_env.hidden import hide_secrets
-from spades_env.jit import kernel
-from spades_env.state import NOBODY, SCORED, take_games
+from spades_agents.scripted.bot import play_scripted
+from spades_env.compiled.jit import kernel
+from spades_env.core import kernels
+from spades_env.core.hidden import hide_secrets
+from spades_env.core.state import NOBODY, SCORED, take_games
 
 
 @kernel

@@ -6,11 +6,11 @@ from collections.abc import Iterator
 
 from PIL import Image, ImageDraw, ImageFont
 
-from spades_env.cards import RANKS
+from spades_env.core.cards import RANKS
 from spades_env.errors import SpadesError
 from spades_env.files import FilePath, replacing
 from spades_env.game import Game
-from spades_env.records import GameRecord
+from spades_env.records.record import GameRecord
 from spades_env.render.text import headline
 
 WIDTH, HEIGHT = 960, 640

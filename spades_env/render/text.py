@@ -1,6 +1,6 @@
 """The table as text."""
 
-from spades_env.cards import CARD_NAMES
+from spades_env.core.cards import CARD_NAMES
 from spades_env.game import Game
 
 _DOING = {"blind": "to bid blind or look", "bid": "to bid", "play": "to play"}

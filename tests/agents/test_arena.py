@@ -7,10 +7,10 @@ import pytest
 
 from helpers import ROOT
 from spades_agents import BotError, load, play_match, play_tournament
+from spades_agents.arena.results import win_interval
 from spades_agents.registry import split_team
-from spades_agents.results import win_interval
 from spades_env import read_records
-from spades_env.rules import PRESETS
+from spades_env.core.rules import PRESETS
 
 
 def command(code):

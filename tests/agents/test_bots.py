@@ -17,7 +17,7 @@ from spades_agents import BOTS, load, play_match
 from spades_agents.neural.policy import Policy
 from spades_agents.seating import views_of
 from spades_env import Game, SpadesError
-from spades_env.rules import PRESETS
+from spades_env.core.rules import PRESETS
 
 STORED = DATA / "policy-v1.safetensors"
 
@@ -173,7 +173,7 @@ def test_the_cache_is_outside_the_install_and_is_used(tmp_path):
         ROOT / "spades_env", tmp_path / "site" / "spades_env", ignore=shutil.ignore_patterns("__pycache__")
     )
     (package / "__pycache__").write_text("a file here stops even root from writing a cache")
-    code = "import spades_env as s; s.Game(); print(s.__file__, len(s.kernels.start_games.stats.cache_hits))"
+    code = "import spades_env as s; s.Game(); print(s.__file__, len(s.core.kernels.start_games.stats.cache_hits))"
     options = {
         "cwd": package.parent,
         "env": os.environ | {"NUMBA_CACHE_DIR": "", "XDG_CACHE_HOME": str(tmp_path / "cache")},

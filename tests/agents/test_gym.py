@@ -11,7 +11,7 @@ from stable_baselines3.common.vec_env import SubprocVecEnv
 
 from helpers import pick
 from spades_agents import SpadesVectorEnv, load
-from spades_env.rules import PRESETS
+from spades_env.core.rules import PRESETS
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 

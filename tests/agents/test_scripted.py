@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 
 from spades_agents import load, play_match, typed_position
-from spades_agents.coach import hand_worth
+from spades_agents.advice.coach import hand_worth
 from spades_env import Game, Rules
-from spades_env.cards import CARD_NAMES, parse_cards
+from spades_env.core.cards import CARD_NAMES, parse_cards
 
 NIL_HAND = "2C 3C 4C 6C 8C 2D 5D 7D 3H 5H 9H 2S 4S"
 FAIR_HAND = "AC 5C 4C KD 7D 3D 9H 6H 2H AS 8S 4S 3C"

@@ -11,11 +11,11 @@ from spades_agents.search.belief import holder_odds, sample_deals
 from spades_agents.search.expert import weigh_evidence
 from spades_agents.seating import views_of
 from spades_env import Game, GameRecord, Rules
-from spades_env.cards import CARD_NAMES
-from spades_env.hidden import EVEN_ODDS
-from spades_env.records import HandRecord
-from spades_env.rng import new_streams
-from spades_env.rules import PRESETS
+from spades_env.compiled.rng import new_streams
+from spades_env.core.cards import CARD_NAMES
+from spades_env.core.hidden import EVEN_ODDS
+from spades_env.core.rules import PRESETS
+from spades_env.records.record import HandRecord
 
 HAND = "AS KS 10h 4♦ 5d 9d 2c 3c Jc Qc 7h 8h 2s"
 

@@ -8,8 +8,8 @@ from helpers import DATA
 from spades_agents.table.server import MAX_UPLOAD, make_app
 from spades_agents.table.sessions import MAX_HELD
 from spades_env import Game
-from spades_env.cards import CARD_NAMES
-from spades_env.rules import PRESETS
+from spades_env.core.cards import CARD_NAMES
+from spades_env.core.rules import PRESETS
 
 
 @pytest.fixture

@@ -10,8 +10,8 @@ from pettingzoo.test import api_test, parallel_api_test, render_test, seed_test
 import spades_env
 from helpers import pick, play_on
 from spades_env import IllegalActionError
-from spades_env.cards import CARD_NAMES
-from spades_env.rules import PRESETS
+from spades_env.core.cards import CARD_NAMES
+from spades_env.core.rules import PRESETS
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 

@@ -7,7 +7,7 @@ import pytest
 import spades_env
 from helpers import pick
 from spades_env import BatchEnv, IllegalActionError, Rules, SpadesError, credit_turns
-from spades_env.rules import PRESETS
+from spades_env.core.rules import PRESETS
 
 
 def run(batch, step, steps, seed=0):

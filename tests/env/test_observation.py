@@ -7,9 +7,9 @@ import pytest
 
 from helpers import ROOT, positions
 from spades_env import Game, Rules, env
-from spades_env.cards import CARD_NAMES
-from spades_env.observation import SEAT_FIELDS, layout
-from spades_env.rules import PRESETS
+from spades_env.core.cards import CARD_NAMES
+from spades_env.core.rules import PRESETS
+from spades_env.views.raw import SEAT_FIELDS, layout
 
 
 def rebuild(rules, observation):

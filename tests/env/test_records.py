@@ -8,7 +8,7 @@ from PIL import Image
 import spades_env
 from helpers import DATA, play_on
 from spades_env import SpadesError, read_records, read_transitions, write_records
-from spades_env.rules import PRESETS
+from spades_env.core.rules import PRESETS
 
 
 def played(rules="standard", steps=10**4, **settings):

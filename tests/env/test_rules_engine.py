@@ -13,8 +13,8 @@ from helpers import DATA, play_on
 from reference import Reference
 from soak import compare_game, random_rules
 from spades_env import Game, Rules, env
-from spades_env.cards import CARD_NAMES
-from spades_env.rules import PRESETS
+from spades_env.core.cards import CARD_NAMES
+from spades_env.core.rules import PRESETS
 
 CASES = json.loads((DATA / "scoring-cases.json").read_text())
 

@@ -4,8 +4,8 @@ import pytest
 
 from helpers import DATA, ROOT
 from spades_env import Rules, SpadesError
-from spades_env.cards import parse_card
-from spades_env.rules import PRESETS
+from spades_env.core.cards import parse_card
+from spades_env.core.rules import PRESETS
 
 HOUSE = 'preset = "Three"\nremoved = ["3♥"]\nTarget = 250\n'
 

@@ -12,19 +12,19 @@ from spades_agents.neural.features import STANDING, policy_ramps
 from spades_agents.neural.outlook import outlook_inputs, win_chances
 from spades_agents.neural.policy import Policy
 from spades_env import Rules
-from spades_env.rules import PRESETS
-from spades_train.advantages import lambda_returns
-from spades_train.cluster import Cluster
-from spades_train.collect import DECISION
+from spades_env.core.rules import PRESETS
 from spades_train.config import League, Ppo, parse_config
-from spades_train.crew import Crew
-from spades_train.league import Pool
-from spades_train.learner import Learner
-from spades_train.losses import Objective, belief_slopes
-from spades_train.model import Stack
-from spades_train.optimizer import Optimizer, orthogonalise
-from spades_train.ppo import Minibatch, ppo_gradients
-from spades_train.residual import residual_forward
+from spades_train.networks.model import Stack
+from spades_train.networks.residual import residual_forward
+from spades_train.ppo.advantages import lambda_returns
+from spades_train.ppo.learner import Learner
+from spades_train.ppo.losses import Objective, belief_slopes
+from spades_train.ppo.optimizer import Optimizer, orthogonalise
+from spades_train.ppo.update import Minibatch, ppo_gradients
+from spades_train.rollout.collect import DECISION
+from spades_train.rollout.league import Pool
+from spades_train.runtime.cluster import Cluster
+from spades_train.runtime.threads import Crew
 from spades_train.trainer import train
 
 

@@ -10,11 +10,11 @@ from soak import random_rules
 from spades_agents import load
 from spades_agents.neural.bot import NeuralBot
 from spades_env import Rules
-from spades_env.rules import PRESETS
-from spades_train import tensor_features
+from spades_env.core.rules import PRESETS
 from spades_train.config import parse_config
-from spades_train.model import Model
-from spades_train.onnx_export import WholePolicy, export_onnx
+from spades_train.export import tensor_features
+from spades_train.export.onnx_file import WholePolicy, export_onnx
+from spades_train.networks.model import Model
 
 RULES = [*map(Rules.preset, PRESETS), *(random_rules(random.Random(seed)) for seed in range(12))]
 

@@ -19,8 +19,8 @@ from spades_agents.neural.policy import Policy
 from spades_env import SpadesError
 from spades_train import Config, load_config
 from spades_train.config import parse_config
-from spades_train.optimizer import Optimizer
-from spades_train.run_folder import RunFolder
+from spades_train.ppo.optimizer import Optimizer
+from spades_train.runtime.run_folder import RunFolder
 from spades_train.trainer import resume, train
 
 UPDATES = 60
@@ -164,7 +164,8 @@ def test_the_recipes_load():
 RANK_SCRIPT = """
 import hashlib, json, os, sys
 from pathlib import Path
-from spades_train import cli, learner
+from spades_train import cli
+from spades_train.ppo import learner
 
 update, log = learner.Learner.update, Path(sys.argv.pop(1), f"rank-{os.environ['RANK']}.json")
 

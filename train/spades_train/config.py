@@ -5,9 +5,9 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
 
+from spades_env.core.rules import PRESETS, Rules
 from spades_env.errors import SpadesError, brief, suggest
 from spades_env.files import FilePath, read_toml
-from spades_env.rules import PRESETS, Rules
 
 DEFAULT_MINUTES = 5.0
 

@@ -2,7 +2,7 @@
 
 from spades_agents.hard_tier import find_hard, policy_path
 from spades_agents.neural.policy import Policy
-from spades_env.rules import Rules
+from spades_env.core.rules import Rules
 from spades_train.config import Config
 
 GENTLE = {"learning_rate": 5e-4, "entropy": 0.02, "final_entropy": 0.01}

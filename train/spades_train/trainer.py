@@ -16,21 +16,21 @@ from typing import Any
 import torch
 from threadpoolctl import threadpool_limits
 
-from spades_agents.arena import usable_cores
+from spades_agents.arena.contest import usable_cores
 from spades_agents.base import Bot
 from spades_agents.neural.bot import NeuralBot
 from spades_agents.neural.policy import Policy
 from spades_agents.registry import load
-from spades_agents.scripted import ScriptedBot
+from spades_agents.scripted.bot import ScriptedBot
 from spades_env.errors import SpadesError
 from spades_env.files import FilePath, write_file
-from spades_train.cluster import Cluster
 from spades_train.config import DEFAULT_MINUTES, Config
-from spades_train.crew import Crew
 from spades_train.fine_tuning import fine_tuning, starting_policy
-from spades_train.learner import Learner
-from spades_train.reporting import Reporter
-from spades_train.run_folder import Checkpoint, RunFolder
+from spades_train.ppo.learner import Learner
+from spades_train.runtime.cluster import Cluster
+from spades_train.runtime.reporting import Reporter
+from spades_train.runtime.run_folder import Checkpoint, RunFolder
+from spades_train.runtime.threads import Crew
 
 MAX_DEFAULT_THREADS = 4
 

@@ -10,11 +10,11 @@ from spades_agents.base import Bot
 from spades_agents.neural.choices import choice_score, offered
 from spades_agents.neural.features import Encoded, Encoder, encode, new_encoded, new_encoder, policy_ramps
 from spades_agents.neural.policy import Policy, forward
-from spades_env.bits import lowest
-from spades_env.engine import hand_of
+from spades_env.compiled.bits import lowest
+from spades_env.compiled.jit import kernel
+from spades_env.compiled.rng import seed_sequence
+from spades_env.core.engine import hand_of
 from spades_env.errors import SpadesError, brief
-from spades_env.jit import kernel
-from spades_env.rng import seed_sequence
 
 BLOCK = 512
 """Positions go through the network this many at a time, which stays in the processor's cache."""

@@ -8,13 +8,13 @@ role in the trick, so what is learned about "the cheapest winner" holds at every
 import numpy as np
 
 from spades_agents.neural.facts import depth, ladder
-from spades_agents.tactics import winners
-from spades_env.bits import above, below, has, highest, lowest, whole_suit
-from spades_env.engine import legal_actions
-from spades_env.hidden import unseen_cards
-from spades_env.jit import helper
-from spades_env.rules import Rules
-from spades_env.state import NIL, PLAYING, Hand, Record
+from spades_agents.scripted.tactics import winners
+from spades_env.compiled.bits import above, below, has, highest, lowest, whole_suit
+from spades_env.compiled.jit import helper
+from spades_env.core.engine import legal_actions
+from spades_env.core.hidden import unseen_cards
+from spades_env.core.rules import Rules
+from spades_env.core.state import NIL, PLAYING, Hand, Record
 
 TAGS = 3
 PLACE_TAGS = 52

@@ -2,21 +2,21 @@
 
 Suits are in slots: the side suits sorted with the led suit first and then by holding, and spades last. A card
 is known by its depth on the ladder, the cards that still matter, so the master card is always at depth 0.
-Seats and teams count from the one to act. `spades_train.tensor_features` is the twin that ONNX runs.
+Seats and teams count from the one to act. `spades_train.export.tensor_features` is the twin that ONNX runs.
 """
 
 import numpy as np
 
-from spades_agents.evaluation import length
-from spades_agents.tactics import on_nil, own_team, winners
-from spades_env.bits import above, below, count, has, highest, lowest, ranks_in, scratch, whole_suit
-from spades_env.cards import SPADES
-from spades_env.engine import playable, seat_after
-from spades_env.hidden import unseen_cards
-from spades_env.jit import helper
-from spades_env.rules import MAX_PLAYERS
-from spades_env.scoring import contract, tricks_needed
-from spades_env.state import BIDDING, BLIND_CHOICE, NO_BID, PLAYING, Hand, Record
+from spades_agents.scripted.evaluation import length
+from spades_agents.scripted.tactics import on_nil, own_team, winners
+from spades_env.compiled.bits import above, below, count, has, highest, lowest, ranks_in, scratch, whole_suit
+from spades_env.compiled.jit import helper
+from spades_env.core.cards import SPADES
+from spades_env.core.engine import playable, seat_after
+from spades_env.core.hidden import unseen_cards
+from spades_env.core.rules import MAX_PLAYERS
+from spades_env.core.scoring import contract, tricks_needed
+from spades_env.core.state import BIDDING, BLIND_CHOICE, NO_BID, PLAYING, Hand, Record
 
 LOW_RUNGS = 6
 FAR = 1 << 20

@@ -13,10 +13,10 @@ import numpy as np
 
 from spades_agents.neural.choices import TAGS, list_choices, most_choices
 from spades_agents.neural.facts import FACTS, note_facts, sort_suits
-from spades_env.engine import hand_of
-from spades_env.jit import helper, kernel
-from spades_env.rules import Rules
-from spades_env.state import Record
+from spades_env.compiled.jit import helper, kernel
+from spades_env.core.engine import hand_of
+from spades_env.core.rules import Rules
+from spades_env.core.state import Record
 
 FEATURES = "ladder-1"
 FULL = 64

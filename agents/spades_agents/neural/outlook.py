@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from spades_env.jit import kernel
-from spades_env.rules import Rules
-from spades_env.scoring import charged_margin
-from spades_env.state import NOBODY
+from spades_env.compiled.jit import kernel
+from spades_env.core.rules import Rules
+from spades_env.core.scoring import charged_margin
+from spades_env.core.state import NOBODY
 
 Layers = list[tuple[np.ndarray, np.ndarray]]
 

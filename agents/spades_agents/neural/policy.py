@@ -9,10 +9,10 @@ from spades_agents.neural.choices import output_size
 from spades_agents.neural.features import FEATURES, input_size
 from spades_agents.neural.outlook import Layers, outlook_size
 from spades_agents.neural.tensor_file import Tensors, read_tensors, write_tensors
-from spades_env.cards import CARDS
+from spades_env.core.cards import CARDS
+from spades_env.core.rules import Rules
 from spades_env.errors import SpadesError, brief
 from spades_env.files import FilePath
-from spades_env.rules import Rules
 
 FORMAT_VERSION = 1
 MAX_BYTES = 512 << 20

@@ -6,11 +6,11 @@ from spades_agents.neural.bot import softmax
 from spades_agents.neural.facts import depth, ladder
 from spades_agents.neural.features import Encoded, Encoder, encode, new_encoded, new_encoder, policy_ramps
 from spades_agents.neural.policy import Policy, forward
-from spades_env.cards import CARDS
+from spades_env.compiled.jit import kernel
+from spades_env.core.cards import CARDS
+from spades_env.core.hidden import EVEN_ODDS, redeal_games
+from spades_env.core.state import take_games
 from spades_env.errors import SpadesError
-from spades_env.hidden import EVEN_ODDS, redeal_games
-from spades_env.jit import kernel
-from spades_env.state import take_games
 
 DOUBT = 0.03
 """This much of every belief is spread evenly, because other players do not share the policy's habits."""

@@ -12,9 +12,9 @@ from spades_agents.neural.policy import Policy
 from spades_agents.search.belief import holder_odds, sample_deals
 from spades_agents.search.playouts import Results, play_out
 from spades_agents.search.rollout import MAX_DEALS
+from spades_env.compiled.rng import new_streams
+from spades_env.core.state import BLIND_CHOICE
 from spades_env.errors import SpadesError, brief, whole_number
-from spades_env.rng import new_streams
-from spades_env.state import BLIND_CHOICE
 
 DEFAULT_DEALS = 64
 MAX_SECONDS = 3600

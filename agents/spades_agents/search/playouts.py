@@ -6,8 +6,8 @@ import numpy as np
 
 from spades_agents.neural.bot import NeuralBot
 from spades_agents.neural.outlook import margins, standing_after, win_chances
-from spades_env import kernels
-from spades_env.state import SCORED, take_games
+from spades_env.core import kernels
+from spades_env.core.state import SCORED, take_games
 
 
 class Results(NamedTuple):

@@ -4,16 +4,16 @@ import numpy as np
 
 from spades_agents.base import Bot
 from spades_agents.neural.choices import offered, stand_in
-from spades_agents.scripted import HARD, move_at_level
-from spades_env.bits import count, nth
-from spades_env.engine import apply_action, hand_of
+from spades_agents.scripted.bot import HARD, move_at_level
+from spades_env.compiled.bits import count, nth
+from spades_env.compiled.jit import inlined, kernel
+from spades_env.compiled.rng import new_streams
+from spades_env.core.engine import apply_action, hand_of
+from spades_env.core.hidden import EVEN_ODDS, redeal
+from spades_env.core.rules import Rules
+from spades_env.core.scoring import charged_margin
+from spades_env.core.state import BIDDING, BLIND_CHOICE, GAME, NIL, SCORED, Record
 from spades_env.errors import whole_number
-from spades_env.hidden import EVEN_ODDS, redeal
-from spades_env.jit import inlined, kernel
-from spades_env.rng import new_streams
-from spades_env.rules import Rules
-from spades_env.scoring import charged_margin
-from spades_env.state import BIDDING, BLIND_CHOICE, GAME, NIL, SCORED, Record
 
 DEFAULT_DEALS = 128
 MAX_DEALS = 100_000

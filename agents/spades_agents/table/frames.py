@@ -4,9 +4,9 @@ from typing import Any
 
 import numpy as np
 
-from spades_agents.coach import hand_worth
-from spades_agents.match import TALLY, tally_hands
-from spades_env.cards import CARD_NAMES
+from spades_agents.advice.coach import hand_worth
+from spades_agents.arena.deals import TALLY, tally_hands
+from spades_env.core.cards import CARD_NAMES
 from spades_env.game import Game
 
 Frame = dict[str, Any]

@@ -26,9 +26,9 @@ from spades_agents.neural.bot import NeuralBot
 from spades_agents.neural.policy import Policy
 from spades_agents.registry import load
 from spades_agents.table.sessions import Shelf, Sitting, StaleMoveError, UnknownGameError, Viewing, bots_play
+from spades_env.core.rules import PRESETS, Rules
 from spades_env.errors import SpadesError, one_of
-from spades_env.record_file import parse_records, record_text
-from spades_env.rules import PRESETS, Rules
+from spades_env.records.file import parse_records, record_text
 
 HOST = "127.0.0.1"
 LEVELS = ("easy", "normal", "hard", "expert")

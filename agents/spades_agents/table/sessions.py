@@ -6,17 +6,17 @@ from collections import OrderedDict
 from dataclasses import asdict
 from typing import Any, Generic, TypeVar
 
+from spades_agents.advice.coach import advise, adviser
 from spades_agents.base import Bot
-from spades_agents.coach import advise, adviser
 from spades_agents.hard_tier import find_hard
 from spades_agents.neural.bot import NeuralBot
 from spades_agents.registry import load
 from spades_agents.search.expert import ExpertBot
 from spades_agents.table.frames import PERSON, Frame, frame_of
+from spades_env.core.rules import Rules
 from spades_env.errors import SpadesError, brief
 from spades_env.game import Game
-from spades_env.records import GameRecord, HandRecord
-from spades_env.rules import Rules
+from spades_env.records.record import GameRecord, HandRecord
 
 MAX_HELD = 32
 MAX_WATCHED_HANDS = 100

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from spades_env.record_file import record_writer
+from spades_env.records.file import record_writer
 
 if TYPE_CHECKING:
     from spades_agents import MatchResult, Tournament

@@ -9,13 +9,13 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from spades_env import Game, SpadesError, read_records
-from spades_env.records import GameRecord
+from spades_env.records.record import GameRecord
 from spades_env.render import import_extra
 from spades_env.render.text import describe
 from spades_train.cli.arena import columns
 
 if TYPE_CHECKING:
-    from spades_agents.coach import Advice
+    from spades_agents.advice.coach import Advice
 
 
 @click.command()
@@ -45,7 +45,7 @@ def _show_game(record: GameRecord, pause: bool) -> None:
 
 
 def _show_review(record: GameRecord, bot: str, deals: int | None, top: int) -> None:
-    from spades_agents.coach import review
+    from spades_agents.advice.coach import review
 
     rows = [
         [
@@ -124,8 +124,8 @@ def _describe_advice(advice: "Advice") -> str:
 @click.option("--json", "as_json", is_flag=True)
 def hint(file: str | None, record_file: str | None, number: int, point: str, as_json: bool, **typed: Any) -> None:
     """Advise on a position that you type, or on a point in the record FILE."""
-    from spades_agents.coach import advise
-    from spades_agents.position import typed_position
+    from spades_agents.advice.coach import advise
+    from spades_agents.advice.position import typed_position
 
     options = {name: typed.pop(name) for name in ("bot", "deals", "seed")}
     file = file or record_file

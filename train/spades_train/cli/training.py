@@ -80,7 +80,7 @@ def export(run: str, out: Path | None, as_hard: bool, reset_hard: bool, rules: s
     policy = Policy.load(source)
     if out and out.suffix.lower() == ".onnx":
         import_extra("onnxscript", "onnx")
-        import_extra("spades_train.onnx_export", "onnx").export_onnx(policy, out)
+        import_extra("spades_train.export.onnx_file", "onnx").export_onnx(policy, out)
     elif out:
         policy.save(out)
     if out or not as_hard:

@@ -1,0 +1,130 @@
+"""Playing duplicate deals between two sides, and counting what happened."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from spades_agents.base import Bot
+from spades_agents.seating import play_bots
+from spades_env.compiled.jit import kernel
+from spades_env.compiled.rng import new_streams
+from spades_env.core import kernels
+from spades_env.core.rules import Rules
+from spades_env.core.scoring import charged_points, contract, counted_tricks
+from spades_env.core.start import check_standing
+from spades_env.core.state import NOBODY, empty_games, take_games
+from spades_env.game import Game
+from spades_env.records.record import GameRecord, HandRecord
+
+TALLY = np.dtype(
+    [
+        *((name, "i8") for name in ("hands", "points", "bags", "bid_total", "number_bids", "contracts", "sets")),
+        *((name, "i8") for name in ("nils", "nils_made", "blind_nils", "blind_nils_made")),
+        ("charged_points", "f8"),
+    ]
+)
+
+
+@dataclass
+class Outcomes:
+    """What happened, with shape (deals, games of a deal, teams) throughout."""
+
+    side: np.ndarray  # 0 or 1: which entrant the team was
+    tally: np.ndarray
+    points: np.ndarray  # in single hands, each bag is charged its share of the penalty
+    credit: np.ndarray  # 1 for a win; a truncated game or a tied hand is shared
+    truncated: np.ndarray
+
+    @classmethod
+    def join(cls, parts: Sequence["Outcomes"]) -> "Outcomes":
+        return cls(*(np.concatenate([getattr(part, name) for part in parts]) for name in cls.__annotations__))
+
+
+@kernel
+def tally_hands(games: np.ndarray, rows: np.ndarray, tallies: np.ndarray) -> None:
+    """Adds each game's scored hand to its row of the (games, teams) tallies."""
+    for index in range(len(games)):
+        table = games[index].table
+        for team in range(table.rules.teams):
+            tally = tallies[rows[index], team]
+            tally.hands += 1
+            tally.points += table.points[team]
+            tally.charged_points += charged_points(table, team)
+            tally.bags += table.new_bags[team]
+            tally.bid_total += contract(table, team)
+            tally.contracts += contract(table, team) > 0
+            tally.sets += counted_tricks(table, team) < contract(table, team)
+            for seat in range(team, table.rules.players, table.rules.teams):
+                if table.bid[seat] > 0:
+                    tally.number_bids += 1
+                elif table.blind[seat]:
+                    tally.blind_nils += 1
+                    tally.blind_nils_made += table.tricks[seat] == 0
+                else:
+                    tally.nils += 1
+                    tally.nils_made += table.tricks[seat] == 0
+
+
+def _seat_bots(
+    rules: Rules, sides: Sequence[Sequence[Bot]], first_deal: int, deals: int
+) -> tuple[list[Bot], np.ndarray]:
+    """The first side takes each team in turn, and the second all the others. Members swap seats each deal."""
+    bots = list({id(bot): bot for side in sides for bot in side}.values())
+    deal, rotation, seat = np.ogrid[first_deal : first_deal + deals, : rules.teams, : rules.players]
+    first, second = (
+        np.array([bots.index(bot) for bot in side])[(seat // rules.teams + deal) % len(side)] for side in sides
+    )
+    return bots, np.where(seat % rules.teams == rotation, first, second).reshape(-1, rules.players)
+
+
+def play_deals(
+    rules: Rules,
+    sides: Sequence[Sequence[Bot]],
+    deals: range,
+    seed: int,
+    max_hands: int | None,
+    keep: Callable[[GameRecord], None] | None = None,
+) -> Outcomes:
+    """Plays each deal once for each team. `max_hands` is None for single hands. `keep` receives each game."""
+    teams, size = rules.teams, len(deals) * rules.teams
+    deal_seed, play_seed, *bot_seeds = np.random.SeedSequence([seed, deals.start]).generate_state(14).tolist()
+    bots, seats = _seat_bots(rules, sides, deals.start, len(deals))
+    for bot, bot_seed in zip(bots, bot_seeds, strict=False):
+        bot.reseed(bot_seed)
+    games = empty_games(rules, size)
+    games["games"] = new_streams(deal_seed, len(deals)).repeat(teams)
+    kernels.start_games(games, *check_standing(rules, size, None, None), NOBODY)
+    streams = new_streams(play_seed, size)
+    tallies, winners = np.zeros((size, teams), TALLY), np.full(size, NOBODY)
+    hands: list[list[HandRecord]] = [[] for _ in range(size if keep else 0)]
+    rows = np.arange(size)
+    for _ in range(max_hands or 1):
+        play_bots(games, bots, seats[rows], streams)
+        tally_hands(games, rows, tallies)
+        for index, row in enumerate(rows if keep else ()):
+            hands[row].append(HandRecord.of(Game._wrap(rules, games[index].tobytes())))
+        winners[rows] = games["table"]["winner"]
+        going = np.flatnonzero(winners[rows] == NOBODY)
+        if len(going) == 0:
+            break
+        games, streams, rows = take_games(games, going), streams[going], rows[going]
+        kernels.next_hands(games)
+    if keep:
+        for played, seated in zip(hands, seats, strict=True):
+            names = [bots[index].name for index in seated]
+            keep(GameRecord(rules, [0] * teams, [0] * teams, played, names, single_hand=max_hands is None))
+    return _outcomes(rules, tallies, winners, single_hands=max_hands is None)
+
+
+def _outcomes(rules: Rules, tallies: np.ndarray, winners: np.ndarray, single_hands: bool) -> Outcomes:
+    points = tallies["charged_points" if single_hands else "points"].astype(float)
+    truncated = np.broadcast_to((winners[:, None] == NOBODY) & (not single_hands), points.shape)
+    if single_hands:
+        won = points == points.max(axis=1, keepdims=True)
+    else:
+        won = (winners[:, None] == np.arange(rules.teams)) | truncated
+    shape = (-1, rules.teams, rules.teams)
+    side = np.broadcast_to(1 - np.eye(rules.teams, dtype=int), points.reshape(shape).shape)
+    credit = won / won.sum(axis=1, keepdims=True)
+    return Outcomes(side, *(values.reshape(shape) for values in (tallies, points, credit, truncated)))

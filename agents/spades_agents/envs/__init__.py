@@ -1,0 +1,1 @@
+"""One learning seat among bots, for Gymnasium and Stable-Baselines3."""

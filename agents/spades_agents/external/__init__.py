@@ -1,0 +1,1 @@
+"""Bots that are not ours: Python objects and other programs."""

@@ -1,0 +1,70 @@
+"""The scripted tiers, and compiled play of every seat that one of them holds."""
+
+import numpy as np
+
+from spades_agents.base import ASKED, Bot
+from spades_agents.scripted.bidding import easy_bid, hard_bid, hard_blind_choice, normal_bid
+from spades_agents.scripted.hard_play import hard_card
+from spades_agents.scripted.simple_play import easy_card, normal_card
+from spades_env.compiled.bits import lowest
+from spades_env.compiled.jit import inlined, kernel
+from spades_env.compiled.rng import new_streams
+from spades_env.core.engine import apply_action, hand_of, playable, random_action
+from spades_env.core.rules import Rules
+from spades_env.core.state import BIDDING, BLIND_CHOICE, SCORED, Hand, Record
+
+SCRIPTED = ("random", "easy", "normal", "hard-scripted")
+RANDOM, EASY, NORMAL, HARD = range(4)
+
+
+@kernel
+def scripted_action(level: int, table: Record, hand: Hand, stream: Record) -> int:
+    """A kernel, so that it is compiled once for all who call it."""
+    if level == RANDOM:
+        return random_action(table, hand[0], stream)
+    if table.phase == BLIND_CHOICE:
+        return hard_blind_choice(table) if level == HARD else int(table.rules.look)
+    if table.phase == BIDDING:
+        if level == EASY:
+            return easy_bid(table, hand, stream)
+        return hard_bid(table, hand) if level == HARD else normal_bid(table, hand)
+    legal = playable(table, hand[0])
+    if legal & (legal - 1) == 0:
+        return lowest(legal)
+    if level == EASY:
+        return easy_card(table, legal, stream)
+    return hard_card(table, hand, legal) if level == HARD else normal_card(table, legal)
+
+
+@inlined
+def move_at_level(level: int, game: Record, stream: Record) -> int:
+    return scripted_action(int(np.int64(level)), game.table, hand_of(game, game.table.turn), stream)
+
+
+@inlined
+def play_scripted(game: Record, levels: np.ndarray, stream: Record) -> None:
+    """Plays on until the hand is over, or the turn comes to a seat that must be asked."""
+    table = game.table
+    while table.phase != SCORED and levels[table.turn] != ASKED:
+        apply_action(game, move_at_level(levels[table.turn], game, stream))
+
+
+@kernel
+def _choose(level: int, views: np.ndarray, streams: np.ndarray, actions: np.ndarray) -> None:
+    for row in range(len(views)):
+        actions[row] = move_at_level(level, views[row], streams[0])
+
+
+class ScriptedBot(Bot):
+    def __init__(self, name: str, rules: Rules, seed: int | None = None) -> None:
+        super().__init__(name, rules)
+        self.level = SCRIPTED.index(name)
+        self.reseed(seed)
+
+    def reseed(self, seed: int | None) -> None:
+        self._streams = new_streams(seed)
+
+    def choose(self, views: np.ndarray) -> np.ndarray:
+        actions = np.empty(len(views), np.int64)
+        _choose(self.level, views, self._streams, actions)
+        return actions

@@ -1,0 +1,26 @@
+"""How `easy` and `normal` play their cards."""
+
+from spades_agents.scripted.tactics import cheapest, duck, highest_side, is_partner, on_nil, own_need, winners
+from spades_env.compiled.bits import lowest_rank
+from spades_env.compiled.jit import helper
+from spades_env.compiled.rng import draw_member
+from spades_env.core.state import Record
+
+
+@helper
+def easy_card(table: Record, legal: int, stream: Record) -> int:
+    if on_nil(table, table.turn):
+        losers = legal & ~winners(table, legal)
+        return lowest_rank(losers if losers else legal)
+    return draw_member(stream, legal)
+
+
+@helper
+def normal_card(table: Record, legal: int) -> int:
+    if on_nil(table, table.turn) or own_need(table) <= 0:
+        return duck(table, legal)
+    if table.trick_size == 0:
+        return highest_side(legal)
+    if is_partner(table, table.best_seat) and not on_nil(table, table.best_seat):
+        return cheapest(legal)
+    return cheapest(winners(table, legal) if winners(table, legal) else legal)

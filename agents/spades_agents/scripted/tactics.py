@@ -1,0 +1,76 @@
+"""Questions about the table and simple choices of card, shared by the scripted bots."""
+
+from spades_env.compiled.bits import ALL_SPADES, highest_rank, lowest_rank
+from spades_env.compiled.jit import helper
+from spades_env.core.engine import beating, seat_after
+from spades_env.core.scoring import tricks_needed
+from spades_env.core.state import NOBODY, Record
+
+
+@helper
+def own_team(table: Record) -> int:
+    return int(table.turn % table.rules.teams)
+
+
+@helper
+def is_partner(table: Record, seat: int) -> bool:
+    return bool(seat != table.turn and seat % table.rules.teams == own_team(table))
+
+
+@helper
+def on_nil(table: Record, seat: int) -> bool:
+    """The seat bid nil and has not failed yet."""
+    return bool(table.bid[seat] == 0 and table.tricks[seat] == 0)
+
+
+@helper
+def nil_bidder(table: Record, partner: bool) -> int:
+    """The first partner, or opponent, to the left whose nil still stands."""
+    for step in range(1, table.rules.players):
+        seat = seat_after(table, table.turn, step)
+        if on_nil(table, seat) and is_partner(table, seat) == partner:
+            return seat
+    return NOBODY
+
+
+@helper
+def seats_behind(table: Record) -> int:
+    """How many seats play to this trick after the one to act."""
+    return int(table.rules.players - 1 - table.trick_size)
+
+
+@helper
+def yet_to_play(table: Record, seat: int) -> bool:
+    return seat_after(table, seat, table.rules.players - table.turn) <= seats_behind(table)
+
+
+@helper
+def own_need(table: Record) -> int:
+    return tricks_needed(table, own_team(table))
+
+
+@helper
+def winners(table: Record, legal: int) -> int:
+    """The legal cards that would be winning the trick so far."""
+    return legal & beating(table, table.best_card) if table.trick_size else legal
+
+
+@helper
+def cheapest(cards: int) -> int:
+    """The lowest card, a spade only if there is nothing else."""
+    return lowest_rank(cards & ~ALL_SPADES if cards & ~ALL_SPADES else cards)
+
+
+@helper
+def highest_side(cards: int) -> int:
+    """The highest card, a spade only if there is nothing else."""
+    return highest_rank(cards & ~ALL_SPADES if cards & ~ALL_SPADES else cards)
+
+
+@helper
+def duck(table: Record, legal: int) -> int:
+    """Sheds the highest losing card. A trick that cannot be avoided is taken with a high one."""
+    losers = legal & ~winners(table, legal)
+    if losers:
+        return highest_rank(losers & ALL_SPADES if losers & ALL_SPADES else losers)
+    return highest_rank(legal) if seats_behind(table) == 0 else cheapest(legal)

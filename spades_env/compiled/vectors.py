@@ -1,0 +1,78 @@
+"""Runs of numbers written as whole vectors, without a branch. The compiler does not find these forms alone."""
+
+from collections.abc import Callable
+from typing import Any
+
+from llvmlite import ir
+from numba.core import types
+from numba.extending import intrinsic
+
+from spades_env.core.cards import CARDS
+
+FLOAT, BYTE = ir.FloatType(), ir.IntType(8)
+
+
+def _run_at(context: Any, builder: Any, kind: Any, array: Any, start: Any, vector: Any) -> Any:
+    data = context.make_array(kind)(context, builder, array).data
+    return builder.bitcast(builder.gep(data, [start]), vector.as_pointer())
+
+
+def _splat(builder: Any, value: Any, width: int) -> Any:
+    first = builder.insert_element(ir.VectorType(value.type, width)(None), value, ir.IntType(32)(0))
+    return builder.shuffle_vector(first, first, ir.VectorType(ir.IntType(32), width)(None))
+
+
+def bit_writer(width: int) -> Callable[..., Any]:
+    """Makes `write(out, start, bits)`, which sets `width` float32 to the lowest bits."""
+
+    @intrinsic
+    def write(_context: Any, out: Any, start: Any, bits: Any) -> Any:
+        def build(context: Any, builder: Any, _s: Any, args: Any) -> None:
+            for first in range(0, width, 8):
+                size = min(8, width - first)
+                words, floats = ir.VectorType(ir.IntType(32), size), ir.VectorType(FLOAT, size)
+                # Eight floats at a time share one broadcast of each half of the bits.
+                half = builder.trunc(builder.lshr(args[2], args[2].type(first // 32 * 32)), ir.IntType(32))
+                picks = words([1 << (first + lane) % 32 for lane in range(size)])
+                held = builder.icmp_unsigned("==", builder.and_(_splat(builder, half, size), picks), picks)
+                target = _run_at(context, builder, out, args[0], builder.add(args[1], args[1].type(first)), floats)
+                builder.store(builder.select(held, floats([1.0] * size), floats(None)), target, align=4)
+
+        return (types.void(out, types.int64, types.int64), build) if _holds(out, types.float32) else None
+
+    return write
+
+
+@intrinsic
+def write_card_flags(_context: Any, mask: Any, cards: Any) -> Any:
+    """Sets the first 52 int8 to the lowest bits."""
+
+    def build(context: Any, builder: Any, _s: Any, args: Any) -> None:
+        words, flags = ir.VectorType(ir.IntType(32), CARDS), ir.VectorType(BYTE, CARDS)
+        octets = builder.bitcast(args[1], ir.VectorType(BYTE, 8))
+        spread = builder.shuffle_vector(octets, octets, words([card // 8 for card in range(CARDS)]))
+        held = builder.icmp_unsigned("!=", builder.and_(spread, flags([1 << n % 8 for n in range(CARDS)])), flags(None))
+        builder.store(builder.zext(held, flags), _run_at(context, builder, mask, args[0], args[1].type(0), flags), 1)
+
+    return (types.void(mask, types.int64), build) if _holds(mask, types.int8) else None
+
+
+@intrinsic
+def write_fractions(_context: Any, out: Any, start: Any, counts: Any, first: Any, total: Any) -> Any:
+    """Sets 52 float32 to the int8 `counts` from `first` on, each divided by `total`."""
+
+    def build(context: Any, builder: Any, _s: Any, args: Any) -> None:
+        floats = ir.VectorType(FLOAT, CARDS)
+        whole = builder.load(_run_at(context, builder, counts, args[2], args[3], ir.VectorType(BYTE, CARDS)), align=1)
+        fractions = builder.fdiv(builder.sitofp(whole, floats), _splat(builder, args[4], CARDS))
+        builder.store(fractions, _run_at(context, builder, out, args[0], args[1], floats), align=4)
+
+    return (
+        (types.void(out, types.int64, counts, types.int64, types.float32), build)
+        if _holds(out, types.float32)
+        else None
+    )
+
+
+def _holds(array: Any, kind: Any) -> bool:
+    return bool(array.dtype == kind and array.layout == "C")

@@ -1,0 +1,58 @@
+"""Checking the position that a game is asked to start from."""
+
+from collections import Counter
+from typing import Any
+
+import numpy as np
+
+from spades_env.core.cards import CARD_NAMES, parse_cards
+from spades_env.core.rules import MAX_POINTS, Rules
+from spades_env.errors import SpadesError, brief
+
+# A hand can carry a score past the limits on the options, and a record must be able to start there.
+MAX_SCORE = 10 * MAX_POINTS
+
+
+def _by_team(name: str, value: Any, shape: tuple[int, int], low: int, high: int) -> np.ndarray:
+    if value is None:
+        return np.zeros(shape, np.int64)
+    try:
+        numbers = np.asarray(value)
+    except ValueError:
+        numbers = np.zeros(0)
+    if numbers.dtype.kind not in "iu" or numbers.shape not in (shape, shape[1:]):
+        raise SpadesError(f"{name} must be {shape[1]} whole numbers, one a team, not {brief(value)}")
+    if numbers.min() < low or numbers.max() > high:
+        raise SpadesError(f"{name} must be from {low:,} to {high:,}, not {brief(value)}")
+    return np.array(np.broadcast_to(numbers, shape), np.int64, order="C")
+
+
+def check_standing(rules: Rules, size: int, scores: Any, bags: Any) -> tuple[np.ndarray, np.ndarray]:
+    """Scores and bags, each given once or for every game, as (games, teams) arrays."""
+    shape = (size, rules.teams)
+    return (
+        _by_team("scores", scores, shape, -MAX_SCORE, MAX_SCORE),
+        _by_team("bags", bags, shape, 0, rules.bag_limit - 1),
+    )
+
+
+def check_copies(rules: Rules, cards: list[int]) -> None:
+    """Refuses a card that the deck holds fewer times than it appears."""
+    for card, copies in Counter(cards).items():
+        if CARD_NAMES[card] in rules.removed:
+            raise SpadesError(f"{CARD_NAMES[card]} is removed from the deck under these rules")
+        if copies > rules.decks:
+            raise SpadesError(f"{CARD_NAMES[card]} appears {copies} times, and the deck holds {rules.decks}")
+
+
+def check_hands(rules: Rules, hands: Any) -> list[list[int]]:
+    if isinstance(hands, np.ndarray):
+        hands = hands.tolist()
+    if not isinstance(hands, list | tuple) or len(hands) != rules.players:
+        raise SpadesError(f"hands must be {rules.players} lists of cards, one a seat, not {brief(hands)}")
+    dealt = [parse_cards(hand) for hand in hands]
+    for seat, hand in enumerate(dealt):
+        if len(hand) != rules.tricks:
+            raise SpadesError(f"hands: seat {seat} has {len(hand)} cards, and needs {rules.tricks}")
+    check_copies(rules, [card for hand in dealt for card in hand])
+    return dealt

@@ -1,0 +1,1 @@
+"""The PettingZoo and batch faces of the game."""

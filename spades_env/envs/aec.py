@@ -1,0 +1,211 @@
+"""The PettingZoo AEC environment."""
+
+import copy
+import warnings
+from collections.abc import Iterator, Mapping
+from typing import Any, ClassVar
+
+import numpy as np
+from gymnasium.spaces import Space
+from pettingzoo import AECEnv
+
+from spades_env.core import kernels
+from spades_env.core.episode import pack_episode, settle
+from spades_env.core.rules import Rules, RulesLike
+from spades_env.envs import spaces
+from spades_env.errors import IllegalActionError, SpadesError, brief, one_of
+from spades_env.game import Game, Observation
+from spades_env.records.record import GameRecord, HandRecord
+from spades_env.render import RENDER_MODES, Renderer
+
+OPTIONS = ("hands", "dealer", "scores", "bags")
+
+
+def known_options(options: Any, known: tuple[str, ...]) -> dict[str, Any]:
+    """The `reset` options that are understood. Others only warn, as PettingZoo's own test sends one."""
+    if options is None:
+        return {}
+    if not isinstance(options, Mapping):
+        raise SpadesError(f"options must be a dict, not {brief(options)}")
+    for key in options.keys() - set(known):
+        warnings.warn(f"ignoring unknown option {brief(key)}; the options are {', '.join(known)}", stacklevel=3)
+    return {key: options[key] for key in known if key in options}
+
+
+class SpadesEnv(AECEnv):
+    """Spades, one move at a time. docs/environment.md describes the arguments and the observation."""
+
+    metadata: ClassVar[dict[str, Any]] = {
+        "name": "spades_v0",
+        "render_modes": list(RENDER_MODES),
+        "render_fps": 2,
+        "is_parallelizable": False,
+    }
+
+    def __init__(
+        self,
+        rules: RulesLike = "standard",
+        episode: str = "game",
+        reward: str = "margin",
+        illegal: str = "raise",
+        max_hands: int = 100,
+        render_mode: str | None = None,
+    ) -> None:
+        super().__init__()
+        self.rules = Rules.load(rules)
+        self._episode = pack_episode(episode, reward, max_hands)
+        self._forgiving = one_of("illegal", illegal, ("raise", "random")) == "random"
+        self._renderer = Renderer(render_mode, self.metadata["render_fps"])
+        self.render_mode = self._renderer.mode
+        self.action_names = list(self.rules.action_names)
+        self.possible_agents = [f"player_{seat}" for seat in range(self.rules.players)]
+        self.observation_spaces = {agent: spaces.observation_space(self.rules) for agent in self.possible_agents}
+        self.action_spaces = {agent: spaces.action_space(self.rules) for agent in self.possible_agents}
+        self.state_space = spaces.state_space(self.rules)
+        self._seats = {agent: seat for seat, agent in enumerate(self.possible_agents)}
+        self._game: Game | None = None
+        self.agents: list[str] = []
+
+    def observation_space(self, agent: str) -> Space:
+        return self.observation_spaces[agent]
+
+    def action_space(self, agent: str) -> Space:
+        return self.action_spaces[agent]
+
+    @property
+    def game(self) -> Game:
+        """The game being played, to be read. Move through `step`, or on a `copy()`."""
+        if self._game is None:
+            raise SpadesError("call reset() first")
+        return self._game
+
+    @property
+    def scores(self) -> list[int]:
+        return self.game.scores
+
+    @property
+    def bags(self) -> list[int]:
+        return self.game.bags
+
+    @property
+    def winner(self) -> int | None:
+        return self.game.winner
+
+    def reset(self, seed: int | None = None, options: dict[str, Any] | None = None) -> None:
+        position = known_options(options, OPTIONS)
+        if seed is None and self._game is not None:
+            self._game.restart(**position)
+        else:
+            self._game = Game(self.rules, seed, **position)
+        self._start = self.scores, self.bags
+        self._earlier_hands: list[Game] = []
+        self._over = self._paid = False
+        self.agents = list(self.possible_agents)
+        self.rewards = dict.fromkeys(self.agents, 0.0)
+        self._cumulative_rewards = dict.fromkeys(self.agents, 0.0)
+        self.terminations = dict.fromkeys(self.agents, False)
+        self.truncations = dict.fromkeys(self.agents, False)
+        # The keys of an info never change, which TorchRL requires.
+        self.infos = {agent: {"illegal": False} if self._forgiving else {} for agent in self.agents}
+        self._skip_agent_selection = None
+        self.agent_selection = self.agents[self._game.turn or 0]
+        if self.render_mode == "human":
+            self.render()
+
+    def observe(self, agent: str) -> Observation:
+        seat = self._seats.get(agent)
+        if seat is None:
+            raise SpadesError(f"unknown agent {brief(agent)}: the agents are {', '.join(self.possible_agents)}")
+        return self.game._observe(seat)
+
+    def last(self, observe: bool = True) -> tuple[Observation | None, float, bool, bool, dict[str, Any]]:
+        game = self._running_game()
+        agent = self.agent_selection
+        return (
+            game._observe(self._seats[agent]) if observe else None,
+            self._cumulative_rewards[agent],
+            self.terminations[agent],
+            self.truncations[agent],
+            self.infos[agent],
+        )
+
+    def agent_iter(self, max_iter: int = 2**63) -> Iterator[str]:
+        if self._game is None:
+            raise SpadesError("call reset() first")
+        while self.agents and max_iter > 0:
+            max_iter -= 1
+            yield self.agent_selection
+
+    def _running_game(self) -> Game:
+        if self._game is None or not self.agents:
+            raise SpadesError("no game is in progress: call reset() first")
+        return self._game
+
+    def step(self, action: Any) -> None:
+        game = self._running_game()
+        if self._over:
+            if action is not None:
+                raise IllegalActionError("the game is over: the only legal action is None")
+            self._was_dead_step(action)
+            return
+        agent = self.agent_selection
+        replaced = False
+        try:
+            turn = game.step(action)
+        except IllegalActionError:
+            if not self._forgiving:
+                raise
+            turn, replaced = game.step(kernels.stand_in_action(game._games)), True
+        if self._forgiving:
+            self.infos[agent] = {"illegal": replaced}
+        self._cumulative_rewards[agent] = 0.0
+        if self._paid:
+            self.rewards, self._paid = dict.fromkeys(self.agents, 0.0), False
+        if self.render_mode == "human":
+            self.render()
+        self.agent_selection = self.agents[self._end_hand(game) if turn is None else turn]
+
+    def _end_hand(self, game: Game) -> int:
+        """Pays every seat, deals again unless the episode is over, and returns the seat to act."""
+        rewards = np.empty(self.rules.players)
+        terminated, truncated = settle(game._games, self._episode, rewards)
+        self.rewards, self._paid = dict(zip(self.agents, rewards.tolist(), strict=True)), True
+        self._accumulate_rewards()
+        self._over = terminated or truncated
+        if self._over:
+            self.terminations = dict.fromkeys(self.agents, terminated)
+            self.truncations = dict.fromkeys(self.agents, truncated)
+        else:
+            self._earlier_hands.append(game.copy())
+            game.next_hand()
+        return game.turn or 0
+
+    def state(self) -> np.ndarray:
+        return self.game.state()
+
+    def record(self) -> GameRecord:
+        """The episode so far, for `spades_env.write_records`."""
+        hands = [HandRecord.of(game) for game in (*self._earlier_hands, self.game)]
+        return GameRecord(self.rules, *self._start, hands, single_hand=bool(self._episode["single_hand"][0]))
+
+    def copy(self) -> "SpadesEnv":
+        """An independent environment that plays on identically. It shares only the spaces."""
+        twin = copy.copy(self)
+        twin._game = self.game.copy()
+        twin._renderer = copy.copy(self._renderer)
+        for name in ("agents", "rewards", "_cumulative_rewards", "terminations", "truncations", "_earlier_hands"):
+            setattr(twin, name, getattr(self, name).copy())
+        twin.infos = {agent: dict(info) for agent, info in self.infos.items()}
+        return twin
+
+    def resample(self, agent: str, seed: int | None = None) -> "SpadesEnv":
+        """A copy in which all that `agent` cannot see is dealt afresh."""
+        twin = self.copy()
+        twin._game = self.game.resample(self._seats[one_of("agent", agent, self._seats)], seed)
+        return twin
+
+    def render(self) -> str | np.ndarray | None:
+        return self._renderer.render(self.game)
+
+    def close(self) -> None:
+        self._renderer.close()

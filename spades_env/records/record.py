@@ -1,0 +1,137 @@
+"""Recorded games, and replaying them through the engine. `record_file` reads and writes them."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import numpy as np
+
+from spades_env.core import kernels
+from spades_env.core.cards import CARD_NAMES
+from spades_env.core.episode import pack_episode, settle
+from spades_env.core.rules import Rules
+from spades_env.core.start import check_hands
+from spades_env.errors import SpadesError
+from spades_env.game import Game
+
+
+@dataclass
+class HandRecord:
+    """One deal and its moves, by name. The scores and bags are those after it, or None if it is unfinished."""
+
+    dealer: int
+    hands: list[list[str]]
+    moves: list[str]
+    scores: list[int] | None = None
+    bags: list[int] | None = None
+
+    @classmethod
+    def of(cls, game: Game) -> "HandRecord":
+        """The hand that lies on the game's table."""
+        hands = [[CARD_NAMES[card] for card in hand] for hand in game.dealt()]
+        moves = bidding_moves(game) + [CARD_NAMES[card] for _, card in game.plays]
+        standing = (game.scores, game.bags) if game.turn is None else (None, None)
+        return cls(game.dealer, hands, moves, *standing)
+
+
+def bidding_moves(game: Game) -> list[str]:
+    """The looks and bids of the present hand, in the order that they were made."""
+    again = game.copy()
+    kernels.rewind_hand(again._games)
+    bids, seen = game.bids, game.seen
+    moves: list[str] = []
+    while (seat := again.turn) is not None and again.phase != "play":
+        bid = bids[seat]
+        looked = again.phase == "blind" and seen[seat] and not (bid or "").startswith("blind")
+        if (move := "look" if looked else bid) is None:
+            break
+        moves.append(move)
+        again.step(game.rules.parse_action(move))
+    return moves
+
+
+class Transition(NamedTuple):
+    """A decision, and all that its seat was paid from then until its next one."""
+
+    observation: np.ndarray
+    mask: np.ndarray
+    action: int
+    reward: float
+
+
+@dataclass
+class GameRecord:
+    """A game from its starting scores and bags. It need not be finished."""
+
+    rules: Rules
+    scores: list[int]
+    bags: list[int]
+    hands: list[HandRecord] = field(default_factory=list)
+    players: list[str] | None = None
+    single_hand: bool = False
+
+    def positions(self) -> Iterator[tuple[Game, int | None]]:
+        """Each position with the action taken there; None follows the last move of each hand.
+
+        Every move is checked. The same Game is yielded each time: `copy()` one to keep it.
+        """
+        game = None
+        for hand in self.hands:
+            game = self.open(hand, game)
+            yield from play_hand(game, hand)
+
+    def decisions(self) -> Iterator[tuple[Game, int, int, int]]:
+        """(position, hand, move, action) for each move, counting hands and their moves from 1."""
+        hand = move = 1
+        for game, action in self.positions():
+            if action is not None:
+                yield game, hand, move, action
+            hand, move = (hand + 1, 1) if action is None else (hand, move + 1)
+
+    def open(self, hand: HandRecord, game: Game | None) -> Game:
+        """Deals a recorded hand, after the one that `game` has finished if it is not the first."""
+        if game is None:
+            return Game(self.rules, 0, hands=hand.hands, dealer=hand.dealer, scores=self.scores, bags=self.bags)
+        if game.turn is not None or game.winner is not None or self.single_hand:
+            raise SpadesError("a hand follows " + ("an unfinished one" if game.turn is not None else "the end"))
+        dealt = check_hands(self.rules, hand.hands)
+        game.next_hand()
+        if hand.dealer != game.dealer:
+            raise SpadesError(f"the deal passes to seat {game.dealer}, not seat {hand.dealer}")
+        game._set_hands(dealt)
+        return game
+
+    def transitions(self, reward: str = "margin", seat: int | None = None) -> Iterator[Transition]:
+        """Every decision in order of play, or those of one seat."""
+        episode = pack_episode("hand" if self.single_hand else "game", reward, 1)
+        decisions: list[tuple[int, Transition]] = []
+        latest: dict[int, int] = {}
+        paid = np.empty(self.rules.players)
+        for game, action in self.positions():
+            if game.turn is not None and action is not None:
+                seen = game.observe(game.turn)
+                latest[game.turn] = len(decisions)
+                decisions.append((game.turn, Transition(seen["observation"], seen["action_mask"], action, 0.0)))
+            elif action is None:
+                if game.turn is None:
+                    settle(game._games, episode, paid)
+                    for actor, index in latest.items():
+                        decisions[index] = actor, decisions[index][1]._replace(reward=float(paid[actor]))
+                yield from (decision for actor, decision in decisions if seat in (None, actor))
+                decisions.clear()
+
+
+def play_hand(game: Game, hand: HandRecord) -> Iterator[tuple[Game, int | None]]:
+    """Makes a recorded hand's moves, checking each and then the score."""
+    for number, move in enumerate(hand.moves, 1):
+        action = game.rules.parse_action(move)
+        if action not in game.legal_actions():
+            raise SpadesError(f"move {number}: {game.refusal(action)}")
+        yield game, action
+        game.step(action)
+    played = (game.scores, game.bags) if game.turn is None else (None, None)
+    if (hand.scores, hand.bags) != played:
+        if game.turn is not None:
+            raise SpadesError(f"the hand has a score, but its moves stop after {len(hand.moves)}")
+        raise SpadesError(f"the moves give scores {played[0]} and bags {played[1]}, not those recorded")
+    yield game, None

@@ -1,0 +1,1 @@
+"""What one seat knows, laid out for a learner, a program or a person."""

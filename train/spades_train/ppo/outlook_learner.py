@@ -1,0 +1,64 @@
+"""Learning the chance of winning the game, whose change over a hand is the reward."""
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from spades_agents.neural.outlook import outlook_size, standing_after, swing_scale
+from spades_env.core.rules import Rules
+from spades_train.networks.model import Outlook
+from spades_train.ppo.optimizer import adam_state, new_adam
+from spades_train.runtime.cluster import Cluster
+
+MOST_REMEMBERED = 32_768
+SAMPLE = 1024
+
+
+class OutlookLearner:
+    """Fits the outlook by temporal differences, on a memory of recent hands."""
+
+    def __init__(self, rules: Rules, outlook: Outlook, cluster: Cluster, hands: int) -> None:
+        self._size = min(32 * hands, MOST_REMEMBERED)
+        self._rules, self._outlook, self._cluster = rules, outlook, cluster
+        self._adam = new_adam(list(outlook.parameters()))
+        device = cluster.device
+        self._standings = torch.zeros(2, self._size, rules.teams, outlook_size(rules), device=device)
+        self._winners = torch.zeros(self._size, dtype=torch.int64, device=device)
+        self._stored = torch.zeros((), dtype=torch.int64)
+
+    def state(self) -> list[Tensor]:
+        return [self._standings, self._winners, self._stored, *adam_state(self._adam)]
+
+    @torch.no_grad()
+    def _chances(self, standing: Tensor, winners: Tensor | None = None) -> Tensor:
+        chances = self._outlook(standing).softmax(1)
+        if winners is None:
+            return chances
+        return torch.where(winners[:, None] < 0, chances, functional.one_hot(winners.clamp(min=0), self._rules.teams))
+
+    def observe(self, before: np.ndarray, games: np.ndarray, typical: np.ndarray) -> np.ndarray:
+        """The scaled change in each team's chance over hands that began at `before`. Remembers the `typical`."""
+        arrays = before, *standing_after(self._rules, games)
+        start, end, winners = (torch.from_numpy(array).to(self._cluster.device) for array in arrays)
+        # Every process remembers the same hands, so that each can take the same steps alone.
+        shared = self._cluster.gather([array[typical] for array in arrays])
+        *standings, results = (torch.from_numpy(array[-self._size :]).to(self._cluster.device) for array in shared)
+        places = (int(self._stored) + torch.arange(len(results), device=results.device)) % self._size
+        self._standings[:, places], self._winners[places] = torch.stack(standings), results
+        self._stored += len(results)
+        chances = self._chances(start).cpu().numpy()
+        return np.asarray((self._chances(end, winners).cpu().numpy() - chances) / swing_scale(chances))
+
+    def learn(self, steps: int, rate: float, random: np.random.Generator) -> Tensor:
+        """Returns the last step's loss. Every process must pass a generator in the same state."""
+        loss = torch.zeros(())
+        self._adam.param_groups[0]["lr"] = rate
+        for _ in range(steps if self._stored else 0):
+            rows = torch.from_numpy(random.integers(min(int(self._stored), self._size), size=SAMPLE))
+            target = self._chances(self._standings[1, rows], self._winners[rows])
+            loss = functional.cross_entropy(self._outlook(self._standings[0, rows]), target)
+            loss.backward()
+            self._adam.step()
+            self._adam.zero_grad()
+        return loss.detach()

@@ -1,0 +1,1 @@
+"""Playing the hands that an update learns from."""

@@ -1,0 +1,1 @@
+"""What a run stands on: threads, ranks, logs and the run's folder."""

@@ -6,12 +6,14 @@ from spades_env import observation
 from spades_env.core.rules import Rules
 from spades_env.envs.aec import SpadesEnv
 from spades_env.envs.batch import BatchEnv, Step
-from spades_env.envs.credit import credit_turns
+from spades_env.envs.credit import credit_turns, turn_advantages
 from spades_env.envs.parallel import SpadesParallelEnv
 from spades_env.errors import IllegalActionError, SpadesError
 from spades_env.game import Game
+from spades_env.records.dataset import read_dataset
 from spades_env.records.file import read_records, read_transitions, write_records
 from spades_env.records.record import GameRecord
+from spades_env.views.view import get_view
 
 env = raw_env = SpadesEnv
 parallel_env = SpadesParallelEnv
@@ -30,10 +32,13 @@ __all__ = [
     "Step",
     "credit_turns",
     "env",
+    "get_view",
     "observation",
     "parallel_env",
     "raw_env",
+    "read_dataset",
     "read_records",
     "read_transitions",
+    "turn_advantages",
     "write_records",
 ]

@@ -1,53 +1,72 @@
 """Reading text as people save it, and writing files that are never left half-written."""
 
-import codecs
+import json
 import os
+import re
 import tomllib
 import uuid
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, BinaryIO
 
-from spades_env.errors import SpadesError
+from spades_env.errors import SpadesError, brief
 
-MAX_TOML_BYTES = 65_536
+MAX_TABLE_BYTES = 65_536
+MAX_PIPED_BYTES = 512 << 20
+_TRUTHS = dict.fromkeys(("true", "yes", "on"), "true") | dict.fromkeys(("false", "no", "off"), "false")
 
 FilePath = str | os.PathLike[str]
 
 
-def detect_encoding(start: bytes) -> str:
-    """The encoding of a file that begins with `start`, whose first character is ASCII."""
-    if start.startswith((codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE)):
-        return "utf-32"
-    if start.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        return "utf-16"
-    if start[1:2] == b"\0":
-        return "utf-16-le"
-    return "utf-16-be" if start[:1] == b"\0" else "utf-8-sig"
+def as_path(path: Any) -> Path:
+    with suppress(TypeError, UnicodeError):
+        if not isinstance(path, bytes) and b"\0" not in os.fsencode(path):
+            return Path(os.fsdecode(path))
+    raise SpadesError(f"expected the path of a file, not {brief(path)}")
 
 
 def open_file(path: FilePath) -> BinaryIO:
     try:
-        return open(path, "rb")
-    except (OSError, ValueError) as error:
-        raise SpadesError(f"cannot read {path}: {getattr(error, 'strerror', error)}") from None
+        return open(as_path(path), "rb")
+    except OSError as error:
+        raise SpadesError(f"cannot read {path}: {error.strerror}") from None
 
 
-def read_toml(path: FilePath) -> dict[str, Any]:
-    """A TOML file's table, with its keys in lower case."""
+def read_file(path: FilePath, max_bytes: int) -> bytes:
     with open_file(path) as file:
-        data = file.read(MAX_TOML_BYTES + 1)
-    if len(data) > MAX_TOML_BYTES:
-        raise SpadesError(f"{path} is larger than the limit of {MAX_TOML_BYTES:,} bytes")
+        size = os.fstat(file.fileno()).st_size  # 0 for a pipe, which is read to find out
+        data = b"" if size > max_bytes else file.read(size or min(max_bytes, MAX_PIPED_BYTES) + 1)
+    if max(size, len(data)) > max_bytes:
+        raise SpadesError(f"{path} is larger than the limit of {max_bytes:,} bytes")
+    return data
+
+
+def read_table(path: FilePath) -> dict[str, Any]:
+    """The table in a TOML file, or in a JSON file such as the commands write, with its keys in lower case."""
+    data = read_file(path, MAX_TABLE_BYTES)
     # Bytes of a legacy code page are harmless in a comment, and are refused as a bad value elsewhere.
-    text = data.decode(detect_encoding(data), errors="replace")
+    text = data.decode(json.detect_encoding(data), errors="replace").replace("\r\n", "\n").replace("\r", "\n")
     if not text.strip():
         raise SpadesError(f"{path} is empty")
+    kind, parse = ("JSON", json.loads) if text.lstrip().startswith("{") else ("TOML", tomllib.loads)
     try:
-        return _lower_keys(tomllib.loads(text.replace("\r\n", "\n").replace("\r", "\n")))
+        return _lower_keys(parse(text))
     except (ValueError, RecursionError) as error:
-        raise SpadesError(f"{path} is not valid TOML: {error}") from None
+        raise SpadesError(f"{path} is not valid {kind}: {_explain(text, error)}") from None
+
+
+def _explain(text: str, error: Exception) -> str:
+    """The parser's complaint, or the cause of it if that is a value typed as people do."""
+    if "integer string conversion" in str(error):
+        return "a number has thousands of digits"
+    place = re.search(r"\(at line (\d+)", str(error))
+    line = text.rstrip().split("\n")[-1] if place is None else text.split("\n")[int(place[1]) - 1]
+    typed = re.fullmatch(r"\s*([\w.]+)\s*=\s*([A-Za-z][\w./-]*)\s*(#.*)?", line)
+    if typed is None or typed[2] in ("true", "false") or not str(error).startswith("Invalid value"):
+        return str(error)
+    truth = _TRUTHS.get(typed[2].lower())
+    return f"write {typed[1]} = {truth or json.dumps(typed[2])}, not {typed[1]} = {typed[2]}"
 
 
 def _lower_keys(table: dict[str, Any]) -> dict[str, Any]:
@@ -62,7 +81,7 @@ def _lower_keys(table: dict[str, Any]) -> dict[str, Any]:
 @contextmanager
 def replacing(path: FilePath) -> Iterator[BinaryIO]:
     """A file that takes the place of `path` only once it is wholly on disk."""
-    target = Path(path)
+    target = as_path(path)
     partial = target.parent / f".{target.name}.{uuid.uuid4().hex[:8]}.partial"
     try:
         target.parent.mkdir(parents=True, exist_ok=True)
@@ -81,3 +100,10 @@ def replacing(path: FilePath) -> Iterator[BinaryIO]:
 def write_file(path: FilePath, data: bytes) -> None:
     with replacing(path) as file:
         file.write(data)
+
+
+def check_output(output: FilePath, *inputs: FilePath) -> None:
+    """Refuses an output that is one of the inputs, under any name."""
+    for source in inputs:
+        if os.path.exists(as_path(output)) and os.path.exists(source) and os.path.samefile(output, source):
+            raise SpadesError(f"{output} is the file being read, and writing there would destroy it")

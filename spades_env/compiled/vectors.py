@@ -4,12 +4,13 @@ from collections.abc import Callable
 from typing import Any
 
 from llvmlite import ir
-from numba.core import types
+from numba.core import cgutils, types
 from numba.extending import intrinsic
 
 from spades_env.core.cards import CARDS
 
 FLOAT, BYTE = ir.FloatType(), ir.IntType(8)
+CACHE_LINE = 64
 
 
 def _run_at(context: Any, builder: Any, kind: Any, array: Any, start: Any, vector: Any) -> Any:
@@ -58,6 +59,20 @@ def write_card_flags(_context: Any, mask: Any, cards: Any) -> Any:
 
 
 @intrinsic
+def clear_flags(_context: Any, mask: Any, start: Any) -> Any:
+    """Zeroes an int8 array of 16 or more from `start` on, and perhaps up to 15 before it."""
+
+    def build(context: Any, builder: Any, _s: Any, args: Any) -> None:
+        run, step = ir.VectorType(BYTE, 16), args[1].type(16)
+        last = builder.sub(context.make_array(mask)(context, builder, args[0]).nitems, step)
+        builder.store(run(None), _run_at(context, builder, mask, args[0], last, run), 1)
+        with cgutils.for_range_slice(builder, args[1], last, step) as (offset, _):
+            builder.store(run(None), _run_at(context, builder, mask, args[0], offset, run), 1)
+
+    return (types.void(mask, types.int64), build) if _holds(mask, types.int8) else None
+
+
+@intrinsic
 def write_fractions(_context: Any, out: Any, start: Any, counts: Any, first: Any, total: Any) -> Any:
     """Sets 52 float32 to the int8 `counts` from `first` on, each divided by `total`."""
 
@@ -72,6 +87,22 @@ def write_fractions(_context: Any, out: Any, start: Any, counts: Any, first: Any
         if _holds(out, types.float32)
         else None
     )
+
+
+@intrinsic
+def prefetch(_context: Any, array: Any, row: Any) -> Any:
+    """Asks for one row of an array to be brought into the cache. A row past the end is harmless."""
+
+    def build(context: Any, builder: Any, _s: Any, args: Any) -> None:
+        held, word = context.make_array(array)(context, builder, args[0]), ir.IntType(32)
+        size, zero, line = builder.extract_value(held.strides, 0), args[1].type(0), args[1].type(CACHE_LINE)
+        start = builder.gep(builder.bitcast(held.data, BYTE.as_pointer()), [builder.mul(size, args[1])])
+        kind = ir.FunctionType(ir.VoidType(), [start.type, word, word, word])
+        hint = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+        with cgutils.for_range_slice(builder, zero, size, line) as (offset, _):
+            builder.call(hint, [builder.gep(start, [offset]), word(1), word(3), word(1)])
+
+    return types.void(array, types.int64), build
 
 
 def _holds(array: Any, kind: Any) -> bool:

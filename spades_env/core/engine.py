@@ -1,33 +1,26 @@
-"""The rules of a hand: dealing, bidding and playing. Nothing here checks its input."""
+"""The rules of a hand: dealing, playing, and which moves are legal. Nothing here checks its input."""
 
-from spades_env.compiled.bits import ALL_SPADES, above, has, lowest, scratch, whole_suit
+import numpy as np
+
+from spades_env.compiled.bits import ALL_SPADES, above, has, lowest, minus, scratch, suit_of, whole_suit
 from spades_env.compiled.jit import helper
 from spades_env.compiled.rng import draw, draw_below, draw_member
-from spades_env.core.cards import CARDS, SPADES
-from spades_env.core.rules import MAX_PLAYERS
-from spades_env.core.scoring import at_a_limit, best_other_score, contract, score_hand, sole_leader
-from spades_env.core.state import (
-    ALWAYS,
-    BEHIND,
-    BIDDING,
-    BLIND_CHOICE,
-    NIL,
-    NO_BID,
-    NOBODY,
-    PLAYING,
-    SCORED,
-    Hand,
-    Record,
+from spades_env.core.bidding import (
+    call_next_bidder,
+    call_next_passer,
+    make_bid,
+    may_bid_blind,
+    open_bids,
+    partner_of,
+    seat_after,
 )
+from spades_env.core.cards import FACES, MAX_PACK, SPADES
+from spades_env.core.moves import LOOK, NIL, ZERO_BID, face_of
+from spades_env.core.rules import MAX_PLAYERS
+from spades_env.core.scoring import at_a_limit, score_hand, sole_leader
+from spades_env.core.state import BIDDING, NO_BID, NOBODY, PASSING, PLAYING, SCORED, Hand, Record
 
-SIDE_SUITS = 0b0111
-
-
-@helper
-def seat_after(table: Record, seat: int, steps: int) -> int:
-    """The seat `steps` places to the left, for up to one round of the table."""
-    seat += steps
-    return seat - table.rules.players if seat >= table.rules.players else seat
+SIDE_SUITS = (1 << SPADES) - 1
 
 
 @helper
@@ -45,7 +38,9 @@ def give_card(game: Record, seat: int, card: int) -> None:
 @helper
 def deal(game: Record) -> None:
     rules = game.table.rules
-    pack = scratch(104)
+    for index in range(len(game.calls)):
+        game.calls[index] = 0
+    pack = scratch(MAX_PACK)
     size = 0
     for _ in range(rules.decks):
         cards = rules.deck
@@ -63,28 +58,6 @@ def deal(game: Record) -> None:
 
 
 @helper
-def _may_bid_blind(table: Record, team: int) -> bool:
-    rules = table.rules
-    behind = best_other_score(table, team) - table.scores[team] >= rules.blind_deficit
-    allowed = rules.blind == ALWAYS or (rules.blind == BEHIND and behind)
-    return bool(allowed and (rules.nil or rules.blind_numbers))
-
-
-@helper
-def call_next_bidder(table: Record) -> None:
-    """Gives the turn to whoever bids or chooses next, or to the leader once all have bid."""
-    table.phase = PLAYING
-    table.turn = table.leader
-    for step in range(table.rules.players):
-        seat = seat_after(table, table.leader, step)
-        waiting = table.phase == PLAYING
-        goes_first = table.rules.blind_first and table.phase == BIDDING and not table.seen[seat]
-        if table.bid[seat] == NO_BID and (waiting or goes_first):
-            table.turn = seat
-            table.phase = BIDDING if table.seen[seat] else BLIND_CHOICE
-
-
-@helper
 def open_hand(table: Record) -> None:
     """Clears the table for a new hand under the present dealer and scores."""
     rules = table.rules
@@ -95,15 +68,15 @@ def open_hand(table: Record) -> None:
     table.broken = False
     for index in range(2 * MAX_PLAYERS):
         table.played_by[index] = 0
-    for index in range(2 * CARDS):
+    for index in range(2 * FACES):
         table.played_at[index] = 0
     table.winner = NOBODY
     table.leader = seat_after(table, table.dealer, rules.opener_step)
     for seat in range(rules.players):
         table.bid[seat] = NO_BID
-        table.blind[seat] = False
-        table.tricks[seat] = table.voids[seat] = 0
-        table.seen[seat] = not _may_bid_blind(table, seat % rules.teams)
+        table.blind[seat] = table.zero[seat] = False
+        table.tricks[seat] = table.voids[seat] = table.passed[seat] = 0
+        table.seen[seat] = not may_bid_blind(table, seat % rules.teams)
     call_next_bidder(table)
 
 
@@ -133,34 +106,6 @@ def next_hand(game: Record) -> None:
 
 
 @helper
-def rewind(game: Record) -> None:
-    """Returns the played cards to their hands, and takes back the hand's bids and any score for it."""
-    table = game.table
-    if table.phase == SCORED:
-        table.hands_played -= 1
-        for team in range(table.rules.teams):
-            table.scores[team] -= table.points[team]
-            table.bags[team] = (table.bags[team] - table.new_bags[team]) % table.rules.bag_limit
-    for index in range(table.plays):
-        give_card(game, table.play_seat[index], table.play_card[index])
-    open_hand(table)
-
-
-@helper
-def highest_bid(table: Record) -> int:
-    """The largest number that the seat to act may bid."""
-    rules = table.rules
-    if not rules.cap_contract:
-        return int(rules.tricks)
-    team = table.turn % rules.teams
-    room = rules.tricks - contract(table, team)
-    for seat in range(team, rules.players, rules.teams):
-        if seat != table.turn and table.bid[seat] == NO_BID and not rules.nil:
-            room -= 1
-    return int(room)
-
-
-@helper
 def playable(table: Record, cards: int) -> int:
     if table.trick_size:
         allowed = cards & whole_suit(table.led_suit)
@@ -170,59 +115,53 @@ def playable(table: Record, cards: int) -> int:
 
 
 @helper
-def legal_actions(table: Record, cards: int) -> tuple[int, int]:
-    """What the seat to act may do with these cards, as (first, bits): bit `n` allows action `first + n`."""
+def legal_moves(table: Record, hand: Hand) -> tuple[int, int]:
+    """What the seat to act may do with this hand, as (first, bits): bit `n` allows move `first + n`."""
     if table.phase == PLAYING:
-        return 0, playable(table, cards)
-    if table.phase == SCORED:
-        return 0, 0
-    nil = 1 if table.rules.nil else 0
-    numbers = (2 << highest_bid(table)) - 2
+        return 0, playable(table, hand[0])
+    if table.phase == SCORED or table.phase == PASSING:
+        return 0, hand[0] if table.phase == PASSING else 0
+    bids = open_bids(table, hand)
     if table.phase == BIDDING:
-        return NIL, nil | numbers
-    return int(table.rules.look), 1 | (nil | (numbers if table.rules.blind_numbers else 0)) << 1
+        return NIL, bids
+    return LOOK, 1 | (bids & ~(1 << ZERO_BID - NIL) if table.rules.blind_numbers else bids & 1) << 1
 
 
 @helper
-def allows(first: int, bits: int, action: int) -> bool:
-    return first <= action < first + 63 and has(bits, action - first)
+def moves_open(game: Record) -> tuple[int, int]:
+    return legal_moves(game.table, hand_of(game, game.table.turn & 7))
 
 
 @helper
-def is_legal(game: Record, action: int) -> bool:
-    first, bits = legal_actions(game.table, game.cards[game.table.turn])
-    return allows(first, bits, action)
+def allows(first: int, bits: int, move: int) -> bool:
+    return first <= move < first + 63 and has(bits, move - first)
 
 
 @helper
-def random_action(table: Record, cards: int, stream: Record) -> int:
-    first, bits = legal_actions(table, cards)
+def random_move(table: Record, hand: Hand, stream: Record) -> int:
+    first, bits = legal_moves(table, hand)
     return first + draw_member(stream, bits)
 
 
 @helper
 def beating(table: Record, card: int) -> int:
     """The cards that would take the trick from `card`, if played after it."""
-    trumps = ALL_SPADES if card // 13 != SPADES else 0
+    trumps = ALL_SPADES if suit_of(card) != SPADES else 0
     twin = 1 << card if table.rules.last_twin_wins else 0
     return above(card) | trumps | twin
 
 
 @helper
-def _make_bid(table: Record, action: int) -> None:
-    seat = table.turn
-    table.seen[seat] = True
-    if action != table.rules.look:
-        table.blind[seat] = action > table.rules.look
-        table.bid[seat] = action - (table.rules.look + 1 if table.blind[seat] else NIL)
-    call_next_bidder(table)
+def winners(table: Record, cards: int) -> int:
+    """Those of the cards that would be winning the trick so far."""
+    return cards & beating(table, table.best_card) if table.trick_size else cards
 
 
 @helper
 def lay_card(table: Record, card: int) -> None:
     """The public side of playing a card: the trick, the turn, and what it shows about the player."""
-    seat = table.turn
-    suit = card // 13
+    seat, plays = table.turn & 7, np.uint64(table.plays)
+    suit = suit_of(card)
     if table.trick_size == 0:
         table.led_suit = suit
         if suit == SPADES and table.rules.break_spades and not table.broken:
@@ -235,12 +174,13 @@ def lay_card(table: Record, card: int) -> None:
     table.broken |= suit == SPADES
     table.live &= ~(1 << card) | table.live_twice
     table.live_twice &= ~(1 << card)
-    table.play_card[table.plays] = card
-    table.play_seat[table.plays] = seat
+    table.play_card[plays] = card
+    table.play_seat[plays] = seat
     table.plays += 1
-    copy = table.played_at[card] > 0
-    table.played_by[copy * MAX_PLAYERS + seat] |= 1 << card
-    table.played_at[copy * CARDS + card] = table.plays
+    face = face_of(table.rules, card) & 63
+    copy = table.played_at[face] > 0
+    table.played_by[copy * MAX_PLAYERS + seat] |= 1 << face
+    table.played_at[copy * FACES + face] = table.plays
     table.trick_size += 1
     table.turn = seat_after(table, seat, 1)
     if table.trick_size == table.rules.players:
@@ -251,16 +191,33 @@ def lay_card(table: Record, card: int) -> None:
 
 
 @helper
-def apply_action(game: Record, action: int) -> None:
+def open_with(game: Record, move: int) -> None:
+    """A look, a bid or a pass, less the handing over of a card."""
+    table, seat = game.table, game.table.turn
+    if move >= NIL:
+        made = 0
+        while game.calls[made]:
+            made += 1
+        game.calls[made] = move
+        make_bid(table, move)
+    else:
+        game.gave[seat, table.passed[seat]] = move
+        table.passed[seat] += 1
+        call_next_passer(table)
+
+
+@helper
+def make_move(game: Record, move: int) -> None:
     """Makes a legal move. The last card scores the hand, and leaves it on the table until `next_hand`."""
-    table = game.table
-    if action >= NIL:
-        _make_bid(table, action)
+    table, seat = game.table, game.table.turn & 7
+    if move < NIL:
+        game.cards[seat], game.twins[seat] = minus((game.cards[seat], game.twins[seat]), (1 << move, 0))
+    if table.phase != PLAYING:
+        if move < NIL:
+            give_card(game, partner_of(table, seat), move)
+        open_with(game, move)
         return
-    seat = table.turn
-    game.cards[seat] &= ~(1 << action) | game.twins[seat]
-    game.twins[seat] &= ~(1 << action)
-    lay_card(table, action)
+    lay_card(table, move)
     if table.tricks_left == 0:
         table.phase = SCORED
         score_hand(table)

@@ -3,12 +3,13 @@
 import numpy as np
 
 from spades_env.compiled.jit import helper, kernel
+from spades_env.core.chance import chance_gained
 from spades_env.core.state import NOBODY, Record
 from spades_env.errors import one_of, whole_number
 
 EPISODES = ("game", "hand")
-REWARDS = ("margin", "points", "win")
-MARGIN, POINTS, WIN = range(3)
+REWARDS = ("margin", "points", "win", "win-chance")
+MARGIN, POINTS, WIN, WIN_CHANCE = range(4)
 MAX_HANDS = 100_000
 
 EPISODE = np.dtype([("max_hands", "i4"), ("reward", "i4"), ("single_hand", "?")], align=True)
@@ -42,6 +43,8 @@ def team_reward(table: Record, episode: Record, team: int) -> float:
     teams = table.rules.teams
     if episode.reward == POINTS:
         return float(table.points[team] / 100)
+    if episode.reward == WIN_CHANCE:
+        return 2 * chance_gained(table, team)
     winners = _winning_teams(table, episode)
     total = sharing = 0
     for other in range(teams):

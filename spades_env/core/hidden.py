@@ -1,141 +1,88 @@
-"""The cards that a seat cannot see: hiding them, and dealing them afresh."""
+"""What a seat knows of the cards, and hiding the rest."""
 
 import numpy as np
 
-from spades_env.compiled.bits import lowest, scratch
+from spades_env.compiled.bits import lowest, minus, plus
 from spades_env.compiled.jit import helper, kernel
-from spades_env.compiled.rng import draw, draw_below, draw_fraction
-from spades_env.core.cards import CARDS
-from spades_env.core.engine import give_card, hand_of, seat_after
-from spades_env.core.state import Hand, Record
+from spades_env.core.bidding import bids_count_spades, partner_of, seat_after
+from spades_env.core.moves import cards_of
+from spades_env.core.rules import MAX_PASS, MAX_PLAYERS
+from spades_env.core.scoring import bid_nil
+from spades_env.core.state import MIRROR, NO_BID, Hand, Record, take_games
 
-SUIT_SETS = 16
-SWAPS_A_CARD = 2
-WEIGHTED_SWAPS_A_CARD = 12
-EVEN_ODDS = np.zeros((0, CARDS), np.float32)
+HIDDEN = -1
+MOVER = -1
+"""In place of a seat: whichever is to act."""
 
 
 @helper
 def unseen_cards(table: Record, hand: Hand) -> Hand:
     """The unplayed cards outside this hand, and those of which both copies are."""
-    cards, twins = hand
-    return (table.live & ~cards) | (table.live_twice & ~twins), table.live_twice & ~cards
+    return minus((table.live, table.live_twice), hand)
 
 
 @helper
 def cards_left(table: Record, seat: int) -> int:
     has_played = seat_after(table, seat, table.rules.players - table.leader) < table.trick_size
-    return int(table.tricks_left - has_played)
+    return int(table.tricks_left - has_played - table.passed[seat] + table.passed[partner_of(table, seat)])
 
 
 @helper
-def _hall_slack(table: Record, room: np.ndarray, pack: np.ndarray, slack: np.ndarray) -> bool:
-    """For each set of suits, the room that can take them less their cards. A deal exists if none is short."""
-    for suits in range(SUIT_SETS):
-        slack[suits] = 0
-        for seat in range(table.rules.players):
-            slack[suits] += room[seat] if suits & ~table.voids[seat] else 0
-    for card in pack:
-        for suits in range(SUIT_SETS):
-            slack[suits] -= suits >> (card // 13) & 1
-    for suits in range(SUIT_SETS):
-        if slack[suits] < 0:
-            return False
-    return True
+def played_by(table: Record, seat: int) -> Hand:
+    first, second = table.played_by[seat], table.played_by[MAX_PLAYERS + seat]
+    return cards_of(table.rules, first | second), cards_of(table.rules, first & second)
 
 
 @helper
-def _share_out(table: Record, pack: np.ndarray, room: np.ndarray, owner: np.ndarray, stream: Record) -> bool:
-    """Gives each card to a seat that may hold it, never so that a later card has nowhere to go."""
-    slack, weight = scratch(SUIT_SETS), scratch(table.rules.players)
-    if not _hall_slack(table, room, pack, slack):
-        return False
-    for index in range(len(pack)):
-        suit = pack[index] // 13
-        reserved = 0  # suits whose takers have no room to spare for this one
-        for suits in range(SUIT_SETS):
-            reserved |= suits if slack[suits] == 0 and not suits >> suit & 1 else 0
-        total = 0
-        for seat in range(table.rules.players):
-            if not table.voids[seat] >> suit & 1 and not reserved & ~table.voids[seat]:
-                total += room[seat]
-            weight[seat] = total
-        pick = draw_below(stream, total)
-        taker = 0
-        for seat in range(table.rules.players - 1):
-            taker += weight[seat] <= pick
-        owner[index] = taker
-        room[taker] -= 1
-        for suits in range(SUIT_SETS):
-            slack[suits] += (suits >> suit & 1) - (suits & ~table.voids[taker] != 0)
-    return True
+def gave(game: Record, seat: int) -> Hand:
+    """The cards that the seat has passed. Only it and its partner may know them."""
+    cards = 0, 0
+    for index in range(game.table.passed[seat]):
+        card = game.gave[seat, index]
+        cards = cards if card == HIDDEN else plus(cards, (1 << card, 0))
+    return cards
 
 
 @helper
-def _stir(table: Record, pack: np.ndarray, owner: np.ndarray, odds: np.ndarray, stream: Record) -> None:
-    """Metropolis swaps that respect the voids. They wear away the bias of dealing card by card."""
-    for _ in range(WEIGHTED_SWAPS_A_CARD if len(odds) else SWAPS_A_CARD):
-        for one in range(len(pack)):
-            other = draw_below(stream, len(pack))
-            first, second = owner[one], owner[other]
-            clash = table.voids[first] >> (pack[other] // 13) | table.voids[second] >> (pack[one] // 13)
-            if len(odds):
-                kept = odds[first, pack[one]] * odds[second, pack[other]]
-                clash |= draw_fraction(stream) * kept >= odds[second, pack[one]] * odds[first, pack[other]]
-            owner[one], owner[other] = (first, second) if clash & 1 else (second, first)
+def set_gave(game: Record, seat: int, cards: Hand) -> None:
+    """Weakest first. Places that are left over are HIDDEN."""
+    for index in range(MAX_PASS):
+        game.gave[seat, index] = lowest(cards[0]) if cards[0] else HIDDEN
+        cards = minus(cards, (cards[0] & -cards[0], 0))
+
+
+@helper
+def known_with_partner(game: Record, seat: int) -> Hand:
+    """The cards that the seat passed, and that its partner must still hold."""
+    partner = partner_of(game.table, seat)
+    kept = minus(gave(game, seat), gave(game, partner)) if bid_nil(game.table, seat) else gave(game, seat)
+    return minus(kept, played_by(game.table, partner))
+
+
+@helper
+def bid_shows_spades(table: Record, seat: int) -> bool:
+    """The seat's bid is the number of spades that it was dealt."""
+    told = table.bid[seat] > 0 or (table.bid[seat] != NO_BID and table.rules.bidding == MIRROR)
+    return bool(bids_count_spades(table.rules) and told)
 
 
 @kernel
-def redeal(game: Record, observer: int, odds: np.ndarray, stream: Record) -> bool:
-    """Deals again all that the observer cannot see, in keeping with the voids shown. False if nothing fits.
-
-    `odds` weights each (seat, card), or is EVEN_ODDS.
-    """
-    table = game.table
-    hand = hand_of(game, observer)
-    pack, owner, room = scratch(104), scratch(104), scratch(table.rules.players)
-    size = 0
-    for cards in unseen_cards(table, hand):
-        while cards:
-            place = draw_below(stream, size + 1)
-            pack[size] = pack[place]
-            pack[place] = lowest(cards)
-            cards &= cards - 1
-            size += 1
-    filled = voids = 0
-    for seat in range(table.rules.players):
-        known = seat == observer and table.seen[seat] != 0
-        game.cards[seat], game.twins[seat] = hand if known else (0, 0)
-        room[seat] = 0 if known else cards_left(table, seat)
-        voids |= 0 if known else table.voids[seat]
-        for _ in range(room[seat]):
-            owner[filled] = seat
-            filled += 1
-    if voids and not _share_out(table, pack[:size], room, owner, stream):
-        return False
-    if voids or len(odds):
-        _stir(table, pack[:size], owner, odds, stream)
-    for index in range(size):
-        give_card(game, owner[index], pack[index])
-    game.games.state, game.deals.state, game.chance.state = draw(stream), draw(stream), draw(stream)
-    return True
-
-
-@kernel
-def redeal_games(games: np.ndarray, observer: int, odds: np.ndarray, streams: np.ndarray) -> bool:
-    fits = True
-    for game in games:
-        fits &= redeal(game, observer, odds, streams[0])
-    return fits
-
-
-@kernel
-def hide_secrets(games: np.ndarray) -> None:
-    """Turns copies of games into views, which hold only what the seat to act may know."""
+def _hide_secrets(games: np.ndarray, seat: int) -> None:
     for game in games:
         table = game.table
-        for seat in range(table.rules.players):
-            if seat != table.turn or not table.seen[seat]:
-                game.cards[seat] = game.twins[seat] = 0
+        observer = table.turn if seat == MOVER else seat
+        for other in range(table.rules.players):
+            if other != observer or not table.seen[other]:
+                game.cards[other] = game.twins[other] = 0
+            set_gave(game, other, (0, 0) if (other - observer) % table.rules.teams else gave(game, other))
         game.games.state = game.deals.state = game.chance.state = 0
-        table.hands_played = 0
+        for index in range(len(game.calls)):
+            game.calls[index] = 0
+        table.hands_played = min(table.hands_played, table.rules.hand_limit)
+
+
+def views_of(games: np.ndarray, rows: np.ndarray | list[int], seat: int = MOVER) -> np.ndarray:
+    """Copies of some games that hold only what the seat may know. Every bot, request and frame starts from these."""
+    views = take_games(games, rows)
+    _hide_secrets(views, seat)
+    return views

@@ -1,22 +1,27 @@
-"""The engine's entry points for one game, or for an array of games that Python steps itself."""
+"""The engine's entry points for one game, or for an array of games that Python steps itself. They speak in actions."""
 
 import numpy as np
 
+from spades_env.compiled.bits import lowest
 from spades_env.compiled.jit import kernel
+from spades_env.core.bidding import call_next_passer, make_bid
 from spades_env.core.engine import (
-    apply_action,
+    allows,
     give_card,
-    is_legal,
-    legal_actions,
+    hand_of,
+    make_move,
+    moves_open,
     next_hand,
-    random_action,
-    rewind,
+    open_hand,
+    random_move,
     start_game,
 )
-from spades_env.core.state import SCORED
+from spades_env.core.moves import action_of, move_of
+from spades_env.core.state import PASSING, SCORED
 
 ILLEGAL = -1
 HAND_OVER = -2
+ALL_LEGAL = -1
 
 
 @kernel
@@ -32,12 +37,6 @@ def next_hands(games: np.ndarray) -> None:
 
 
 @kernel
-def rewind_hand(games: np.ndarray) -> None:
-    """Takes one game back to the deal of its present hand, and to the scores before it."""
-    rewind(games[0])
-
-
-@kernel
 def set_hand(games: np.ndarray, seat: int, cards: np.ndarray) -> None:
     games[0].cards[seat] = games[0].twins[seat] = 0
     for card in cards:
@@ -48,26 +47,62 @@ def set_hand(games: np.ndarray, seat: int, cards: np.ndarray) -> None:
 def try_action(games: np.ndarray, action: int) -> int:
     """Makes the move if it is legal. Returns the next seat to act, ILLEGAL or HAND_OVER."""
     game = games[0]
-    if not is_legal(game, action):
+    move, (first, bits) = move_of(game.table.rules, action), moves_open(game)
+    if not allows(first, bits, move):
         return ILLEGAL
-    apply_action(game, action)
+    make_move(game, move)
     return HAND_OVER if game.table.phase == SCORED else int(game.table.turn)
 
 
 @kernel
-def apply_actions(games: np.ndarray, rows: np.ndarray, actions: np.ndarray) -> None:
-    """Makes a move, already known to be legal, in each of the given games."""
+def try_actions(games: np.ndarray, rows: np.ndarray, actions: np.ndarray) -> int:
+    """Makes a move in each of the given games. Stops at one that is illegal and returns its index, or ALL_LEGAL."""
     for index in range(len(rows)):
-        apply_action(games[rows[index]], actions[index])
+        game = games[rows[index]]
+        move, (first, bits) = move_of(game.table.rules, actions[index]), moves_open(game)
+        if not allows(first, bits, move):
+            return index
+        make_move(game, move)
+    return ALL_LEGAL
 
 
 @kernel
-def legal_bits(games: np.ndarray) -> tuple[int, int]:
-    return legal_actions(games[0].table, games[0].cards[games[0].table.turn])
+def list_actions(games: np.ndarray, actions: np.ndarray) -> int:
+    """Writes one game's legal actions, and returns how many there are."""
+    first, bits = moves_open(games[0])
+    size = 0
+    while bits:
+        actions[size] = action_of(games[0].table.rules, first + lowest(bits))
+        bits &= bits - 1
+        size += 1
+    return size
+
+
+@kernel
+def list_opening(games: np.ndarray, moves: np.ndarray) -> int:
+    """Writes the seat and the action of each look, bid and pass so far, by making them again on a spare copy."""
+    game, table = games[0], games[1].table
+    for team in range(table.rules.teams if table.phase == SCORED else 0):
+        table.scores[team] -= table.points[team]
+    open_hand(table)
+    size = 0
+    while size < len(game.calls) and game.calls[size]:
+        moves[size, 0], moves[size, 1] = table.turn, action_of(table.rules, game.calls[size])
+        make_bid(table, game.calls[size])
+        size += 1
+    while table.phase == PASSING and table.passed[table.turn] < game.table.passed[table.turn]:
+        moves[size, 0], moves[size, 1] = (
+            table.turn,
+            action_of(table.rules, game.gave[table.turn, table.passed[table.turn]]),
+        )
+        table.passed[table.turn] += 1
+        call_next_passer(table)
+        size += 1
+    return size
 
 
 @kernel
 def stand_in_action(games: np.ndarray) -> int:
     """A random legal action, to be played in place of an illegal one."""
     game = games[0]
-    return random_action(game.table, game.cards[game.table.turn], game.chance)
+    return action_of(game.table.rules, random_move(game.table, hand_of(game, game.table.turn), game.chance))

@@ -1,17 +1,23 @@
 """The options of the game, their presets and their limits."""
 
+import json
 import os
 from collections.abc import Mapping
 from dataclasses import dataclass, fields
 from functools import cached_property
 from typing import Any
 
-from spades_env.core.cards import CARD_NAMES, CARDS, find_card, parse_cards
-from spades_env.errors import SpadesError, brief, one_of, suggest, whole_number
-from spades_env.files import FilePath, read_toml
+import numpy as np
+
+from spades_env.core.cards import CARD_NAMES, FACE_NAMES, JOKERS, find_card, parse_cards
+from spades_env.errors import SpadesError, as_integer, brief, check_version, one_of, suggest, whole_number
+from spades_env.files import FilePath, read_table
 
 MAX_PLAYERS = 6
 MAX_POINTS = 100_000
+MAX_TRICK_POINTS = 1000
+MAX_PASS = 4
+SUICIDE_BID = 4
 FORMAT_VERSION = 1
 
 CHOICES = {
@@ -20,6 +26,7 @@ CHOICES = {
     "blind_timing": ("turn", "first"),
     "double_nil": ("separate", "doubled", "wins"),
     "twin_winner": ("first", "last"),
+    "bidding": ("free", "whiz", "mirror", "suicide"),
 }
 _LIMITS = {
     "players": (3, MAX_PLAYERS),
@@ -33,6 +40,14 @@ _LIMITS = {
     "bag_penalty": (0, MAX_POINTS),
     "target": (-MAX_POINTS, MAX_POINTS),
     "floor": (-MAX_POINTS, MAX_POINTS),
+    "minimum_contract": (0, MAX_POINTS),
+    "nil_pass": (0, MAX_PASS),
+    "blind_nil_pass": (0, MAX_PASS),
+    "set_points": (-MAX_TRICK_POINTS, 0),
+    "overtrick_points": (-MAX_TRICK_POINTS, MAX_TRICK_POINTS),
+    "nil_trick_points": (-MAX_TRICK_POINTS, MAX_TRICK_POINTS),
+    "boston_bonus": (0, MAX_POINTS),
+    "hand_limit": (0, MAX_POINTS),
 }
 _CLASSIC: dict[str, Any] = {
     "opener": "right",
@@ -44,6 +59,8 @@ _CLASSIC: dict[str, Any] = {
     "floor": -200,
 }
 _SIX = _CLASSIC | {"players": 6, "decks": 2, "removed": ("3C",), "nil": False}
+_JOKERS: dict[str, Any] = {"jokers": True, "removed": ("2C", "2H")}
+_FIXED_BIDDING_NEEDS = {"nil": True, "blind": "never", "minimum_contract": 0, "zero_bid": False, "cap_contract": False}
 PRESETS: dict[str, dict[str, Any]] = {
     "standard": {},
     "classic": _CLASSIC | {"blind_numbers": True},
@@ -53,6 +70,9 @@ PRESETS: dict[str, dict[str, Any]] = {
     "six": _SIX | {"teams": 6},
     "six-pairs": _SIX | {"teams": 3},
     "six-trios": _SIX | {"teams": 2},
+    "jokers": _JOKERS,
+    "joker-deuce": _JOKERS | {"high_twos": ("2S", "2D"), "minimum_contract": 4, "ten_for_200": True},
+    **{style: {"bidding": style, "blind": "never"} for style in ("whiz", "mirror", "suicide")},
 }
 
 
@@ -82,18 +102,68 @@ class Rules:
     bag_penalty: int = 100
     target: int = 500
     floor: int = -201
+    # A new option goes last, and its default is the game without it. Stored files rely on both.
+    jokers: bool = False
+    high_twos: tuple[str, ...] = ()
+    bidding: str = "free"
+    minimum_contract: int = 0
+    zero_bid: bool = False
+    nil_pass: int = 0
+    blind_nil_pass: int = 0
+    set_points: int = -10
+    overtrick_points: int = 1
+    nil_trick_points: int = 0
+    ten_for_200: bool = False
+    boston_bonus: int = 0
+    hand_limit: int = 0
 
     def __post_init__(self) -> None:
         for name in OPTIONS:
             object.__setattr__(self, name, _clean_option(name, getattr(self, name)))
         if self.players % self.teams:
             raise SpadesError(f"teams = {self.teams} does not divide players = {self.players}")
-        cards = self.decks * (CARDS - len(self.removed))
-        if cards == 0 or cards % self.players:
-            raise SpadesError(f"{cards} cards do not deal evenly to {self.players} players: change removed")
         if self.floor >= self.target:
             raise SpadesError(f"floor = {self.floor} must be below target = {self.target}")
-        if self.cap_contract and not self.nil and self.players // self.teams > self.tricks:
+        self._check_deck()
+        self._check_bidding()
+
+    def _shown(self, name: str) -> str:
+        return f"{name} = {json.dumps(getattr(self, name))}"
+
+    def _check_deck(self) -> None:
+        for card in self.removed:
+            if card in self.high_twos:
+                raise SpadesError(f"{card} is in both removed and high_twos")
+            if card in JOKERS and not self.jokers:
+                raise SpadesError(f"removed names {card}, and jokers = false")
+        cards = self.decks * len(self.deck)
+        if cards == 0 or cards % self.players:
+            jokers = ", jokers included," if self.jokers else ""
+            raise SpadesError(f"{cards} cards{jokers} do not deal evenly to {self.players} players: change removed")
+
+    def _check_bidding(self) -> None:
+        members = self.players // self.teams
+        for name, needed in _FIXED_BIDDING_NEEDS.items():
+            if self.bidding != "free" and getattr(self, name) != needed:
+                clash = f"{self._shown('bidding')} clashes with {self._shown(name)}"
+                raise SpadesError(f"{clash}: it needs {name} = {json.dumps(needed)}")
+        # For each option in use: the tricks that it needs, and whether it suits a team of this size.
+        needs = {
+            "bidding": (SUICIDE_BID * (self.bidding == "suicide"), members == 2),
+            "nil_pass": (self.nil_pass, members == 2),
+            "blind_nil_pass": (self.blind_nil_pass, members == 2),
+            "minimum_contract": (self.minimum_contract, members >= 2),
+        }
+        for name, (tricks, suits_team) in needs.items():
+            if tricks and not suits_team:
+                size = "two or more" if name == "minimum_contract" else "two"
+                table = f"{self._shown('teams')} with {self._shown('players')}"
+                raise SpadesError(f"{self._shown(name)} needs teams of {size}, not {table}")
+            if tricks > self.tricks:
+                raise SpadesError(
+                    f"{self._shown(name)} needs {tricks} tricks, and players and removed give {self.tricks}"
+                )
+        if self.cap_contract and not (self.nil or self.zero_bid) and members > self.tricks:
             raise SpadesError("cap_contract leaves no legal bid: a team has more members than there are tricks")
 
     @classmethod
@@ -110,9 +180,8 @@ class Rules:
         if not isinstance(table, Mapping):
             raise SpadesError(f"rules must be a table of options, not {brief(table)}")
         options = dict(table)
-        if (version := options.pop("version", FORMAT_VERSION)) != FORMAT_VERSION:
-            raise SpadesError(f"version must be {FORMAT_VERSION}, not {brief(version)}: is a newer spades-env needed?")
-        return cls.preset(options.pop("preset", "standard"), **options)
+        check_version("the rules", options.pop("version", FORMAT_VERSION), FORMAT_VERSION)
+        return cls.preset(options.pop("preset", "standard"), **{str(key): value for key, value in options.items()})
 
     @classmethod
     def load(cls, rules: "RulesLike") -> "Rules":
@@ -125,7 +194,7 @@ class Rules:
             looks_like_file = os.path.isfile(rules) or "." in rules or os.sep in rules
             if rules.strip().lower() in PRESETS or not looks_like_file:
                 return cls.preset(rules)
-        table = read_toml(rules)
+        table = read_table(rules)
         try:
             return cls.from_dict(table)
         except SpadesError as error:
@@ -133,40 +202,68 @@ class Rules:
 
     def to_dict(self) -> dict[str, Any]:
         """Every option, ready for JSON."""
-        return {name: getattr(self, name) for name in OPTIONS} | {"removed": list(self.removed)}
+        return {name: getattr(self, name) for name in OPTIONS} | {name: list(getattr(self, name)) for name in _LISTS}
 
     def differences(self, other: "Rules") -> list[str]:
         """The options in which `other` differs."""
+        other = Rules.load(other)
         return [name for name in OPTIONS if getattr(self, name) != getattr(other, name)]
 
-    @property
+    @cached_property
     def name(self) -> str:
         """The preset that these rules equal, or `house`."""
         return next((name for name in PRESETS if Rules.preset(name) == self), "house")
 
+    @cached_property
+    def promoted(self) -> tuple[str, ...]:
+        """The cards that rank above the ace of spades, weakest first."""
+        return tuple(card for card in (*JOKERS * self.jokers, *self.high_twos)[::-1] if card not in self.removed)
+
+    @cached_property
+    def deck(self) -> tuple[str, ...]:
+        """One deck's cards, suit by suit and weakest first. The spades end with those that are promoted."""
+        return (*(card for card in CARD_NAMES if card not in self.removed + self.high_twos), *self.promoted)
+
     @property
     def tricks(self) -> int:
         """Tricks in a hand."""
-        return self.decks * (CARDS - len(self.removed)) // self.players
+        return self.decks * len(self.deck) // self.players
 
     @cached_property
     def action_names(self) -> tuple[str, ...]:
         numbers = range(1, self.tricks + 1)
         blind = [f"blind-{n}" for n in numbers] if self.blind_numbers else []
-        return (*CARD_NAMES, "nil", *(f"bid-{n}" for n in numbers), "look", "blind-nil", *blind)
+        added = JOKERS * self.jokers + ("bid-0",) * self.zero_bid
+        return (*CARD_NAMES, "nil", *(f"bid-{n}" for n in numbers), "look", "blind-nil", *blind, *added)
+
+    def find_action(self, action: object) -> int | None:
+        """The number of an action that is given by name or as an integer, or None."""
+        if not isinstance(action, str):
+            return as_integer(action)
+        name = action.strip().lower() if (face := find_card(action)) is None else FACE_NAMES[face]
+        return self.action_names.index(name) if name in self.action_names else None
 
     def parse_action(self, text: object) -> int:
         """The action with this name. A card may be in any spelling."""
-        if isinstance(text, str):
-            if (card := find_card(text)) is not None:
-                return card
-            if (name := text.strip().lower()) in self.action_names:
-                return self.action_names.index(name)
-        raise SpadesError(f"{brief(text)} is not a card or a bid under these rules")
+        if not isinstance(text, str) or (action := self.find_action(text)) is None:
+            raise SpadesError(f"{brief(text)} is not a card or a bid under these rules")
+        return action
 
 
 OPTIONS = tuple(field.name for field in fields(Rules))
+_LISTS = ("removed", "high_twos")
 RulesLike = Rules | FilePath
+
+
+def _clean_cards(name: str, value: Any) -> tuple[str, ...]:
+    try:
+        faces = parse_cards(value)
+    except SpadesError as error:
+        raise SpadesError(f"{name}: {error}") from None
+    cards = tuple(FACE_NAMES[face] for face in (sorted(set(faces)) if name == "removed" else faces))
+    if name == "high_twos" and (len(set(cards)) < len(cards) or any(card[0] != "2" for card in cards)):
+        raise SpadesError(f"high_twos must list twos, each once, not {' '.join(cards)[:60]}")
+    return cards
 
 
 def _clean_option(name: str, value: Any) -> Any:
@@ -174,12 +271,8 @@ def _clean_option(name: str, value: Any) -> Any:
         return one_of(name, value, CHOICES[name])
     if name in _LIMITS:
         return whole_number(name, value, *_LIMITS[name])
-    if name == "removed":
-        try:
-            cards = parse_cards(value)
-        except SpadesError as error:
-            raise SpadesError(f"removed: {error}") from None
-        return tuple(CARD_NAMES[card] for card in sorted(set(cards)))
-    if not isinstance(value, bool):
+    if name in _LISTS:
+        return _clean_cards(name, value)
+    if not isinstance(value, bool | np.bool_):
         raise SpadesError(f"{name} must be true or false, not {brief(value)}")
-    return value
+    return bool(value)

@@ -5,8 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from spades_env.core.cards import CARD_NAMES, parse_cards
+from spades_env.core.cards import FACE_NAMES, parse_cards
 from spades_env.core.rules import MAX_POINTS, Rules
+from spades_env.core.state import engine_cards
 from spades_env.errors import SpadesError, brief
 
 # A hand can carry a score past the limits on the options, and a record must be able to start there.
@@ -18,7 +19,7 @@ def _by_team(name: str, value: Any, shape: tuple[int, int], low: int, high: int)
         return np.zeros(shape, np.int64)
     try:
         numbers = np.asarray(value)
-    except ValueError:
+    except (TypeError, ValueError):
         numbers = np.zeros(0)
     if numbers.dtype.kind not in "iu" or numbers.shape not in (shape, shape[1:]):
         raise SpadesError(f"{name} must be {shape[1]} whole numbers, one a team, not {brief(value)}")
@@ -36,13 +37,17 @@ def check_standing(rules: Rules, size: int, scores: Any, bags: Any) -> tuple[np.
     )
 
 
-def check_copies(rules: Rules, cards: list[int]) -> None:
-    """Refuses a card that the deck holds fewer times than it appears."""
-    for card, copies in Counter(cards).items():
-        if CARD_NAMES[card] in rules.removed:
-            raise SpadesError(f"{CARD_NAMES[card]} is removed from the deck under these rules")
+def check_cards(rules: Rules, faces: list[int]) -> list[int]:
+    """The engine's numbers for these faces. Refuses one that the deck holds fewer times than it appears."""
+    cards = engine_cards(rules)
+    for name, copies in Counter(FACE_NAMES[face] for face in faces).items():
+        if name not in cards:
+            raise SpadesError(
+                f"{name} is {'removed from' if name in rules.removed else 'not in'} the deck under these rules"
+            )
         if copies > rules.decks:
-            raise SpadesError(f"{CARD_NAMES[card]} appears {copies} times, and the deck holds {rules.decks}")
+            raise SpadesError(f"{name} appears {copies} times, and the deck holds {rules.decks}")
+    return [cards[FACE_NAMES[face]] for face in faces]
 
 
 def check_hands(rules: Rules, hands: Any) -> list[list[int]]:
@@ -54,5 +59,5 @@ def check_hands(rules: Rules, hands: Any) -> list[list[int]]:
     for seat, hand in enumerate(dealt):
         if len(hand) != rules.tricks:
             raise SpadesError(f"hands: seat {seat} has {len(hand)} cards, and needs {rules.tricks}")
-    check_copies(rules, [card for hand in dealt for card in hand])
-    return dealt
+    check_cards(rules, [face for hand in dealt for face in hand])
+    return [check_cards(rules, hand) for hand in dealt]

@@ -1,6 +1,6 @@
 """The records that compiled code works on.
 
-A GAME is a TABLE, which everyone may see, and the secrets: the hands and the stream of later deals.
+A GAME is a TABLE, which everyone may see, and the secrets: the hands, the cards passed and the later deals.
 Compiled bots are handed the table and one hand, so they cannot see more than their seat.
 """
 
@@ -9,8 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from spades_env.core.cards import CARDS, parse_card
-from spades_env.core.rules import CHOICES, MAX_PLAYERS, Rules
+from spades_env.core.cards import CARD_NAMES, CARDS, FACE_NAMES, FACES, JOKERS, MAX_PACK, MAX_PROMOTED
+from spades_env.core.rules import CHOICES, MAX_PASS, MAX_PLAYERS, Rules
 
 Record = Any
 """One element of a structured array. Compiled code reads its fields as attributes."""
@@ -18,30 +18,46 @@ Record = Any
 Hand = tuple[int, int]
 """The cards held, and those of them held twice."""
 
-NIL = CARDS
 NO_BID = -1
 NOBODY = -1
 
-BLIND_CHOICE, BIDDING, PLAYING, SCORED = range(4)
+BLIND_CHOICE, BIDDING, PLAYING, SCORED, PASSING = range(5)
+FREE, WHIZ, MIRROR, SUICIDE = range(4)
 NEVER, ALWAYS, BEHIND = range(3)
 SEPARATE, DOUBLED, WINS = range(3)
 
+# A batch's speed is bound by memory traffic, so each field is as narrow as it can be.
 _COPIED_NUMBERS = (
-    *("players", "teams", "decks", "tricks", "blind_deficit", "nil_bonus", "blind_nil_bonus"),
-    *("blind_bonus", "bag_limit", "bag_penalty", "target", "floor"),
+    *("blind_deficit", "nil_bonus", "blind_nil_bonus", "blind_bonus", "boston_bonus"),
+    *("bag_limit", "bag_penalty", "target", "floor", "hand_limit"),
 )
-_COPIED_FLAGS = ("break_spades", "nil", "nil_tricks_count", "blind_numbers", "cap_contract")
+_COPIED_TRICK_POINTS = ("set_points", "overtrick_points", "nil_trick_points")
+_COPIED_COUNTS = ("players", "teams", "decks", "tricks", "minimum_contract", "nil_pass", "blind_nil_pass")
+_COPIED_CHOICES = ("blind", "double_nil", "bidding")
+_COPIED_FLAGS = (
+    "break_spades",
+    "nil",
+    "nil_tricks_count",
+    "blind_numbers",
+    "cap_contract",
+    "jokers",
+    "zero_bid",
+    "ten_for_200",
+)
 
 STREAM = np.dtype([("state", "u8")])
 RULES = np.dtype(
     [
         ("deck", "i8"),
         *((name, "i4") for name in _COPIED_NUMBERS),
-        ("look", "i4"),  # the action; blind nil and the blind numbers follow it
+        *((name, "i2") for name in _COPIED_TRICK_POINTS),
+        ("look_action", "u1"),  # blind nil and the blind numbers follow it
+        ("added_action", "u1"),  # the first of the jokers and the zero bid
         *((name, "?") for name in _COPIED_FLAGS),
+        *((name, "i1") for name in _COPIED_COUNTS + _COPIED_CHOICES),
+        ("promoted", "i1"),  # how many cards rank above the ace of spades
+        ("promoted_face", "i1", MAX_PROMOTED),
         ("opener_step", "i1"),  # seats from the dealer to the opener
-        ("blind", "i1"),
-        ("double_nil", "i1"),
         ("blind_first", "?"),
         ("last_twin_wins", "?"),
     ],
@@ -52,24 +68,26 @@ TABLE = np.dtype(
         ("rules", RULES),
         ("live", "i8"),  # cards of which a copy is still unplayed
         ("live_twice", "i8"),
-        ("phase", "i4"),
-        ("turn", "i4"),
-        ("dealer", "i4"),
-        ("leader", "i4"),
-        ("plays", "i4"),  # cards played in this hand
-        ("tricks_left", "i4"),  # the one in progress included
-        ("trick_size", "i4"),
-        ("led_suit", "i4"),
-        ("best_card", "i4"),  # what wins the trick so far
-        ("best_seat", "i4"),
         ("hands_played", "i4"),
-        ("winner", "i4"),
+        ("phase", "i1"),
+        ("turn", "i1"),
+        ("dealer", "i1"),
+        ("leader", "i1"),
+        ("plays", "i1"),  # cards played in this hand
+        ("tricks_left", "i1"),  # the one in progress included
+        ("trick_size", "i1"),
+        ("led_suit", "i1"),
+        ("best_card", "i1"),  # what wins the trick so far
+        ("best_seat", "i1"),
+        ("winner", "i1"),
         ("broken", "?"),
         ("tiebreak", "?"),
         # By seat.
         ("seen", "i1", MAX_PLAYERS),  # has seen its cards
         ("blind", "i1", MAX_PLAYERS),
-        ("bid", "i1", MAX_PLAYERS),  # 0 is nil
+        ("bid", "i1", MAX_PLAYERS),  # 0 is nil, unless it is `zero`
+        ("zero", "i1", MAX_PLAYERS),
+        ("passed", "i1", MAX_PLAYERS),  # how many cards it has given its partner
         ("tricks", "i1", MAX_PLAYERS),
         ("voids", "i1", MAX_PLAYERS),  # a bit for each suit that it has shown it lacks
         # By team.
@@ -78,11 +96,11 @@ TABLE = np.dtype(
         ("points", "i4", MAX_PLAYERS),  # for this hand, once it is scored
         ("new_bags", "i1", MAX_PLAYERS),
         # In order of play.
-        ("play_card", "i1", 2 * CARDS),
-        ("play_seat", "i1", 2 * CARDS),
-        # The same plays as the observation lays them out, with a card's second copy after all the first.
+        ("play_card", "i1", MAX_PACK),
+        ("play_seat", "i1", MAX_PACK),
+        # The same plays as the observation lays them out: by face, with a card's second copy after all the first.
         ("played_by", "i8", 2 * MAX_PLAYERS),
-        ("played_at", "i1", 2 * CARDS),  # counting from 1
+        ("played_at", "i1", 2 * FACES),  # counting from 1
     ],
     align=True,
 )
@@ -94,21 +112,34 @@ GAME = np.dtype(
         ("games", STREAM),  # seeds the next two for each new game
         ("deals", STREAM),
         ("chance", STREAM),  # everything random but deals, so that the deals never depend on the play
+        ("gave", "i1", (MAX_PLAYERS, MAX_PASS)),  # the cards that each seat has passed, in order
+        ("calls", "u1", 2 * MAX_PLAYERS),  # the looks and bids, in order; then zeros
     ],
     align=True,
 )
+_WHOLE_GAME = np.dtype((np.void, GAME.itemsize))
+
+
+@functools.lru_cache(maxsize=64)
+def engine_cards(rules: Rules) -> dict[str, int]:
+    """The engine's number for each card of the deck, in order."""
+    numbers = {name: card for card, name in (*enumerate(CARD_NAMES), *enumerate(rules.promoted, CARDS))}
+    return {name: numbers[name] for name in rules.deck}
 
 
 @functools.lru_cache(maxsize=64)
 def _empty_game(rules: Rules) -> bytes:
     game = np.zeros(1, GAME)
     packed = game["table"]["rules"]
-    for name in _COPIED_NUMBERS + _COPIED_FLAGS:
+    for name in (*_COPIED_NUMBERS, *_COPIED_TRICK_POINTS, *_COPIED_COUNTS, *_COPIED_FLAGS):
         packed[name] = getattr(rules, name)
-    for name in ("blind", "double_nil"):
+    for name in _COPIED_CHOICES:
         packed[name] = CHOICES[name].index(getattr(rules, name))
-    packed["deck"] = (1 << CARDS) - 1 - sum(1 << parse_card(card) for card in rules.removed)
-    packed["look"] = rules.action_names.index("look")
+    packed["deck"] = sum(1 << card for card in engine_cards(rules).values())
+    packed["look_action"] = rules.action_names.index("look")
+    packed["added_action"] = len(rules.action_names) - len(JOKERS) * rules.jokers - rules.zero_bid
+    packed["promoted"] = len(rules.promoted)
+    packed["promoted_face"][0, : len(rules.promoted)] = [FACE_NAMES.index(name) for name in rules.promoted]
     packed["opener_step"] = 1 if rules.opener == "left" else rules.players - 1
     packed["blind_first"] = rules.blind_timing == "first"
     packed["last_twin_wins"] = rules.twin_winner == "last"
@@ -122,4 +153,4 @@ def empty_games(rules: Rules, size: int) -> np.ndarray:
 
 def take_games(games: np.ndarray, rows: np.ndarray | list[int]) -> np.ndarray:
     """Copies of some games. Far quicker than `games[rows]`, which copies field by field."""
-    return games.view(np.uint8).reshape(len(games), GAME.itemsize)[rows].reshape(-1).view(GAME)
+    return games.view(_WHOLE_GAME).take(rows).view(GAME)

@@ -1,6 +1,7 @@
 """The PettingZoo AEC environment."""
 
 import copy
+import math
 import warnings
 from collections.abc import Iterator, Mapping
 from typing import Any, ClassVar
@@ -13,12 +14,14 @@ from spades_env.core import kernels
 from spades_env.core.episode import pack_episode, settle
 from spades_env.core.rules import Rules, RulesLike
 from spades_env.envs import spaces
-from spades_env.errors import IllegalActionError, SpadesError, brief, one_of
+from spades_env.errors import IllegalActionError, SpadesError, brief, flag, one_of, real_number
 from spades_env.game import Game, Observation
 from spades_env.records.record import GameRecord, HandRecord
 from spades_env.render import RENDER_MODES, Renderer
+from spades_env.views.view import NOT_OFFERED, get_view
 
 OPTIONS = ("hands", "dealer", "scores", "bags")
+NO_GAME = "no game is in progress: call reset() first"
 
 
 def known_options(options: Any, known: tuple[str, ...]) -> dict[str, Any]:
@@ -50,27 +53,31 @@ class SpadesEnv(AECEnv):
         illegal: str = "raise",
         max_hands: int = 100,
         render_mode: str | None = None,
+        view: str = "raw",
     ) -> None:
         super().__init__()
         self.rules = Rules.load(rules)
+        self.view = get_view(view, self.rules)
+        self._raw = self.view.name == "raw"
         self._episode = pack_episode(episode, reward, max_hands)
         self._forgiving = one_of("illegal", illegal, ("raise", "random")) == "random"
         self._renderer = Renderer(render_mode, self.metadata["render_fps"])
         self.render_mode = self._renderer.mode
-        self.action_names = list(self.rules.action_names)
+        self.action_names = list(self.view.action_names)
+        self.feature_names = list(self.view.feature_names)
         self.possible_agents = [f"player_{seat}" for seat in range(self.rules.players)]
-        self.observation_spaces = {agent: spaces.observation_space(self.rules) for agent in self.possible_agents}
-        self.action_spaces = {agent: spaces.action_space(self.rules) for agent in self.possible_agents}
+        self.observation_spaces = {agent: spaces.observation_space(self.view) for agent in self.possible_agents}
+        self.action_spaces = {agent: spaces.action_space(self.view) for agent in self.possible_agents}
         self.state_space = spaces.state_space(self.rules)
         self._seats = {agent: seat for seat, agent in enumerate(self.possible_agents)}
         self._game: Game | None = None
         self.agents: list[str] = []
 
     def observation_space(self, agent: str) -> Space:
-        return self.observation_spaces[agent]
+        return self.observation_spaces[self.possible_agents[self._seat(agent)]]
 
     def action_space(self, agent: str) -> Space:
-        return self.action_spaces[agent]
+        return self.action_spaces[self.possible_agents[self._seat(agent)]]
 
     @property
     def game(self) -> Game:
@@ -112,17 +119,45 @@ class SpadesEnv(AECEnv):
         if self.render_mode == "human":
             self.render()
 
-    def observe(self, agent: str) -> Observation:
-        seat = self._seats.get(agent)
+    def _seat(self, agent: str) -> int:
+        seat = self._seats.get(agent) if isinstance(agent, str) else None
         if seat is None:
             raise SpadesError(f"unknown agent {brief(agent)}: the agents are {', '.join(self.possible_agents)}")
-        return self.game._observe(seat)
+        return seat
+
+    def observe(self, agent: str) -> Observation:
+        return self.game.observe(self._seat(agent), self.view.name)
+
+    def raw_action(self, action: Any) -> int:
+        """The card or bid that an action of this view stands for now, as the raw view numbers it."""
+        game, number = self.game, self.rules.find_action(action)
+        if isinstance(action, str) or self._raw:
+            found = number if number in game.legal_actions() else None
+        elif number is not None and 0 <= number < self.view.actions:
+            found = int(self.view.observe(game.packed).to_raw(np.array([number]))[0])
+        else:
+            found = None
+        if found is None or found == NOT_OFFERED:
+            raise IllegalActionError(game.refusal(action, self.view.name))
+        return found
+
+    def view_action(self, raw_action: Any) -> int:
+        """This view's action for a legal raw one, such as a bot's. The cards of a run share an action."""
+        game, number = self.game, self.rules.find_action(raw_action)
+        if number not in game.legal_actions():
+            raise IllegalActionError(game.refusal(raw_action))
+        return int(self.view.from_raw(game.packed, self.view.observe(game.packed), np.array([number]))[0])
 
     def last(self, observe: bool = True) -> tuple[Observation | None, float, bool, bool, dict[str, Any]]:
-        game = self._running_game()
+        if (game := self._game) is None or not self.agents:
+            raise SpadesError(NO_GAME)
         agent = self.agent_selection
+        if observe is True and self._raw:
+            seen: Observation | None = game._observe(self._seats[agent])
+        else:
+            seen = self.observe(agent) if flag("observe", observe) else None
         return (
-            game._observe(self._seats[agent]) if observe else None,
+            seen,
             self._cumulative_rewards[agent],
             self.terminations[agent],
             self.truncations[agent],
@@ -132,17 +167,14 @@ class SpadesEnv(AECEnv):
     def agent_iter(self, max_iter: int = 2**63) -> Iterator[str]:
         if self._game is None:
             raise SpadesError("call reset() first")
-        while self.agents and max_iter > 0:
-            max_iter -= 1
+        left = real_number("max_iter", max_iter, -math.inf, math.inf)
+        while self.agents and left > 0:
+            left -= 1
             yield self.agent_selection
 
-    def _running_game(self) -> Game:
-        if self._game is None or not self.agents:
-            raise SpadesError("no game is in progress: call reset() first")
-        return self._game
-
     def step(self, action: Any) -> None:
-        game = self._running_game()
+        if (game := self._game) is None or not self.agents:
+            raise SpadesError(NO_GAME)
         if self._over:
             if action is not None:
                 raise IllegalActionError("the game is over: the only legal action is None")
@@ -151,11 +183,11 @@ class SpadesEnv(AECEnv):
         agent = self.agent_selection
         replaced = False
         try:
-            turn = game.step(action)
+            turn = game.step(action if self._raw else self.raw_action(action))
         except IllegalActionError:
             if not self._forgiving:
                 raise
-            turn, replaced = game.step(kernels.stand_in_action(game._games)), True
+            turn, replaced = game.step(kernels.stand_in_action(game.packed)), True
         if self._forgiving:
             self.infos[agent] = {"illegal": replaced}
         self._cumulative_rewards[agent] = 0.0
@@ -168,7 +200,7 @@ class SpadesEnv(AECEnv):
     def _end_hand(self, game: Game) -> int:
         """Pays every seat, deals again unless the episode is over, and returns the seat to act."""
         rewards = np.empty(self.rules.players)
-        terminated, truncated = settle(game._games, self._episode, rewards)
+        terminated, truncated = settle(game.packed, self._episode, rewards)
         self.rewards, self._paid = dict(zip(self.agents, rewards.tolist(), strict=True)), True
         self._accumulate_rewards()
         self._over = terminated or truncated
@@ -185,7 +217,8 @@ class SpadesEnv(AECEnv):
 
     def record(self) -> GameRecord:
         """The episode so far, for `spades_env.write_records`."""
-        hands = [HandRecord.of(game) for game in (*self._earlier_hands, self.game)]
+        last = self.game
+        hands = [HandRecord.of(game) for game in (*self._earlier_hands, last)]
         return GameRecord(self.rules, *self._start, hands, single_hand=bool(self._episode["single_hand"][0]))
 
     def copy(self) -> "SpadesEnv":

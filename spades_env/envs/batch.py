@@ -2,6 +2,7 @@
 
 import functools
 import os
+from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, NamedTuple
 
@@ -10,21 +11,17 @@ import numpy as np
 from spades_env.compiled.jit import helper, kernel
 from spades_env.compiled.rng import new_streams
 from spades_env.core import kernels
-from spades_env.core.engine import allows, apply_action, next_hand, start_game
+from spades_env.core.engine import allows, make_move, next_hand, start_game
 from spades_env.core.episode import pack_episode, settle_hand
+from spades_env.core.moves import move_of
 from spades_env.core.rules import Rules, RulesLike
 from spades_env.core.start import check_standing
 from spades_env.core.state import GAME, NOBODY, SCORED, Record, empty_games, take_games
 from spades_env.envs import spaces
-from spades_env.errors import IllegalActionError, SpadesError, whole_number
+from spades_env.errors import IllegalActionError, SpadesError, brief, check_options, instance, listed, whole_number
 from spades_env.game import Game
-from spades_env.views.raw import (
-    observation_size,
-    state_size,
-    write_mask,
-    write_observation,
-    write_states,
-)
+from spades_env.views.raw import write_mask, write_observation
+from spades_env.views.view import NOT_OFFERED, get_view, whole_states
 
 MAX_GAMES = 1_000_000
 MAX_THREADS = 256
@@ -70,24 +67,12 @@ def finish_hand(lanes: Lanes, row: int, episode: Record, rewards: np.ndarray) ->
     return terminated, truncated
 
 
-@helper
-def _show(game: Record, row: int, out: Step, legal: np.ndarray) -> None:
-    out.seat[row] = game.table.turn
-    write_observation(game, game.table.turn, out.observation[row])
-    legal[row, 0], legal[row, 1] = write_mask(game, game.table.turn, out.action_mask[row])
-
-
 @kernel
-def _show_games(games: np.ndarray, out: Step, legal: np.ndarray) -> None:
-    for row in range(len(games)):
-        _show(games[row], row, out, legal)
-
-
-@kernel
-def _first_illegal(legal: np.ndarray, actions: np.ndarray) -> int:
+def _first_illegal(games: np.ndarray, legal: np.ndarray, actions: np.ndarray) -> int:
     """Reads the short list that the last step left, so that each game stays in its own thread's cache."""
+    rules = games[0].table.rules
     for row in range(len(legal)):
-        if not allows(legal[row, 0], legal[row, 1], actions[row]):
+        if not allows(legal[row, 0], legal[row, 1], move_of(rules, actions[row])):
             return row
     return -1
 
@@ -96,18 +81,20 @@ def _first_illegal(legal: np.ndarray, actions: np.ndarray) -> int:
 def _step_games(
     lanes: Lanes, episodes: np.ndarray, actions: np.ndarray, out: Step, legal: np.ndarray, start: int, stop: int
 ) -> None:
+    """Moves, unless there are no `actions`, and shows the raw view, unless `legal` has no rows."""
     # Moving a few games before showing them lets the processor overlap their loads and stores.
     for first in range(start, stop, GROUP):
-        for row in range(first, min(first + GROUP, stop)):
+        for row in range(np.uint64(first), np.uint64(min(first + GROUP, stop))):
             game = lanes.games[row]
-            apply_action(game, actions[row])
-            for seat in range(game.table.rules.players):
-                out.rewards[row, seat] = 0
-            out.terminated[row] = out.truncated[row] = False
+            if len(actions):
+                make_move(game, move_of(game.table.rules, actions[row]))
             if game.table.phase == SCORED:
                 out.terminated[row], out.truncated[row] = finish_hand(lanes, row, episodes[0], out.rewards[row])
-        for row in range(first, min(first + GROUP, stop)):
-            _show(lanes.games[row], row, out, legal)
+            out.seat[row] = game.table.turn
+        for row in range(np.uint64(first), np.uint64(min(first + GROUP, stop, len(legal)))):
+            game = lanes.games[row]
+            write_observation(game, game.table.turn, out.observation[row])
+            legal[row, 0], legal[row, 1] = write_mask(game, game.table.turn & 7, out.action_mask[row])
 
 
 @functools.cache
@@ -116,18 +103,24 @@ def _workers(count: int, _process: int) -> ThreadPoolExecutor:
     return ThreadPoolExecutor(count, "spades")
 
 
-def check_actions(actions: Any, size: int) -> np.ndarray:
-    """One int64 a game."""
+def check_actions(actions: Any, rules: Rules, size: int) -> tuple[np.ndarray, bool]:
+    """One int64 a game, and whether they were given by name. A name is a real card or bid in any view."""
     try:
         given = np.asarray(actions)
-    except ValueError:
+    except (TypeError, ValueError, RuntimeError):
         raise IllegalActionError(f"actions must be {size} integers, one a game") from None
     if given.shape != (size,):
         raise IllegalActionError(f"actions must have shape ({size},), one a game, not {given.shape}")
+    if given.dtype.kind == "U":
+        numbers = [rules.find_action(name) for name in given.tolist()]
+        if None in numbers:
+            game = numbers.index(None)
+            raise IllegalActionError(f"game {game}: {brief(str(given[game]))} is not the name of a card or a bid")
+        return np.array(numbers), True
     if given.dtype.kind not in "iu":
-        game = np.argmax(given != np.floor(given)) if given.dtype.kind == "f" else 0
+        game = int(np.argmax(given != np.floor(given))) if given.dtype.kind == "f" else 0
         raise IllegalActionError(f"game {game}: actions must be integers, not {given.dtype}")
-    return np.ascontiguousarray(given, np.int64)
+    return np.require(given, np.int64, ("C", "W")), False
 
 
 class BatchEnv:
@@ -142,25 +135,43 @@ class BatchEnv:
         reward: str = "margin",
         max_hands: int = 100,
         threads: int = 1,
+        view: str = "raw",
     ) -> None:
         self.num_games = size = whole_number("num_games", num_games, 1, MAX_GAMES)
         self.rules = Rules.load(rules)
+        self.view = get_view(view, self.rules)
         self.threads = min(whole_number("threads", threads, 1, MAX_THREADS), size)
-        self.action_names = list(self.rules.action_names)
-        self.single_observation_space = spaces.observation_space(self.rules)
-        self.single_action_space = spaces.action_space(self.rules)
+        self.action_names, self.feature_names = list(self.view.action_names), list(self.view.feature_names)
+        self.single_observation_space = spaces.observation_space(self.view)
+        self.single_action_space = spaces.action_space(self.view)
         self._episode = pack_episode(episode, reward, max_hands)
         self._lanes = new_lanes(self.rules, size, seed)
         self._started = False
-        self._legal = np.zeros((size, 2), np.int64)
-        self._out = Step(
-            np.zeros((size, observation_size(self.rules)), np.float32),
-            np.zeros((size, len(self.action_names)), np.int8),
-            np.zeros(size, np.int64),
-            np.zeros((size, self.rules.players), np.float32),
-            np.zeros(size, np.bool_),
-            np.zeros(size, np.bool_),
-        )
+        self._raw = self.view.name == "raw"
+        self._legal = np.zeros((size if self._raw else 0, 2), np.int64)
+        self._seen = self.view.empty(size)
+        rewards, (terminated, truncated) = np.zeros((size, self.rules.players), np.float32), np.zeros((2, size), bool)
+        self._out = Step(*self._seen[:2], np.zeros(size, np.int64), rewards, terminated, truncated)
+
+    @classmethod
+    def from_games(cls, games: Iterable[Game], **settings: Any) -> "BatchEnv":
+        """Copies of positions, ready to step: `observe()` shows them. `settings` are those of a new batch.
+
+        Each plays on as its Game would, later deals included, and its later episodes start from no score.
+        """
+        check_options(settings, cls, but=("num_games", "rules"))
+        given = [instance("each game", game, Game) for game in listed("games", games)]
+        if len({game.rules for game in given}) != 1:
+            raise SpadesError("from_games needs one game or more, all under the same rules")
+        if over := [row for row, game in enumerate(given) if game.turn is None]:
+            raise SpadesError(f"game {over[0]}: the hand is over, so there is no move to make")
+        batch = cls(len(given), given[0].rules, **settings)
+        packed = np.frombuffer(bytearray().join(game.packed.tobytes() for game in given), GAME)
+        if settings.get("seed") is not None:
+            packed["games"] = batch._lanes.games["games"]
+        batch._lanes = batch._lanes._replace(games=packed)
+        batch._begin()
+        return batch
 
     def reset(self, seed: int | None = None, *, scores: Any = None, bags: Any = None) -> Step:
         """Starts every game. Each of its episodes starts from `scores` and `bags`: (teams,) or (games, teams)."""
@@ -170,28 +181,47 @@ class BatchEnv:
             games["games"] = new_streams(seed, self.num_games)
         self._lanes = Lanes(games, np.zeros(self.num_games, GAME), *standing)
         kernels.start_games(games, *standing, NOBODY)
+        return self._begin()
+
+    def _begin(self) -> Step:
         self._started = True
-        out = self._out
-        out.rewards[:] = out.terminated[:] = out.truncated[:] = 0
-        _show_games(games, out, self._legal)
-        return out
+        return self._advance(np.zeros(0, np.int64))
+
+    def observe(self) -> Step:
+        """The step that the batch stands at."""
+        self._games()
+        return self._out
 
     def step(self, actions: Any) -> Step:
         """Makes one move in every game, or in none if any is illegal."""
-        self._games()
-        checked = check_actions(actions, self.num_games)
-        if (row := _first_illegal(self._legal, checked)) >= 0:
-            raise IllegalActionError(f"game {row}: {self.game(row).refusal(checked[row])}")
-        work = (self._lanes, self._episode, checked, self._out, self._legal)
+        games = self._games()
+        checked, named = check_actions(actions, self.rules, self.num_games)
+        if self._raw:
+            raw, row = checked, _first_illegal(games, self._legal, checked)
+        else:
+            raw = (get_view("raw", self.rules).observe(games) if named else self._seen).to_raw(checked)
+            row = int(raw.argmin()) if raw.min() == NOT_OFFERED else -1
+        if row >= 0:
+            why = self.game(row).refusal(checked[row], "raw" if named else self.view.name)
+            raise IllegalActionError(f"game {row}: {why}")
+        return self._advance(raw)
+
+    def _advance(self, actions: np.ndarray) -> Step:
+        self._out.rewards[:] = self._out.terminated[:] = self._out.truncated[:] = 0
         cuts = [self.num_games * part // self.threads for part in range(self.threads + 1)]
         others = [
-            _workers(self.threads - 1, os.getpid()).submit(_step_games, *work, *cuts[part : part + 2])
+            _workers(self.threads - 1, os.getpid()).submit(self._advance_part, actions, *cuts[part : part + 2])
             for part in range(1, self.threads)
         ]
-        _step_games(*work, 0, cuts[1])
+        self._advance_part(actions, 0, cuts[1])
         for other in others:
             other.result()
         return self._out
+
+    def _advance_part(self, actions: np.ndarray, start: int, stop: int) -> None:
+        _step_games(self._lanes, self._episode, actions, self._out, self._legal, start, stop)
+        if not self._raw:
+            self.view.observe(self._lanes.games, rows=np.arange(start, stop), out=self._seen.rows(slice(start, stop)))
 
     def _games(self) -> np.ndarray:
         if not self._started:
@@ -200,13 +230,16 @@ class BatchEnv:
 
     def _row(self, games: np.ndarray, index: int) -> Game:
         row = whole_number("game", index, 0, self.num_games - 1)
-        return Game._wrap(self.rules, take_games(games, [row]).tobytes())
+        return Game.unpack(self.rules, take_games(games, [row]).tobytes())
 
     def state(self) -> np.ndarray:
         """Every game's whole state, for central critics."""
-        states = np.empty((self.num_games, state_size(self.rules)), np.float32)
-        write_states(self._games(), states)
-        return states
+        return whole_states(self.rules, self._games())
+
+    def mover_state(self) -> np.ndarray:
+        """The same told from the seat to act, in this batch's view: its observation, then each other seat's cards."""
+        hands = self.view.other_hands(self._games(), self._seen)
+        return np.hstack([self._seen.observation, hands])
 
     def game(self, index: int) -> Game:
         """A copy of one game."""
@@ -222,7 +255,7 @@ class BatchEnv:
     def final_observation(self, index: int) -> np.ndarray:
         """Each seat's last observation of the episode that ended, to bootstrap from after a truncation."""
         game = self.final_game(index)
-        return np.stack([game.observe(seat)["observation"] for seat in range(self.rules.players)])
+        return np.stack([game.observe(seat, self.view.name)["observation"] for seat in range(self.rules.players)])
 
     @property
     def scores(self) -> np.ndarray:

@@ -1,5 +1,6 @@
 """The PettingZoo Parallel form, for tools that have no AEC support."""
 
+from collections.abc import Mapping
 from typing import Any, ClassVar
 
 import numpy as np
@@ -23,10 +24,12 @@ class SpadesParallelEnv(ParallelEnv):
         self.possible_agents = self.aec.possible_agents
         self.state_space = self.aec.state_space
         self.render_mode = self.aec.render_mode
+        self.action_names, self.feature_names = self.aec.action_names, self.aec.feature_names
         self.agents: list[str] = []
 
     @property
     def active_agent(self) -> str:
+        self.aec.game  # noqa: B018  It refuses before a reset.
         return self.aec.agent_selection
 
     def observation_space(self, agent: str) -> Space:
@@ -58,7 +61,7 @@ class SpadesParallelEnv(ParallelEnv):
     ) -> tuple[dict[str, Observation], dict[str, float], dict[str, bool], dict[str, bool], Infos]:
         if not self.agents:
             raise IllegalActionError("no game is in progress: call reset() first")
-        if self.active_agent not in actions:
+        if not isinstance(actions, Mapping) or self.active_agent not in actions:
             raise IllegalActionError(f"no action was given for {self.active_agent}, who is to act")
         aec = self.aec
         aec.step(actions[self.active_agent])

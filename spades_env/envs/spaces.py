@@ -1,22 +1,24 @@
-"""Gymnasium spaces for a set of rules."""
+"""Gymnasium spaces for a view."""
 
 import numpy as np
 from gymnasium import spaces
 
 from spades_env.core.rules import Rules
-from spades_env.views.raw import bounds, observation_size, state_size
+from spades_env.views.raw import bounds, state_size
+from spades_env.views.view import View
 
 
-def observation_space(rules: Rules) -> spaces.Dict:
+def observation_space(view: View) -> spaces.Dict:
     return spaces.Dict(
-        action_mask=spaces.Box(0, 1, (len(rules.action_names),), np.int8),
-        observation=spaces.Box(*bounds(rules, observation_size(rules)), dtype=np.float32),
+        action_mask=spaces.Box(0, 1, (view.actions,), np.int8), observation=spaces.Box(*view.bounds(), dtype=np.float32)
     )
 
 
-def action_space(rules: Rules) -> spaces.Discrete:
-    return spaces.Discrete(len(rules.action_names))
+def action_space(view: View) -> spaces.Discrete:
+    return spaces.Discrete(view.actions)
 
 
 def state_space(rules: Rules) -> spaces.Box:
-    return spaces.Box(*bounds(rules, state_size(rules)), dtype=np.float32)
+    low, high = bounds(rules)
+    hands = (0, state_size(rules) - len(low))
+    return spaces.Box(np.pad(low, hands), np.pad(high, hands, constant_values=rules.decks), dtype=np.float32)

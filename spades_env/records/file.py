@@ -3,16 +3,19 @@
 import io
 import json
 import os
+import re
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, BinaryIO
+
+import numpy as np
 
 from spades_env.core.episode import EPISODES, MAX_HANDS, REWARDS
 from spades_env.core.rules import Rules
 from spades_env.core.start import check_standing
-from spades_env.errors import SpadesError, brief, one_of, whole_number
-from spades_env.files import FilePath, detect_encoding, open_file
+from spades_env.errors import SpadesError, brief, check_version, flag, instance, one_of, whole_number
+from spades_env.files import FilePath, as_path, open_file
 from spades_env.game import Game
 from spades_env.records.record import GameRecord, HandRecord, Transition, play_hand
 
@@ -43,28 +46,64 @@ def record_text(record: GameRecord) -> str:
     return "".join(json.dumps(line) + "\n" for line in (opening, *hands, {"end": len(hands)}))
 
 
+def _continuation(path: Path) -> tuple[str, str]:
+    """The encoding in which to add to a file of records, and the line break that its end may lack."""
+    with open_file(path) as file:
+        start = file.read(4 * MAX_LINE)
+        file.seek(max(file.seek(0, os.SEEK_END) - 4096, 0) // 4 * 4)
+        end = file.read()
+    encoding: str = json.detect_encoding(start)
+    if encoding in ("utf-16", "utf-32"):  # Python would write another byte order mark, in this machine's order.
+        encoding += "-le" if start[0] == 0xFF else "-be"
+    encoding = encoding.removesuffix("-sig")
+    head, tail = (part.decode(encoding, "replace").replace("\ufeff", "") for part in (start, end))
+    if head.strip() and not re.search(r'"end"\s*:\s*\d+\s*}\s*$', tail, re.IGNORECASE):
+        raise SpadesError(f"{path} does not end with a whole recorded game, so nothing was added to it")
+    return encoding, "\n" if tail and not tail.endswith(("\n", "\r")) else ""
+
+
 @contextmanager
 def record_writer(path: FilePath, append: bool = False) -> Iterator[Callable[[GameRecord], None]]:
-    """A function that adds a game to the file, which must be new unless `append` is set."""
+    """A function that adds a game to the file, whole or not at all. The file must be new unless `append` is set."""
+    path = as_path(path)
     existed = os.path.lexists(path)
-    if existed and not append:
+    if existed and not flag("append", append):
         raise SpadesError(f"{path} exists, and records never overwrite a file")
+    encoding, gap = _continuation(path) if os.path.isfile(path) else ("ascii", "")
     try:
-        Path(path).parent.mkdir(parents=True, exist_ok=True)
-        file = open(path, "a", encoding="ascii", newline="\n", buffering=1)  # noqa: SIM115
+        path.parent.mkdir(parents=True, exist_ok=True)
+        file = open(path, "ab" if existed else "xb", buffering=0)  # noqa: SIM115
     except OSError as error:
         raise SpadesError(f"cannot write {path}: {error.strerror}") from None
+
+    def write(record: GameRecord) -> None:
+        nonlocal gap
+        data, size = (gap + record_text(instance("a record", record, GameRecord))).encode(encoding), path.stat().st_size
+        try:
+            while data:
+                data = data[file.write(data) :]
+        except BaseException as error:
+            with suppress(OSError):
+                file.truncate(size)
+            if isinstance(error, OSError):
+                raise SpadesError(f"cannot write {path}: {error.strerror}") from None
+            raise
+        gap = ""
+
     try:
         with file:
-            yield lambda record: print(record_text(record), end="", file=file)
+            yield write
     finally:
         if not existed and os.path.getsize(path) == 0:
             os.remove(path)
 
 
 def write_records(path: FilePath, records: Iterable[GameRecord], append: bool = False) -> None:
+    if not np.iterable(records):
+        raise SpadesError(f"records must be a list of games, as in [env.record()], not {brief(records)}")
     with record_writer(path, append) as write:
-        for record in records:
+        # Games that stream from the same file would otherwise never run out.
+        for record in list(records) if append else records:
             write(record)
 
 
@@ -79,8 +118,7 @@ def _field(line: dict[str, Any], name: str, kind: Any = object) -> Any:
 def _open_record(line: dict[str, Any]) -> GameRecord:
     if line.get("format") != FORMAT:
         raise SpadesError(f'expected a game to start here, with "format": "{FORMAT}"')
-    if _field(line, "version") != FORMAT_VERSION:
-        raise SpadesError(f"version {brief(line['version'])} is not {FORMAT_VERSION}: it may need a newer spades-env")
+    check_version("the record", _field(line, "version"), FORMAT_VERSION)
     rules = Rules.from_dict(_field(line, "rules"))
     scores, bags = check_standing(rules, 1, _field(line, "scores", list), _field(line, "bags", list))
     players = _field(line, "players", list | None)
@@ -110,14 +148,17 @@ def _parse_line(text: str) -> dict[str, Any]:
     except (ValueError, RecursionError):
         line = None
     if not isinstance(line, dict):
-        raise SpadesError("not a JSON object")
+        cut = text.lstrip().startswith("{") and not text.rstrip().endswith("}")
+        raise SpadesError(
+            "the line is cut short" if cut else "this is not a Spades record, which has a JSON object a line"
+        )
     return {key.lower(): value for key, value in line.items()}
 
 
 def parse_records(file: BinaryIO, name: str) -> Iterator[GameRecord]:
     """Each game of an open file, once all of its moves have been checked."""
     buffered = io.BufferedReader(file)  # type: ignore[type-var]
-    lines = io.TextIOWrapper(buffered, detect_encoding(buffered.peek(4)), errors="replace")
+    lines = io.TextIOWrapper(buffered, json.detect_encoding(buffered.peek(4)), errors="replace")
     record, game, number, found = None, None, 0, False
     while text := lines.readline(MAX_LINE + 1):
         number += 1
@@ -139,7 +180,8 @@ def parse_records(file: BinaryIO, name: str) -> Iterator[GameRecord]:
             yield record
             record, found = None, True
     if record is not None or not found:
-        raise SpadesError(f"{name}, line {number + 1}: the file ends {'inside a' if record else 'with no'} game")
+        cause = "the file is cut short: it ends inside a game" if record else "the file ends with no game"
+        raise SpadesError(f"{name}, line {max(number, 1)}: {cause}")
 
 
 def read_records(path: FilePath) -> Iterator[GameRecord]:
@@ -148,8 +190,10 @@ def read_records(path: FilePath) -> Iterator[GameRecord]:
         yield from parse_records(file, str(path))
 
 
-def read_transitions(path: FilePath, reward: str = "margin", seat: int | None = None) -> Iterator[Transition]:
+def read_transitions(
+    path: FilePath, reward: str = "margin", seat: int | None = None, view: str = "raw"
+) -> Iterator[Transition]:
     """Streams (observation, mask, action, reward) for every decision of a file, or for one seat's."""
     one_of("reward", reward, REWARDS)
     for record in read_records(path):
-        yield from record.transitions(reward, seat)
+        yield from record.transitions(reward, seat, view)

@@ -1,18 +1,18 @@
-"""Recorded games, and replaying them through the engine. `record_file` reads and writes them."""
+"""Recorded games, and replaying them through the engine. `file` reads and writes them."""
 
+import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
 
-from spades_env.core import kernels
-from spades_env.core.cards import CARD_NAMES
 from spades_env.core.episode import pack_episode, settle
 from spades_env.core.rules import Rules
 from spades_env.core.start import check_hands
-from spades_env.errors import SpadesError
+from spades_env.errors import SpadesError, as_integer, brief
 from spades_env.game import Game
+from spades_env.views.view import get_view
 
 
 @dataclass
@@ -28,26 +28,13 @@ class HandRecord:
     @classmethod
     def of(cls, game: Game) -> "HandRecord":
         """The hand that lies on the game's table."""
-        hands = [[CARD_NAMES[card] for card in hand] for hand in game.dealt()]
-        moves = bidding_moves(game) + [CARD_NAMES[card] for _, card in game.plays]
+        names = game.rules.action_names
+        hands, moves = (
+            [[names[card] for card in hand] for hand in game.dealt()],
+            [names[move] for _, move in game.moves],
+        )
         standing = (game.scores, game.bags) if game.turn is None else (None, None)
         return cls(game.dealer, hands, moves, *standing)
-
-
-def bidding_moves(game: Game) -> list[str]:
-    """The looks and bids of the present hand, in the order that they were made."""
-    again = game.copy()
-    kernels.rewind_hand(again._games)
-    bids, seen = game.bids, game.seen
-    moves: list[str] = []
-    while (seat := again.turn) is not None and again.phase != "play":
-        bid = bids[seat]
-        looked = again.phase == "blind" and seen[seat] and not (bid or "").startswith("blind")
-        if (move := "look" if looked else bid) is None:
-            break
-        moves.append(move)
-        again.step(game.rules.parse_action(move))
-    return moves
 
 
 class Transition(NamedTuple):
@@ -98,23 +85,28 @@ class GameRecord:
         game.next_hand()
         if hand.dealer != game.dealer:
             raise SpadesError(f"the deal passes to seat {game.dealer}, not seat {hand.dealer}")
-        game._set_hands(dealt)
+        game.set_hands(dealt)
         return game
 
-    def transitions(self, reward: str = "margin", seat: int | None = None) -> Iterator[Transition]:
+    def transitions(self, reward: str = "margin", seat: int | None = None, view: str = "raw") -> Iterator[Transition]:
         """Every decision in order of play, or those of one seat."""
+        shown = get_view(view, self.rules)
+        if seat is not None and as_integer(seat) not in range(self.rules.players):
+            warnings.warn(f"this game has no seat {brief(seat)}, so none of its moves is read", stacklevel=2)
+            return
         episode = pack_episode("hand" if self.single_hand else "game", reward, 1)
         decisions: list[tuple[int, Transition]] = []
         latest: dict[int, int] = {}
         paid = np.empty(self.rules.players)
         for game, action in self.positions():
             if game.turn is not None and action is not None:
-                seen = game.observe(game.turn)
+                seen = shown.observe(game.packed)
+                chosen = int(shown.from_raw(game.packed, seen, np.array([action]))[0])
                 latest[game.turn] = len(decisions)
-                decisions.append((game.turn, Transition(seen["observation"], seen["action_mask"], action, 0.0)))
+                decisions.append((game.turn, Transition(seen.observation[0], seen.action_mask[0], chosen, 0.0)))
             elif action is None:
                 if game.turn is None:
-                    settle(game._games, episode, paid)
+                    settle(game.packed, episode, paid)
                     for actor, index in latest.items():
                         decisions[index] = actor, decisions[index][1]._replace(reward=float(paid[actor]))
                 yield from (decision for actor, decision in decisions if seat in (None, actor))

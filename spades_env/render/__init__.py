@@ -1,25 +1,15 @@
 """Showing a game as text, as a picture or in a window. Drawing libraries load only when used."""
 
-import importlib
 import warnings
-from types import ModuleType
 from typing import Any
 
 import numpy as np
 
-from spades_env.errors import SpadesError, one_of
+from spades_env.errors import import_extra, one_of
 from spades_env.game import Game
 from spades_env.render.text import describe
 
 RENDER_MODES = ("ansi", "rgb_array", "human")
-
-
-def import_extra(module: str, extra: str) -> ModuleType:
-    """Imports a module that needs one of the package's extras."""
-    try:
-        return importlib.import_module(module)
-    except ModuleNotFoundError as error:
-        raise SpadesError(f"{error.name} is missing: install spades-env with its [{extra}] extra") from None
 
 
 class Renderer:

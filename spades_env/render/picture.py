@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from PIL import Image, ImageDraw, ImageFont
 
-from spades_env.core.cards import RANKS
+from spades_env.core.cards import JOKERS, SPADES, SUITS
 from spades_env.errors import SpadesError
 from spades_env.files import FilePath, replacing
 from spades_env.game import Game
@@ -20,6 +20,7 @@ MAX_GIF_HANDS = 30
 _SMOOTHING = 4
 _FELT, _RIM, _PANEL = "#1c6b49", "#0f3d2b", "#0b2c20"
 _PAPER, _INK, _RED, _GOLD, _DIM = "#fdfcf7", "#16181d", "#c62828", "#f4c542", "#a9c4b7"
+_TINT = "#fdf0c4"
 _TEAM_COLOURS = ("#8ecbff", "#ffb37a", "#d5b3ff", "#9be89b", "#ff9ec4", "#f2ef9a")
 _CENTRE = (480, 340)
 _BOTTOM, _TOP = (480, 560), (480, 130)
@@ -59,24 +60,43 @@ def _draw_suit(pen: ImageDraw.ImageDraw, suit: int, x: float, y: float, size: fl
         shape([(0, 0), (0.32, 1), (-0.32, 1)])
 
 
+def _draw_cap(pen: ImageDraw.ImageDraw, x: float, y: float, size: float, colour: str) -> None:
+    """A jester's cap, with a bell on each point."""
+    outline = ((-0.6, 0.7), (-1, -0.4), (-0.3, 0.1), (0, -0.9), (0.3, 0.1), (1, -0.4), (0.6, 0.7))
+    pen.polygon([(x + size * across, y + size * down) for across, down in outline], colour)
+    for across, down in outline[1::2]:
+        left, top = x + size * (across - 0.18), y + size * (down - 0.18)
+        pen.ellipse((left, top, left + 0.36 * size, top + 0.36 * size), _GOLD, colour)
+
+
+def _face(game: Game, card: int, marked: bool = False) -> Image.Image:
+    name = game.rules.action_names[card]
+    return _card(name, marked, name in game.rules.promoted)
+
+
 @functools.cache
-def _card(card: int | None, marked: bool = False) -> Image.Image:
-    """One card, or its back for None."""
+def _card(card: str | None, marked: bool = False, promoted: bool = False) -> Image.Image:
+    """One card, or its back for None. A high two is tinted, and marked as a spade."""
     scale = _SMOOTHING
     image = Image.new("RGBA", (CARD_WIDTH * scale, CARD_HEIGHT * scale))
     pen = ImageDraw.Draw(image)
     edge, thickness = (_GOLD, 3) if marked else ("#59615d", 1)
-    face = "#2b4a8b" if card is None else _PAPER
+    face = "#2b4a8b" if card is None else _TINT if promoted else _PAPER
     pen.rounded_rectangle((0, 0, image.width - 1, image.height - 1), 5 * scale, face, edge, thickness * scale)
     if card is None:
-        _draw_suit(pen, 3, 23 * scale, 32 * scale, 10 * scale, "#8fa6d8")
+        _draw_suit(pen, SPADES, 23 * scale, 32 * scale, 10 * scale, "#8fa6d8")
+    elif card in JOKERS:
+        colour = _RED if card == "BJ" else _INK
+        for row, letter in enumerate(card):
+            pen.text((9 * scale, (12 + 14 * row) * scale), letter, colour, _font(14 * scale), "mm", stroke_width=1)
+        _draw_cap(pen, 29 * scale, 46 * scale, (13 if card == "BJ" else 10) * scale, colour)
     else:
-        colour = _RED if card // 13 in (1, 2) else _INK
-        rank = RANKS[card % 13].replace("T", "10")
+        suit, rank = SUITS.index(card[1]), card[0].replace("T", "10")
+        colour = _RED if card[1] in "DH" else _INK
         font = _font((12 if rank == "10" else 15) * scale)
         pen.text((9 * scale, 12 * scale), rank, colour, font, "mm", stroke_width=1)
-        _draw_suit(pen, card // 13, 9 * scale, 27 * scale, 5.5 * scale, colour)
-        _draw_suit(pen, card // 13, 32 * scale, 48 * scale, 10 * scale, colour)
+        _draw_suit(pen, suit, 9 * scale, 27 * scale, 5.5 * scale, colour)
+        _draw_suit(pen, SPADES if promoted else suit, 32 * scale, 48 * scale, 10 * scale, _INK if promoted else colour)
     return image.resize((CARD_WIDTH, CARD_HEIGHT), Image.Resampling.LANCZOS)
 
 
@@ -89,7 +109,12 @@ def _draw_seat(image: Image.Image, pen: ImageDraw.ImageDraw, game: Game, seat: i
     cards = game.hand(seat)
     step = min(20, 256 / max(len(cards) - 1, 1))
     for index, card in enumerate(cards):
-        _lay(image, _card(card if game.seen[seat] else None), x + step * (index - (len(cards) - 1) / 2), y + 14)
+        _lay(
+            image,
+            _face(game, card) if game.seen[seat] else _card(None),
+            x + step * (index - (len(cards) - 1) / 2),
+            y + 14,
+        )
     bid = (game.bids[seat] or "no bid yet").replace("-", " ")
     label = f"Seat {seat}{' (dealer)' * (seat == game.dealer)}   {bid}   took {game.tricks[seat]}"
     half = pen.textlength(label, _font(15)) / 2 + 12
@@ -105,9 +130,11 @@ def _draw_standing(pen: ImageDraw.ImageDraw, game: Game) -> None:
         pen.text((x, 18), f"Team {team}: {score}{change}", _TEAM_COLOURS[team], _font(17), "mm")
         pen.text((x, 40), f"{bags} bag{'s' * (bags != 1)}", _DIM, _font(14), "mm")
     pen.text((14, HEIGHT - 16), headline(game), _PAPER, _font(15), "lm")
+    if not game.rules.break_spades:
+        return
     colour = _GOLD if game.spades_broken else _DIM
     pen.text((WIDTH - 36, HEIGHT - 16), "broken" if game.spades_broken else "not broken", colour, _font(15), "rm")
-    _draw_suit(pen, 3, WIDTH - 21, HEIGHT - 17, 9, colour)
+    _draw_suit(pen, SPADES, WIDTH - 21, HEIGHT - 17, 9, colour)
 
 
 def draw(game: Game) -> Image.Image:
@@ -120,7 +147,9 @@ def draw(game: Game) -> Image.Image:
     best = game.trick_winner
     for seat, card in game.trick:
         angle = math.tau * seat / game.rules.players
-        _lay(image, _card(card, seat == best), _CENTRE[0] - 72 * math.sin(angle), _CENTRE[1] + 72 * math.cos(angle))
+        _lay(
+            image, _face(game, card, seat == best), _CENTRE[0] - 72 * math.sin(angle), _CENTRE[1] + 72 * math.cos(angle)
+        )
     return image
 
 

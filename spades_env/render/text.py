@@ -1,9 +1,7 @@
 """The table as text."""
 
-from spades_env.core.cards import CARD_NAMES
 from spades_env.game import Game
-
-_DOING = {"blind": "to bid blind or look", "bid": "to bid", "play": "to play"}
+from spades_env.views.seat import DOING
 
 
 def headline(game: Game) -> str:
@@ -11,7 +9,7 @@ def headline(game: Game) -> str:
         return f"Team {game.winner} wins the game"
     if game.turn is None:
         return f"Hand {game.hands_played} is over"
-    return f"Hand {game.hands_played + 1}: seat {game.turn} {_DOING[game.phase]}"
+    return f"Hand {game.hands_played + 1}: seat {game.turn} {DOING[game.phase]}"
 
 
 def describe(game: Game) -> str:
@@ -22,12 +20,14 @@ def describe(game: Game) -> str:
         change = f" ({game.points[team]:+} this hand)" if game.points else ""
         lines.append(f"team {team}: {game.scores[team]} points{change}, {game.bags[team]} bags")
     for seat, bid in enumerate(game.bids):
-        cards = " ".join(CARD_NAMES[card] for card in game.hand(seat))
+        cards = " ".join(rules.action_names[card] for card in game.hand(seat))
         notes = (" (dealer)" if seat == game.dealer else "") + ("" if game.seen[seat] else " (unseen)")
+        if game.phase != "scored" and not game.plays and (given := game.gave(seat)):
+            notes += f" (passed {' '.join(rules.action_names[card] for card in given)})"
         pointer = ">" if seat == game.turn else " "
         lines.append(f"{pointer} seat {seat}  {bid or '-':9} took {game.tricks[seat]:<2}  {cards}{notes}".rstrip())
     if game.trick:
-        cards = "  ".join(f"{seat}:{CARD_NAMES[card]}" for seat, card in game.trick)
+        cards = "  ".join(f"{seat}:{rules.action_names[card]}" for seat, card in game.trick)
         taken = f"  won by seat {game.trick_winner}" if len(game.trick) == rules.players else ""
         lines.append(f"trick: {cards}{taken}")
     return "\n".join(lines)

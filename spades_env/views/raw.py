@@ -1,6 +1,6 @@
-"""What a seat sees, as floats, and the way back from those floats to a table.
+"""The raw view: all that a seat knows about the hand, card by card. `layout` names the parts.
 
-`layout` names the parts. Compiled code finds the same offsets through `_offsets`.
+It opens with rows of 52 numbers. Parts that only some rules need are at the end, the jokers' columns among them.
 """
 
 import functools
@@ -8,17 +8,23 @@ from typing import NamedTuple
 
 import numpy as np
 
-from spades_env.compiled.bits import lowest, scratch
+from spades_env.compiled.bits import PLAIN_CARDS, has, lowest
 from spades_env.compiled.jit import helper, kernel
-from spades_env.compiled.vectors import bit_writer, write_card_flags, write_fractions
-from spades_env.core.cards import CARDS
-from spades_env.core.engine import call_next_bidder, give_card, hand_of, lay_card, legal_actions, open_hand
-from spades_env.core.rules import MAX_PLAYERS, Rules
-from spades_env.core.state import NO_BID, NOBODY, PLAYING, SCORED, Record
+from spades_env.compiled.vectors import bit_writer, clear_flags, write_card_flags, write_fractions
+from spades_env.core.bidding import partner_of, seat_after, wrapped
+from spades_env.core.cards import CARD_NAMES, CARDS, FACE_NAMES, FACES, JOKERS
+from spades_env.core.engine import hand_of, moves_open
+from spades_env.core.hidden import MOVER, gave
+from spades_env.core.moves import action_of, face_of, faces_of
+from spades_env.core.rules import MAX_PASS, MAX_PLAYERS, Rules
+from spades_env.core.scoring import bid_nil
+from spades_env.core.state import NO_BID, NOBODY, PASSING, SCORED, Hand, Record
+from spades_env.errors import instance
 
 SCORE_SCALE = 500
 SCORE_BOUND = 1e9
 
+HAND_ROW, TRICK_ROW, PLAYED_ROWS = range(3)
 SEAT_FIELDS = (
     *("to_act", "dealer", "leader", "seen", "has_bid", "nil", "blind", "bid", "tricks"),
     *("void_clubs", "void_diamonds", "void_hearts", "void_spades"),
@@ -28,6 +34,7 @@ SEAT_SIZE = len(SEAT_FIELDS)
 STATUS_FIELDS = ("blind_choice", "bidding", "playing", "spades_broken", "tiebreak")
 BROKEN, TIEBREAK = 3, 4
 STATUS_SIZE = len(STATUS_FIELDS)
+JOKER_COLUMNS = len(JOKERS)
 
 _write_cards, _write_seat, _write_status = map(bit_writer, (CARDS, SEAT_SIZE, STATUS_SIZE))
 
@@ -41,40 +48,78 @@ class Offsets(NamedTuple):
     scores: int
     bags: int
     status: int
+    jokers: int
+    passing: int
+    gave: int
+    received: int
+    hands_left: int
     size: int
 
 
 @helper
-def _offsets(rules: Record) -> Offsets:
-    played_by = 2 * CARDS
-    play_order = played_by + rules.decks * rules.players * CARDS
-    seats = play_order + rules.decks * CARDS
-    scores = seats + rules.players * SEAT_SIZE
+def face_count(rules: Record) -> int:
+    return FACES if rules.jokers else CARDS
+
+
+@helper
+def order_row(rules: Record) -> int:
+    return int(PLAYED_ROWS + rules.decks * rules.players)
+
+
+@helper
+def offsets(rules: Record) -> Offsets:
+    rows = order_row(rules) + rules.decks
+    scores = rows * CARDS + rules.players * SEAT_SIZE
     status = scores + 2 * rules.teams
-    return Offsets(0, CARDS, played_by, play_order, seats, scores, scores + rules.teams, status, status + STATUS_SIZE)
+    jokers = status + STATUS_SIZE
+    passes = int(rules.nil_pass + rules.blind_nil_pass > 0)
+    passing = jokers + (rows * JOKER_COLUMNS if rules.jokers else 0)
+    given, faces = passing + passes * (1 + rules.players), passes * face_count(rules)
+    hands_left = given + 2 * faces
+    return Offsets(
+        0, TRICK_ROW * CARDS, PLAYED_ROWS * CARDS, order_row(rules) * CARDS, rows * CARDS, scores, scores + rules.teams,
+        status, jokers, passing, given, given + faces, hands_left, hands_left + int(rules.hand_limit > 0),
+    )  # fmt: skip
+
+
+@helper
+def place_of(at: Offsets, row: int, face: int) -> int:
+    return row * CARDS + face if face < CARDS else at.jokers + row * JOKER_COLUMNS + face - CARDS
+
+
+def layout(rules: Rules) -> dict[str, slice]:
+    """Where each part lies in the observation."""
+    at = offsets(instance("rules", rules, Rules))
+    return {name: slice(*at[i : i + 2]) for i, name in enumerate(Offsets._fields[:-1]) if at[i] < at[i + 1]}
 
 
 @functools.lru_cache(maxsize=64)
-def layout(rules: Rules) -> dict[str, slice]:
-    """Where each part lies in the observation."""
-    offsets = _offsets(rules)
-    return {name: slice(*offsets[i : i + 2]) for i, name in enumerate(Offsets._fields[:-1])}
-
-
 def observation_size(rules: Rules) -> int:
-    return layout(rules)["status"].stop
+    return offsets(rules).size
 
 
 def state_size(rules: Rules) -> int:
-    return observation_size(rules) + rules.players * CARDS
+    return observation_size(rules) + rules.players * face_count(rules)
 
 
-def bounds(rules: Rules, size: int) -> tuple[np.ndarray, np.ndarray]:
-    """The lowest and highest values of an observation, or of the state that extends it to `size`."""
-    low, high = np.zeros(size, np.float32), np.ones(size, np.float32)
-    parts = layout(rules)
-    high[parts["hand"]] = high[parts["trick"]] = high[observation_size(rules) :] = rules.decks
-    low[parts["scores"]], high[parts["scores"]] = -SCORE_BOUND, SCORE_BOUND
+def feature_names(rules: Rules) -> tuple[str, ...]:
+    entries = {"seats": [f"{seat},{name}" for seat in range(rules.players) for name in SEAT_FIELDS]}
+    entries |= {"hand": [*CARD_NAMES], "trick": [*CARD_NAMES], "status": [*STATUS_FIELDS]}
+    entries |= {"gave": [*FACE_NAMES], "received": [*FACE_NAMES]}
+    return tuple(
+        f"{name}[{entries[name][index] if name in entries else index}]"
+        for name, part in layout(rules).items()
+        for index in range(part.stop - part.start)
+    )
+
+
+def bounds(rules: Rules) -> tuple[np.ndarray, np.ndarray]:
+    """The lowest and highest values of an observation."""
+    at = offsets(rules)
+    low, high = np.zeros(at.size, np.float32), np.ones(at.size, np.float32)
+    high[: at.played_by] = high[at.gave : at.hands_left] = rules.decks
+    high[at.jokers : at.passing][: PLAYED_ROWS * JOKER_COLUMNS] = rules.decks
+    low[at.scores : at.bags], high[at.scores : at.bags] = -SCORE_BOUND, SCORE_BOUND
     return low, high
 
 
@@ -85,74 +130,129 @@ def _put(out: np.ndarray, index: int, value: float | np.float32) -> None:
 
 
 @helper
-def _write_hand(out: np.ndarray, start: int, cards: int, twins: int) -> None:
-    _write_cards(out, start, cards)
+def _write_plays(table: Record, observer: int, players: int, decks: int, out: np.ndarray) -> None:
+    for copy in range(decks):
+        for place in range(players):
+            played = table.played_by[np.uint64(copy * MAX_PLAYERS + wrapped(observer + place, players))]
+            _write_cards(out, (PLAYED_ROWS + copy * players + place) * CARDS, played)
+        start = (PLAYED_ROWS + decks * players + copy) * CARDS
+        write_fractions(out, start, table.played_at, copy * FACES, players * table.rules.tricks)
+
+
+@helper
+def _write_seats(table: Record, observer: int, players: int, first: int, out: np.ndarray) -> None:
+    tricks = np.float32(table.rules.tricks)
+    turn, dealer, leader = (table.turn if table.phase != SCORED else NOBODY), table.dealer, table.leader
+    for place in range(players):
+        seat, start = wrapped(observer + place, players), first + SEAT_SIZE * place
+        bid, taken = table.bid[seat], table.tricks[seat]
+        flags = (seat == turn) << TO_ACT | (seat == dealer) << DEALER | (seat == leader) << LEADER
+        flags |= table.seen[seat] << SEEN | (bid != NO_BID) << HAS_BID | bid_nil(table, seat) << BID_NIL
+        _write_seat(out, start, flags | table.blind[seat] << BID_BLIND | table.voids[seat] << VOIDS)
+        _put(out, start + BID, np.float32(max(bid, 0)) / tricks)
+        _put(out, start + TRICKS, np.float32(taken) / tricks)
+
+
+@helper
+def _write_plain(hand: Hand, start: int, out: np.ndarray) -> None:
+    """The copies of each card up to the ace of spades."""
+    _write_cards(out, start, hand[0])
+    twins = hand[1] & PLAIN_CARDS
     while twins:
         _put(out, start + lowest(twins), 2.0)
         twins &= twins - 1
 
 
 @helper
-def _relative(seat: int, observer: int, players: int) -> int:
-    return seat - observer + (players if seat < observer else 0)
+def _write_counts(rules: Record, hand: Hand, start: int, jokers: int, out: np.ndarray) -> None:
+    """The copies of each face."""
+    faces, twins = faces_of(rules, hand[0]), faces_of(rules, hand[1])
+    _write_plain((faces, twins), start, out)
+    for face in range(CARDS, face_count(rules)):
+        _put(out, jokers + face - CARDS, has(faces, face) + has(twins, face))
 
 
 @helper
-def _write_plays(table: Record, observer: int, at: Offsets, out: np.ndarray) -> None:
-    players, plays = table.rules.players, table.plays
-    for copy in range(table.rules.decks):
-        for seat in range(players):
-            row = copy * players + _relative(seat, observer, players)
-            _write_cards(out, at.played_by + row * CARDS, table.played_by[copy * MAX_PLAYERS + seat])
-        write_fractions(out, at.play_order + copy * CARDS, table.played_at, copy * CARDS, players * table.rules.tricks)
-    _write_cards(out, at.trick, 0)
-    for index in range(plays - table.trick_size, plays):
-        out[np.uint64(at.trick + table.play_card[index])] += 1
+def _write_house_parts(game: Record, observer: int, out: np.ndarray) -> None:
+    """What most rules do without: the promoted cards, and the end of the observation."""
+    table, rules = game.table, game.table.rules
+    at = offsets(rules)
+    _write_counts(rules, hand_of(game, observer), at.hand, at.jokers, out)
+    for face in range(CARDS, face_count(rules)):
+        _put(out, place_of(at, TRICK_ROW, face), 0.0)
+        for copy in range(rules.decks):
+            order = np.float32(table.played_at[copy * FACES + face]) / np.float32(rules.players * rules.tricks)
+            _put(out, place_of(at, order_row(rules) + copy, face), order)
+            for place in range(rules.players):
+                played = table.played_by[np.uint64(copy * MAX_PLAYERS + wrapped(observer + place, rules.players))]
+                _put(out, place_of(at, PLAYED_ROWS + copy * rules.players + place, face), has(played, face))
+    for index in range(table.plays - table.trick_size, table.plays):
+        card = table.play_card[np.uint64(index)]
+        out[np.uint64(place_of(at, TRICK_ROW, face_of(rules, card)))] += card >= CARDS
+    if at.passing < at.gave:
+        _put(out, at.passing, table.phase == PASSING)
+        for place in range(rules.players):
+            _put(out, at.passing + 1 + place, table.passed[seat_after(table, observer, place)] / MAX_PASS)
+        for start, seat in ((at.gave, observer), (at.received, partner_of(table, observer))):
+            _write_counts(rules, gave(game, seat), start, start + CARDS, out)
+    if rules.hand_limit:
+        _put(out, at.hands_left, max(rules.hand_limit - table.hands_played, 0) / rules.hand_limit)
 
 
 @helper
-def _write_seats(table: Record, observer: int, first: int, out: np.ndarray) -> None:
-    players, tricks = table.rules.players, np.float32(table.rules.tricks)
-    turn, dealer, leader = (table.turn if table.phase != SCORED else NOBODY), table.dealer, table.leader
-    for seat in range(players):
-        start, bid = first + SEAT_SIZE * _relative(seat, observer, players), table.bid[seat]
-        flags = (seat == turn) << TO_ACT | (seat == dealer) << DEALER | (seat == leader) << LEADER
-        flags |= table.seen[seat] << SEEN | (bid != NO_BID) << HAS_BID | (bid == 0) << BID_NIL
-        _write_seat(out, start, flags | table.blind[seat] << BID_BLIND | table.voids[seat] << VOIDS)
-        _put(out, start + BID, np.float32(max(bid, 0)) / tricks)
-        _put(out, start + TRICKS, np.float32(table.tricks[seat]) / tricks)
+def _write_common_parts(game: Record, observer: int, players: int, teams: int, decks: int, out: np.ndarray) -> int:
+    """Returns where they end."""
+    table = game.table
+    _write_plain(hand_of(game, observer), HAND_ROW * CARDS, out)
+    _write_cards(out, TRICK_ROW * CARDS, 0)
+    for index in range(table.plays - table.trick_size, table.plays):
+        # A promoted card lands in the next part, which is then written over.
+        out[np.uint64(TRICK_ROW * CARDS + table.play_card[np.uint64(index)])] += 1
+    _write_plays(table, observer, players, decks, out)
+    seats = (PLAYED_ROWS + decks * (players + 1)) * CARDS
+    _write_seats(table, observer, players, seats, out)
+    scores = seats + players * SEAT_SIZE
+    for place in range(teams):
+        team = np.uint64(observer + place) % np.uint64(teams)
+        _put(out, scores + place, table.scores[team] * (1 / SCORE_SCALE))
+        _put(out, scores + teams + place, table.bags[team] / table.rules.bag_limit)
+    phase = (table.phase < SCORED) << table.phase
+    _write_status(out, scores + 2 * teams, phase | table.broken << BROKEN | table.tiebreak << TIEBREAK)
+    return scores + 2 * teams + STATUS_SIZE
 
 
 @helper
 def write_observation(game: Record, observer: int, out: np.ndarray) -> None:
     """Sets every number of the observation."""
-    table = game.table
-    teams = table.rules.teams
-    at = _offsets(table.rules)
-    _write_hand(out, at.hand, *hand_of(game, observer))
-    _write_plays(table, observer, at, out)
-    _write_seats(table, observer, at.seats, out)
-    own_team = observer % teams
-    for team in range(teams):
-        place = _relative(team, own_team, teams)
-        _put(out, at.scores + place, table.scores[team] * (1 / SCORE_SCALE))
-        _put(out, at.bags + place, table.bags[team] / table.rules.bag_limit)
-    phase = (table.phase != SCORED) << table.phase
-    _write_status(out, at.status, phase | table.broken << BROKEN | table.tiebreak << TIEBREAK)
+    rules = game.table.rules
+    if rules.players == 4 and rules.teams == 2 and rules.decks == 1:  # The same code, with its loops unrolled.
+        end = _write_common_parts(game, observer & 7, 4, 2, 1, out)
+    else:
+        end = _write_common_parts(game, observer & 7, rules.players, rules.teams, rules.decks, out)
+    if rules.promoted or len(out) > end:
+        _write_house_parts(game, observer, out)
 
 
 @helper
 def write_mask(game: Record, seat: int, mask: np.ndarray) -> tuple[int, int]:
-    """Returns the same actions in the form of `legal_actions`."""
-    first, legal = legal_actions(game.table, game.cards[seat]) if seat == game.table.turn else (0, 0)
+    """Returns the same moves in the form of `legal_moves`."""
+    first, legal = moves_open(game) if seat == game.table.turn else (0, 0)
+    clear_flags(mask, CARDS)
     write_card_flags(mask, 0 if first else legal)
-    for action in range(CARDS, len(mask)):
-        mask[action] = 0
-    bids = legal if first else 0
-    while bids:
-        mask[np.uint64(first + lowest(bids))] = 1
-        bids &= bids - 1
+    others = legal if first else legal >> CARDS << CARDS
+    while others:
+        mask[np.uint64(action_of(game.table.rules, first + lowest(others)))] = 1
+        others &= others - 1
     return first, legal
+
+
+@kernel
+def observe_games(games: np.ndarray, rows: np.ndarray, seat: int, out: np.ndarray, masks: np.ndarray) -> None:
+    for index in range(len(rows)):
+        game = games[rows[index]]
+        observer = game.table.turn if seat == MOVER else seat
+        write_observation(game, observer, out[index])
+        write_mask(game, observer, masks[index])
 
 
 @kernel
@@ -162,97 +262,13 @@ def observe_one(games: np.ndarray, seat: int, out: np.ndarray, mask: np.ndarray)
 
 
 @kernel
-def observe_turns(games: np.ndarray, out: np.ndarray, masks: np.ndarray) -> None:
-    """Each game as the seat to act sees it."""
-    for row in range(len(games)):
-        write_observation(games[row], games[row].table.turn, out[row])
-        write_mask(games[row], games[row].table.turn, masks[row])
-
-
-@kernel
-def write_states(games: np.ndarray, out: np.ndarray) -> None:
-    """Seat 0's observation, then every seat's cards."""
+def write_hands(games: np.ndarray, first: np.ndarray, out: np.ndarray) -> None:
+    """As many seats' cards as fit a row of `out`, going round from each game's `first` seat."""
     for row in range(len(games)):
         game = games[row]
-        write_observation(game, 0, out[row])
-        for seat in range(game.table.rules.players):
-            start = _offsets(game.table.rules).size + seat * CARDS
-            _write_hand(out[row], start, game.cards[seat], game.twins[seat])
-
-
-@helper
-def _read_number(value: float, scale: int, low: int, high: int) -> int:
-    """A whole number within bounds, whatever the float holds."""
-    scaled = float(value) * scale
-    return round(min(scaled, float(high))) if scaled >= low else low
-
-
-@helper
-def _read_bids(observation: np.ndarray, table: Record) -> None:
-    rules = table.rules
-    at = _offsets(rules)
-    table.dealer = 0
-    for seat in range(rules.players):
-        if observation[at.seats + seat * SEAT_SIZE + DEALER] > 0:
-            table.dealer = seat
-    for team in range(rules.teams):
-        table.scores[team] = _read_number(observation[at.scores + team], SCORE_SCALE, -(1 << 40), 1 << 40)
-        table.bags[team] = _read_number(observation[at.bags + team], rules.bag_limit, 0, rules.bag_limit - 1)
-    table.tiebreak = observation[at.status + TIEBREAK] > 0
-    open_hand(table)
-    for seat in range(rules.players):
-        start = at.seats + seat * SEAT_SIZE
-        table.seen[seat] = observation[start + SEEN] > 0
-        table.blind[seat] = observation[start + BID_BLIND] > 0
-        if observation[start + HAS_BID] > 0:
-            table.bid[seat] = _read_number(observation[start + BID], rules.tricks, 0, rules.tricks)
-    call_next_bidder(table)
-
-
-@helper
-def _read_plays(observation: np.ndarray, table: Record) -> bool:
-    """Plays the cards again in their order. The order alone fixes who played each."""
-    rules = table.rules
-    start = _offsets(rules).play_order
-    total = rules.players * rules.tricks
-    card_at = scratch(105)
-    for index in range(total + 1):
-        card_at[index] = -1
-    plays = 0
-    for slot in range(rules.decks * CARDS):
-        if observation[start + slot] != 0:
-            card_at[_read_number(observation[start + slot], total, 0, total)] = slot % CARDS
-            plays += 1
-    if plays > total or (plays > 0 and table.phase != PLAYING):
-        return False
-    for index in range(1, plays + 1):
-        if card_at[index] < 0 or not table.live >> card_at[index] & 1:
-            return False
-        lay_card(table, card_at[index])
-    return bool(table.tricks_left > 0)
-
-
-@helper
-def read_observation(observation: np.ndarray, game: Record) -> bool:
-    """Rebuilds what the observer knows, as seat 0 of an empty game. False if it is not a seat to act."""
-    table = game.table
-    _read_bids(observation, table)
-    if not _read_plays(observation, table) or table.turn != 0:
-        return False
-    held = 0
-    for card in range(CARDS):
-        if observation[card] > 0:
-            for _ in range(_read_number(observation[card], 1, 0, 2)):
-                give_card(game, 0, card)
-                held += 1
-    expected = table.tricks_left if table.seen[0] else 0
-    return held == expected and game.cards[0] & ~table.live == 0 and game.twins[0] & ~table.live_twice == 0
-
-
-@kernel
-def read_observations(observations: np.ndarray, games: np.ndarray) -> int:
-    """Returns the first row that cannot be read, or -1."""
-    for row in range(len(games)):
-        if not read_observation(observations[row], games[row]):
-            return row
-    return -1
+        faces = face_count(game.table.rules)
+        for place in range(out.shape[1] // faces):
+            seat = seat_after(game.table, first[row], place)
+            _write_counts(
+                game.table.rules, (game.cards[seat], game.twins[seat]), place * faces, place * faces + CARDS, out[row]
+            )

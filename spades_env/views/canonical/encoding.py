@@ -1,0 +1,83 @@
+"""The compiled entry points of the canonical view."""
+
+import numpy as np
+
+from spades_env.compiled.bits import has, lowest
+from spades_env.compiled.jit import kernel
+from spades_env.compiled.vectors import clear_flags
+from spades_env.core.bidding import seat_after
+from spades_env.core.engine import hand_of
+from spades_env.core.hidden import MOVER
+from spades_env.core.moves import action_of, move_of
+from spades_env.views.canonical.choices import offered, sort_suits, stand_in, view_action
+from spades_env.views.canonical.facts import note_facts
+from spades_env.views.canonical.features import Ramps, write_features
+
+FREE_CHOICE = -1
+
+
+@kernel
+def encode(
+    games: np.ndarray,
+    rows: np.ndarray,
+    seat: int,
+    runs: int,
+    first_bid: int,
+    ramps: Ramps,
+    facts: np.ndarray,
+    numbers: np.ndarray,
+    observations: np.ndarray,
+    masks: np.ndarray,
+    raw_actions: np.ndarray,
+    slots: np.ndarray,
+) -> None:
+    """Shows some games to a seat. `facts` is one record of zeros, and `numbers` the same memory as floats."""
+    for index in range(len(rows)):
+        game = games[rows[index]]
+        table, mask, order = game.table, masks[index], slots[index]
+        observer = (table.turn if seat == MOVER else seat) & 7
+        hand = hand_of(game, observer)
+        first, choices = offered(table, hand, runs) if observer == table.turn else (0, 0)
+        sort_suits(table, hand, order)
+        note_facts(game, observer, hand, 0 if first else choices, order, facts[0])
+        clear_flags(mask, 0)
+        while choices:
+            move = first + lowest(choices)
+            choices &= choices - 1
+            action = np.uint64(view_action(table, order, first_bid, move))
+            mask[action], raw_actions[index, action] = 1, action_of(table.rules, move)
+        write_features(ramps, numbers, observations[index])
+
+
+@kernel
+def write_stand_ins(games: np.ndarray, runs: int, actions: np.ndarray) -> None:
+    """Replaces each game's legal raw action by the one that is offered for it."""
+    for row in range(len(games)):
+        table = games[row].table
+        move = stand_in(table, hand_of(games[row], table.turn), move_of(table.rules, actions[row]), runs)
+        actions[row] = action_of(table.rules, move)
+
+
+@kernel
+def write_forced(games: np.ndarray, rows: np.ndarray, runs: int, actions: np.ndarray) -> None:
+    """The raw action of each of these games that offers only one, and FREE_CHOICE for the others."""
+    for index in range(len(rows)):
+        game = games[rows[index]]
+        first, choices = offered(game.table, hand_of(game, game.table.turn), runs)
+        actions[index] = (
+            FREE_CHOICE if choices & (choices - 1) else action_of(game.table.rules, first + lowest(choices))
+        )
+
+
+@kernel
+def write_other_hands(games: np.ndarray, slots: np.ndarray, out: np.ndarray) -> None:
+    """Fills (games, other seats, card actions), which is all zeros, with the copies that each seat holds."""
+    for row in range(len(games)):
+        game = games[row]
+        for other in range(out.shape[1]):
+            seat = seat_after(game.table, game.table.turn, other + 1)
+            cards = game.cards[seat]
+            while cards:
+                card = lowest(cards)
+                cards &= cards - 1
+                out[row, other, view_action(game.table, slots[row], 0, card)] = 1 + has(game.twins[seat], card)

@@ -1,0 +1,139 @@
+"""From facts to features.
+
+Each feature is a ramp: one fact, rising from 0 to 1 between two values, in 64 steps. A row of ramps over a count is a
+thermometer. Trained networks depend on these tables, so a changed table is a view with a new name.
+"""
+
+from collections.abc import Iterable, Sequence
+from itertools import pairwise, product
+from typing import NamedTuple
+
+import numpy as np
+
+from spades_env.compiled.jit import helper
+from spades_env.core.cards import MAX_SPADES, SPADES, SUIT_COUNT, SUIT_SIZE
+from spades_env.core.rules import MAX_PASS, Rules
+from spades_env.views.canonical.facts import LOW_RUNGS, MARKS
+
+STEPS = 64
+MARK_SCALE = 32
+"""A mark's feature is the mark over this, exactly."""
+
+FINE_DETAIL = ("held_low", "shown", "led", "over_highest", "under_lowest", "unseen")
+STANDING = ("bag_room", "to_target", "to_floor", "lead", "next_to_target", "next_lead", "tiebreak", "hands_left")
+
+Index = tuple[int, ...]
+RampTable = dict[str, tuple[Iterable[Index], Sequence[int]]]
+"""For each fact: the entries that are used, and the values between which its ramps rise."""
+
+
+class Feature(NamedTuple):
+    fact: str
+    entry: Index
+    low: int
+    high: int
+
+    @property
+    def name(self) -> str:
+        entry = f"[{','.join(map(str, self.entry))}]" if self.entry else ""
+        return self.fact + entry + ("" if (self.low, self.high) == (0, 1) else f":{self.low}..{self.high}")
+
+
+def entries(*sizes: int) -> list[Index]:
+    return list(product(*map(range, sizes)))
+
+
+def card_entries(spades: int) -> list[Index]:
+    """(slot, depth) for each card action."""
+    return entries(SPADES, SUIT_SIZE) + [(SPADES, depth) for depth in range(spades)]
+
+
+def ramp_table(rules: Rules, spades: int) -> RampTable:
+    """What both views have."""
+    flag, copies = (0, 1), (0, rules.decks)
+    one, slots, seats, teams = entries(), entries(SUIT_COUNT), entries(rules.players), entries(rules.teams)
+    others = entries(rules.players - 1, SUIT_COUNT)
+    long = (9, 12) if rules.tricks > SUIT_SIZE else (9,)
+    return {
+        "marks": (entries(SUIT_COUNT, len(MARKS)), (0, MARK_SCALE)),
+        "held_low": (entries(SUIT_COUNT, LOW_RUNGS), copies),
+        "shown": (others, (0, 4)),
+        "led": (others, (0, 2)),
+        "over_highest": (others, (0, 7)),
+        "under_lowest": (others, (0, 4)),
+        "unseen": (slots, (0, 1, 2, 3, 4, 6, 8, 12) if rules.decks == 1 else (0, 2, 4, 6, 9, 12, 16, 24)),
+        "held": (card_entries(spades), copies),
+        "length": (slots, (0, 1, 2, 3, 4, 5, *long)),
+        "void": (others, flag),
+        **dict.fromkeys(("has_bid", "nil_alive", "nil_failed", "blind", "dealer", "winning"), (seats, flag)),
+        "bid": (seats, (0, 2, 3, 4, 5, *long)),
+        "tricks": (seats, (0, 2, 6)),
+        "need": (teams, (-4, -1, 0, 1, 2, 3, 4, 6, *long)),
+        "spare": (teams, (-1, 0, 1, 2, 3, 5, 9)),
+        "free_tricks": (one, (-3, -1, 0, 1, 2, 3, 4, 6, 13)),
+        "tricks_left": (one, (1, 2, 3, 4, 6, 8, 10, 13)),
+        "trick_size": (one, range(rules.players)),
+        "best_depth": (one, (1, 2, 3, 4, 5, 6, 8, 10, 13)),
+        **dict.fromkeys(("blind_choice", "bidding", "broken", "spades_led", "trumped"), (one, flag)),
+        **dict.fromkeys(("can_win", "can_duck", "tiebreak"), (one, flag)),
+        "bag_room": (teams, (0, 1, 2, 3, 5, 10)),
+        "to_target": (teams, (0, 40, 70, 110, 170, 280, 550)),
+        "to_floor": (teams, (0, 200)),
+        "next_to_target": (teams, (-60, 0, 4, 40, 100)),
+        "lead": (teams[1:], (-400, -200, -100, 0, 100, 200, 400)),
+        "next_lead": (teams[1:], (-250, -100, -40, -5, 5, 40, 100, 250)),
+    }
+
+
+def house_table(rules: Rules) -> RampTable:
+    """What the canonical view adds. Each is 0 for the seat to act, under rules that have no such thing."""
+    return {
+        "waiting": (entries(), (0, 1)),
+        "to_pass": (entries(), (0, 1, MAX_PASS)),
+        "partner_holds": (entries(SUIT_COUNT), (0, 2)),
+        "partner_best": (entries(SUIT_COUNT), (MAX_SPADES - 8, MAX_SPADES)),
+        "spades_owed": (entries(rules.players)[1:], (0, 1, 7)),
+        "hands_left": (entries(), (6, 2, 1)),
+    }
+
+
+def list_features(table: RampTable, multiple: int = 1) -> list[Feature]:
+    """Flat ramps pad the list to a `multiple`."""
+    features = [
+        Feature(fact, entry, low, high)
+        for fact, (used, knots) in table.items()
+        for entry in used
+        for low, high in pairwise(knots)
+    ]
+    return features + [Feature("padding", (index,), 0, 0) for index in range(-len(features) % multiple)]
+
+
+class Ramps(NamedTuple):
+    source: np.ndarray  # the fact's index among a record's numbers
+    low: np.ndarray
+    gain: np.ndarray
+
+    @classmethod
+    def over(cls, record: np.dtype, features: Sequence[Feature]) -> "Ramps":
+        """The features, ready for `write_features`, over a record of float32 fields."""
+        numbered = np.arange(record.itemsize // 4, dtype=np.float32).view(record)[0]
+        rows = [
+            (numbered[fact][entry], low, STEPS / (high - low)) if low != high else (0, 0, 0)
+            for fact, entry, low, high in features
+        ]
+        source, low, gain = np.array(rows, np.float32).T.copy()
+        return cls(source.astype(np.uint16), low, gain)
+
+
+@helper
+def write_features(ramps: Ramps, numbers: np.ndarray, out: np.ndarray) -> None:
+    """Writes the ramps over a record's `numbers`, and clears those for the next position."""
+    source, low, gain = ramps
+    for index in range(len(source)):
+        out[index] = numbers[source[index]]
+    for index in range(len(source)):
+        level = (out[index] - low[index]) * gain[index]
+        level = level if level > np.float32(0) else np.float32(0)
+        out[index] = np.floor(level if level < np.float32(STEPS) else np.float32(STEPS)) * np.float32(1 / STEPS)
+    for index in range(len(numbers)):
+        numbers[index] = 0

@@ -1,0 +1,180 @@
+"""Views: the ways in which a seat's knowledge and choices are laid out for a learner."""
+
+import functools
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from spades_env.compiled.jit import kernel
+from spades_env.core.cards import CARDS, JOKERS, SIDE_CARDS, SPADES, SUIT_COUNT, SUIT_SIZE
+from spades_env.core.hidden import MOVER
+from spades_env.core.rules import Rules, RulesLike
+from spades_env.errors import SpadesError, one_of
+from spades_env.views import raw
+from spades_env.views.canonical import encoding
+from spades_env.views.canonical.choices import EACH, HIGHEST, LOWEST
+from spades_env.views.canonical.facts import FACTS
+from spades_env.views.canonical.features import Feature, Ramps, card_entries, house_table, list_features, ramp_table
+from spades_env.views.reading import read_views
+
+VIEWS = ("raw", "canonical", "ladder-1")
+SPADE_ROOM = 16
+NOT_OFFERED = -1
+
+
+class Seen(NamedTuple):
+    """One row a position."""
+
+    observation: np.ndarray
+    action_mask: np.ndarray
+    raw_action: np.ndarray  # what each action in the mask stands for
+    slots: np.ndarray  # each suit's
+
+    def rows(self, part: slice) -> "Seen":
+        return Seen(*(array[part] for array in self))
+
+    def to_raw(self, actions: np.ndarray) -> np.ndarray:
+        """The raw action for each row's action, or NOT_OFFERED."""
+        found = np.empty(len(actions), np.int64)
+        _look_up(self.action_mask, self.raw_action, actions, found)
+        return found
+
+
+@kernel
+def _look_up(masks: np.ndarray, raw_actions: np.ndarray, actions: np.ndarray, found: np.ndarray) -> None:
+    for row in range(len(actions)):
+        offered = 0 <= actions[row] < masks.shape[1] and masks[row, actions[row]]
+        found[row] = raw_actions[row, actions[row]] if offered else NOT_OFFERED
+
+
+class View:
+    """The raw view, on which the others build. The methods that take `games` work on packed games."""
+
+    runs = EACH
+    feature_names: tuple[str, ...]
+    action_names: tuple[str, ...]
+
+    def __init__(self, name: str, rules: Rules) -> None:
+        self.name, self.rules = name, rules
+        self.feature_names, self.action_names = raw.feature_names(rules), rules.action_names
+        self.cards = raw.face_count(rules)
+        """How many numbers describe one seat's cards."""
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return get_view, (self.name, self.rules)
+
+    @property
+    def size(self) -> int:
+        return len(self.feature_names)
+
+    @property
+    def actions(self) -> int:
+        return len(self.action_names)
+
+    def bounds(self) -> tuple[np.ndarray, np.ndarray]:
+        return raw.bounds(self.rules)
+
+    def convert(self, observation: Mapping[str, Any]) -> dict[str, np.ndarray]:
+        """The raw observation of a seat to act, or a batch of them, in this view. `raw_action` is the way back."""
+        views, batched = read_views(self.rules, observation)
+        seen = self.observe(views)
+        names = ("observation", "action_mask", "raw_action")
+        arrays = seen.observation, seen.action_mask, np.where(seen.action_mask, seen.raw_action.astype(int), -1)
+        return {name: array if batched else array[0] for name, array in zip(names, arrays, strict=True)}
+
+    def empty(self, rows: int) -> Seen:
+        raw_actions = np.empty((rows, self.actions), np.uint8)
+        raw_actions[:] = np.arange(self.actions)
+        observations, masks = np.empty((rows, self.size), np.float32), np.empty((rows, self.actions), np.int8)
+        return Seen(observations, masks, raw_actions, np.empty((rows, SUIT_COUNT), np.uint8))
+
+    def observe(
+        self, games: np.ndarray, seat: int = MOVER, rows: np.ndarray | None = None, out: Seen | None = None
+    ) -> Seen:
+        """What the seat sees in these rows of the games, or in all. `out` has a row for each."""
+        rows = np.arange(len(games)) if rows is None else rows
+        out = self.empty(len(rows)) if out is None else out
+        self._write(games, rows, seat, out)
+        return out
+
+    def _write(self, games: np.ndarray, rows: np.ndarray, seat: int, out: Seen) -> None:
+        raw.observe_games(games, rows, seat, out.observation, out.action_mask)
+
+    def forced(self, games: np.ndarray, rows: np.ndarray) -> np.ndarray:
+        """For each of these games, the raw action if this view offers only one, or else FREE_CHOICE."""
+        actions = np.empty(len(rows), np.int64)
+        encoding.write_forced(games, rows, self.runs, actions)
+        return actions
+
+    def from_raw(self, games: np.ndarray, seen: Seen, actions: np.ndarray) -> np.ndarray:
+        """This view's action for a legal raw action in each game, as the seat to act has `seen` it."""
+        return actions
+
+    def other_hands(self, games: np.ndarray, seen: Seen) -> np.ndarray:
+        """The cards of the seats that are not to act, going round from the one that is."""
+        out = np.empty((len(games), (self.rules.players - 1) * self.cards), np.float32)
+        raw.write_hands(games, (games["table"]["turn"].astype(np.int64) + 1) % self.rules.players, out)
+        return out
+
+
+class LadderView(View):
+    """`canonical`; or `ladder-1`, which has 13 spades, offers the lowest card of a run and knows no passing."""
+
+    features: list[Feature]
+
+    def __init__(self, name: str, rules: Rules) -> None:
+        self.name, self.rules = name, rules
+        if name == "canonical":
+            spades = max(SPADE_ROOM, sum(card[1] == "S" or card in rules.promoted for card in rules.deck))
+            self.runs, self.features = HIGHEST, list_features(ramp_table(rules, spades) | house_table(rules))
+        elif fits_ladder(rules):
+            spades = SUIT_SIZE
+            self.runs, self.features = LOWEST, list_features(ramp_table(rules, spades), multiple=16)
+        else:
+            raise SpadesError("the view ladder-1 has no place for jokers, high twos, passing or a zero bid")
+        self.cards = SIDE_CARDS + spades
+        self.ramps = Ramps.over(FACTS, self.features)
+        self.feature_names = tuple(feature.name for feature in self.features)
+        cards = (f"{'spades' if slot == SPADES else f'side{slot}'}-{depth}" for slot, depth in card_entries(spades))
+        self.action_names = (*cards, *(name for name in rules.action_names[CARDS:] if name not in JOKERS))
+
+    def bounds(self) -> tuple[np.ndarray, np.ndarray]:
+        return np.zeros(self.size, np.float32), np.ones(self.size, np.float32)
+
+    def _write(self, games: np.ndarray, rows: np.ndarray, seat: int, out: Seen) -> None:
+        facts = np.zeros(1, FACTS)
+        encoding.encode(games, rows, seat, self.runs, self.cards, self.ramps, facts, facts.view(np.float32), *out)
+
+    def from_raw(self, games: np.ndarray, seen: Seen, actions: np.ndarray) -> np.ndarray:
+        offered = np.array(actions, np.int64)
+        encoding.write_stand_ins(games, self.runs, offered)
+        return np.asarray(
+            ((seen.raw_action == offered.astype(np.uint8)[:, None]) & seen.action_mask.view(bool)).argmax(axis=1)
+        )
+
+    def other_hands(self, games: np.ndarray, seen: Seen) -> np.ndarray:
+        out = np.zeros((len(games), self.rules.players - 1, self.cards), np.float32)
+        encoding.write_other_hands(games, seen.slots, out)
+        return out.reshape(len(games), -1)
+
+
+def fits_ladder(rules: Rules) -> bool:
+    return not (rules.jokers or rules.high_twos or rules.nil_pass or rules.blind_nil_pass or rules.zero_bid)
+
+
+def get_view(name: str = "canonical", rules: RulesLike = "standard") -> View:
+    """A view's `feature_names`, `action_names` and `convert`."""
+    return _cached_view(one_of("view", name, VIEWS), Rules.load(rules))
+
+
+@functools.lru_cache(maxsize=64)
+def _cached_view(name: str, rules: Rules) -> View:
+    return (View if name == "raw" else LadderView)(name, rules)
+
+
+def whole_states(rules: Rules, games: np.ndarray) -> np.ndarray:
+    """Seat 0's raw observation, then every seat's cards."""
+    hands = np.empty((len(games), rules.players * raw.face_count(rules)), np.float32)
+    raw.write_hands(games, np.zeros(len(games), np.int64), hands)
+    return np.hstack([get_view("raw", rules).observe(games, 0).observation, hands])

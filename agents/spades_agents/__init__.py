@@ -2,12 +2,15 @@
 
 import gymnasium
 
-from spades_agents.advice.coach import advise, review
+from spades_agents.advice.coach import advise, playouts, review
 from spades_agents.advice.position import typed_position
-from spades_agents.arena.contest import Tournament, play_match, play_tournament
+from spades_agents.arena.contest import play_match
 from spades_agents.arena.results import MatchResult
+from spades_agents.arena.tournament import Tournament, play_tournament
 from spades_agents.base import Bot, BotError
-from spades_agents.envs.vector import SpadesVectorEnv
+from spades_agents.envs.demonstrations import demonstrations
+from spades_agents.envs.vector import SpadesVectorEnv, sb3_vec_env
+from spades_agents.neural.bot import policy_bot
 from spades_agents.registry import BOTS, load
 
 # No vector entry point: make_vec would prefer it, and then refuse wrappers.
@@ -21,9 +24,13 @@ __all__ = [
     "SpadesVectorEnv",
     "Tournament",
     "advise",
+    "demonstrations",
     "load",
     "play_match",
     "play_tournament",
+    "playouts",
+    "policy_bot",
     "review",
+    "sb3_vec_env",
     "typed_position",
 ]

@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 
 from spades_env.core.rules import Rules
-from spades_env.core.state import empty_games
 from spades_env.errors import SpadesError
-from spades_env.views.raw import observation_size, read_observations
+from spades_env.views.reading import read_views
 
+MAX_DEALS = 100_000
 ASKED = -1
 """The `level` of a bot that compiled code must stop and ask."""
 
@@ -19,7 +19,7 @@ class BotError(SpadesError):
 
 
 class Bot:
-    """A player. Subclasses choose from views: games with all that the seat to act cannot see removed."""
+    """A player. A subclass overrides `act`, or `choose` to work on packed games. Its every move is checked."""
 
     level = ASKED
     deals_at_once = 500
@@ -32,12 +32,12 @@ class Bot:
         """The file behind a policy, or the bot that stands in for a missing one."""
 
     def choose(self, views: np.ndarray) -> np.ndarray:
-        """One legal action for each view."""
-        raise NotImplementedError
+        """One legal action for each view: a game from which all that the seat to act cannot see is gone."""
+        raise BotError(f"{type(self).__name__} defines neither act nor choose")
 
     def act(self, observation: Mapping[str, Any]) -> Any:
         """The action for one observation, or an array of them for a batch."""
-        views, batched = self._read(observation)
+        views, batched = read_views(self.rules, observation)
         actions = self.choose(views)
         return actions if batched else int(actions[0])
 
@@ -46,18 +46,3 @@ class Bot:
 
     def close(self) -> None:
         """Releases any process that the bot holds."""
-
-    def _read(self, observation: Mapping[str, Any]) -> tuple[np.ndarray, bool]:
-        """The views behind an observation, and whether it had a batch axis."""
-        try:
-            floats = np.ascontiguousarray(observation["observation"], np.float32)
-        except (KeyError, IndexError, TypeError, ValueError):
-            raise SpadesError("a bot acts on the environment's dict of 'observation' and 'action_mask'") from None
-        size = observation_size(self.rules)
-        if floats.ndim not in (1, 2) or floats.shape[-1] != size:
-            raise SpadesError(f"{self.name} plays rules whose observation has {size} numbers, not {floats.shape}")
-        rows = floats.reshape(-1, size)
-        views = empty_games(self.rules, len(rows))
-        if (row := read_observations(rows, views)) >= 0:
-            raise SpadesError(f"observation {row} is not that of a seat to act under the rules of {self.name}")
-        return views, floats.ndim == 2

@@ -6,28 +6,24 @@ from typing import Any
 import numpy as np
 from tqdm import tqdm
 
-from spades_agents.hard_tier import policy_path
+from spades_agents.base import MAX_DEALS
 from spades_agents.neural.bot import NeuralBot, softmax
-from spades_agents.neural.choices import stand_in
-from spades_agents.registry import as_bot
+from spades_agents.registry import as_bot, policy_of
 from spades_agents.scripted.evaluation import evaluate_seat
-from spades_agents.search.belief import holder_odds, sample_deals
-from spades_agents.search.expert import ExpertBot, pick_move
-from spades_agents.search.playouts import Results, play_out
-from spades_agents.search.rollout import MAX_DEALS
-from spades_agents.seating import views_of
-from spades_env.compiled.jit import kernel
-from spades_env.compiled.rng import new_streams
-from spades_env.core import kernels
-from spades_env.core.engine import hand_of
+from spades_agents.search.belief import holder_odds
+from spades_agents.search.expert import judge_moves
+from spades_agents.search.playouts import Playouts, play_out, stand_ins
+from spades_env.compiled.rng import new_streams, seed_sequence
+from spades_env.core.hidden import views_of
+from spades_env.core.redeal import EVEN_ODDS
 from spades_env.core.rules import Rules
-from spades_env.errors import SpadesError, whole_number
+from spades_env.core.state import engine_cards
+from spades_env.errors import SpadesError, flag, instance, whole_number
 from spades_env.game import Game
 from spades_env.records.record import GameRecord
 
 ADVICE_DEALS = 256
 REVIEW_DEALS = 96
-BLOCK_DEALS = 512
 
 
 @dataclass(frozen=True)
@@ -39,17 +35,25 @@ class Move:
     win_chance: float
     margin: float
     """Points in this hand over the other teams, with each bag charged its share of the penalty."""
+    as_good: bool = False
+    """It is the advised move, or the play-outs cannot tell it from that."""
+    plays_as: str = ""
+    """The same name for all touching cards."""
 
 
 @dataclass(frozen=True)
 class Advice:
     best: str
     moves: list[Move]
-    """Every legal move: the advised one, and then the rest by probability."""
+    """Every legal move: the advised one, and then the rest, the policy's favourites first."""
     tricks: float | None
     """The evaluation of the hand as dealt; None before it has been seen."""
     safe_nil: bool | None
     deals: int
+    adviser: str = ""
+    """Whose probabilities they are."""
+    summary: str = ""
+    """What to make of the numbers, in a sentence or two."""
 
 
 @dataclass(frozen=True)
@@ -63,68 +67,78 @@ class Mistake:
     points_lost: float
 
 
-@kernel
-def _stand_ins(views: np.ndarray, actions: np.ndarray) -> None:
-    table = views[0].table
-    for index in range(len(actions)):
-        actions[index] = stand_in(table, hand_of(views[0], table.turn), actions[index])
-
-
 def adviser(bot: Any, rules: Rules) -> NeuralBot:
-    if isinstance(bot, str) and bot.lower() in ("hard", "expert"):
-        bot = policy_path("hard", rules)
-    loaded = as_bot(bot, rules, 0)
-    if not isinstance(loaded, NeuralBot | ExpertBot):
-        raise SpadesError(f"advice needs a policy, and {loaded.name} is not one")
+    loaded = policy_of(bot, rules)
     return NeuralBot(loaded.name, loaded.policy)
 
 
 def hand_worth(game: Game, seat: int) -> tuple[float, bool]:
     """The tricks that the seat's hand was worth as dealt, and whether it was safe for nil."""
-    dealt = game.copy()
-    kernels.rewind_hand(dealt._games)
-    return evaluate_seat(dealt._games, seat)
+    dealt, cards, names = game.copy(), engine_cards(game.rules), game.rules.action_names
+    dealt.set_hands([[cards[names[card]] for card in hand] for hand in game.dealt()])
+    return evaluate_seat(dealt.packed, seat)
+
+
+def _decision(game: Game) -> tuple[int, np.ndarray, np.ndarray]:
+    """The seat to act, all that it knows, and its legal actions."""
+    if (seat := instance("game", game, Game).turn) is None:
+        raise SpadesError("the hand is over, so there is no move to make")
+    return seat, views_of(game.packed, [0]), np.array(game.legal_actions())
+
+
+def playouts(game: Game, bot: Any = "hard-scripted", deals: int = 1000, seed: int | None = 0) -> Playouts:
+    """Tries every legal move on the same deals of the cards that the mover cannot see, with `bot` playing on."""
+    _, view, legal = _decision(game)
+    deals, (deal_seed, bot_seed) = whole_number("deals", deals, 1, MAX_DEALS), seed_sequence(seed).generate_state(2)
+    player = as_bot(bot, game.rules, int(bot_seed))
+    try:
+        return play_out(player, view, legal, deals, EVEN_ODDS, new_streams(deal_seed))
+    finally:
+        if player is not bot:
+            player.close()
 
 
 def advise(game: Game, bot: Any = "hard", deals: int | None = None, seed: int | None = 0) -> Advice:
     """Values every legal move of the seat to act, from what that seat knows alone."""
-    if (seat := game.turn) is None:
-        raise SpadesError("the hand is over, so there is no move to advise on")
+    seat, view, legal = _decision(game)
     deals = ADVICE_DEALS if deals is None else whole_number("deals", deals, 1, MAX_DEALS)
-    policy, view, streams = adviser(bot, game.rules), views_of(game._games, [0]), new_streams(seed)
-    legal = np.array(game.legal_actions())
-    stand_ins = legal.copy()
-    _stand_ins(view, stand_ins)
-    choices, choice_of, sharing = np.unique(stand_ins, return_inverse=True, return_counts=True)
-    chances, odds = softmax(policy.scores(view).astype(float))[0, choices], holder_odds(policy.policy, view)
-    blocks = [
-        play_out(policy, sample_deals(view, min(BLOCK_DEALS, deals - start), odds, streams), choices)
-        for start in range(0, deals, BLOCK_DEALS)
-    ]
-    results = Results(*(np.hstack(part) for part in zip(*blocks, strict=True)))
-    best = choices[pick_move(policy.policy, view, results, chances)]
-    values = np.stack([chances / sharing, results.chances.mean(axis=1), results.margins.mean(axis=1)], axis=1)
+    coach, streams = adviser(bot, game.rules), new_streams(seed)
+    tried = stand_ins(view, legal.tolist(), coach.policy.runs)
+    choices, choice_of, sharing = np.unique(tried, return_inverse=True, return_counts=True)
+    chances = softmax(coach.scores(view)[0, choices].astype(float))
+    results = play_out(coach, view, choices, deals, holder_odds(coach.policy, view), streams)
+    best, as_good = judge_moves(coach.policy, view, results, chances)
+    values = np.stack([chances / sharing, results.win_chance.mean(axis=1), results.margin.mean(axis=1)], axis=1)
     names = game.rules.action_names
     moves = [
-        Move(names[action], action, *values[i].tolist()) for action, i in zip(legal.tolist(), choice_of, strict=True)
+        Move(names[action], action, share, chance, margin, bool(as_good[i]), names[choices[i]])
+        for action, i, (share, chance, margin) in zip(
+            legal.tolist(), choice_of, values[choice_of].tolist(), strict=True
+        )
     ]
-    moves.sort(key=lambda move: (move.action != best, -move.probability))
+    rank = dict(zip(legal.tolist(), chances[choice_of], strict=True))
+    moves.sort(key=lambda move: (move.action != choices[best], -rank[move.action]))
+    summary = (
+        f"This is what {coach.name} would play, and trying the other moves found none clearly better."
+        if best == chances.argmax()
+        else f"{coach.name} would play otherwise, but trying each move showed this one to be clearly better."
+    )
     tricks, safe_nil = hand_worth(game, seat) if game.seen[seat] else (None, None)
-    return Advice(names[best], moves, tricks, safe_nil, deals)
+    return Advice(names[choices[best]], moves, tricks, safe_nil, deals, coach.name, summary)
 
 
 def review(record: GameRecord, bot: Any = "hard", deals: int | None = None, progress: bool = False) -> list[Mistake]:
     """The decisions that were worse than the advice, costliest first, each judged on what its seat knew."""
-    policy = adviser(bot, record.rules)
+    policy = adviser(bot, instance("record", record, GameRecord).rules)
     mistakes = []
     total = sum(len(hand.moves) for hand in record.hands)
     for game, hand, move, action in tqdm(
-        record.decisions(), total=total, disable=None if progress else True, leave=False
+        record.decisions(), total=total, disable=None if flag("progress", progress) else True, leave=False
     ):
         if len(game.legal_actions()) > 1:
             moves = advise(game, policy, REVIEW_DEALS if deals is None else deals).moves
             best, played = moves[0], next(option for option in moves if option.action == action)
-            if best.win_chance > played.win_chance:
+            if best.win_chance > played.win_chance and not played.as_good:
                 lost = best.win_chance - played.win_chance, best.margin - played.margin
                 mistakes.append(Mistake(hand, move, game.turn or 0, played.name, best.name, *lost))
     return sorted(mistakes, key=lambda mistake: -mistake.chance_lost)

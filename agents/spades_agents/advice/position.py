@@ -5,24 +5,39 @@ from collections.abc import Sequence
 import numpy as np
 
 from spades_env.compiled.jit import kernel
-from spades_env.core import kernels
-from spades_env.core.cards import CARD_NAMES, SPADES, SUIT_NAMES, parse_cards, split_words
-from spades_env.core.engine import lay_card
+from spades_env.core.cards import FACE_NAMES, SPADES, SUIT_NAMES, SUIT_SIZE, parse_cards, split_words
+from spades_env.core.engine import lay_card, open_with
+from spades_env.core.moves import move_of
 from spades_env.core.rules import Rules, RulesLike
-from spades_env.core.start import check_copies
-from spades_env.errors import SpadesError, brief
+from spades_env.core.start import check_cards
+from spades_env.core.state import PLAYING, engine_cards
+from spades_env.errors import SpadesError, brief, listed
 from spades_env.game import Game
+from spades_env.views.reading import read_views
 
 Words = str | Sequence[object]
 
 
 @kernel
-def _lay(games: np.ndarray, card: int) -> None:
-    lay_card(games[0].table, card)
+def _show_move(games: np.ndarray, action: int) -> None:
+    """The public side of a move, whatever the hands hold."""
+    game = games[0]
+    if game.table.phase == PLAYING:
+        lay_card(game.table, move_of(game.table.rules, action))
+    else:
+        open_with(game, move_of(game.table.rules, action))
 
 
 def _words(typed: Words) -> list[str]:
-    return split_words(typed) if isinstance(typed, str) else [str(word) for word in typed]
+    if isinstance(typed, str):
+        return split_words(typed)
+    return [str(word) if isinstance(word, str | np.generic) else brief(word) for word in listed("each part", typed)]
+
+
+def _cards(rules: Rules, typed: Words) -> list[str]:
+    faces = parse_cards(_words(typed))
+    check_cards(rules, faces)
+    return [FACE_NAMES[face] for face in faces]
 
 
 def _numbers(name: str, typed: Words | None) -> list[int] | None:
@@ -33,7 +48,9 @@ def _numbers(name: str, typed: Words | None) -> list[int] | None:
 
 
 def _bid(rules: Rules, word: str) -> int:
-    name = {"0": "nil", "n": "nil"}.get(word.lower(), f"bid-{word}" if word.isdecimal() else word)
+    name = {"0": "bid-0" if rules.zero_bid else "nil", "n": "nil"}.get(
+        word.lower(), f"bid-{word}" if word.isdecimal() else word
+    )
     try:
         return rules.parse_action(name)
     except SpadesError:
@@ -43,17 +60,20 @@ def _bid(rules: Rules, word: str) -> int:
 def _make_bids(game: Game, bids: list[int], unseen: bool) -> None:
     """Makes the bids in order. A seat that could have bid blind, and did not, is taken to have looked."""
     look = game.rules.action_names.index("look")
+    counted = game.rules.bidding in ("whiz", "mirror")  # Dealing the hidden cards checks these bids.
     waiting = {((game.dealer + _opener_step(game.rules)) + n) % game.rules.players: bid for n, bid in enumerate(bids)}
-    while game.phase != "play":
+    while game.phase in ("blind", "bid"):
         seat = game.turn or 0
-        if game.phase == "blind" and waiting.get(seat, look) <= look:
+        if game.phase == "blind" and not game.rules.action_names[waiting.get(seat, look)].startswith("blind"):
             if unseen and seat == 0:
                 return
             game.step(look)
         elif seat not in waiting:
             return
-        elif waiting[seat] in game.legal_actions():
-            game.step(waiting[seat])
+        elif waiting[seat] in game.legal_actions() or (
+            counted and look - game.rules.tricks <= waiting[seat] + 1 <= look
+        ):
+            _show_move(game.packed, waiting[seat])
         else:
             raise SpadesError(f"{game.rules.action_names[waiting[seat]]} is not a legal bid at that point and score")
 
@@ -62,18 +82,30 @@ def _opener_step(rules: Rules) -> int:
     return 1 if rules.opener == "left" else -1
 
 
-def _play_cards(game: Game, plays: list[int], held: list[int]) -> None:
+def _pass_cards(game: Game, gave: list[str], received: list[str]) -> None:
+    """Stops where it is your turn to pass. What others passed is not known."""
+    rules = game.rules
+    known = {0: gave.copy(), rules.teams: received.copy()}
+    while game.phase == "pass" and (cards := known.get(game.turn or 0, [rules.deck[0]])):
+        _show_move(game.packed, rules.parse_action(cards.pop(0)))
+    if any(known.values()) or (game.phase == "pass" and game.turn != 0):
+        raise SpadesError("the cards that you gave and received do not fit the bids: give all of them, and no others")
+
+
+def _play_cards(game: Game, plays: list[str], held: list[str]) -> None:
     """Lays the cards in order, refusing any that its player has shown it cannot hold, or could not play."""
+    suits = {name: min(card // SUIT_SIZE, SPADES) for name, card in engine_cards(game.rules).items()}
+    voids = game.packed["table"]["voids"][0]
+    if plays and game.phase != "play":
+        raise SpadesError("cards are passed after a nil under these rules: give those that you gave and received")
     for card in plays:
-        if game._table["voids"][game.turn] >> card // 13 & 1:
-            raise SpadesError(
-                f"a revoke: {CARD_NAMES[card]} comes from a player who had shown no {SUIT_NAMES[card // 13]}"
-            )
-        _lay(game._games, card)
+        if voids[game.turn] >> suits[card] & 1:
+            raise SpadesError(f"a revoke: {card} comes from a player who had shown no {SUIT_NAMES[suits[card]]}")
+        _show_move(game.packed, game.rules.parse_action(card))
     for card in held:
-        if game._table["voids"][game.turn] >> card // 13 & 1:
-            why = "did not follow that suit" if card // 13 == SPADES else "did not follow it, or led an unbroken spade"
-            raise SpadesError(f"a revoke: you hold {CARD_NAMES[card]}, but earlier {why}")
+        if voids[game.turn] >> suits[card] & 1:
+            why = "did not follow that suit" if suits[card] == SPADES else "did not follow it, or led an unbroken spade"
+            raise SpadesError(f"a revoke: you hold {card}, but earlier {why}")
 
 
 def typed_position(
@@ -83,20 +115,23 @@ def typed_position(
     scores: Words | None = None,
     bags: Words | None = None,
     rules: RulesLike = "standard",
+    gave: Words = "",
+    received: Words = "",
 ) -> Game:
     """A game in which it is your turn, as seat 0, with the hidden cards dealt at random.
 
     `hand` is the cards that you hold now, or none before a blind choice. `bids` go clockwise from the opener,
     and `plays` are in order. `scores` and `bags` start with your team. Who opened follows from the rest.
+    `gave` and `received` are the cards that you and your partner passed after a nil.
     """
     rules = Rules.load(rules)
-    held, played = parse_cards(_words(hand)), parse_cards(_words(plays))
+    held, played, given, taken = (_cards(rules, cards) for cards in (hand, plays, gave, received))
     made = [_bid(rules, word) for word in _words(bids)]
-    check_copies(rules, held + played)
+    _cards(rules, held + played)
     if len(made) > rules.players or (played and len(made) < rules.players):
         raise SpadesError(f"{len(made)} bids were given, and the table makes {rules.players} before any card is played")
-    expected = rules.tricks - len(played) // rules.players
-    if expected == 0:
+    expected = rules.tricks - len(played) // rules.players - len(given) + len(taken)
+    if len(played) == rules.players * rules.tricks:
         raise SpadesError("every card has been played")
     if len(held) != expected and (held or played):
         raise SpadesError(f"the hand has {len(held)} cards, and after {len(played)} plays it should have {expected}")
@@ -106,11 +141,16 @@ def typed_position(
         game = Game(rules, 0, dealer=dealer, **standing)
         try:
             _make_bids(game, made, unseen=not held)
+            _pass_cards(game, given, taken)
             _play_cards(game, played, held)
         except SpadesError as refusal:
             refusals.append(refusal)
             continue
         if game.turn == 0 and game.seen[0] == bool(held) and sum(map(bool, game.bids)) == len(made):
-            kernels.set_hand(game._games, 0, np.array(held, np.int64))
+            game.set_hands([[engine_cards(rules)[card] for card in held]])
+            try:
+                read_views(rules, game.observe(0))
+            except SpadesError:
+                raise SpadesError("a card that you gave your partner cannot be where you have put it") from None
             return game.resample(0, 0)
     raise (refusals[0] if refusals else SpadesError("the hand has no cards, and no blind bid is open to you here"))

@@ -1,37 +1,35 @@
-"""Matches and tournaments on duplicate deals."""
+"""Matches on duplicate deals."""
 
 import copy
 import os
-from collections.abc import Callable, Iterator, Sequence
+import sys
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
-from itertools import combinations
 from typing import Any
 
 from threadpoolctl import threadpool_limits
 from tqdm import tqdm
 
 from spades_agents.arena.deals import Outcomes, play_deals
-from spades_agents.arena.results import MatchResult, fit_ratings, summarise
+from spades_agents.arena.results import MatchResult, summarise
 from spades_agents.base import Bot
-from spades_agents.external.foreign import DEFAULT_TIMEOUT, ForeignBot
+from spades_agents.external.watch import DEFAULT_TIMEOUT, ForeignBot
 from spades_agents.registry import as_bot, split_team
 from spades_env.core.episode import MAX_HANDS
 from spades_env.core.rules import Rules, RulesLike
-from spades_env.errors import SpadesError, whole_number
-from spades_env.records.record import GameRecord
+from spades_env.errors import SpadesError, flag, function, whole_number
+from spades_env.records.record import GameRecord, HandRecord
 
 DEFAULT_GAMES = 1000
 MAX_GAMES = 2_000_000
-MAX_ENTRANTS = 32
 
 
 def usable_cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
-def _load_team(entrant: Any, rules: Rules, seed: int, timeout: float, stack: ExitStack) -> list[Bot]:
+def load_team(entrant: Any, rules: Rules, seed: int, timeout: float, stack: ExitStack) -> list[Bot]:
     """An entrant's members. Those loaded here are closed when the stack unwinds."""
     members = split_team(entrant) if isinstance(entrant, str) else entrant
     members = members if isinstance(members, list | tuple) else [members]
@@ -59,6 +57,19 @@ def _mapper(workers: int) -> Iterator[Callable[..., Iterator[Any]]]:
         pool.shutdown(wait=False, cancel_futures=True)
 
 
+class _Repeats:
+    """Passes games on, and counts those that are the same as the one before."""
+
+    def __init__(self, record: Callable[[GameRecord], None]) -> None:
+        self._record, self.repeats = record, 0
+        self._last: list[HandRecord] = []
+
+    def __call__(self, game: GameRecord) -> None:
+        self.repeats += game.hands == self._last
+        self._last = list(game.hands)
+        self._record(game)
+
+
 def play_match(
     first: Any,
     second: Any,
@@ -72,11 +83,13 @@ def play_match(
     timeout: float = DEFAULT_TIMEOUT,
     record: Callable[[GameRecord], None] | None = None,
     progress: bool = False,
+    distinct: bool = False,
 ) -> MatchResult:
     """Plays whole `games`, or single `hands`, rounded up so that `first` holds each team's cards of every deal.
 
     An entrant is a bot's name, `A+B`, any object with `act`, or a list of a team's members. The result does not
-    depend on `workers`. `record` is called with each game.
+    depend on `workers`. `record` is called with each game. With `distinct`, every game has a deal of its own, which
+    suits a dataset and makes a noisier match.
     """
     rules = Rules.load(rules)
     if games is not None and hands is not None:
@@ -86,8 +99,10 @@ def play_match(
     seed = whole_number("seed", seed, 0, 2**63 - 1)
     limit = whole_number("max_hands", max_hands, 1, MAX_HANDS) if hands is None else None
     workers = usable_cores() if workers is None else whole_number("workers", workers, 1, 1024)
+    progress, distinct = flag("progress", progress), flag("distinct", distinct)
+    keep = None if record is None else _Repeats(function("record", record))
     with ExitStack() as stack:
-        sides = [_load_team(entrant, rules, 2 * seed + i, timeout, stack) for i, entrant in enumerate((first, second))]
+        sides = [load_team(entrant, rules, 2 * seed + i, timeout, stack) for i, entrant in enumerate((first, second))]
         bots = [bot for side in sides for bot in side]
         names = ["+".join(bot.name for bot in side) for side in sides]
         size = min(bot.deals_at_once for bot in bots)
@@ -95,7 +110,7 @@ def play_match(
 
         def play(chunk: range) -> Outcomes:
             own = [[bot if isinstance(bot, ForeignBot) else copy.copy(bot) for bot in side] for side in sides]
-            return play_deals(rules, own, chunk, seed, limit, record)
+            return play_deals(rules, own, chunk, seed, limit, keep, distinct)
 
         alone = record is not None or any(isinstance(bot, ForeignBot) for bot in bots)
         # The products are too small to share, and waiting BLAS threads stall badly on a busy machine.
@@ -108,36 +123,8 @@ def play_match(
         for chunk, outcomes in zip(chunks, mapper(play, chunks), strict=True):
             parts.append(outcomes)
             bar.update(len(chunk) * rules.teams)
+    if keep and keep.repeats:
+        advice = "--distinct, or distinct=True, gives every game its own deal"
+        print(f"spades: {keep.repeats:,} recorded games repeat another, move for move; {advice}", file=sys.stderr)
     sources = {bot.name: bot.source for bot in bots if bot.source}
     return summarise(Outcomes.join(parts), rules, (names[0], names[1]), unit, sources)
-
-
-@dataclass(frozen=True)
-class Tournament:
-    """`win_rates[a][b]` is a's rate against b."""
-
-    entrants: list[str]
-    ratings: list[float]
-    win_rates: list[list[float | None]]
-    matches: list[MatchResult]
-
-
-def play_tournament(entrants: Sequence[Any], **options: Any) -> Tournament:
-    """Every entrant against every other on the same deals. The options are those of `play_match`."""
-    size = whole_number("the number of entrants", len(entrants), 2, MAX_ENTRANTS)
-    rules = Rules.load(options.get("rules", "standard"))
-    with ExitStack() as stack:
-        seed, timeout = options.get("seed", 0), options.get("timeout", DEFAULT_TIMEOUT)
-        teams = [_load_team(entrant, rules, seed, timeout, stack) for entrant in entrants]
-        # With more than two teams one plays against many, so a match the other way round is another match.
-        pairs = list(combinations(range(size), 2))
-        pairs += [(other, one) for one, other in pairs if rules.teams > 2]
-        matches = {(one, other): play_match(teams[one], teams[other], **options) for one, other in pairs}
-    rates = {(other, one): 1 - match.win_rate for (one, other), match in matches.items()}
-    rates |= {pair: match.win_rate for pair, match in matches.items()}
-    return Tournament(
-        entrants=["+".join(bot.name for bot in team) for team in teams],
-        ratings=fit_ratings(size, matches),
-        win_rates=[[rates.get((one, other)) for other in range(size)] for one in range(size)],
-        matches=list(matches.values()),
-    )

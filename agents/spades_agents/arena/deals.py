@@ -11,7 +11,7 @@ from spades_env.compiled.jit import kernel
 from spades_env.compiled.rng import new_streams
 from spades_env.core import kernels
 from spades_env.core.rules import Rules
-from spades_env.core.scoring import charged_points, contract, counted_tricks
+from spades_env.core.scoring import bid_nil, charged_points, contract, counted_tricks
 from spades_env.core.start import check_standing
 from spades_env.core.state import NOBODY, empty_games, take_games
 from spades_env.game import Game
@@ -56,7 +56,7 @@ def tally_hands(games: np.ndarray, rows: np.ndarray, tallies: np.ndarray) -> Non
             tally.contracts += contract(table, team) > 0
             tally.sets += counted_tricks(table, team) < contract(table, team)
             for seat in range(team, table.rules.players, table.rules.teams):
-                if table.bid[seat] > 0:
+                if not bid_nil(table, seat):
                     tally.number_bids += 1
                 elif table.blind[seat]:
                     tally.blind_nils += 1
@@ -85,15 +85,19 @@ def play_deals(
     seed: int,
     max_hands: int | None,
     keep: Callable[[GameRecord], None] | None = None,
+    distinct: bool = False,
 ) -> Outcomes:
-    """Plays each deal once for each team. `max_hands` is None for single hands. `keep` receives each game."""
+    """Plays each deal once for each team, unless every game is to be `distinct`.
+
+    `max_hands` is None for single hands. `keep` receives each game.
+    """
     teams, size = rules.teams, len(deals) * rules.teams
     deal_seed, play_seed, *bot_seeds = np.random.SeedSequence([seed, deals.start]).generate_state(14).tolist()
     bots, seats = _seat_bots(rules, sides, deals.start, len(deals))
     for bot, bot_seed in zip(bots, bot_seeds, strict=False):
         bot.reseed(bot_seed)
     games = empty_games(rules, size)
-    games["games"] = new_streams(deal_seed, len(deals)).repeat(teams)
+    games["games"] = new_streams(deal_seed, size) if distinct else new_streams(deal_seed, len(deals)).repeat(teams)
     kernels.start_games(games, *check_standing(rules, size, None, None), NOBODY)
     streams = new_streams(play_seed, size)
     tallies, winners = np.zeros((size, teams), TALLY), np.full(size, NOBODY)
@@ -103,7 +107,7 @@ def play_deals(
         play_bots(games, bots, seats[rows], streams)
         tally_hands(games, rows, tallies)
         for index, row in enumerate(rows if keep else ()):
-            hands[row].append(HandRecord.of(Game._wrap(rules, games[index].tobytes())))
+            hands[row].append(HandRecord.of(Game.unpack(rules, games[index].tobytes())))
         winners[rows] = games["table"]["winner"]
         going = np.flatnonzero(winners[rows] == NOBODY)
         if len(going) == 0:

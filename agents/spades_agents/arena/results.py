@@ -1,7 +1,7 @@
-"""From counts to win rates, intervals and ratings."""
+"""From counts to win rates and intervals."""
 
 import math
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -60,9 +60,16 @@ class MatchResult:
     margin_ci95: tuple[float, float] | None  # one deal gives no interval
     styles: tuple[Style, Style]
     sources: dict[str, str]  # the file behind each policy
+    deal_wins: tuple[float, ...] = field(default=(), repr=False)
+    """For each deal, the share of its games that were won. Deals are independent, and their games are not."""
+    deal_margins: tuple[float, ...] = field(default=(), repr=False)
+    """The points over the other teams, in all of a deal's games."""
+    deal_hands: tuple[int, ...] = field(default=(), repr=False)
 
-    def to_dict(self) -> dict[str, Any]:
-        return asdict(self)
+    def to_dict(self, per_deal: bool = False) -> dict[str, Any]:
+        deals = {name: getattr(self, name) for name in ("deal_wins", "deal_margins", "deal_hands")}
+        whole = asdict(replace(self, deal_wins=(), deal_margins=(), deal_hands=()))
+        return whole | deals if per_deal else {name: value for name, value in whole.items() if name not in deals}
 
 
 def win_interval(shares: np.ndarray) -> tuple[float, float]:
@@ -71,9 +78,9 @@ def win_interval(shares: np.ndarray) -> tuple[float, float]:
     # Two imagined deals, one won and one lost, keep a small or one-sided sample from claiming certainty.
     padded = np.append(shares, (0.0, 1.0))
     trials = deals * padded.mean() * (1 - padded.mean()) / padded.var()
-    pull = Z95**2 / trials
-    centre = (rate + pull / 2) / (1 + pull)
-    half = math.sqrt(pull * rate * (1 - rate) + pull**2 / 4) / (1 + pull)
+    shrink = Z95**2 / trials
+    centre = (rate + shrink / 2) / (1 + shrink)
+    half = math.sqrt(shrink * rate * (1 - rate) + shrink**2 / 4) / (1 + shrink)
     return max(0.0, min(rate, float(centre - half))), min(1.0, max(rate, float(centre + half)))
 
 
@@ -107,23 +114,7 @@ def summarise(
         margin_ci95=ratio_interval(margins, hands),
         styles=(Style.of(outcomes.tally[first]), Style.of(outcomes.tally[~first])),
         sources=sources,
+        deal_wins=tuple(shares.tolist()),
+        deal_margins=tuple(margins.tolist()),
+        deal_hands=tuple(hands.tolist()),
     )
-
-
-def fit_ratings(size: int, matches: dict[tuple[int, int], MatchResult]) -> list[float]:
-    """Bradley-Terry strengths on the Elo scale, with a mean of zero."""
-    wins = np.zeros((size, size))
-    for (one, other), match in matches.items():
-        # A lone entrant faces several teams, so its losses are shared among them. Half a game each
-        # way keeps the rating of an unbeaten entrant finite.
-        rivals = 1 / match.chance_win_rate - 1
-        wins[one, other] += match.win_rate * match.games + 0.5
-        wins[other, one] += (1 - match.win_rate) * match.games / rivals + 0.5
-    played = wins + wins.T
-    strength = np.zeros(size)
-    for _ in range(100):
-        expected = 1 / (1 + np.exp(strength[None, :] - strength[:, None]))
-        weight = played * expected * (1 - expected)
-        curvature = np.diag(weight.sum(axis=1)) - weight
-        strength += np.clip(np.linalg.pinv(curvature) @ (wins - played * expected).sum(axis=1), -1, 1)
-    return list(((strength - strength.mean()) * 400 / math.log(10)).tolist())

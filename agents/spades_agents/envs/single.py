@@ -1,46 +1,20 @@
 """The Gymnasium environment: one learning seat, with bots in the others."""
 
-import warnings
 from typing import Any, ClassVar
 
 import gymnasium
 import numpy as np
 
-from spades_agents.base import Bot
-from spades_agents.registry import as_bot
-from spades_agents.seating import views_of
-from spades_env.core.rules import Rules, RulesLike
-from spades_env.core.state import NOBODY
+from spades_agents.envs.seats import OtherSeats
+from spades_agents.seating import bot_action
+from spades_env.core.rules import RulesLike
 from spades_env.envs import spaces
 from spades_env.envs.aec import SpadesEnv
+from spades_env.errors import flag
+from spades_env.game import Game
 from spades_env.records.record import GameRecord
 
 LEARNER = "player_0"
-
-
-class Company:
-    """The bots around a learner in seat 0."""
-
-    def __init__(self, rules: Rules, partner: Any, opponents: Any) -> None:
-        seats = np.arange(rules.players)
-        self.seats = np.where(seats == 0, NOBODY, np.where(seats % rules.teams == 0, 1, 0))
-        entrants = (opponents, partner) if rules.players > rules.teams else (opponents,)
-        self.bots: list[Bot] = [as_bot(entrant, rules, 0) for entrant in entrants]
-        self._warned = False
-
-    def reseed(self, random: np.random.Generator) -> None:
-        for bot in self.bots:
-            bot.reseed(int(random.integers(2**63)))
-
-    def warn_of_illegal_move(self) -> None:
-        if not self._warned:
-            self._warned = True
-            message = "an illegal action was replaced by a random legal one; pass action_masks() to your agent"
-            warnings.warn(message, stacklevel=3)
-
-    def close(self) -> None:
-        for bot in self.bots:
-            bot.close()
 
 
 class SpadesGymEnv(gymnasium.Env[Any, Any]):
@@ -64,60 +38,77 @@ class SpadesGymEnv(gymnasium.Env[Any, Any]):
         max_hands: int = 100,
         flat: bool = False,
         render_mode: str | None = None,
+        view: str = "raw",
     ) -> None:
-        self._table = SpadesEnv(rules, episode, reward, illegal, max_hands, render_mode)
-        self.rules, self.action_names = self._table.rules, self._table.action_names
-        self.render_mode = self._table.render_mode
-        whole = spaces.observation_space(self.rules)
+        self._aec = SpadesEnv(rules, episode, reward, illegal, max_hands, render_mode, view)
+        self.rules, self.action_names = self._aec.rules, self._aec.action_names
+        self.view, self.feature_names = self._aec.view, self._aec.feature_names
+        self._flat = flat = flag("flat", flat)
+        self.render_mode = self._aec.render_mode
+        whole = spaces.observation_space(self.view)
         self.observation_space = whole["observation"] if flat else whole
-        self.action_space = spaces.action_space(self.rules)
-        self._flat = flat
-        self._company = Company(self.rules, partner, opponents)
+        self.action_space = spaces.action_space(self.view)
+        self._others = OtherSeats(self.rules, 1, partner, opponents)
 
     def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[Any, dict[str, Any]]:
-        self._table.reset(int(self.np_random.integers(2**63)) if seed is None else seed, options)
+        self._aec.reset(int(self.np_random.integers(2**63)) if seed is None else seed, options)
         super().reset(seed=None if seed is None else int(seed))
-        self._company.reseed(self.np_random)
+        self._others.reseed(self.np_random)
+        self._others.draw(np.zeros(1, int), self.np_random)
         observation, _, _, _, info = self._play_bots(illegal=False)
         return observation, info
 
     def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
-        self._table.step(action)
-        illegal = self._table.infos[LEARNER].get("illegal", False)
+        self._aec.step(action)
+        illegal = self._aec.infos[LEARNER].get("illegal", False)
         if illegal:
-            self._company.warn_of_illegal_move()
+            self._others.warn_of_illegal_move()
         return self._play_bots(illegal)
 
     def _play_bots(self, illegal: bool) -> tuple[Any, float, bool, bool, dict[str, Any]]:
-        table, company = self._table, self._company
-        while seat := table.game.turn:
-            table.step(company.bots[company.seats[seat]].choose(views_of(table.game._games, [0]))[0])
-        seen, reward, terminated, truncated, _ = table.last()
+        aec, others = self._aec, self._others
+        while seat := aec.game.turn:
+            aec.step(self.rules.action_names[bot_action(others.bots[others.seats[0, seat]], aec.game)])
+        seen, reward, terminated, truncated, _ = aec.last()
         assert seen is not None
         info = {"illegal": illegal, "action_mask": seen["action_mask"].copy()}
         return seen["observation"] if self._flat else seen, reward, terminated, truncated, info
 
+    def set_bots(self, partner: Any = None, opponents: Any = None) -> None:
+        """Replaces the bots, or lists of bots, from the next episode on."""
+        self._others.offer(partner, opponents)
+
+    def raw_action(self, action: Any) -> int:
+        return self._aec.raw_action(action)
+
+    def view_action(self, raw_action: Any) -> int:
+        return self._aec.view_action(raw_action)
+
+    @property
+    def game(self) -> Game:
+        return self._aec.game
+
     def action_masks(self) -> np.ndarray:
-        return self._table.observe(LEARNER)["action_mask"].astype(bool)
+        return self._aec.observe(LEARNER)["action_mask"].astype(bool)
 
     @property
     def scores(self) -> list[int]:
-        return self._table.scores
+        return self._aec.scores
 
     @property
     def bags(self) -> list[int]:
-        return self._table.bags
+        return self._aec.bags
 
     @property
     def winner(self) -> int | None:
-        return self._table.winner
+        return self._aec.winner
 
     def record(self) -> GameRecord:
-        return self._table.record()
+        return self._aec.record()
 
     def render(self) -> Any:
-        return self._table.render()
+        return self._aec.render()
 
     def close(self) -> None:
-        self._table.close()
-        self._company.close()
+        self._aec.close()
+        self._others.close()

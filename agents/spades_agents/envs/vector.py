@@ -1,54 +1,61 @@
 """The Gymnasium environment for many games at once, with scripted bots stepped inside compiled code."""
 
-from typing import Any, ClassVar
+from typing import Any
 
 import numpy as np
 from gymnasium.vector import AutoresetMode, VectorEnv
 from gymnasium.vector.utils import batch_space
 
-from spades_agents.envs.single import Company
+from spades_agents.envs.seats import OtherSeats
 from spades_agents.seating import play_bots
 from spades_env.compiled.jit import kernel
 from spades_env.compiled.rng import new_streams, seed_sequence
-from spades_env.core import kernels
-from spades_env.core.engine import apply_action, is_legal, random_action
-from spades_env.core.episode import pack_episode
+from spades_env.core.engine import allows, hand_of, make_move, moves_open, next_hand, random_move, start_game
+from spades_env.core.episode import pack_episode, settle_hand
+from spades_env.core.moves import move_of
 from spades_env.core.rules import Rules, RulesLike
 from spades_env.core.start import check_standing
-from spades_env.core.state import NOBODY, SCORED, take_games
+from spades_env.core.state import NOBODY, SCORED, empty_games
 from spades_env.envs import spaces
 from spades_env.envs.aec import known_options
-from spades_env.envs.batch import MAX_GAMES, Lanes, check_actions, finish_hand, new_lanes
-from spades_env.errors import SpadesError, whole_number
-from spades_env.views.raw import observation_size, write_mask, write_observation
+from spades_env.envs.batch import MAX_GAMES, check_actions
+from spades_env.errors import SpadesError, brief, check_options, flag, import_extra, one_of, whole_number
+from spades_env.game import Game
+from spades_env.views.view import Seen, get_view
+
+MODES = {name: mode for mode in AutoresetMode for name in (mode.value.lower(), mode.name.lower())}
+
+
+@kernel
+def _start(games: np.ndarray, rows: np.ndarray, scores: np.ndarray, bags: np.ndarray) -> None:
+    for row in rows:
+        start_game(games[row], scores[row], bags[row], NOBODY)
 
 
 @kernel
 def _move(games: np.ndarray, actions: np.ndarray, illegal: np.ndarray) -> None:
     for row in range(len(games)):
         game = games[row]
-        illegal[row] = not is_legal(game, actions[row])
-        apply_action(game, random_action(game.table, game.cards[0], game.chance) if illegal[row] else actions[row])
+        if game.table.phase != SCORED:
+            move, (first, bits) = move_of(game.table.rules, actions[row]), moves_open(game)
+            illegal[row] = not allows(first, bits, move)
+            make_move(game, random_move(game.table, hand_of(game, 0), game.chance) if illegal[row] else move)
 
 
 @kernel
-def _finish(lanes: Lanes, episodes: np.ndarray, rewards: np.ndarray, ends: np.ndarray) -> None:
-    for row in range(len(lanes.games)):
-        if lanes.games[row].table.phase == SCORED:
-            ends[0, row], ends[1, row] = finish_hand(lanes, row, episodes[0], rewards[row])
-
-
-@kernel
-def _observe_learner(games: np.ndarray, observations: np.ndarray, masks: np.ndarray) -> None:
+def _settle(games: np.ndarray, ended: np.ndarray, episodes: np.ndarray, rewards: np.ndarray, ends: np.ndarray) -> None:
+    """Pays for the hands just scored, and deals again where the episode goes on."""
     for row in range(len(games)):
-        write_observation(games[row], 0, observations[row])
-        write_mask(games[row], 0, masks[row])
+        if games[row].table.phase == SCORED and not ended[row]:
+            ends[0, row], ends[1, row] = settle_hand(games[row].table, episodes[0], rewards[row])
+            if not (ends[0, row] or ends[1, row]):
+                next_hand(games[row])
 
 
 class SpadesVectorEnv(VectorEnv[Any, Any, Any]):
-    """`num_envs` of `Spades-v0`. A finished game restarts in the same step, and its end is in `info["final_obs"]`."""
+    """`num_envs` of `Spades-v0`. By default a finished game restarts in the same step, with its end in the info."""
 
-    metadata: ClassVar[dict[str, Any]] = {"autoreset_mode": AutoresetMode.SAME_STEP}  # type: ignore[misc]
+    metadata: dict[str, Any] = {"autoreset_mode": AutoresetMode.SAME_STEP}  # noqa: RUF012
     autoreset_mode = AutoresetMode.SAME_STEP  # TorchRL looks for it here.
 
     def __init__(
@@ -61,72 +68,125 @@ class SpadesVectorEnv(VectorEnv[Any, Any, Any]):
         reward: str = "margin",
         max_hands: int = 100,
         flat: bool = False,
+        view: str = "raw",
+        autoreset_mode: AutoresetMode | str = AutoresetMode.SAME_STEP,
     ) -> None:
         self.num_envs = whole_number("num_envs", num_envs, 1, MAX_GAMES // 10)
         self.rules = Rules.load(rules)
+        self.view = get_view(view, self.rules)
+        self.action_names, self.feature_names = list(self.view.action_names), list(self.view.feature_names)
+        mode = autoreset_mode.value if isinstance(autoreset_mode, AutoresetMode) else autoreset_mode
+        self.autoreset_mode = MODES[one_of("autoreset_mode", mode, MODES)]
+        self.metadata = {"autoreset_mode": self.autoreset_mode}
         self._episode = pack_episode(episode, reward, max_hands)
-        whole = spaces.observation_space(self.rules)
-        self.single_observation_space = whole["observation"] if flat else whole
-        self.single_action_space = spaces.action_space(self.rules)
+        self._flat = flag("flat", flat)
+        whole = spaces.observation_space(self.view)
+        self.single_observation_space = whole["observation"] if self._flat else whole
+        self.single_action_space = spaces.action_space(self.view)
         self.observation_space = batch_space(self.single_observation_space, self.num_envs)
         self.action_space = batch_space(self.single_action_space, self.num_envs)
-        self._flat = flat
-        self._company = Company(self.rules, partner, opponents)
-        self._seats = np.tile(self._company.seats, (self.num_envs, 1))
-        self._lanes: Lanes | None = None
+        self._others = OtherSeats(self.rules, self.num_envs, partner, opponents)
+        self._games, self._streams = empty_games(self.rules, self.num_envs), new_streams(0, self.num_envs)
+        self._scores, self._bags = check_standing(self.rules, self.num_envs, None, None)
+        self._ended = np.zeros(self.num_envs, bool)
+        self._seen: Seen | None = None
+
+    def set_bots(self, partner: Any = None, opponents: Any = None) -> None:
+        """Replaces the bots, or lists of bots. Each game takes them up as its next episode starts."""
+        self._others.offer(partner, opponents)
 
     def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[Any, dict[str, Any]]:
-        """The options are `scores` and `bags`, as for `BatchEnv.reset`."""
-        start = known_options(options, ("scores", "bags"))
+        """The options are `scores` and `bags`, as for `BatchEnv.reset`, and `reset_mask`."""
+        start = known_options(options, ("scores", "bags", "reset_mask"))
         scores, bags = check_standing(self.rules, self.num_envs, start.get("scores"), start.get("bags"))
+        rows = self._masked_rows(start.get("reset_mask"))
         if seed is not None:
             self.np_random = np.random.default_rng(seed_sequence(seed))
         deal_seed, play_seed = self.np_random.integers(2**63, size=2).tolist()
-        self._lanes = new_lanes(self.rules, self.num_envs, deal_seed)._replace(scores=scores, bags=bags)
-        self._streams = new_streams(play_seed, self.num_envs)
-        self._company.reseed(self.np_random)
-        kernels.start_games(self._lanes.games, scores, bags, NOBODY)
-        return self._reach_learner(self._lanes, np.zeros(self.num_envs, bool))
+        self._games["games"][rows], self._streams[rows] = (new_streams(s, len(rows)) for s in (deal_seed, play_seed))
+        self._scores[rows], self._bags[rows], self._ended[rows] = scores[rows], bags[rows], False
+        if len(rows) == self.num_envs:
+            self._others.reseed(self.np_random)
+        return self._restart(rows, np.zeros(self.num_envs, bool))
+
+    def _masked_rows(self, mask: Any) -> np.ndarray:
+        if mask is None:
+            return np.arange(self.num_envs)
+        mask = np.fromiter(mask, object) if isinstance(mask, list) else mask
+        if not isinstance(mask, np.ndarray) or mask.shape != (self.num_envs,) or {*map(type, mask)} - {bool, np.bool_}:
+            raise SpadesError(f"reset_mask must be {self.num_envs} booleans, not {brief(mask)}")
+        if not np.all(mask):
+            self._last_seen()
+        return np.flatnonzero(mask)
 
     def step(self, actions: Any) -> tuple[Any, np.ndarray, np.ndarray, np.ndarray, dict[str, Any]]:
-        if (lanes := self._lanes) is None:
-            raise SpadesError("call reset() first")
-        illegal = np.empty(self.num_envs, bool)
-        _move(lanes.games, check_actions(actions, self.num_envs), illegal)
+        seen, (checked, named) = self._last_seen(), check_actions(actions, self.rules, self.num_envs)
+        if self.autoreset_mode == AutoresetMode.DISABLED and self._ended.any():
+            raise SpadesError(f"game {self._ended.argmax()} has ended: reset it with the option reset_mask")
+        illegal = np.zeros(self.num_envs, bool)
+        _move(self._games, checked if named else seen.to_raw(checked), illegal)
         if illegal.any():
-            self._company.warn_of_illegal_move()
+            self._others.warn_of_illegal_move()
         # Seat 0 bids in every hand, so at most one hand ends between two of its turns.
-        play_bots(lanes.games, self._company.bots, self._seats, self._streams)
+        play_bots(self._games, self._others.bots, self._others.seats, self._streams)
         rewards, ends = np.zeros((self.num_envs, self.rules.players)), np.zeros((2, self.num_envs), bool)
-        _finish(lanes, self._episode, rewards, ends)
-        observation, info = self._reach_learner(lanes, illegal)
-        if len(rows := np.flatnonzero(over := ends.any(axis=0))):
-            final = np.full(self.num_envs, None)
-            for row, floats, mask in zip(rows, *self._observe(take_games(lanes.ended, rows)), strict=True):
-                final[row] = self._shaped(floats, mask)
-            info |= {"final_obs": final, "_final_obs": over}
-        return observation, rewards[:, 0].copy(), ends[0], ends[1], info
+        _settle(self._games, self._ended, self._episode, rewards, ends)
+        over, final = ends[0] | ends[1], {}
+        if self.autoreset_mode != AutoresetMode.SAME_STEP:
+            over, self._ended = self._ended, over
+        elif over.any():
+            final = self._final_info(over, illegal)
+        observation, info = self._restart(np.flatnonzero(over), illegal)
+        return observation, rewards[:, 0].copy(), ends[0], ends[1], info | final
 
-    def _reach_learner(self, lanes: Lanes, illegal: np.ndarray) -> tuple[Any, dict[str, Any]]:
-        play_bots(lanes.games, self._company.bots, self._seats, self._streams)
-        floats, self._masks = self._observe(lanes.games)
+    def _final_info(self, over: np.ndarray, illegal: np.ndarray) -> dict[str, Any]:
+        rows, final = np.flatnonzero(over), np.full(self.num_envs, None)
+        for row, floats, mask in zip(rows, *self.view.observe(self._games, 0, rows)[:2], strict=True):
+            final[row] = self._shaped(floats, mask)
+        masks = np.zeros((self.num_envs, self.view.actions), np.int8)
+        info = {"illegal": illegal & over, "_illegal": over, "action_mask": masks, "_action_mask": over}
+        return {"final_obs": final, "_final_obs": over, "final_info": info, "_final_info": over}
+
+    def _restart(self, rows: np.ndarray, illegal: np.ndarray) -> tuple[Any, dict[str, Any]]:
+        """Starts an episode in these games, and plays all games on to the learner's turn."""
+        if len(rows):
+            self._others.draw(rows, self.np_random)
+            _start(self._games, rows, self._scores, self._bags)
+        play_bots(self._games, self._others.bots, self._others.seats, self._streams)
+        self._seen = seen = self.view.observe(self._games, 0)
         present = np.ones(self.num_envs, bool)
-        info = {"illegal": illegal, "_illegal": present, "action_mask": self._masks.copy(), "_action_mask": present}
-        return self._shaped(floats, self._masks.copy()), info
-
-    def _observe(self, games: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        floats = np.empty((len(games), observation_size(self.rules)), np.float32)
-        masks = np.empty((len(games), len(self.rules.action_names)), np.int8)
-        _observe_learner(games, floats, masks)
-        return floats, masks
+        info = {
+            "illegal": illegal,
+            "_illegal": present,
+            "action_mask": seen.action_mask.copy(),
+            "_action_mask": present,
+        }
+        return self._shaped(seen.observation, seen.action_mask.copy()), info
 
     def _shaped(self, floats: np.ndarray, masks: np.ndarray) -> Any:
         return floats if self._flat else {"observation": floats, "action_mask": masks}
 
-    def action_masks(self) -> np.ndarray:
-        if self._lanes is None:
+    def _last_seen(self) -> Seen:
+        if self._seen is None:
             raise SpadesError("call reset() first")
-        return self._masks.astype(bool)
+        return self._seen
+
+    def action_masks(self) -> np.ndarray:
+        return self._last_seen().action_mask.astype(bool)
+
+    def game(self, index: int) -> Game:
+        """A copy of one game."""
+        self._last_seen()
+        return Game.unpack(self.rules, self._games[whole_number("game", index, 0, self.num_envs - 1)].tobytes())
 
     def close_extras(self, **_: Any) -> None:
-        self._company.close()
+        self._others.close()
+
+
+def sb3_vec_env(num_envs: int, *, seed: int | None = None, **options: Any) -> Any:
+    """The same as a Stable-Baselines3 `VecEnv`, with flat observations. `options` are those of `SpadesVectorEnv`."""
+    check_options(options, SpadesVectorEnv, but=("num_envs", "flat", "autoreset_mode"))
+    seed_sequence(seed)
+    return import_extra("spades_agents.envs.sb3", "sb3").SpadesVecEnv(
+        SpadesVectorEnv(num_envs, flat=True, **options), seed
+    )

@@ -2,12 +2,12 @@
 
 import numpy as np
 
+from spades_agents.neural.architectures import Layers
 from spades_env.compiled.jit import kernel
+from spades_env.core import chance
 from spades_env.core.rules import Rules
 from spades_env.core.scoring import charged_margin
-from spades_env.core.state import NOBODY
-
-Layers = list[tuple[np.ndarray, np.ndarray]]
+from spades_env.core.state import NOBODY, SCORED
 
 PRIOR_SLOPE = 3.0
 """The network learns a correction to this much log-odds for each `score_span` of points."""
@@ -39,11 +39,13 @@ def outlook_inputs(rules: Rules, scores: np.ndarray, bags: np.ndarray, dealer: n
     return columns[:, (teams[:, None] + teams) % rules.teams].reshape(len(scores), rules.teams, outlook_size(rules))
 
 
-def standing_after(rules: Rules, games: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The inputs for the next deal of games whose hand is scored, and each game's winner or NOBODY."""
+def standing_of(rules: Rules, games: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The inputs for the hand in play, or for the next if it is scored, and each game's winner or NOBODY."""
     table = games["table"]
     scores, bags = table["scores"][:, : rules.teams], table["bags"][:, : rules.teams]
-    return outlook_inputs(rules, scores, bags, table["dealer"] + 1), table["winner"].astype(np.int64)
+    return outlook_inputs(rules, scores, bags, table["dealer"] + (table["phase"] == SCORED)), table["winner"].astype(
+        np.int64
+    )
 
 
 def win_chances(layers: Layers, inputs: np.ndarray, winners: np.ndarray | None = None) -> np.ndarray:
@@ -57,6 +59,15 @@ def win_chances(layers: Layers, inputs: np.ndarray, winners: np.ndarray | None =
     if winners is None:
         return chances
     return np.where(winners[:, None] == NOBODY, chances, winners[:, None] == np.arange(inputs.shape[1]))
+
+
+def game_chances(layers: Layers, rules: Rules, games: np.ndarray) -> np.ndarray:
+    """By a policy's own outlook if it has one. No outlook counts hands, so under a limit it is the shipped estimate."""
+    return (
+        win_chances(layers, *standing_of(rules, games))
+        if layers and not rules.hand_limit
+        else chance.win_chances(games)
+    )
 
 
 def swing_scale(chances: np.ndarray) -> np.ndarray:

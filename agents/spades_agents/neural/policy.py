@@ -1,56 +1,65 @@
-"""A trained policy: its weights, its forward pass in NumPy, and its file."""
+"""A policy of a built-in architecture: its weights and its file."""
 
 from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
-from spades_agents.neural.choices import output_size
-from spades_agents.neural.features import FEATURES, input_size
-from spades_agents.neural.outlook import Layers, outlook_size
+from spades_agents.neural.architectures import (
+    ARCHITECTURES,
+    Layers,
+    Shapes,
+    ladder_view,
+    residual_columns,
+    residual_shapes,
+    shown_columns,
+)
+from spades_agents.neural.outlook import outlook_size
 from spades_agents.neural.tensor_file import Tensors, read_tensors, write_tensors
-from spades_env.core.cards import CARDS
 from spades_env.core.rules import Rules
-from spades_env.errors import SpadesError, brief
+from spades_env.errors import LaterVersionError, SpadesError, brief
 from spades_env.files import FilePath
+from spades_env.views.canonical.features import STEPS
+from spades_env.views.view import VIEWS, View, get_view
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+"""Version 1 is the residual architecture on the features `ladder-1`. Version 2 names both."""
+CHECKPOINT_VERSION = 2
 MAX_BYTES = 512 << 20
 
 
-def forward(layers: Layers, inputs: np.ndarray) -> np.ndarray:
-    hidden = inputs.astype(np.float32)
-    for index, (weight, bias) in enumerate(layers):
-        change = hidden @ weight.T
-        change += bias
-        if index < len(layers) - 1:
-            np.maximum(change, 0, out=change)
-            if index > 0:
-                change += hidden
-        hidden = change
-    return hidden
+class OwnNetworkError(SpadesError):
+    """A checkpoint holds a user's network, which only its own code or its ONNX file can run."""
 
 
-def belief_size(rules: Rules) -> int:
-    return (rules.players - 1) * CARDS
+def belief_size(view: View) -> int:
+    return (view.rules.players - 1) * ladder_view(view).cards
 
 
 @dataclass(eq=False)
 class Policy:
-    """`layers` is a residual network from the features to the tags' scores. Each weight is (out, in)."""
+    """`layers` are those of the `architecture`, which reads the view named by `features`."""
 
     rules: Rules
     layers: Layers
     outlook: Layers
     belief: Layers
-    """A like network that scores each other seat as the holder of each card. Empty if none was trained."""
+    """A residual network that scores each other seat as the holder of each card. Empty if none was trained."""
     provenance: dict[str, Any] = field(default_factory=dict)
     critic: Layers = field(default_factory=list)
     """The trainer's judge of positions, kept for fine-tuning. No bot uses it, and it may be empty."""
+    features: str = "ladder-1"
+    architecture: str = "residual"
 
     def __post_init__(self) -> None:
         # Products are quickest with the transpose contiguous.
         self.layers = [(np.asfortranarray(weight), bias) for weight, bias in self.layers]
+        self.view = get_view(self.features, self.rules)
+        self.runs = self.view.runs
+
+    def scores(self, observation: np.ndarray, action_mask: np.ndarray) -> np.ndarray:
+        with np.errstate(over="ignore", invalid="ignore"):
+            return ARCHITECTURES[self.architecture].scores(self.view, self.layers, observation)
 
     def tensors(self) -> Tensors:
         networks = {"policy": self.layers, "outlook": self.outlook, "belief": self.belief, "critic": self.critic}
@@ -62,37 +71,89 @@ class Policy:
         }
 
     @classmethod
-    def from_tensors(cls, rules: Rules, tensors: Tensors, provenance: dict[str, Any]) -> "Policy":
-        layers = _layers(tensors, "policy", input_size(rules), output_size(rules))
-        believes = "belief.0.weight" in tensors
-        belief = _layers(tensors, "belief", input_size(rules), belief_size(rules)) if believes else []
-        first = tensors.get("critic.0.weight")  # Only the trainer knows how many inputs a critic should have.
-        critic = [] if first is None else _layers(tensors, "critic", max(first.shape[1:], default=0), rules.teams)
-        return cls(rules, layers, _layers(tensors, "outlook", outlook_size(rules), 1), belief, provenance, critic)
+    def from_tensors(
+        cls,
+        rules: Rules,
+        tensors: Tensors,
+        provenance: dict[str, Any],
+        features: str = "ladder-1",
+        architecture: str = "residual",
+    ) -> "Policy":
+        view, design = get_view(features, rules), ARCHITECTURES[architecture]
+        layers, outlook, belief, critic = (_layers(tensors, name) for name in ("policy", "outlook", "belief", "critic"))
+        if not (layers and outlook):
+            raise KeyError("outlook.0.weight" if layers else "policy.0.weight")
+        _check("policy", layers, design.shapes(view, layers[0][1].size, max(len(layers) - design.other_layers, 1)))
+        for name, network, inputs, outputs in (
+            ("outlook", outlook, outlook_size(rules), 1),
+            ("belief", belief, len(residual_columns(ladder_view(view))), belief_size(view)),
+            # Only the trainer knows how many inputs a critic should have.
+            ("critic", critic, max(critic[0][0].shape[1:], default=0) if critic else 0, rules.teams),
+        ):
+            if network:
+                _check(name, network, residual_shapes(inputs, network[0][1].size, len(network) - 1, outputs))
+        return cls(rules, layers, outlook, belief, provenance, critic, features, architecture)
+
+    @classmethod
+    def from_training(cls, view: View, architecture: str, see_score: bool, model: Tensors) -> "Policy":
+        """From the state of the trainer's model, in which the networks read features from 0 to 1."""
+        design = ARCHITECTURES[architecture]
+        shown = (shown_columns(view) | see_score)[design.columns(view)]
+        gains = {"policy": shown / np.float32(design.scale), "outlook": 1}
+        gains |= dict.fromkeys(("critic", "belief")[: 1 + bool(model.get("believes"))], 1 / STEPS)
+        tensors = {}
+        for name, tensor in model.items():
+            network, part, index = (*name.split("."), "", "")[:3]
+            if network in gains:
+                tensors[f"{network}.{index}.{part}"] = tensor * (gains[network] if name.endswith("weight.0") else 1)
+        return cls.from_tensors(view.rules, tensors, {}, view.name, architecture)
 
     def save(self, path: FilePath) -> None:
-        details = {"rules": self.rules.to_dict(), "features": FEATURES, "provenance": self.provenance}
-        write_tensors(path, "policy", FORMAT_VERSION, self.tensors(), details)
+        """In the earliest format that can hold it."""
+        details = {"rules": self.rules.to_dict(), "features": self.features, "provenance": self.provenance}
+        if (self.features, self.architecture) == ("ladder-1", "residual"):
+            write_tensors(path, "policy", 1, self.tensors(), details)
+        else:
+            write_tensors(path, "policy", 2, self.tensors(), details | {"architecture": self.architecture})
 
     @classmethod
     def load(cls, path: FilePath) -> "Policy":
-        tensors, details = read_tensors(path, "policy", FORMAT_VERSION, MAX_BYTES)
-        if details.get("features") != FEATURES:
-            raise SpadesError(f"{path} needs the features {brief(details.get('features'))}, which this release lacks")
+        """From a policy file or a checkpoint."""
+        stored = read_tensors(path, {"policy": FORMAT_VERSION, "checkpoint": CHECKPOINT_VERSION}, MAX_BYTES)
+        tensors, details = stored.tensors, stored.details
+        features, architecture = details.get("features"), details.get("architecture", "residual")
+        if stored.kind == "checkpoint" and architecture is None:
+            raise OwnNetworkError(f"{path} holds a network of your own, which plays from the ONNX file beside it")
+        if features not in VIEWS or architecture not in tuple(ARCHITECTURES):
+            raise LaterVersionError(f"{path} has the features {brief(features)} and the network {brief(architecture)}")
         try:
-            return cls.from_tensors(Rules.from_dict(details["rules"]), tensors, dict(details["provenance"]))
-        except (KeyError, TypeError, ValueError) as error:
+            if stored.kind == "policy":
+                rules = Rules.from_dict(details["rules"])
+                return cls.from_tensors(rules, tensors, dict(details["provenance"]), features, architecture)
+            config = details["config"]
+            own_critic = ("model.critic.",) if config["network"].get("critic", "residual") != "residual" else ()
+            model = {name.removeprefix("model."): t for name, t in tensors.items() if not name.startswith(own_critic)}
+            view = get_view(features, Rules.from_dict(config["rules"]))
+            policy = cls.from_training(view, architecture, bool(config["reward"]["see_score"]), model)
+            policy.provenance = {"config": config, "updates": int(tensors["counts"][0])}
+            return policy
+        except (KeyError, TypeError, ValueError, AttributeError, IndexError) as error:
             raise SpadesError(f"{path} is damaged: {'no ' if isinstance(error, KeyError) else ''}{error}") from None
 
 
-def _layers(tensors: Tensors, network: str, inputs: int, outputs: int) -> Layers:
-    """One network's layers, checked to be finite and to chain from `inputs` through one width to `outputs`."""
-    count = max(sum(name.startswith(f"{network}.") for name in tensors) // 2, 2)
-    layers = [(tensors[f"{network}.{i}.weight"], tensors[f"{network}.{i}.bias"]) for i in range(count)]
-    sizes = [inputs, *[layers[0][1].size] * (count - 1), outputs]
-    for index, (weight, bias) in enumerate(layers):
-        if weight.shape != (sizes[index + 1], sizes[index]) or bias.shape != weight.shape[:1]:
+def _layers(tensors: Tensors, network: str) -> Layers:
+    count = (sum(name.startswith(f"{network}.") for name in tensors) + 1) // 2
+    return [
+        (tensors[f"{network}.{i}.weight"].astype(np.float32), tensors[f"{network}.{i}.bias"].astype(np.float32))
+        for i in range(count)
+    ]
+
+
+def _check(network: str, layers: Layers, shapes: Shapes) -> None:
+    if len(layers) != len(shapes):
+        raise SpadesError(f"the {network} has too few layers")
+    for index, ((weight, bias), shape) in enumerate(zip(layers, shapes, strict=True)):
+        if weight.shape != shape or bias.shape != shape[:1]:
             raise SpadesError(f"layer {index} of the {network} has the wrong shape")
         if not (np.isfinite(weight).all() and np.isfinite(bias).all()):
             raise SpadesError(f"layer {index} of the {network} holds a NaN or an infinity")
-    return [(weight.astype(np.float32), bias.astype(np.float32)) for weight, bias in layers]

@@ -4,30 +4,38 @@ import numpy as np
 
 from spades_agents.base import ASKED, Bot
 from spades_agents.scripted.bidding import easy_bid, hard_bid, hard_blind_choice, normal_bid
+from spades_agents.scripted.evaluation import evaluate
 from spades_agents.scripted.hard_play import hard_card
+from spades_agents.scripted.passing import card_to_pass
 from spades_agents.scripted.simple_play import easy_card, normal_card
 from spades_env.compiled.bits import lowest
 from spades_env.compiled.jit import inlined, kernel
 from spades_env.compiled.rng import new_streams
-from spades_env.core.engine import apply_action, hand_of, playable, random_action
+from spades_env.core.bidding import open_bids
+from spades_env.core.engine import hand_of, make_move, playable, random_move
+from spades_env.core.moves import LOOK, action_of
 from spades_env.core.rules import Rules
-from spades_env.core.state import BIDDING, BLIND_CHOICE, SCORED, Hand, Record
+from spades_env.core.state import BLIND_CHOICE, PASSING, PLAYING, SCORED, Hand, Record
 
 SCRIPTED = ("random", "easy", "normal", "hard-scripted")
 RANDOM, EASY, NORMAL, HARD = range(4)
 
 
 @kernel
-def scripted_action(level: int, table: Record, hand: Hand, stream: Record) -> int:
+def scripted_move(level: int, table: Record, hand: Hand, stream: Record) -> int:
     """A kernel, so that it is compiled once for all who call it."""
     if level == RANDOM:
-        return random_action(table, hand[0], stream)
-    if table.phase == BLIND_CHOICE:
-        return hard_blind_choice(table) if level == HARD else int(table.rules.look)
-    if table.phase == BIDDING:
+        return random_move(table, hand, stream)
+    if table.phase == PASSING:
+        return card_to_pass(table, hand, level != EASY)
+    if table.phase != PLAYING:
+        bids = open_bids(table, hand)
+        if table.phase == BLIND_CHOICE:
+            return hard_blind_choice(table, bids) if level == HARD else LOOK
+        tricks = evaluate(table.rules, hand)
         if level == EASY:
-            return easy_bid(table, hand, stream)
-        return hard_bid(table, hand) if level == HARD else normal_bid(table, hand)
+            return easy_bid(table, hand, bids, tricks, stream)
+        return hard_bid(table, hand, bids, tricks) if level == HARD else normal_bid(table, hand, bids, tricks)
     legal = playable(table, hand[0])
     if legal & (legal - 1) == 0:
         return lowest(legal)
@@ -38,7 +46,7 @@ def scripted_action(level: int, table: Record, hand: Hand, stream: Record) -> in
 
 @inlined
 def move_at_level(level: int, game: Record, stream: Record) -> int:
-    return scripted_action(int(np.int64(level)), game.table, hand_of(game, game.table.turn), stream)
+    return scripted_move(int(np.int64(level)), game.table, hand_of(game, game.table.turn), stream)
 
 
 @inlined
@@ -46,13 +54,13 @@ def play_scripted(game: Record, levels: np.ndarray, stream: Record) -> None:
     """Plays on until the hand is over, or the turn comes to a seat that must be asked."""
     table = game.table
     while table.phase != SCORED and levels[table.turn] != ASKED:
-        apply_action(game, move_at_level(levels[table.turn], game, stream))
+        make_move(game, move_at_level(levels[table.turn], game, stream))
 
 
 @kernel
 def _choose(level: int, views: np.ndarray, streams: np.ndarray, actions: np.ndarray) -> None:
     for row in range(len(views)):
-        actions[row] = move_at_level(level, views[row], streams[0])
+        actions[row] = action_of(views[row].table.rules, move_at_level(level, views[row], streams[0]))
 
 
 class ScriptedBot(Bot):

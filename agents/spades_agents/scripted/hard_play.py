@@ -9,19 +9,18 @@ from spades_agents.scripted.tactics import (
     highest_side,
     is_partner,
     nil_bidder,
-    on_nil,
     own_need,
     own_team,
     seats_behind,
-    winners,
     yet_to_play,
 )
 from spades_env.compiled.bits import ALL_SPADES, above, below, count, has, highest, highest_rank, lowest, whole_suit
 from spades_env.compiled.jit import helper
-from spades_env.core.cards import SPADES
-from spades_env.core.engine import beating, seat_after
+from spades_env.core.bidding import seat_after
+from spades_env.core.cards import SPADES, SUIT_COUNT, SUIT_SIZE
+from spades_env.core.engine import beating, winners
 from spades_env.core.hidden import unseen_cards
-from spades_env.core.scoring import contract, tricks_needed
+from spades_env.core.scoring import bid_nil, contract, on_nil, tricks_needed
 from spades_env.core.state import NOBODY, Hand, Record
 
 VERY_LARGE_CONTRACT = 8
@@ -71,7 +70,7 @@ def _discard(cards: int, legal: int, out: int) -> int:
         held = legal & whole_suit(suit)
         if held:
             card = lowest(held)
-            cost = card % 13 + (2 * count(held) if cards & ALL_SPADES else -count(held))
+            cost = card % SUIT_SIZE + (2 * count(held) if cards & ALL_SPADES else -count(held))
             cost += 30 if out & above(card) == 0 else 0
             cost += 10 if count(held) == 2 and count(out & above(highest(held))) == 1 else 0
             if cost < least:
@@ -85,11 +84,11 @@ def _lead_appeal(table: Record, cards: int, suit: int, out: int) -> tuple[int, i
     held = cards & whole_suit(suit)
     top, others = highest(held), count(out & whole_suit(suit))
     if _threats(table, suit, out) & ALL_SPADES:
-        return -20 - lowest(held) % 13, lowest(held)
+        return -20 - lowest(held) % SUIT_SIZE, lowest(held)
     if out & above(top) == 0:
         return 100 + others, top
     for seat in range(own_team(table), table.rules.players, table.rules.teams):
-        if seat != table.turn and table.bid[seat] != 0 and _may_trump(table, seat, suit, out):
+        if seat != table.turn and not bid_nil(table, seat) and _may_trump(table, seat, suit, out):
             return 80, lowest(held)
     second_best = count(out & above(top)) == 1
     if second_best and count(held) > 1 and out & above(highest(held & below(top))) == out & above(top):
@@ -142,7 +141,7 @@ def _follow_to_win(table: Record, cards: int, legal: int, out: int) -> int:
 def _lead_to_lose(table: Record, legal: int, out: int) -> int:
     """The card with the most cards over it and the fewest under."""
     best, safety = cheapest(legal), -1000
-    for suit in range(4):
+    for suit in range(SUIT_COUNT):
         if legal & whole_suit(suit):
             card = lowest(legal & whole_suit(suit))
             over = count(out & above(card))
@@ -175,7 +174,7 @@ def _cover_nil(table: Record, legal: int, out: int, partner: int) -> int:
     """The card that protects the partner's nil, or NOBODY if it needs no help on this trick."""
     if table.trick_size == 0:
         best, exposure = highest_side(legal), 1000
-        for suit in range(4):
+        for suit in range(SUIT_COUNT):
             if legal & whole_suit(suit):
                 card = highest(legal & whole_suit(suit))
                 over = 0 if has(table.voids[partner], suit) else count(out & above(card))
@@ -198,7 +197,7 @@ def _feed_nil(table: Record, legal: int, out: int, bidder: int) -> int:
     """The card that keeps an opponent's nil in danger, or NOBODY if it is safe on this trick."""
     if table.trick_size == 0:
         targets = 0
-        for suit in range(4):
+        for suit in range(SUIT_COUNT):
             targets |= 0 if has(table.voids[bidder], suit) else legal & whole_suit(suit)
         return _lead_to_lose(table, targets, out) if targets else NOBODY
     losers = legal & ~winners(table, legal)
@@ -214,13 +213,13 @@ def _feed_nil(table: Record, legal: int, out: int, bidder: int) -> int:
 def _wants_tricks(table: Record) -> bool:
     """Tricks are wanted for the contract, or to set an opponent while the bags allow it."""
     rules, need = table.rules, own_need(table)
-    if need > 0 or rules.bag_penalty == 0:
+    if need > 0 or (rules.bag_penalty == 0 and rules.overtrick_points >= 0):
         return True
-    if table.bags[own_team(table)] - need >= rules.bag_limit - 2:
+    if rules.bag_penalty and table.bags[own_team(table)] - need >= rules.bag_limit - 2:
         return False
     for team in range(rules.teams):
         wanted = tricks_needed(table, team)
-        about_to_bag_out = table.bags[team] == rules.bag_limit - 1
+        about_to_bag_out = rules.bag_penalty > 0 and table.bags[team] == rules.bag_limit - 1
         if 0 < wanted <= table.tricks_left <= wanted + 2 and not about_to_bag_out:
             return True
     return False
@@ -239,7 +238,7 @@ def hard_card(table: Record, hand: Hand, legal: int) -> int:
         card = _feed_nil(table, legal, out, bidder)
     if card != NOBODY:
         return card
-    uncounted = table.bid[table.turn] == 0 and not table.rules.nil_tricks_count
+    uncounted = bid_nil(table, table.turn) and not table.rules.nil_tricks_count
     if uncounted or not _wants_tricks(table):
         # A seat that is covering a nil keeps its high cards for later.
         return cheapest(legal) if partner != NOBODY else _avoid_trick(table, legal, out)

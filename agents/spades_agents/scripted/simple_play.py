@@ -1,10 +1,12 @@
 """How `easy` and `normal` play their cards."""
 
-from spades_agents.scripted.tactics import cheapest, duck, highest_side, is_partner, on_nil, own_need, winners
+from spades_agents.scripted.tactics import cheapest, duck, highest_side, is_partner, own_need
 from spades_env.compiled.bits import lowest_rank
 from spades_env.compiled.jit import helper
-from spades_env.compiled.rng import draw_member
-from spades_env.core.state import Record
+from spades_env.compiled.rng import draw_below, draw_member
+from spades_env.core.engine import winners
+from spades_env.core.scoring import on_nil
+from spades_env.core.state import FREE, Record
 
 
 @helper
@@ -12,6 +14,9 @@ def easy_card(table: Record, legal: int, stream: Record) -> int:
     if on_nil(table, table.turn):
         losers = legal & ~winners(table, legal)
         return lowest_rank(losers if losers else legal)
+    # Where the rules do the bidding, careless play alone would be no better than `random`.
+    if table.rules.bidding != FREE and draw_below(stream, 2):
+        return normal_card(table, legal)
     return draw_member(stream, legal)
 
 

@@ -2,25 +2,20 @@
 
 from spades_env.compiled.bits import ALL_SPADES, highest_rank, lowest_rank
 from spades_env.compiled.jit import helper
-from spades_env.core.engine import beating, seat_after
-from spades_env.core.scoring import tricks_needed
+from spades_env.core.bidding import seat_after
+from spades_env.core.engine import winners
+from spades_env.core.scoring import on_nil, team_of, tricks_needed
 from spades_env.core.state import NOBODY, Record
 
 
 @helper
 def own_team(table: Record) -> int:
-    return int(table.turn % table.rules.teams)
+    return team_of(table.rules, table.turn)
 
 
 @helper
 def is_partner(table: Record, seat: int) -> bool:
-    return bool(seat != table.turn and seat % table.rules.teams == own_team(table))
-
-
-@helper
-def on_nil(table: Record, seat: int) -> bool:
-    """The seat bid nil and has not failed yet."""
-    return bool(table.bid[seat] == 0 and table.tricks[seat] == 0)
+    return bool(seat != table.turn and team_of(table.rules, seat) == own_team(table))
 
 
 @helper
@@ -47,12 +42,6 @@ def yet_to_play(table: Record, seat: int) -> bool:
 @helper
 def own_need(table: Record) -> int:
     return tricks_needed(table, own_team(table))
-
-
-@helper
-def winners(table: Record, legal: int) -> int:
-    """The legal cards that would be winning the trick so far."""
-    return legal & beating(table, table.best_card) if table.trick_size else legal
 
 
 @helper

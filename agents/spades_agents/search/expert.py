@@ -5,16 +5,14 @@ import time
 
 import numpy as np
 
-from spades_agents.base import Bot
-from spades_agents.neural.bot import NeuralBot, softmax
-from spades_agents.neural.outlook import outlook_inputs, swing_scale, win_chances
-from spades_agents.neural.policy import Policy
-from spades_agents.search.belief import holder_odds, sample_deals
-from spades_agents.search.playouts import Results, play_out
-from spades_agents.search.rollout import MAX_DEALS
+from spades_agents.base import MAX_DEALS, Bot
+from spades_agents.neural.bot import AnyPolicy, NeuralBot, softmax
+from spades_agents.neural.outlook import game_chances, swing_scale
+from spades_agents.search.belief import holder_odds
+from spades_agents.search.playouts import Playouts, play_out
 from spades_env.compiled.rng import new_streams
 from spades_env.core.state import BLIND_CHOICE
-from spades_env.errors import SpadesError, brief, whole_number
+from spades_env.errors import SpadesError, real_number, whole_number
 
 DEFAULT_DEALS = 64
 MAX_SECONDS = 3600
@@ -30,6 +28,10 @@ PRIOR_COST = 0.8
 EARLY_DOUBT, LATE_DOUBT = 0.06, 0.4
 HOPELESS = 1.5
 """A rival is dropped once it trails by this many standard deviations."""
+CLEAR = 3.0
+"""Advice leaves the policy only for a lead of this many standard errors."""
+NEGLIGIBLE = 1.0
+"""In points."""
 
 
 def weigh_evidence(gains: np.ndarray, log_odds: np.ndarray, played: float) -> tuple[np.ndarray, np.ndarray]:
@@ -45,24 +47,43 @@ def weigh_evidence(gains: np.ndarray, log_odds: np.ndarray, played: float) -> tu
     return trust * gains.mean(axis=1) + (1 - trust) * PRIOR_COST * log_odds, np.sqrt(trust * noise)
 
 
-def _share_played(policy: Policy, view: np.ndarray) -> float:
+def _share_played(policy: AnyPolicy, view: np.ndarray) -> float:
     return int(view["table"]["plays"][0]) / (policy.rules.players * policy.rules.tricks)
 
 
-def in_points(policy: Policy, view: np.ndarray, results: Results) -> np.ndarray:
+def in_points(policy: AnyPolicy, view: np.ndarray, results: Playouts) -> np.ndarray:
     """What play-outs are worth: mostly the chance of winning the game, on the scale of points, as in training."""
-    table, teams = view["table"], policy.rules.teams
-    standing = outlook_inputs(policy.rules, table["scores"][:, :teams], table["bags"][:, :teams], table["dealer"])
-    points_a_win = 100 / swing_scale(win_chances(policy.outlook, standing))[0, 0]
-    return np.asarray(WIN_SHARE * points_a_win * results.chances + (1 - WIN_SHARE) * results.margins)
+    points_a_win = 100 / swing_scale(game_chances(policy.outlook, policy.rules, view))[0, 0]
+    return np.asarray(WIN_SHARE * points_a_win * results.win_chance + (1 - WIN_SHARE) * results.margin)
 
 
-def pick_move(policy: Policy, view: np.ndarray, results: Results, chances: np.ndarray) -> int:
-    """The index of the best of some moves, all played out on the same deals, given the policy's chance of each."""
+def judge_moves(policy: AnyPolicy, view: np.ndarray, results: Playouts, chances: np.ndarray) -> tuple[int, np.ndarray]:
+    """Of some moves played out on the same deals: the index of the one to advise, and which are as good as that.
+
+    It is the policy's favourite, unless another is better by more than noise can explain.
+    """
     worth, usual = in_points(policy, view, results), int(chances.argmax())
     log_odds = np.log(np.maximum(chances, 1e-9) / chances[usual])
     mean, _ = weigh_evidence(worth - worth[usual], log_odds, _share_played(policy, view))
-    return int(mean.argmax()) if mean.max() > 0 else usual
+
+    def lead_over(index: int) -> tuple[np.ndarray, np.ndarray]:
+        gains = worth - worth[index]
+        return gains.mean(axis=1), np.sqrt((gains.var(axis=1) + 100 / gains.shape[1]) / gains.shape[1])
+
+    lead, noise = lead_over(usual)
+    proven = (mean > NEGLIGIBLE) & (lead > CLEAR * noise)
+    best = int(np.where(proven, mean, -np.inf).argmax()) if proven.any() else usual
+    lead, noise = lead_over(best)
+    as_good = (lead >= 0) | ((mean > mean[best] - NEGLIGIBLE) & (lead > -CLEAR * noise))
+    return best, as_good
+
+
+def check_budget(deals: int | None, seconds: float | None) -> tuple[int, float | None]:
+    if deals is not None and seconds is not None:
+        raise SpadesError("give deals or seconds, not both")
+    if seconds is not None:
+        return MAX_DEALS, real_number("seconds", seconds, 0, MAX_SECONDS, above=True)
+    return DEFAULT_DEALS if deals is None else whole_number("deals", deals, 1, MAX_DEALS), None
 
 
 class ExpertBot(Bot):
@@ -72,17 +93,11 @@ class ExpertBot(Bot):
         self, bot: NeuralBot, seed: int | None = None, deals: int | None = None, seconds: float | None = None
     ) -> None:
         super().__init__(bot.name, bot.rules)
-        if deals is not None and seconds is not None:
-            raise SpadesError("give deals or seconds, not both")
-        if seconds is not None and not (isinstance(seconds, int | float) and 0 < seconds <= MAX_SECONDS):
-            raise SpadesError(f"seconds must be above 0 and at most {MAX_SECONDS}, not {brief(seconds)}")
-        usual = DEFAULT_DEALS if seconds is None else MAX_DEALS
-        self.deals = usual if deals is None else whole_number("deals", deals, 1, MAX_DEALS)
-        self.seconds = seconds
+        self.deals, self.seconds = check_budget(deals, seconds)
         self.source = bot.source
         self.policy = bot.policy
         self.probabilities = bot.probabilities
-        self._bot = bot
+        self._bot = NeuralBot(bot.name, bot.policy)
         self.reseed(seed)
 
     def reseed(self, seed: int | None) -> None:
@@ -107,8 +122,8 @@ class ExpertBot(Bot):
         while True:
             round_started, played = time.perf_counter(), gains.shape[1]
             size = min(ROUND_DEALS if self.seconds else max(ROUND_DEALS, played // 2), self.deals - played)
-            deals = sample_deals(view, size, odds, self._streams)
-            worth = in_points(self.policy, view, play_out(self._bot, deals, np.append(usual, rivals)))
+            results = play_out(self._bot, view, np.append(usual, rivals), size, odds, self._streams)
+            worth = in_points(self.policy, view, results)
             gains = np.hstack([gains, worth[1:] - worth[0]])
             mean, spread = weigh_evidence(gains, log_odds, _share_played(self.policy, view))
             now = time.perf_counter()

@@ -1,32 +1,55 @@
-"""Valuing moves by letting a policy play each of them out on the same deals."""
+"""Valuing moves by letting a bot play each of them out on the same deals."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
+from spades_agents.base import Bot
 from spades_agents.neural.bot import NeuralBot
-from spades_agents.neural.outlook import margins, standing_after, win_chances
+from spades_agents.neural.outlook import game_chances, margins
+from spades_agents.search.belief import sample_deals
+from spades_agents.seating import play_bots
 from spades_env.core import kernels
-from spades_env.core.state import SCORED, take_games
+from spades_env.core.state import take_games
+from spades_env.views.canonical.encoding import write_stand_ins
+
+GAMES_AT_ONCE = 4096
 
 
-class Results(NamedTuple):
-    """(moves, deals), for the team that moves."""
+class Playouts(NamedTuple):
+    """For the team that moves. The values are (actions, deals)."""
 
-    chances: np.ndarray  # of winning the game
-    margins: np.ndarray  # points in this hand
+    actions: np.ndarray
+    margin: np.ndarray
+    """Points in this hand over the other teams, with each bag charged its share of the penalty."""
+    win_chance: np.ndarray
 
 
-def play_out(bot: NeuralBot, deals: np.ndarray, moves: np.ndarray) -> Results:
-    """Every seat then plays the policy's best move. The policy's features never read another seat's hand."""
-    team = int(deals["table"]["turn"][0]) % bot.rules.teams
-    games = take_games(deals, np.tile(np.arange(len(deals)), len(moves)))
-    rows = np.arange(len(games))
-    kernels.apply_actions(games, rows, np.repeat(moves, len(deals)))
-    phases = games["table"]["phase"]
-    while len(rows := np.flatnonzero(phases != SCORED)):
-        going = games if len(rows) == len(games) else take_games(games, rows)
-        kernels.apply_actions(games, rows, bot.scores(going).argmax(axis=1))
-    chances = win_chances(bot.policy.outlook, *standing_after(bot.rules, games))
-    shape = len(moves), len(deals)
-    return Results(chances[:, team].reshape(shape), margins(bot.rules, games)[:, team].reshape(shape))
+def stand_ins(view: np.ndarray, legal: Sequence[int], runs: int) -> np.ndarray:
+    """For each legal action, the one that is tried for its run of touching cards."""
+    actions = np.array(legal, np.int64)
+    write_stand_ins(take_games(view, [0] * len(actions)), runs, actions)
+    return actions
+
+
+def play_out(
+    bot: Bot, view: np.ndarray, actions: np.ndarray, deals: int, odds: np.ndarray, streams: np.ndarray
+) -> Playouts:
+    """Deals again what the seat to act cannot see, makes each legal action, and lets the bot play every seat."""
+    rules, step = bot.rules, max(GAMES_AT_ONCE // len(actions), 1)
+    team, outlook = (
+        int(view["table"]["turn"][0]) % rules.teams,
+        bot.policy.outlook if isinstance(bot, NeuralBot) else [],
+    )
+    found = Playouts(actions, *np.empty((2, len(actions), deals)))
+    for start in range(0, deals, step):
+        dealt = sample_deals(view, min(step, deals - start), odds, streams)
+        games = take_games(dealt, np.tile(np.arange(len(dealt)), len(actions)))
+        kernels.try_actions(games, np.arange(len(games)), np.repeat(actions, len(dealt)))
+        play_bots(games, [bot], np.zeros((len(games), rules.players), np.int64), games["chance"].copy())
+        found.margin[:, start : start + step] = margins(rules, games)[:, team].reshape(len(actions), -1)
+        found.win_chance[:, start : start + step] = game_chances(outlook, rules, games)[:, team].reshape(
+            len(actions), -1
+        )
+    return found

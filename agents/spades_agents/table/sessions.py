@@ -1,4 +1,4 @@
-"""The games that the server holds: those being played, and those being watched."""
+"""The games that the server holds: those being played."""
 
 import secrets
 import threading
@@ -12,15 +12,16 @@ from spades_agents.hard_tier import find_hard
 from spades_agents.neural.bot import NeuralBot
 from spades_agents.registry import load
 from spades_agents.search.expert import ExpertBot
+from spades_agents.seating import bot_action
 from spades_agents.table.frames import PERSON, Frame, frame_of
+from spades_agents.table.saved import SavedGames
 from spades_env.core.rules import Rules
 from spades_env.errors import SpadesError, brief
 from spades_env.game import Game
 from spades_env.records.record import GameRecord, HandRecord
 
 MAX_HELD = 32
-MAX_WATCHED_HANDS = 100
-WATCH_DEALS = 48
+NO_POLICY = "No policy is trained for these rules, so this comes from trying each move with a scripted bot."
 
 Held = TypeVar("Held")
 
@@ -33,20 +34,24 @@ class StaleMoveError(SpadesError):
     """The request was made for an earlier position, as by a double click."""
 
 
-class Shelf(Generic[Held]):
+class RecentGames(Generic[Held]):
     """At most MAX_HELD things under unguessable keys. The one unused for longest is dropped."""
 
     def __init__(self) -> None:
         self._held: OrderedDict[str, Held] = OrderedDict()
         self._lock = threading.Lock()
 
-    def add(self, thing: Held) -> str:
-        key = secrets.token_hex(16)
+    def add(self, thing: Held, key: str | None = None) -> str:
+        key = key or secrets.token_hex(16)
         with self._lock:
-            self._held[key] = thing
+            self._held.setdefault(key, thing)
             if len(self._held) > MAX_HELD:
                 self._held.popitem(last=False)
         return key
+
+    def drop(self, key: str) -> None:
+        with self._lock:
+            self._held.pop(key, None)
 
     def get(self, key: str) -> Held:
         with self._lock:
@@ -56,13 +61,13 @@ class Shelf(Generic[Held]):
             return self._held[key]
 
 
-def _coach(rules: Rules, bot: Bot | None = None) -> NeuralBot | None:
+def coach_for(rules: Rules, bot: Bot | None = None) -> NeuralBot | None:
     if isinstance(bot, NeuralBot | ExpertBot):
         return adviser(bot, rules)
     return adviser("hard", rules) if find_hard(rules) else None
 
 
-def _told(game: Game, action: int) -> dict[str, Any]:
+def told(game: Game, action: int) -> dict[str, Any]:
     return {"seat": game.turn, "action": game.rules.action_names[action]}
 
 
@@ -74,23 +79,41 @@ class Sitting:
         self._game = Game(bot.rules, seed)
         self._hands: list[HandRecord] = []
         self._version = 0
-        self._lock = threading.Lock()
+        self._lock = threading.RLock()
+
+    def take_up(self, record: GameRecord) -> None:
+        """Goes on from where a record stops."""
+        *_, (self._game, _) = record.positions()
+        self._game.reseed(None)
+        self._hands = [hand for hand in record.hands if hand.scores is not None]
+        self._version = sum(len(hand.moves) + 1 for hand in record.hands) - 1
+
+    def save(self, saved: SavedGames, key: str) -> None:
+        with self._lock:
+            game, rules = self._game, self._game.rules
+            hands = self._hands + [HandRecord.of(game)] * (game.turn is not None)
+            summary = f"{rules.name}, {self._level}, {' to '.join(map(str, game.scores))}"
+            about = {"level": self._bot.name, "summary": summary, "over": game.winner is not None}
+            saved.save(key, about, GameRecord(rules, [0] * rules.teams, [0] * rules.teams, hands))
 
     def _frame(self, last: dict[str, Any] | None = None) -> Frame:
         return frame_of(self._game, open_hands=False) | {"version": self._version, "level": self._level, "last": last}
 
     def _step(self, action: int) -> Frame:
-        game, told = self._game, _told(self._game, action)
+        game, last = self._game, told(self._game, action)
+        if game.phase == "pass":
+            known = (game.turn or 0) % game.rules.teams == PERSON
+            last |= {"action": "pass", "card": last["action"] if known else None}
         game.step(action)
         self._version += 1
         if game.turn is None:
             self._hands.append(HandRecord.of(game))
-        return self._frame(told)
+        return self._frame(last)
 
     def _bots_move(self) -> list[Frame]:
         frames = []
-        while (seat := self._game.turn) not in (None, PERSON):
-            frames.append(self._step(self._bot.act(self._game.observe(seat or 0))))
+        while self._game.turn not in (None, PERSON):
+            frames.append(self._step(bot_action(self._bot, self._game)))
         return frames
 
     def _check_version(self, version: object) -> None:
@@ -122,9 +145,13 @@ class Sitting:
             game = self._game.copy()
         if game.turn != PERSON:
             raise SpadesError("it is not your turn")
-        if coach := _coach(game.rules, self._bot):
+        if coach := coach_for(game.rules, self._bot):
             return asdict(advise(game, coach))
-        return {"best": game.rules.action_names[load("rollout", game.rules, 0).act(game.observe(PERSON))], "moves": []}
+        return {
+            "best": game.rules.action_names[load("rollout", game.rules, 0).act(game.observe(PERSON))],
+            "moves": [],
+            "summary": NO_POLICY,
+        }
 
     def record(self) -> GameRecord:
         """Finished hands only, since a record shows every card."""
@@ -133,38 +160,3 @@ class Sitting:
             raise SpadesError("no hand is finished yet")
         players = ["you", *[self._level] * (rules.players - 1)]
         return GameRecord(rules, [0] * rules.teams, [0] * rules.teams, self._hands[:], players)
-
-
-def bots_play(bot: Bot, level: str, seed: int | None) -> GameRecord:
-    rules, game = bot.rules, Game(bot.rules, seed)
-    record = GameRecord(rules, game.scores, game.bags, [], [level] * rules.players)
-    while True:
-        while game.turn is not None:
-            game.step(bot.act(game.observe(game.turn)))
-        record.hands.append(HandRecord.of(game))
-        if game.winner is not None or len(record.hands) == MAX_WATCHED_HANDS:
-            return record
-        game.next_hand()
-
-
-class Viewing:
-    """A whole game to step through, with every hand open."""
-
-    def __init__(self, record: GameRecord, bot: Bot | None = None) -> None:
-        if len(record.hands) > MAX_WATCHED_HANDS:
-            raise SpadesError(
-                f"the game has {len(record.hands)} hands, and the table shows at most {MAX_WATCHED_HANDS}"
-            )
-        self.players = record.players
-        self.steps = [(game.copy(), action) for game, action in record.positions()]
-        self._coach = _coach(record.rules, bot)
-
-    def frame(self, step: int) -> Frame:
-        if step >= len(self.steps):
-            raise SpadesError(f"the game has {len(self.steps)} steps")
-        game, action = self.steps[step]
-        advice = asdict(advise(game, self._coach, WATCH_DEALS)) if self._coach and game.turn is not None else None
-        return frame_of(game, open_hands=True) | {
-            "next": None if action is None else _told(game, action),
-            "advice": advice,
-        }

@@ -1,14 +1,35 @@
 // Requests to the server, which runs the game.
 
+import { $ } from "./dom.js";
+
+const LONGEST_WAIT = 2000;
+
 export async function ask(path, body) {
   const sent = body instanceof Blob ? body : JSON.stringify(body);
-  let response;
+  let response, answer;
   try {
     response = await fetch(`api/${path}`, body === undefined ? {} : { method: "POST", body: sent });
+    answer = await response.json();
   } catch {
     throw new Error("The server cannot be reached. Is spades play still running?");
   }
-  const answer = await response.json().catch(() => ({ error: `the server answered ${response.status}` }));
-  if (!response.ok) throw new Error(answer.error);
+  if (!response.ok) throw Object.assign(new Error(answer.error), { status: response.status });
   return answer;
+}
+
+// Asks until the server answers, or the answer is no longer wanted. A move that arrives twice is refused as stale.
+export async function insist(path, body, wanted = () => true) {
+  try {
+    for (let wait = 250; ; wait = Math.min(2 * wait, LONGEST_WAIT)) {
+      try {
+        return await ask(path, body);
+      } catch (error) {
+        if (error.status < 500 || !wanted()) throw error;
+      }
+      $("offline").hidden = false;
+      await new Promise((wake) => setTimeout(wake, wait));
+    }
+  } finally {
+    $("offline").hidden = true;
+  }
 }

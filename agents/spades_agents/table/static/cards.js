@@ -5,15 +5,17 @@ import { element } from "./dom.js";
 const SUITS = { C: "clubs", D: "diamonds", H: "hearts", S: "spades" };
 const SYMBOLS = { C: "♣", D: "♦", H: "♥", S: "♠" };
 const FACES = { T: "10", J: "jack", Q: "queen", K: "king", A: "ace" };
+const JOKERS = { BJ: "big joker", LJ: "little joker" };
 const SVG = "http://www.w3.org/2000/svg";
 
 export const isCard = (move) => move.length === 2;
-export const spoken = (move) => (isCard(move) ? `${FACES[move[0]] ?? move[0]} of ${SUITS[move[1]]}` : move.replace("-", " "));
-export const written = (move) => (isCard(move) ? move[0].replace("T", "10") + SYMBOLS[move[1]] : move.replace("-", " "));
+export const spoken = (move) => JOKERS[move] ?? (isCard(move) ? `${FACES[move[0]] ?? move[0]} of ${SUITS[move[1]]}` : move.replace("-", " "));
+export const written = (move) => JOKERS[move] ?? (isCard(move) ? move[0].replace("T", "10") + SYMBOLS[move[1]] : move.replace("-", " "));
 export const bidText = (bid) => bid.replace("bid-", "").replace("-", " ");
 
-// Black and red suits alternate, so that neighbours are easy to tell apart.
-export const arranged = (cards) => [..."DCHS"].flatMap((suit) => cards.filter((card) => card[1] === suit));
+// Black and red suits alternate, so that neighbours are easy to tell apart. Jokers and high twos are spades.
+export const arranged = (cards, promoted) =>
+  [..."DCHS"].flatMap((suit) => cards.filter((card) => (promoted.includes(card) ? "S" : card[1]) === suit));
 
 function pip(suit, size) {
   const svg = document.createElementNS(SVG, "svg");
@@ -24,9 +26,10 @@ function pip(suit, size) {
 
 // A card's face, or its back for null.
 export function drawCard(card, tag = "div") {
-  const drawn = element(tag, card === null ? "card back" : "DH".includes(card[1]) ? "card red" : "card");
+  const drawn = element(tag, card === null ? "card back" : "DH".includes(card[1]) || card === "BJ" ? "card red" : "card");
   if (card !== null) {
-    drawn.append(element("span", "rank", card[0].replace("T", "10")), pip(card[1], "small"), pip(card[1], "large"));
+    const rank = card in JOKERS ? card : card[0].replace("T", "10");
+    drawn.append(element("span", "rank", rank), pip(card[1], "small"), pip(card[1], "large"));
     drawn.dataset.move = card;
   }
   if (tag === "div") drawn.setAttribute("role", "img");

@@ -2,20 +2,24 @@
 
 import { bidText, spoken } from "./cards.js";
 import { $, element } from "./dom.js";
+import { stepTaken, usingKeyboard } from "./echoes.js";
 
 const SWIPE = 30;
 let offered = [];
 let choose = null;
+let frame = null;
+let typed = ""; // the first digit of a bid
 
 export function withdraw() {
   offered = [];
   choose = null;
+  typed = "";
   $("bidding").hidden = true;
 }
 
 function select(button) {
   for (const other of offered) other.classList.toggle("selected", other === button);
-  button.focus();
+  (button ?? $("bids")).focus();
 }
 
 function offerCard(button, move) {
@@ -48,39 +52,65 @@ function evaluationText({ evaluation }) {
   return `Your hand is worth about ${evaluation.tricks.toFixed(1)} tricks${evaluation.safe_nil ? ", and is safe for nil" : ""}.`;
 }
 
-export function offer(frame, chosen) {
+const find = (move) => offered.find((button) => button.dataset.move === move);
+
+export function offer(shown, chosen) {
   const cards = [...$("hand").querySelectorAll("button")];
-  choose = chosen;
-  if (frame.phase === "play") {
+  frame = shown;
+  choose = (move) => {
+    stepTaken();
+    chosen(move);
+  };
+  $("hand").classList.toggle("passing", frame.phase === "pass");
+  $("hand").classList.toggle("blind", frame.phase === "blind");
+  if (frame.phase === "play" || frame.phase === "pass") {
     offered = cards.filter((card) => frame.legal.includes(card.dataset.move));
     for (const card of cards) {
       if (offered.includes(card)) offerCard(card, card.dataset.move);
       else card.classList.add("dim");
     }
-    return;
+  } else {
+    if (frame.phase === "blind") for (const card of cards) offerCard(card, "look");
+    offered = frame.legal.map(bidButton);
+    $("bids").replaceChildren(...offered);
+    $("evaluation").textContent = evaluationText(frame);
+    $("bidding").hidden = false;
   }
-  if (frame.phase === "blind") for (const card of cards) offerCard(card, "look");
-  offered = frame.legal.map(bidButton);
-  $("bids").replaceChildren(...offered);
-  $("evaluation").textContent = evaluationText(frame);
-  $("bidding").hidden = false;
+  showFocus();
+}
+
+// At a bid the focus rests on the panel, so that Enter alone bids nothing.
+export function showFocus() {
+  if (choose && usingKeyboard() && !document.querySelector("dialog[open]")) select(frame.phase === "bid" ? null : offered[0]);
 }
 
 export function markAdvised(move) {
-  offered.find((button) => button.dataset.move === move)?.classList.add("advised");
+  find(move)?.classList.add("advised");
+}
+
+// A digit that may be the first of two waits for the second, or for Enter.
+function typeDigit(digit) {
+  const number = typed + digit;
+  const button = number === "0" ? (find("bid-0") ?? find("nil")) : find(`bid-${number}`);
+  typed = !typed && digit !== "0" && (digit === "1" || 10 * digit <= frame.rules.tricks) ? digit : "";
+  if (button && !typed) return choose(button.dataset.move);
+  select(button);
+  const waiting = `Type the second digit${button ? `, or press Enter to bid ${digit}` : ""}.`;
+  $("evaluation").textContent = typed ? waiting : `You cannot bid ${number} now.`;
 }
 
 // Returns whether the key was used. Enter and Space on a focused button are left to the browser.
 export function pressKey(key) {
   if (!choose) return false;
   const current = offered.findIndex((button) => button === document.activeElement || button.classList.contains("selected"));
-  const bid = key === "n" || key === "0" ? "nil" : `bid-${key}`;
-  if (offered.some((button) => button.dataset.move === bid)) choose(bid);
-  else if (key === "arrowright") select(offered[(current + 1) % offered.length]);
-  else if (key === "arrowleft") select(offered.at(Math.max(current, 0) - 1));
-  else if ((key === "enter" || key === " ") && !document.activeElement.matches("button")) {
-    if (current >= 0 || offered.length === 1 || offered[0].dataset.move === "look") choose(offered[Math.max(current, 0)].dataset.move);
-    else select(offered[0]);
+  if (frame.phase === "bid" && /^\d$/.test(key)) typeDigit(key);
+  else if (key === "n" && find("nil")) choose("nil");
+  else if (["arrowright", "arrowleft", "escape", "backspace"].includes(key)) {
+    typed = "";
+    select({ arrowright: offered[(current + 1) % offered.length], arrowleft: offered.at(Math.max(current, 0) - 1) }[key]);
+  } else if ((key === "enter" || key === " ") && !document.activeElement.matches("button")) {
+    if (current >= 0 || frame.phase === "blind") choose(offered[Math.max(current, 0)].dataset.move);
+    else showFocus();
   } else return false;
   return true;
 }

@@ -1,12 +1,13 @@
 // A game that the person plays: showing each frame in its turn, and sending their moves.
 
-import { ask } from "./api.js";
+import { ask, insist } from "./api.js";
 import { isCard, spoken, written } from "./cards.js";
-import { $, showProblem } from "./dom.js";
+import { $, element, showProblem } from "./dom.js";
+import { stepTaken } from "./echoes.js";
 import { markAdvised, offer, withdraw } from "./input.js";
 import { countResult, pause } from "./settings.js";
 import { sound } from "./sound.js";
-import { fillSheet, showAdvice, showFrame } from "./view.js";
+import { drawAdvice, drawSheet, showFrame, showPanel } from "./view.js";
 
 const GAME = "spades-game";
 const COMPASS = {
@@ -35,9 +36,9 @@ function namesFor(frame) {
 
 function announce(frame, names) {
   if (!frame.last) return;
-  const { seat, action } = frame.last;
+  const { seat, action, card } = frame.last;
   const taken = frame.trick_winner === null ? "" : ` Trick to ${names.seats[frame.trick_winner]}.`;
-  $("spoken").textContent = `${names.seats[seat]}: ${spoken(action)}.${taken}`;
+  $("spoken").textContent = `${names.seats[seat]}: ${spoken(action)}${card ? ` ${spoken(card)}` : ""}.${taken}`;
   sound(frame.trick_winner === 0 ? "trick" : isCard(action) ? "card" : "bid");
 }
 
@@ -47,7 +48,7 @@ function openSheet(frame, names) {
   $("sheet-title").textContent = over ? (won ? "You win!" : `Game over: ${names.teams[frame.winner].replace("Them", "they")} won`) : `Hand ${frame.hand_number}`;
   $("next").textContent = over ? "New game" : "Next hand";
   $("download").href = `api/games/${game.id}/record`;
-  fillSheet(frame, names);
+  $("scoring").replaceChildren(...drawSheet(frame, names));
   for (const dialog of document.querySelectorAll("dialog[open]")) dialog.close();
   $("sheet").showModal();
   if (over) {
@@ -63,7 +64,7 @@ async function showFrames(frames) {
     game.frame = frame;
     showFrame(frame, names);
     announce(frame, names);
-    const waiting = frame.turn > 0 ? `${names.seats[frame.turn]} to ${frame.phase === "play" ? "play" : "bid"}` : "";
+    const waiting = frame.turn > 0 ? `${names.seats[frame.turn]} to ${frame.phase.replace("blind", "bid")}` : "";
     $("status").textContent = frame.trick_winner === null ? waiting : `Trick to ${names.seats[frame.trick_winner].replace("You", "you")}`;
     if (frame.trick_winner !== null) await pause(1400);
     else if (frame.turn !== 0) await pause(600);
@@ -72,7 +73,8 @@ async function showFrames(frames) {
   const { frame } = game;
   if (frame.turn === null) return openSheet(frame, namesFor(frame));
   if (frame.trick_winner !== null) $("trick").classList.add("taken");
-  $("status").textContent = frame.phase !== "play" ? "Your bid" : frame.trick.length % frame.seats.length ? "Your turn" : "Your lead";
+  const prompts = { pass: "Pass a card to your partner", play: frame.trick.length % frame.seats.length ? "Your turn" : "Your lead" };
+  $("status").textContent = prompts[frame.phase] ?? "Your bid";
   $("hint").disabled = false;
   offer(frame, (action) => send("move", { action }));
 }
@@ -86,12 +88,19 @@ async function send(what, body) {
   const sending = game;
   stopOffering();
   try {
-    const { frames } = await ask(`games/${game.id}/${what}`, { ...body, version: game.frame.version });
-    if (game === sending) await showFrames(frames);
+    const answer = await insist(`games/${game.id}/${what}`, { ...body, version: game.frame.version }, () => game === sending);
+    if (game === sending) await showAnswer(answer);
   } catch (error) {
-    showProblem(error);
+    if (game !== sending) return;
+    if (error.status !== 409) showProblem(error);
     if (!(await resume())) $("open-setup").click();
   }
+}
+
+function showAnswer({ frames, saved }) {
+  if (!saved && !game.warned) showProblem(new Error("This game cannot be saved, so it will be lost if the server stops."));
+  game.warned ||= !saved;
+  return showFrames(frames);
 }
 
 export function leave() {
@@ -99,35 +108,44 @@ export function leave() {
   stopOffering();
 }
 
-function sit({ id, frames }) {
+function sit(answer) {
   leave();
-  game = { id };
-  sessionStorage.setItem(GAME, id);
-  showFrames(frames);
+  game = { id: answer.id };
+  sessionStorage.setItem(GAME, answer.id);
+  showAnswer(answer);
 }
 
 export const playing = () => game !== null;
-export const start = async (choice) => sit(await ask("games", choice));
+export const unfinished = () => (game?.frame.winner === null ? game.id : undefined);
+export const start = async (choice) => sit(await ask("games", { ...choice, replaces: unfinished() }));
 
-// Returns to this tab's game, if the server still holds it.
-export async function resume() {
-  const id = sessionStorage.getItem(GAME);
-  const found = id && (await ask(`games/${id}`).catch(() => null));
-  if (found) sit(found);
-  else leave();
-  return Boolean(found);
+// Returns to a game, by default this tab's. If it cannot, it says why.
+export async function resume(id = sessionStorage.getItem(GAME)) {
+  try {
+    if (id) sit(await insist(`games/${id}`));
+    return Boolean(id);
+  } catch (error) {
+    leave();
+    sessionStorage.removeItem(GAME);
+    showProblem(new Error(`Your game could not be resumed: ${error.message}.`));
+    return false;
+  }
 }
 
 export async function hint() {
   const { frame, id } = game;
-  const { best, moves } = await ask(`games/${id}/hint`);
+  const advice = await ask(`games/${id}/hint`);
   if (game?.frame !== frame || $("hint").disabled) return;
-  showAdvice(`Advice: ${written(best)}`, moves.slice(0, 4), best);
+  const { best, moves, summary } = advice;
+  const others = moves.filter(({ name, as_good }) => as_good && name !== best).map(({ name }) => written(name));
+  const note = [others.length && `About as good: ${others.join(", ")}.`, summary].filter(Boolean).join(" ");
+  showPanel(`Advice: ${written(best)}`, element("p", "", note), drawAdvice(advice, best, 4));
   markAdvised(best);
 }
 
 // However the sheet is closed, the game goes on.
 export function sheetClosed() {
+  stepTaken();
   if (game.frame.winner === null) send("deal", {});
   else $("open-setup").click();
 }

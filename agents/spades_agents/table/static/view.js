@@ -4,30 +4,33 @@ import { arranged, bidText, drawCard, spoken, written } from "./cards.js";
 import { $, element, tableRow } from "./dom.js";
 
 const PLACES = {
-  3: [[0, 1], [-1, -0.45], [1, -0.45]],
-  4: [[0, 1], [-1, 0], [0, -1], [1, 0]],
-  5: [[0, 1], [-1, 0.25], [-0.6, -0.9], [0.6, -0.9], [1, 0.25]],
-  6: [[0, 1], [-1, 0.4], [-1, -0.5], [0, -1], [1, -0.5], [1, 0.4]],
+  3: ["s", "w", "e"],
+  4: ["s", "w", "n", "e"],
+  5: ["s", "sw", "nw", "ne", "se"],
+  6: ["s", "sw", "nw", "n", "ne", "se"],
 };
+const ITEMS = { contract: "Contract", bag_points: "Extra tricks", nils: "Nils", bonuses: "Bonuses", bag_penalty: "Bag penalty" };
 
 const percent = (share) => `${Math.round(100 * share)}%`;
 const signed = (points) => (points > 0 ? `+${points}` : `${points}`);
 
 function place(node, frame, seat) {
-  const [x, y] = PLACES[frame.seats.length][seat];
+  const name = PLACES[frame.seats.length][seat];
+  const [x, y] = [name.includes("e") - name.includes("w"), name.includes("s") - name.includes("n")];
   node.style.setProperty("--x", x);
   node.style.setProperty("--y", y);
+  node.dataset.place = name;
   return node;
 }
 
-const cardsOf = (seat) => (seat.cards ? arranged(seat.cards) : Array(seat.count).fill(null));
+const cardsOf = (frame, seat) => (seat.cards ? arranged(seat.cards, frame.rules.promoted) : Array(seat.count).fill(null));
 
 function drawSeat(frame, names, index) {
   const seat = frame.seats[index];
   const name = element("span", "name", names.seats[index]);
   if (index === frame.dealer) name.append(element("span", "dealer", "D"));
   const bid = seat.bid ? element("span", seat.bid.endsWith("nil") ? "nil" : "", bidText(seat.bid)) : "–";
-  const plate = element("div", "plate", name, "bid ", bid, ` · won ${seat.tricks}`);
+  const plate = element("div", "plate", name, element("span", "", "bid ", bid), " ", element("span", "", `won ${seat.tricks}`));
   const drawn = element("div", `seat team-${seat.team}`, plate);
   drawn.classList.toggle("own", index === 0);
   drawn.classList.toggle("turn", index === frame.turn);
@@ -35,7 +38,8 @@ function drawSeat(frame, names, index) {
   const notes = [index === frame.dealer && "dealer", index === frame.turn && "to move"];
   drawn.setAttribute("aria-label", [names.seats[index], ...notes].filter(Boolean).join(", "));
   if (index > 0) {
-    const fan = element("div", "fan", ...cardsOf(seat).map((card) => element("div", "slot", drawCard(card))));
+    const fan = element("div", "fan", ...cardsOf(frame, seat).map((card) => element("div", "slot", drawCard(card))));
+    fan.classList.toggle("open", Boolean(seat.cards));
     fan.setAttribute("aria-hidden", !seat.cards);
     drawn.append(fan);
   }
@@ -43,7 +47,7 @@ function drawSeat(frame, names, index) {
 }
 
 function drawTrick(frame, names) {
-  $("trick").className = frame.seats.length > 4 ? "crowded" : "";
+  $("trick").className = "";
   $("trick").replaceChildren(
     ...frame.trick.map(({ seat, card }) => {
       const drawn = place(drawCard(card), frame, seat);
@@ -63,14 +67,16 @@ function drawScore(frame, names, team) {
 }
 
 export function showFrame(frame, names) {
-  $("about").textContent = [`Hand ${frame.hand_number}`, frame.rules.name, frame.level].filter(Boolean).join(" · ");
+  $("about").textContent = [`Hand ${frame.hand_number}`, frame.rules.name, `to ${frame.rules.target}`, frame.level].filter(Boolean).join(" · ");
+  $("broken").hidden = !frame.rules.break_spades;
+  $("hand").className = frame.rules.tricks > 13 ? "long" : "";
   $("broken").className = frame.broken ? "yes" : "";
   $("broken").lastChild.textContent = frame.broken ? "broken" : "not broken";
   $("scores").replaceChildren(...frame.scores.map((_, team) => drawScore(frame, names, team)));
   $("seats").replaceChildren(...frame.seats.map((_, seat) => drawSeat(frame, names, seat)));
   drawTrick(frame, names);
   $("hand").replaceChildren(
-    ...cardsOf(frame.seats[0]).map((card) => {
+    ...cardsOf(frame, frame.seats[0]).map((card) => {
       const drawn = drawCard(card, "button");
       drawn.setAttribute("aria-disabled", true);
       drawn.tabIndex = -1;
@@ -80,31 +86,37 @@ export function showFrame(frame, names) {
   $("bidding").hidden = true;
 }
 
-export function fillSheet(frame, names) {
-  $("sheet").querySelector("tbody").replaceChildren(
-    ...frame.sheet.map(({ bids, tricks, points, new_bags }, team) =>
-      tableRow(
-        `team-${team}`,
-        names.teams[team],
-        bids.map(bidText).join(" + "),
-        tricks.join(" + "),
-        signed(points),
-        frame.bags[team] + (new_bags ? ` (+${new_bags})` : ""),
-        element("b", "", frame.scores[team]),
-      ),
-    ),
-  );
+// A column for each team. An item that no team has is left out.
+export function drawSheet(frame, names) {
+  const row = (title, cell, className = "") => tableRow(className, title, ...frame.sheet.map(cell));
+  const items = Object.entries(ITEMS).filter(([item]) => item === "contract" || frame.sheet.some((line) => line[item]));
+  const heading = element("tr", "", element("td"), ...names.teams.map((name, team) => element("th", `team-${team}`, name)));
+  const rows = [
+    row("Bid", ({ bids }) => bids.map(bidText).join(" + ")),
+    row("Tricks", ({ tricks }) => tricks.join(" + ")),
+    ...items.map(([item, title]) => row(title, (line) => signed(line[item]))),
+    row("This hand", ({ points }) => signed(points), "sum"),
+    row("Bags", ({ new_bags }, team) => frame.bags[team] + (new_bags ? ` (+${new_bags})` : "")),
+    row(frame.winner === null ? "Score" : "Final score", (_, team) => element("b", "", frame.scores[team]), "sum"),
+  ];
+  return [element("table", "sheet", element("thead", "", heading), element("tbody", "", ...rows)), element("p", "ending", frame.ending)];
 }
 
-// Each move's probability and chance of winning. `chosen` is marked with an arrow as well as a colour.
-export function showAdvice(title, moves, chosen, note = "") {
-  const rows = moves.map(({ name, probability, win_chance }) => {
-    const bar = Object.assign(element("meter"), { value: probability, ariaHidden: "true" });
-    const mark = name === chosen ? "▸ " : "";
-    return tableRow(mark && "chosen", mark + written(name), [bar, percent(probability)], percent(win_chance));
-  });
-  const heading = element("thead", "", element("tr", "", ...["Move", "Policy", "Wins game"].map((text) => element("th", "", text))));
-  const table = rows.length ? element("table", "", heading, element("tbody", "", ...rows)) : "";
-  $("advice").replaceChildren(element("h2", "", title), table, note && element("p", "", note));
+export function showPanel(title, ...parts) {
+  $("advice").replaceChildren(element("h2", "", title), ...parts);
   $("advice").hidden = false;
+}
+
+// Touching cards share a row. `chosen` is marked with an arrow as well as a colour.
+export function drawAdvice({ moves, adviser }, chosen, most = Infinity) {
+  const runs = [...Map.groupBy(moves, (move) => move.plays_as).values()];
+  const rows = runs.slice(0, most).map((run) => {
+    const probability = run.reduce((sum, move) => sum + move.probability, 0);
+    const bar = Object.assign(element("meter"), { value: probability, ariaHidden: "true" });
+    const mark = run.some(({ name }) => name === chosen) ? "▸ " : "";
+    return tableRow(mark && "chosen", mark + run.map(({ name }) => written(name)).join(" "), [bar, percent(probability)], percent(run[0].win_chance));
+  });
+  const titles = ["Move", `How often ${adviser} plays it`, "Chance to win the game"];
+  const heading = element("thead", "", element("tr", "", ...titles.map((text) => element("th", "", text))));
+  return rows.length ? element("table", "", heading, element("tbody", "", ...rows)) : "";
 }

@@ -1,12 +1,14 @@
 // Stepping through a whole game with every hand open.
 
-import { ask } from "./api.js";
+import { insist } from "./api.js";
 import { written } from "./cards.js";
-import { $, showProblem } from "./dom.js";
+import { $, element, showProblem } from "./dom.js";
 import { pause } from "./settings.js";
-import { showAdvice, showFrame } from "./view.js";
+import { drawAdvice, drawSheet, showFrame, showPanel } from "./view.js";
 
-let viewing = null; // { id, steps, players, step, run }
+const VIEWING = "spades-viewing";
+
+let viewing = null; // { id, steps, players, step: the one wanted, shown, loading, run }
 
 export const watching = () => viewing !== null;
 
@@ -19,53 +21,90 @@ function namesFor(frame) {
 
 function describe(frame, names) {
   if (frame.next) {
-    const note = frame.advice
-      ? "Chances are for this seat's team, from play-outs on what the seat can know."
-      : "No policy exists for these rules, so there are no probabilities.";
-    return showAdvice(`${names.seats[frame.next.seat]} chooses ${written(frame.next.action)}`, frame.advice?.moves ?? [], frame.next.action, note);
+    const { advice, next } = frame;
+    const note = advice
+      ? `These numbers are ${advice.adviser}'s, from what this seat can know. The chance is for this seat's team.`
+      : "No policy is trained for these rules, so there are no chances to show.";
+    const title = `${names.seats[next.seat]} ${frame.phase === "pass" ? "passes" : "chooses"} ${written(next.action)}`;
+    return showPanel(title, advice ? drawAdvice(advice, next.action) : "", element("p", "", note));
   }
-  const points = frame.sheet?.map(({ points }, team) => `${names.teams[team]}: ${points}`).join(", ");
   const title = frame.winner !== null ? `${names.teams[frame.winner]} wins` : frame.sheet ? "The hand is over" : "The record ends here";
-  showAdvice(title, [], null, points);
+  showPanel(title, ...(frame.sheet ? drawSheet(frame, names) : []));
 }
 
-export async function goTo(wanted) {
-  const asking = viewing;
-  const step = (viewing.step = Math.max(0, Math.min(wanted, viewing.steps - 1)));
-  $("position").value = step;
-  const frame = await ask(`watch/${viewing.id}/${step}`).catch(showProblem);
-  if (!frame || viewing !== asking || viewing.step !== step) return;
-  const names = namesFor(frame);
-  showFrame(frame, names);
-  describe(frame, names);
-  $("status").textContent = `Step ${step + 1} of ${viewing.steps}`;
+// One request is out at a time, and the next is for wherever the viewer has got to by then.
+async function catchUp(own) {
+  while (viewing === own && own.shown !== own.step) {
+    const { step, id } = own;
+    const frame = await insist(`watch/${id}/${step}`, undefined, () => viewing === own);
+    if (viewing !== own || own.shown === own.step) return;
+    Object.assign(own, { shown: step, steps: frame.steps });
+    const names = namesFor(frame);
+    showFrame(frame, names);
+    describe(frame, names);
+    $("position").max = own.steps - 1;
+    $("position").value = own.step;
+    $("status").textContent = `Step ${step + 1} of ${own.steps}${frame.complete ? "" : " so far"}`;
+    sessionStorage.setItem(VIEWING, JSON.stringify({ id, step, steps: own.steps, players: own.players }));
+  }
 }
 
-export const stepBy = (steps) => goTo(viewing.step + steps);
+function moveTo(wanted) {
+  const own = viewing;
+  own.step = Math.max(0, Math.min(wanted, own.steps - 1));
+  return (own.loading ??= catchUp(own).finally(() => (own.loading = null)));
+}
+
+function setRunning(running) {
+  if (viewing) viewing.run = running ? {} : null;
+  $("auto").textContent = running ? "Pause" : "Play";
+}
+
+export function goTo(wanted) {
+  setRunning(false);
+  moveTo(wanted).catch(showProblem);
+}
+
+export const stepBy = (steps) => goTo((viewing.run ? viewing.shown : viewing.step) + steps);
 
 export async function toggleAuto() {
-  const run = (viewing.run = viewing.run ? null : {});
-  $("auto").setAttribute("aria-pressed", Boolean(run));
-  while (run && viewing?.run === run) {
-    if (viewing.step === viewing.steps - 1) return toggleAuto();
-    await Promise.all([stepBy(1), pause(900)]);
+  if (viewing.run) return goTo(viewing.shown);
+  setRunning(true);
+  const { run } = viewing;
+  try {
+    while (viewing?.run === run && viewing.step < viewing.steps - 1) await Promise.all([moveTo(viewing.step + 1), pause(900)]);
+  } catch (error) {
+    showProblem(error);
   }
+  if (viewing?.run === run) setRunning(false);
 }
 
 function showControls(shown) {
   document.body.classList.toggle("watching", shown);
   $("controls").hidden = $("advice").hidden = !shown;
-  $("auto").setAttribute("aria-pressed", false);
+  setRunning(false);
 }
 
 export function open(offer) {
-  viewing = { ...offer, step: 0, run: null };
-  $("position").max = offer.steps - 1;
+  viewing = { step: 0, ...offer };
   showControls(true);
-  return goTo(0);
+  return moveTo(viewing.step);
+}
+
+// After a reload, returns to the move that this tab was showing.
+export async function resume() {
+  const offer = JSON.parse(sessionStorage.getItem(VIEWING));
+  try {
+    if (offer) await open(offer);
+    return Boolean(offer);
+  } catch {
+    showProblem(new Error("The game that you were watching ended with the server that held it."));
+    return false;
+  }
 }
 
 export function close() {
   viewing = null;
+  sessionStorage.removeItem(VIEWING);
   showControls(false);
 }

@@ -1,0 +1,127 @@
+"""The built-in architectures: their shapes, and their forward passes in NumPy, so that playing needs no torch.
+
+Each is the twin of a module in `spades_train.networks`, and a test holds the two together. Stored policies name
+their architecture, so a changed one gets a new name.
+"""
+
+import functools
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from spades_agents.neural.tags import MARK_COLUMNS, PLACES, ROLES, action_scores, tags_of
+from spades_env.core.cards import SIDE_CARDS, SPADES, SUIT_COUNT, SUIT_SIZE
+from spades_env.errors import SpadesError
+from spades_env.views.canonical.facts import BY_OTHER_SEAT_AND_SLOT, BY_SLOT
+from spades_env.views.canonical.features import STANDING, STEPS
+from spades_env.views.view import LadderView, View, get_view
+
+Layers = list[tuple[np.ndarray, np.ndarray]]
+"""Each layer's weight, which is (out, in), and bias."""
+Shapes = list[tuple[int, int]]
+
+
+class Architecture(NamedTuple):
+    columns: Callable[[View], np.ndarray]  # those of the observation that the first layer reads
+    scale: int  # what they are multiplied by, for the weights as stored
+    other_layers: int  # beside the hidden ones that a config counts
+    shapes: Callable[[View, int, int], Shapes]  # from a width and a number of layers
+    scores: Callable[[View, Layers, np.ndarray], np.ndarray]
+
+
+def shown_columns(view: View) -> np.ndarray:
+    """False for each feature that tells of the scores, the bags or the game's end."""
+    hidden = (*STANDING, "scores", "bags", "status[tiebreak]")
+    return np.array([not name.startswith(hidden) for name in view.feature_names])
+
+
+def ladder_view(view: View) -> View:
+    """What the critic and the belief read, beside a policy on this view."""
+    return view if isinstance(view, LadderView) else get_view("canonical", view.rules)
+
+
+def _linear(inputs: np.ndarray, layer: tuple[np.ndarray, np.ndarray]) -> np.ndarray:
+    outputs = inputs @ layer[0].T
+    outputs += layer[1]
+    return np.asarray(outputs)
+
+
+def _relu(values: np.ndarray) -> np.ndarray:
+    return np.asarray(np.maximum(values, 0, out=values))
+
+
+def residual_shapes(inputs: int, width: int, layers: int, outputs: int) -> Shapes:
+    return [(width, inputs), *[(width, width)] * (layers - 1), (outputs, width)]
+
+
+def forward(layers: Layers, inputs: np.ndarray) -> np.ndarray:
+    """A plain residual network."""
+    hidden = _relu(_linear(inputs.astype(np.float32, copy=False), layers[0]))
+    for layer in layers[1:-1]:
+        hidden += _relu(_linear(hidden, layer))
+    return _linear(hidden, layers[-1])
+
+
+def residual_columns(view: View) -> np.ndarray:
+    return np.arange(MARK_COLUMNS if isinstance(view, LadderView) else 0, view.size)
+
+
+def _residual_shapes(view: View, width: int, layers: int) -> Shapes:
+    outputs = len(tags_of(view).names) if isinstance(view, LadderView) else view.actions
+    return residual_shapes(len(residual_columns(view)), width, layers, outputs)
+
+
+def _residual_scores(view: View, layers: Layers, observation: np.ndarray) -> np.ndarray:
+    outputs = forward(layers, observation[:, -layers[0][0].shape[1] :] * STEPS)
+    return action_scores(view, observation, outputs) if isinstance(view, LadderView) else outputs
+
+
+@functools.lru_cache(maxsize=64)
+def suit_columns(view: View) -> tuple[np.ndarray, np.ndarray]:
+    """The features of the table as a whole, and (slots, features) for those that every suit has."""
+    if not isinstance(view, LadderView):
+        raise SpadesError(f"the suits architecture needs the canonical view, not {view.name}")
+    table: list[int] = []
+    slots: list[list[int]] = [[] for _ in range(SUIT_COUNT)]
+    for column, (fact, entry, _, _) in enumerate(view.features):
+        if fact in BY_OTHER_SEAT_AND_SLOT:
+            slots[entry[1]].append(column)
+        elif fact in (*BY_SLOT, "marks", "held_low") or (fact == "held" and entry[1] < SUIT_SIZE):
+            slots[entry[0]].append(column)
+        else:
+            table.append(column)
+    return np.array(table), np.array(slots)
+
+
+def _suits_shapes(view: View, width: int, layers: int) -> Shapes:
+    table, slots = suit_columns(view)
+    suit, suit_tags = width // 2, len(PLACES) + len(ROLES)
+    return [
+        (width, len(table)),
+        (suit, slots.shape[1]),
+        (width, SUIT_COUNT * suit),
+        *[(width, width)] * (layers - 1),
+        (SUIT_COUNT * suit, width),
+        (len(tags_of(view).names) - tags_of(view).any_bid, width),
+        (view.cards - SIDE_CARDS + suit_tags, suit),
+    ]
+
+
+def _suits_scores(view: View, layers: Layers, observation: np.ndarray) -> np.ndarray:
+    (table_columns, slot_columns), rows, depths = suit_columns(view), len(observation), view.cards - SIDE_CARDS
+    read_table, read_suit, mix, *trunk, advise, bid, play = layers
+    suits = _relu(_linear(observation[:, slot_columns].reshape(rows * SUIT_COUNT, -1), read_suit)).reshape(rows, -1)
+    hidden = _relu(_linear(observation[:, table_columns], read_table) + _linear(suits, mix))
+    for layer in trunk:
+        hidden += _relu(_linear(hidden, layer))
+    advised = _relu(suits + _linear(hidden, advise)).reshape(rows * SUIT_COUNT, -1)
+    cards, places, roles = np.split(_linear(advised, play).reshape(rows, SUIT_COUNT, -1), [depths, -len(ROLES)], 2)
+    parts = cards[:, :SPADES, :SUIT_SIZE], cards[:, SPADES], places, roles, _linear(hidden, bid)
+    return action_scores(view, observation, np.concatenate([part.reshape(rows, -1) for part in parts], axis=1))
+
+
+ARCHITECTURES = {
+    "residual": Architecture(residual_columns, STEPS, 1, _residual_shapes, _residual_scores),
+    "suits": Architecture(lambda view: suit_columns(view)[0], 1, 5, _suits_shapes, _suits_scores),
+}

@@ -1,0 +1,66 @@
+"""How the built-in networks turn their outputs into a score for each action.
+
+A card's score is the sum of three outputs, its tags: its depth, its place in the holding, and its role in the trick.
+So what is learned about "the cheapest winner" holds at every depth. The view's marks say which tags a card has.
+"""
+
+import functools
+from typing import NamedTuple
+
+import numpy as np
+
+from spades_env.core.cards import MAX_SPADES, SIDE_CARDS, SPADES, SUIT_COUNT, SUIT_SIZE
+from spades_env.views.canonical.facts import MARKS
+from spades_env.views.canonical.features import MARK_SCALE
+from spades_env.views.view import View
+
+MARK_COLUMNS = SUIT_COUNT * len(MARKS)
+PLACES = ("middle", "lowest", "highest", "only")
+ROLES = ("loser", "highest-loser", "winner", "cheapest-winner")
+_MARK_VALUES = MAX_SPADES + 1
+
+
+class Tags(NamedTuple):
+    """`marks @ key_weights + key_bases` is, for the places and the roles of each slot, a row of `by_depth`."""
+
+    names: tuple[str, ...]
+    key_weights: np.ndarray
+    key_bases: np.ndarray
+    by_depth: np.ndarray
+    bids: np.ndarray
+    any_bid: int
+
+
+@functools.lru_cache(maxsize=64)
+def tags_of(view: View) -> Tags:
+    numbers = range(1, view.rules.tricks + 1)
+    names = [*view.action_names[: view.cards]]
+    names += [f"{kind}[{slot}]" for kinds in (PLACES, ROLES) for slot in range(SUIT_COUNT) for kind in kinds]
+    names += ["any-bid", "nil", *(f"bid-{n}" for n in numbers), "look", "blind-nil", *(f"blind-{n}" for n in numbers)]
+    names += ["bid-0"] * (view.name != "ladder-1")
+    names += [f"padding[{index}]" for index in range(-len(names) % 16)]
+
+    # The marks come in pairs: the lowest and highest choice, then the cheapest winner and the highest loser.
+    first, second, mark = np.ogrid[:_MARK_VALUES, :_MARK_VALUES, 1 : view.cards - SIDE_CARDS + 1]
+    places = (mark == first) + 2 * (mark == second)
+    roles = np.where(mark <= first, 2 + (mark == first), mark == second)
+    starts = view.cards + len(PLACES) * np.arange(2 * SUIT_COUNT).reshape(2, SUIT_COUNT, 1, 1, 1)
+    by_depth = (starts + np.stack([places, roles])[:, None]).reshape(-1, mark.size)
+    weights = np.zeros((SUIT_COUNT, 2, 2, 2, SUIT_COUNT), np.float32)
+    for slot, pair in np.ndindex(SUIT_COUNT, 2):
+        weights[slot, pair, :, pair, slot] = MARK_SCALE * _MARK_VALUES, MARK_SCALE
+    bases = np.arange(2 * SUIT_COUNT, dtype=np.float32) * _MARK_VALUES**2
+    bids = np.array([names.index(name) for name in view.action_names[view.cards :]])
+    return Tags(tuple(names), weights.reshape(MARK_COLUMNS, -1), bases, by_depth, bids, names.index("any-bid"))
+
+
+def action_scores(view: View, observation: np.ndarray, outputs: np.ndarray) -> np.ndarray:
+    tags, rows = tags_of(view), len(outputs)
+    keys = (observation[:, :MARK_COLUMNS] @ tags.key_weights + tags.key_bases).astype(np.intp)
+    starts = np.arange(0, outputs.size, outputs.shape[1])[:, None, None]
+    found = outputs.take(tags.by_depth.take(keys, 0) + starts)
+    extra = found[:, :SUIT_COUNT] + found[:, SUIT_COUNT:]
+    bids = outputs[:, tags.bids] + 2 * outputs[:, tags.any_bid, None]
+    scores = np.concatenate([extra[:, :SPADES, :SUIT_SIZE].reshape(rows, -1), extra[:, SPADES], bids], axis=1)
+    scores[:, : view.cards] += outputs[:, : view.cards]
+    return scores

@@ -1,15 +1,23 @@
-"""A training recipe. The defaults are the five-minute run; docs/training.md explains how to change them."""
+"""A training recipe. The defaults, which stand only here, are the five-minute run."""
 
+import contextlib
+import os
+import tomllib
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
+import numpy as np
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, field_validator, model_validator
 
+from spades_agents.neural.architectures import ARCHITECTURES
 from spades_env.core.rules import PRESETS, Rules
-from spades_env.errors import SpadesError, brief, suggest
-from spades_env.files import FilePath, read_toml
+from spades_env.errors import SpadesError, brief, check_version, one_of, suggest
+from spades_env.files import FilePath, read_table
+from spades_env.views.view import VIEWS
 
 DEFAULT_MINUTES = 5.0
+FORMAT_VERSION = 1
 
 Share = Annotated[float, Field(ge=0, le=1)]
 _AnyCase = BeforeValidator(lambda word: word.strip().lower() if isinstance(word, str) else word)
@@ -18,14 +26,45 @@ _AnyCase = BeforeValidator(lambda word: word.strip().lower() if isinstance(word,
 class Section(BaseModel):
     model_config = ConfigDict(extra="forbid", strict=True, frozen=True, allow_inf_nan=False)
 
+    def __init__(self, /, **settings: Any) -> None:
+        try:
+            super().__init__(**settings)
+        except ValidationError as errors:
+            raise SpadesError(_explain(type(self), errors)) from None
+
+    __init__.__pydantic_base_init__ = True  # type: ignore[attr-defined]  # A nested section is left to its parent.
+
+    @field_validator("*", mode="before")
+    @classmethod
+    def _plain(cls, value: Any) -> Any:
+        if isinstance(value, Rules):
+            return value.to_dict()
+        return (
+            os.fsdecode(value)
+            if isinstance(value, os.PathLike)
+            else value.item()
+            if isinstance(value, np.generic)
+            else value
+        )
+
 
 class Network(Section):
+    policy: str = "residual"
+    """A built-in architecture, or `module:factory`. The sizes below are for the built-in networks."""
+    critic: str = "residual"
+    view: Annotated[str, BeforeValidator(lambda name: one_of("view", name, VIEWS))] = "canonical"
     width: int = Field(default=192, ge=16, le=2048)
     layers: int = Field(default=3, ge=1, le=12)
     critic_width: int = Field(default=160, ge=16, le=2048)
     critic_layers: int = Field(default=2, ge=1, le=12)
     belief_width: int = Field(default=256, ge=16, le=2048)
     belief_layers: int = Field(default=2, ge=1, le=12)
+
+    @field_validator("policy", "critic")
+    @classmethod
+    def _known(cls, name: str, field: Any) -> str:
+        built_in = ARCHITECTURES if field.field_name == "policy" else ["residual"]
+        return name if ":" in name else one_of("architecture", name, [*built_in, "module:factory"])
 
 
 class Ppo(Section):
@@ -34,8 +73,9 @@ class Ppo(Section):
     minibatches: int = Field(default=8, ge=1, le=256)
     keep_share: float = Field(default=0.25, ge=0.01, le=1)
     """The share of decisions that reach the gradient, chosen by how much each matters."""
-    imitation_updates: int = Field(default=20, ge=0)
-    """Updates that copy `hard-scripted` before PPO starts."""
+    imitation_updates: int = Field(default=20, ge=0, le=10**9)
+    """Updates that copy the teacher before PPO starts."""
+    teacher: str = Field(default="hard-scripted", min_length=1)
     learning_rate: float = Field(default=5e-3, gt=0, le=1)
     decay_share: Share = 0.6
     """The rate falls to zero over this last share of the budget."""
@@ -62,16 +102,16 @@ class Reward(Section):
 
 
 class League(Section):
-    """Shares of the tables at which the learner does not hold every seat."""
+    """Shares of the games in which the learner does not hold every seat."""
 
     scripted_opponents: Share = 0.15
     scripted_partners: Share = 0.06
     past_opponents: Share = 0.05
     past_partners: Share = 0.02
-    snapshot_updates: int = Field(default=100, ge=1)
+    snapshot_updates: int = Field(default=100, ge=1, le=10**9)
     size: int = Field(default=8, ge=1, le=64)
     opponent: str | None = Field(default=None, min_length=1)
-    """A bot that holds the other teams at every table, in place of the shares."""
+    """A bot that holds the other teams in every game, in place of the shares."""
 
     @model_validator(mode="after")
     def _shares_fit(self) -> Self:
@@ -81,7 +121,7 @@ class League(Section):
 
 
 class Config(Section):
-    version: Literal[1] = 1
+    version: Annotated[int, BeforeValidator(lambda found: check_version("the config", found, FORMAT_VERSION))] = 1
     rules: str | dict[str, Any] = "standard"
     seed: int = Field(default=0, ge=0, lt=2**63)
     minutes: float | None = Field(default=None, gt=0, le=1e6)
@@ -94,6 +134,8 @@ class Config(Section):
     checkpoint_seconds: float = Field(default=45.0, ge=0, le=86_400)
     keep_checkpoints: int = Field(default=3, ge=2, le=10_000)
     evaluation_seconds: float = Field(default=60.0, ge=0)
+    evaluation_updates: int | None = Field(default=None, ge=1, le=10**9)
+    """Evaluate every so many updates, in place of the seconds."""
     evaluation_games: int = Field(default=100, ge=0, le=100_000)
     network: Network = Network()
     ppo: Ppo = Ppo()
@@ -117,26 +159,61 @@ class Config(Section):
         budget = {"minutes": None, "updates": None} if given.keys() & {"minutes", "updates"} else {}
         return parse_config(self.model_dump(exclude_unset=True) | budget | given)
 
+    def with_settings(self, settings: Iterable[str]) -> "Config":
+        """This config with each `KEY=VALUE` applied, as in `ppo.entropy=0.1` or `rules.target=300`."""
+        table = self.model_dump(exclude_unset=True)
+        for setting in settings:
+            key, equals, text = (part.strip() for part in setting.partition("="))
+            section, dot, name = key.lower().partition(".")
+            if not (key and equals):
+                raise SpadesError(f"a setting is KEY=VALUE, as in ppo.entropy=0.1, not {brief(setting)}")
+            if section == "rules" and dot:
+                given = table.get("rules", "standard")
+                table["rules"] = Rules.load(given).to_dict() if isinstance(given, str) else given
+            elif section in ("minutes", "updates"):
+                table |= {"minutes": None, "updates": None}
+            inner = table.get(section) if isinstance(table.get(section), dict) else {}
+            table[section] = {**inner, name: _typed_value(text)} if dot else _typed_value(text)  # type: ignore[dict-item]
+        return parse_config(table)
+
+
+def _typed_value(text: str) -> Any:
+    """As TOML would read it, though text needs no quotes."""
+    if text.lower() in (words := {"true": True, "false": False, "none": None, "null": None}):
+        return words[text.lower()]
+    for read in (lambda: tomllib.loads(f"value = {text}")["value"], lambda: float(text)):
+        with contextlib.suppress(ValueError, RecursionError):
+            return read()
+    return text
+
+
+def _explain(kind: Any, errors: ValidationError) -> str:
+    error = errors.errors()[0]
+    place = [str(part) for part in error["loc"]]
+    if error["type"] == "extra_forbidden":
+        section = kind.model_fields[place[0]].annotation if len(place) > 1 else kind
+        return f"unknown key {brief('.'.join(place))}: {suggest(place[-1], section.model_fields)}"
+    if error["type"] == "value_error":
+        return ": ".join([*place, str(error["ctx"]["error"])])
+    if place[:1] == ["rules"]:
+        return f"rules must be a preset, a file, a table of options or a Rules, not {brief(error['input'])}"
+    return f"{'.'.join(place) or 'the config'} = {brief(error['input'])}: {error['msg'].lower()}"
+
 
 def parse_config(table: dict[str, Any]) -> Config:
+    if isinstance(table, Mapping):
+        check_version("the config", table.get("version", FORMAT_VERSION), FORMAT_VERSION)
     try:
         return Config.model_validate(table)
     except ValidationError as errors:
-        error = errors.errors()[0]
-    place = [str(part) for part in error["loc"]]
-    if error["type"] == "extra_forbidden":
-        section: Any = Config.model_fields[place[0]].annotation if len(place) > 1 else Config
-        raise SpadesError(f"unknown key {brief('.'.join(place))}: {suggest(place[-1], section.model_fields)}")
-    if error["type"] == "value_error":
-        raise SpadesError(": ".join([*place, str(error["ctx"]["error"])]))
-    raise SpadesError(f"{'.'.join(place)} = {brief(error['input'])}: {error['msg'].lower()}")
+        raise SpadesError(_explain(Config, errors)) from None
 
 
 def load_config(path: FilePath) -> Config:
-    """A config file. A rules file that it names is found beside it."""
-    table = read_toml(path)
+    """A config in TOML, or a run's own config.json. A rules file that it names is found beside it."""
+    table = read_table(path)
     rules = table.get("rules")
-    if isinstance(rules, str) and rules.lower() not in PRESETS and (Path(path).parent / rules).is_file():
+    if isinstance(rules, str) and rules.lower() not in PRESETS and os.path.isfile(Path(path).parent / rules):
         table["rules"] = str(Path(path).parent / rules)
     try:
         config = parse_config(table)

@@ -1,180 +1,240 @@
 """A whole run: its budget, its checkpoints, and stopping and resuming."""
 
-import ctypes
 import os
-import platform
-import signal
+import sys
 import threading
 import time
-from collections.abc import Iterator
-from contextlib import ExitStack, closing, contextmanager
-from dataclasses import dataclass
+from contextlib import ExitStack, closing
 from importlib.metadata import version
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
-import torch
-from threadpoolctl import threadpool_limits
+import numpy as np
 
 from spades_agents.arena.contest import usable_cores
 from spades_agents.base import Bot
+from spades_agents.hard_tier import StoredPolicy
 from spades_agents.neural.bot import NeuralBot
 from spades_agents.neural.policy import Policy
 from spades_agents.registry import load
-from spades_agents.scripted.bot import ScriptedBot
-from spades_env.errors import SpadesError
-from spades_env.files import FilePath, write_file
-from spades_train.config import DEFAULT_MINUTES, Config
-from spades_train.fine_tuning import fine_tuning, starting_policy
+from spades_agents.scripted.bot import NORMAL, ScriptedBot
+from spades_env.errors import SpadesError, flag, function, instance
+from spades_env.files import FilePath
+from spades_train.callbacks import Callback, Outcome, Progress
+from spades_train.config import DEFAULT_MINUTES, Config, Section
+from spades_train.export.modules import new_exporter
+from spades_train.fine_tuning import fine_tuning, start_from, starting_policy
+from spades_train.networks.checks import Factory, factory_name
+from spades_train.networks.model import Model, seeded
 from spades_train.ppo.learner import Learner
 from spades_train.runtime.cluster import Cluster
 from spades_train.runtime.reporting import Reporter
 from spades_train.runtime.run_folder import Checkpoint, RunFolder
-from spades_train.runtime.threads import Crew
+from spades_train.runtime.signals import stop_on_signal
+from spades_train.runtime.threads import Threads, library_threads
 
 MAX_DEFAULT_THREADS = 4
 
 
-@dataclass(frozen=True)
-class Outcome:
-    policy: Path
-    updates: int
-    hands: int
-    seconds: float
-    stopped: bool
-    """A signal ended the run before its budget did."""
+class Hooks(NamedTuple):
+    """What the calling program supplies."""
+
+    policy: Factory | None
+    critic: Factory | None
+    callback: Callback | None
+    progress: bool
 
 
-def train(config: Config, out: FilePath, *, progress: bool = True) -> Outcome:
-    """Trains a new run in the folder `out`, which must be empty or absent."""
-    rules = config.resolved_rules()
-    start = starting_policy(config.init, rules) if config.init else None
-    if start:
-        config = fine_tuning(config, start)
+def train(
+    config: Config,
+    out: FilePath,
+    *,
+    policy: Factory | str | None = None,
+    critic: Factory | str | None = None,
+    callback: Callback | None = None,
+    progress: bool = True,
+) -> Outcome:
+    """Trains a new run in the folder `out`, which must be empty or absent.
+
+    `policy` and `critic` make a module from a `Spec`. `callback` is given a `Progress` after each update.
+    """
+    rules, folder = instance("config", config, Config).resolved_rules(), RunFolder(out)
+    hooks, names = _hooks(policy, critic, callback, progress)
     # The rules are stored whole, so a later change to a rules file cannot alter the run.
-    config = config.changed(rules=rules.to_dict())
-    return _run(config, RunFolder(out), start, None, progress)
+    config = config.changed(rules=rules.to_dict(), network=config.network.model_dump(exclude_unset=True) | names)
+    start = starting_policy(config.init, rules) if config.init else None
+    return _run(fine_tuning(config, start) if start else config, folder, start, None, hooks)
 
 
-def resume(out: FilePath, *, progress: bool = True, **changes: Any) -> Outcome:
+def resume(
+    out: FilePath,
+    *,
+    policy: Factory | str | None = None,
+    critic: Factory | str | None = None,
+    callback: Callback | None = None,
+    progress: bool = True,
+    **changes: Any,
+) -> Outcome:
     """Continues a run from its last good checkpoint. `minutes` or `updates` is the run's new total."""
-    folder = RunFolder(out)
+    folder, (hooks, names) = RunFolder(out), _hooks(policy, critic, callback, progress)
     checkpoint = folder.latest()
-    stored = checkpoint.config.model_dump(exclude={"rules"})
-    sections = {name: stored[name] | value for name, value in changes.items() if isinstance(stored.get(name), dict)}
-    config = checkpoint.config.changed(**changes | sections)
-    config = config.changed(rules=config.resolved_rules().to_dict())
-    for name in ("rules", "seed", "network"):
-        if getattr(config, name) != getattr(checkpoint.config, name):
+    stored = checkpoint.config
+    for name, value in changes.items():
+        value = value.model_dump(exclude_unset=True) if isinstance(value, Section) else value
+        if (
+            name in Config.model_fields
+            and isinstance(own := getattr(stored, name), Section)
+            and isinstance(value, dict)
+        ):
+            changes[name] = own.model_dump() | value
+    config = stored.changed(**changes)
+    network: dict[str, Any] = config.network.model_dump() | names
+    for name, own in stored.network:
+        # A factory may have moved. With `init`, the sizes that were asked for grew to those of that policy.
+        if ":" in str(own) and ":" in str(network[name]):
+            continue
+        if network[name] != own and not (stored.init and isinstance(own, int) and network[name] < own):
+            raise SpadesError(
+                f"{folder.path} was started with other network settings, which cannot change: {name} is {own}"
+            )
+        network[name] = own
+    for name, same in (
+        ("rules", config.resolved_rules() == stored.resolved_rules()),
+        ("seed", config.seed == stored.seed),
+    ):
+        if not same:
             raise SpadesError(f"{folder.path} was started with other {name} settings, which cannot change")
-    return _run(config, folder, None, checkpoint, progress)
+    if config.init != stored.init:
+        print(f"spades: init is not used, since {folder.path} has started already", file=sys.stderr)
+    config = config.changed(rules=stored.resolved_rules().to_dict(), network=network)
+    return _run(config.model_copy(update={"init": stored.init}), folder, None, checkpoint, hooks)
 
 
-def _crew_size(config: Config, opponent: Bot | None) -> int:
-    if not isinstance(opponent, NeuralBot | ScriptedBot | None):
-        return 1  # Other bots have state of their own, which threads cannot share.
+def _hooks(policy: Any, critic: Any, callback: Any, progress: Any) -> tuple[Hooks, dict[str, str]]:
+    """Also returns what the config is to call the networks."""
+    given = {role: one for role, one in (("policy", policy), ("critic", critic)) if one is not None}
+    made = {role: function(role, one) for role, one in given.items() if not isinstance(one, str)}
+    callback = None if callback is None else function("callback", callback)
+    hooks = Hooks(made.get("policy"), made.get("critic"), callback, flag("progress", progress))
+    return hooks, given | {role: factory_name(one) for role, one in made.items()}
+
+
+def _thread_counts(config: Config, model: Model, teacher: Bot | None, opponent: Bot | None) -> tuple[int, int]:
+    """How many shares the games are split into, and how many threads torch then has for each product."""
     cores = usable_cores() // int(os.environ.get("LOCAL_WORLD_SIZE", "1"))
-    return min(config.threads or min(max(cores, 1), MAX_DEFAULT_THREADS), config.ppo.hands // config.ppo.minibatches)
+    threads = config.threads or min(max(cores, 1), MAX_DEFAULT_THREADS)
+    plain_teacher = isinstance(teacher, NeuralBot | None) or (teacher is not None and teacher.level >= NORMAL)
+    if model.has_state or not plain_teacher or not isinstance(opponent, NeuralBot | ScriptedBot | None):
+        return 1, threads  # Threads could not share that state and still repeat from the seed.
+    return min(threads, config.ppo.hands // config.ppo.minibatches), 1
 
 
-def _run(config: Config, folder: RunFolder, start: Policy | None, saved: Checkpoint | None, progress: bool) -> Outcome:
+def _run(config: Config, folder: RunFolder, start: Policy | None, saved: Checkpoint | None, hooks: Hooks) -> Outcome:
     began = time.monotonic() - (saved.seconds if saved else 0)
     with ExitStack() as stack:
         cluster = stack.enter_context(closing(Cluster(config.device)))
-        stack.enter_context(tuned_process())
-        stop = stack.enter_context(_stop_on_signal())
-        opponent = load(config.league.opponent, config.resolved_rules(), 0) if config.league.opponent else None
-        crew = stack.enter_context(closing(Crew(_crew_size(config, opponent))))
-        learner = Learner(config, cluster, crew, opponent and stack.enter_context(closing(opponent)))
+        if cluster.rank == 0 and not saved:
+            folder.check_unused()
+        stop = stack.enter_context(stop_on_signal())
+        with seeded(config.seed, cluster.device):
+            model = Model(config, hooks.policy, hooks.critic)
         if start:
-            learner.model.start_from(start)
+            start_from(model, start)
+        imitating = config.init is None and (saved.state["counts"][0] if saved else 0) < config.ppo.imitation_updates
+        teacher, opponent = (
+            stack.enter_context(closing(load(name, model.rules, 0))) if name else None
+            for name in (config.ppo.teacher if imitating else None, config.league.opponent)
+        )
+        shares, splits = _thread_counts(config, model, teacher, opponent)
+        stack.enter_context(library_threads(splits))
+        learner = Learner(config, model, cluster, stack.enter_context(closing(Threads(shares))), teacher, opponent)
         if saved:
             learner.restore(saved.state)
-        reporter = None
+        run = _Run(learner, folder, hooks.callback, stop, began)
+        run.export()  # Every process refuses a network that cannot be exported, before anything is written.
         if cluster.rank == 0:
-            if not saved:
-                folder.check_unused()
             stack.enter_context(folder.locked())
             if not saved:
                 folder.check_unused()  # again, now that no other trainer can be starting
-        _save(learner, folder, time.monotonic() - began)
-        if cluster.rank == 0:
-            reporter = stack.enter_context(closing(Reporter(learner, folder.logs, progress)))
-        return _loop(learner, folder, reporter, stop, began)
+        run.save()
+        reporter = Reporter(learner, folder.logs, hooks.progress) if cluster.rank == 0 else None
+        return run.loop(reporter and stack.enter_context(closing(reporter)))
 
 
-def _loop(
-    learner: Learner, folder: RunFolder, reporter: Reporter | None, stop: threading.Event, began: float
-) -> Outcome:
-    config = learner.config
-    saved_at = evaluated_at = -1.0
-    while True:
-        seconds, stopping = learner.cluster.maximum([time.monotonic() - began, stop.is_set()])
-        done = (
-            learner.updates / config.updates if config.updates else seconds / 60 / (config.minutes or DEFAULT_MINUTES)
-        )
-        if saved_at < 0:
-            saved_at = evaluated_at = seconds
-        finished = done >= 1 and learner.updates > 0
-        if finished or stopping or seconds - saved_at >= config.checkpoint_seconds:
-            _save(learner, folder, seconds)
-            saved_at = seconds
-        if reporter and not stopping and (finished or seconds - evaluated_at >= config.evaluation_seconds):
-            reporter.evaluate(seconds)
-            evaluated_at = seconds
-        if finished or stopping:
-            if reporter and finished:
-                reporter.finish()
-            return Outcome(folder.policy, learner.updates, learner.hands, seconds, not finished)
-        started = time.monotonic()
-        metrics = learner.update(min(done, 1.0))
-        speed = config.ppo.hands * learner.cluster.size / (time.monotonic() - started)
-        if reporter:
-            reporter.update(metrics | {"time/hands_per_second": speed}, min(done, 1.0))
+class _Run:
+    def __init__(
+        self, learner: Learner, folder: RunFolder, callback: Callback | None, stop: threading.Event, began: float
+    ) -> None:
+        self._learner, self._folder, self._callback, self._stop, self._began = learner, folder, callback, stop, began
+        self._exporter = None if learner.model.architecture else new_exporter(learner.model.view)
+        self._failure: Exception | None = None
 
+    def _clock(self) -> tuple[float, float]:
+        """The seconds and the share of the budget that are spent, on which all processes agree."""
+        config, (seconds,) = self._learner.config, self._learner.cluster.maximum([time.monotonic() - self._began])
+        if config.updates:
+            return seconds, min(self._learner.updates / config.updates, 1.0)
+        return seconds, min(seconds / 60 / (config.minutes or DEFAULT_MINUTES), 1.0)
 
-def _save(learner: Learner, folder: RunFolder, seconds: float) -> None:
-    state = learner.state()
-    if learner.cluster.rank == 0:
-        folder.save(learner.updates, Checkpoint(learner.config, state, seconds))
-        write_file(folder.config, learner.config.model_dump_json(indent=2).encode())
-        provenance = {
+    def loop(self, reporter: Reporter | None) -> Outcome:
+        learner, config = self._learner, self._learner.config
+        seconds, spent = self._clock()
+        saved_at = evaluated_at = seconds
+        while (spent < 1 or not learner.updates) and not learner.cluster.maximum([self._stop.is_set()])[0]:
+            if seconds - saved_at >= config.checkpoint_seconds:
+                self.save()
+                saved_at = seconds
+            started = time.monotonic()
+            metrics = learner.update(spent)
+            metrics["time/hands_per_second"] = config.ppo.hands * learner.cluster.size / (time.monotonic() - started)
+            seconds, spent = self._clock()
+            if reporter:
+                reporter.update(metrics, spent)
+                every = config.evaluation_updates
+                due = learner.updates % every == 0 if every else seconds - evaluated_at >= config.evaluation_seconds
+                if (due or spent == 1) and not self._stop.is_set():
+                    metrics |= reporter.evaluate(seconds)
+                    evaluated_at = seconds
+                self._call_back(Progress(learner.updates, learner.hands, seconds, metrics, learner.model.player))
+        policy = self.save()
+        if self._failure:
+            raise self._failure
+        if reporter and spent == 1:
+            reporter.finish()
+        return Outcome(policy, learner.updates, learner.hands, seconds, spent < 1 or not learner.updates)
+
+    def _call_back(self, progress: Progress) -> None:
+        """An exception in the callback stops the run too, and is raised once the run is saved."""
+        try:
+            answer = self._callback(progress) if self._callback else None
+        except Exception as error:
+            self._failure, answer = error, False
+        if answer is False or answer is np.False_:
+            self._stop.set()
+
+    def export(self) -> StoredPolicy:
+        learner = self._learner
+        if self._exporter:
+            return self._exporter.export(learner.model.acting())
+        policy = learner.model.export()
+        policy.provenance = {
             "config": learner.config.model_dump(exclude={"rules"}),
             "updates": learner.updates,
             "hands": learner.hands,
-            "seconds": round(seconds, 1),
+            "seconds": round(time.monotonic() - self._began, 1),
             "processes": learner.cluster.size,
-            "threads": learner.crew.size,
+            "threads": learner.threads.size,
             "precision": str(learner.dtype).removeprefix("torch."),
             "versions": {name: version(name) for name in ("spades-env", "torch")},
         }
-        learner.model.export(provenance).save(folder.policy)
+        return policy
 
-
-@contextmanager
-def _stop_on_signal() -> Iterator[threading.Event]:
-    """Ctrl-C and SIGTERM ask for a stop after the update in progress."""
-    stop = threading.Event()
-    signals = (signal.SIGINT, signal.SIGTERM) if threading.current_thread() is threading.main_thread() else ()
-    earlier = {number: signal.signal(number, lambda *_: stop.set()) for number in signals}
-    try:
-        yield stop
-    finally:
-        for number, handler in earlier.items():
-            signal.signal(number, handler)
-
-
-@contextmanager
-def tuned_process() -> Iterator[None]:
-    if platform.libc_ver()[0] == "glibc":
-        # Otherwise malloc returns each large tensor to the system, and every minibatch faults its pages in again.
-        mmap_threshold, trim_threshold, libc = -3, -1, ctypes.CDLL(None)
-        libc.mallopt(mmap_threshold, 32 << 20)
-        libc.mallopt(trim_threshold, 1 << 30)
-    usual = torch.get_num_threads()
-    torch.set_num_threads(1)
-    try:
-        with threadpool_limits(1, "blas"):  # The crew has the cores.
-            yield
-    finally:
-        torch.set_num_threads(usual)
+    def save(self) -> Path:
+        """Returns the path of the exported policy."""
+        learner = self._learner
+        checkpoint = Checkpoint(learner.config, learner.state(), time.monotonic() - self._began)
+        path = self._folder.policy_path(own_network=self._exporter is not None)
+        if learner.cluster.rank == 0:
+            self._folder.save(learner.updates, checkpoint, self.export())
+        learner.cluster.maximum([0])  # No process goes on until the files are there.
+        return path

@@ -1,5 +1,6 @@
-"""The `spades` command. Each subcommand imports what it needs when it runs, so that most never load torch."""
+"""The `spades` command. Only training, and exporting to ONNX, load torch."""
 
+import io
 import json
 import os
 import sys
@@ -8,8 +9,10 @@ import click
 
 from spades_env import Rules, SpadesError
 from spades_train.cli.arena import arena
+from spades_train.cli.compare import compare
+from spades_train.cli.export import export
 from spades_train.cli.table import hint, play, replay
-from spades_train.cli.training import export, train
+from spades_train.cli.training import train
 
 
 @click.group(invoke_without_command=True, context_settings={"help_option_names": ["-h", "--help"]})
@@ -31,14 +34,23 @@ def show_rules(rules: str, as_json: bool) -> None:
     click.echo(json.dumps(options, indent=2) if as_json else "\n".join(lines))
 
 
-for command in (train, export, arena, show_rules, play, replay, hint):
+for command in (train, export, arena, compare, show_rules, play, replay, hint):
     spades.add_command(command)
 
 
 def main(arguments: list[str] | None = None) -> None:
     """A user's mistake is one line on standard error, and exit status 2."""
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):  # A pipe's code page may lack a letter of a bot's or a file's name.
+            stream.reconfigure(errors="backslashreplace")
+    status = 0
     try:
-        status = spades.main(arguments, "spades", standalone_mode=False)
+        # click's own main would turn a closed pipe into status 1, and any EOFError into a silent abort.
+        with spades.make_context("spades", list(sys.argv[1:] if arguments is None else arguments)) as context:
+            status = spades.invoke(context)
+        sys.stdout.flush()
+    except click.exceptions.Exit as ended:
+        status = ended.exit_code
     except (click.Abort, KeyboardInterrupt):
         sys.exit(130)
     except BrokenPipeError:

@@ -1,13 +1,15 @@
 """`spades arena`."""
 
 import json
+import os
 from contextlib import ExitStack
-from dataclasses import asdict
 from typing import TYPE_CHECKING, Any
 
 import click
 
+from spades_env import SpadesError
 from spades_env.records.file import record_writer
+from spades_train.cli.options import check_plot, columns, warn_unused
 
 if TYPE_CHECKING:
     from spades_agents import MatchResult, Tournament
@@ -21,14 +23,6 @@ _STYLE_ROWS = {
     "blind_nil_success": ("blind nil made", ".1%"),
     "bags_per_hand": ("bags a hand", ".2f"),
 }
-
-
-def columns(rows: list[list[str]]) -> str:
-    """The first column to the left, and the rest to the right."""
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    return "\n".join(
-        "  ".join([row[0].ljust(widths[0]), *map(str.rjust, row[1:], widths[1:])]).rstrip() for row in rows
-    )
 
 
 def _verdict(match: "MatchResult") -> str:
@@ -60,11 +54,28 @@ def describe_match(match: "MatchResult") -> str:
 
 def describe_tournament(tournament: "Tournament") -> str:
     order = sorted(range(len(tournament.entrants)), key=lambda index: -tournament.ratings[index])
-    rows = [["", "rating", *(f"vs {place}" for place in range(1, len(order) + 1))]]
-    for place, index in enumerate(order, 1):
-        rates = ("-" if (rate := tournament.win_rates[index][other]) is None else f"{rate:.1%}" for other in order)
-        rows.append([f"{place} {tournament.entrants[index]}", f"{tournament.ratings[index]:+.0f}", *rates])
-    return "\n".join([columns(rows), "", *map(_verdict, tournament.matches), "", *_footer(tournament.matches)])
+
+    def grid(rates: list[list[float | None]], word: str) -> list[list[str]]:
+        rows = [["", *(f"{word} {place}" for place in range(1, len(order) + 1))]]
+        for place, index in enumerate(order, 1):
+            cells = ("-" if (rate := rates[index][other]) is None else f"{rate:.1%}" for other in order)
+            rows.append([f"{place} {tournament.entrants[index]}", *cells])
+        return rows
+
+    ratings = [["rating", "interval"]]
+    ratings += [
+        [f"{tournament.ratings[i]:+.0f}", "{:+.0f} to {:+.0f}".format(*tournament.rating_ci95[i])] for i in order
+    ]
+    parts = [
+        columns(
+            [[row[0], *rating, *row[1:]] for row, rating in zip(grid(tournament.win_rates, "vs"), ratings, strict=True)]
+        )
+    ]
+    if tournament.cross_play:
+        opponent = tournament.cross_matches[0].entrants[1]
+        parts.append(f"as partners, against {opponent}:\n" + columns(grid(tournament.cross_play, "with")))
+    matches = tournament.matches + tournament.cross_matches
+    return "\n\n".join([*parts, "\n".join(map(_verdict, matches)), "\n".join(_footer(matches))])
 
 
 @click.command()
@@ -77,16 +88,37 @@ def describe_tournament(tournament: "Tournament") -> str:
 @click.option("--workers", type=int, help="Threads. Default: one a core.")
 @click.option("--timeout", type=float, default=60.0, show_default=True, help="Seconds that your own bot may take.")
 @click.option("--record", metavar="FILE.jsonl", help="Save every game to a new file.")
+@click.option("--distinct", is_flag=True, help="Give every game its own deal, as for a dataset.")
+@click.option("--cross-play", metavar="BOT", help="Also play each two entrants as partners against this bot.")
+@click.option("--plot", metavar="FILE.png", help="Draw the ratings and tables.")
+@click.option("--per-deal", is_flag=True, help="Add the outcome of each deal to the JSON.")
 @click.option("--json", "as_json", is_flag=True)
-def arena(entrants: tuple[str, ...], record: str | None, as_json: bool, **options: Any) -> None:
+def arena(
+    entrants: tuple[str, ...],
+    record: str | None,
+    cross_play: str | None,
+    plot: str | None,
+    per_deal: bool,
+    as_json: bool,
+    **options: Any,
+) -> None:
     """Play bots against each other on duplicate deals. A+B is a mixed team."""
     from spades_agents import play_match, play_tournament
 
+    if options["hands"] is not None:
+        warn_unused("with --hands", "max_hands")
+    if not as_json:
+        warn_unused("without --json", "per_deal")
+    if plot and record and os.path.abspath(plot) == os.path.abspath(record):
+        raise SpadesError("--plot and --record name the same file")
+    check_plot(plot)
     with ExitStack() as stack:
         options |= {"progress": True, "record": stack.enter_context(record_writer(record)) if record else None}
-        if len(entrants) == 2:
+        if len(entrants) == 2 and not (cross_play or plot):
             match = play_match(*entrants, **options)
-            click.echo(json.dumps(match.to_dict(), indent=2) if as_json else describe_match(match))
+            click.echo(json.dumps(match.to_dict(per_deal), indent=2) if as_json else describe_match(match))
         else:
-            table = play_tournament(entrants, **options)
-            click.echo(json.dumps(asdict(table), indent=2) if as_json else describe_tournament(table))
+            table = play_tournament(entrants, cross_play=cross_play, **options)
+            click.echo(json.dumps(table.to_dict(per_deal), indent=2) if as_json else describe_tournament(table))
+            if plot:
+                table.plot(plot)

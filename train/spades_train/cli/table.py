@@ -2,6 +2,7 @@
 
 import itertools
 import json
+import re
 import sys
 from dataclasses import asdict
 from typing import TYPE_CHECKING, Any
@@ -9,22 +10,24 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from spades_env import Game, SpadesError, read_records
+from spades_env.errors import brief, import_extra
+from spades_env.files import check_output
 from spades_env.records.record import GameRecord
-from spades_env.render import import_extra
 from spades_env.render.text import describe
-from spades_train.cli.arena import columns
+from spades_train.cli.options import columns, warn_unused
 
 if TYPE_CHECKING:
-    from spades_agents.advice.coach import Advice
+    from spades_agents.advice.coach import Advice, Move
 
 
 @click.command()
 @click.option("--port", type=click.IntRange(0, 65535), default=8765, show_default=True, help="0 picks a free one.")
 @click.option("--no-browser", is_flag=True, help="Print the address without opening it.")
 @click.option("--policy", "policies", multiple=True, metavar="FILE", help="Offer an exported policy as a level.")
-def play(port: int, no_browser: bool, policies: tuple[str, ...]) -> None:
+@click.option("--rules", multiple=True, metavar="FILE", help="Offer house rules, or start on a preset.")
+def play(port: int, no_browser: bool, policies: tuple[str, ...], rules: tuple[str, ...]) -> None:
     """Play or watch at a table in the browser."""
-    import_extra("spades_agents.table.server", "play").serve(port, policies, open_browser=not no_browser)
+    import_extra("spades_agents.table.server", "play").serve(port, policies, open_browser=not no_browser, rules=rules)
 
 
 def _one_record(file: str, number: int) -> GameRecord:
@@ -40,7 +43,10 @@ def _show_game(record: GameRecord, pause: bool) -> None:
             click.echo("\n" + describe(game))
         if action is not None:
             click.echo(f"seat {game.turn}: {record.rules.action_names[action]}")
-            if pause and input("Enter for the next move, q to stop: ").strip().lower() == "q":
+            if (
+                pause
+                and click.prompt("Enter for the next move, q to stop", "", show_default=False).strip().lower() == "q"
+            ):
                 raise click.exceptions.Exit
 
 
@@ -72,7 +78,10 @@ def _show_review(record: GameRecord, bot: str, deals: int | None, top: int) -> N
 @click.option("--top", type=click.IntRange(1), default=10, show_default=True, help="Decisions to list.")
 def replay(file: str, number: int | None, gif: str | None, review: bool, bot: str, deals: int | None, top: int) -> None:
     """Step through recorded games, checking each move. It pauses only at a terminal."""
+    if not review:
+        warn_unused("without --review", "bot", "deals", "top")
     if gif:
+        check_output(gif, file, bot)
         import_extra("spades_env.render.picture", "render").write_gif(_one_record(file, number or 1), gif)
         click.echo(gif)
     if review:
@@ -85,8 +94,8 @@ def replay(file: str, number: int | None, gif: str | None, review: bool, bot: st
 
 def _recorded_position(record: GameRecord, point: str) -> Game:
     hand, _, move = point.partition(":")
-    if not (hand.isdecimal() and move.isdecimal()):
-        raise SpadesError(f"--at is HAND:MOVE, both from 1, as in 2:17, not {point!r}")
+    if not re.fullmatch(r"\d{1,9}:\d{1,9}", point):
+        raise SpadesError(f"--at is HAND:MOVE, both from 1, as in 2:17, not {brief(point)}")
     for game, hand_number, move_number, _ in record.decisions():
         if (hand_number, move_number) == (int(hand), int(move)):
             return game
@@ -94,8 +103,18 @@ def _recorded_position(record: GameRecord, point: str) -> Game:
 
 
 def _describe_advice(advice: "Advice") -> str:
+    runs: dict[str, list[Move]] = {}
+    for move in advice.moves:
+        runs.setdefault(move.plays_as, []).append(move)
     rows = [
-        [move.name, f"{move.probability:.1%}", f"{move.win_chance:.1%}", f"{move.margin:+.1f}"] for move in advice.moves
+        [
+            " ".join(move.name for move in run),
+            f"{sum(move.probability for move in run):.0%}",
+            f"{run[0].win_chance:.0%}",
+            f"{run[0].margin:+.0f}",
+            "advised" if run[0].name == advice.best else "as good" if run[0].as_good else "",
+        ]
+        for run in runs.values()
     ]
     nil = "safe" if advice.safe_nil else "not safe"
     worth = (
@@ -103,15 +122,21 @@ def _describe_advice(advice: "Advice") -> str:
         if advice.tricks is None
         else f"as dealt, the hand is worth {advice.tricks:.1f} tricks, and is {nil} for nil"
     )
-    table = columns([["move", "probability", "win chance", "margin"], *rows])
-    return f"{worth}\n\n{table}\n\nadvice: {advice.best} (values from {advice.deals} sampled deals)"
+    table = columns([["move", f"{advice.adviser} plays it", "chance to win the game", "points this hand", ""], *rows])
+    others = " ".join(move.name for move in advice.moves[1:] if move.as_good)
+    verdict = f"advice: {advice.best}" + (f" (about as good: {others})" if others else "")
+    return (
+        f"{worth}\n\n{table}\n\n{verdict}\n{advice.summary} Each was tried on {advice.deals} deals of the hidden cards."
+    )
 
 
 @click.command()
 @click.argument("file", required=False)
-@click.option("--hand", help='The cards you hold now, as in "AS KS 10h 4♦ ...".')
+@click.option("--hand", help='The cards you hold now, as in "AS KS 10h 4D ...".')
 @click.option("--bids", default="", help='The bids so far, in the order made, as in "3 nil 4".')
 @click.option("--plays", default="", help="Every card played in this hand, in order.")
+@click.option("--gave", default="", help="The cards that you passed after a nil.")
+@click.option("--received", default="", help="The cards that your partner passed to you.")
 @click.option("--scores", help='By team, yours first, as in "240 180".')
 @click.option("--bags", help="By team, yours first.")
 @click.option("--rules", default="standard", show_default=True)
@@ -128,9 +153,15 @@ def hint(file: str | None, record_file: str | None, number: int, point: str, as_
     from spades_agents.advice.position import typed_position
 
     options = {name: typed.pop(name) for name in ("bot", "deals", "seed")}
+    if file and record_file:
+        warn_unused("beside FILE", "record_file")
     file = file or record_file
     if (file is None) == (typed["hand"] is None):
         raise SpadesError("give either --hand or a record")
+    if file:
+        warn_unused("with a record, which has the whole position", *typed)
+    else:
+        warn_unused("without a record", "number", "point")
     game = _recorded_position(_one_record(file, number), point) if file else typed_position(**typed)
     advice = advise(game, **options)
     click.echo(json.dumps(asdict(advice), indent=2) if as_json else _describe_advice(advice))

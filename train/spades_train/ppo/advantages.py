@@ -1,4 +1,4 @@
-"""Generalised advantage estimation, chained through the decisions of every seat at a table."""
+"""Generalised advantage estimation, chained through the decisions of every seat in a game."""
 
 import numpy as np
 
@@ -11,20 +11,20 @@ def lambda_returns(
 ) -> None:
     """Writes each decision's return for every team.
 
-    `decisions` holds whole hands, each in order of play. `rewards` is (tables, teams), paid as the hand ends.
+    `decisions` holds whole hands, each in order of play. `rewards` is (games, teams), paid as the hand ends.
     `values` and `returns` are (decisions, teams), counting teams from the one that decides. `decay` is lambda
     for one move. The chain is cut at a practice bid, so that nobody is blamed for what it costs.
     """
     teams = rewards.shape[1]
     for row in range(len(decisions) - 1, -1, -1):
         decision = decisions[row]
-        last = row + 1 == len(decisions) or decisions[row + 1].table != decision.table
+        last = row + 1 == len(decisions) or decisions[row + 1].game != decision.game
         for place in range(teams):
             team = (decision.team + place) % teams
             if decision.practice:
                 returns[row, place] = values[row, place]
             elif last:
-                returns[row, place] = rewards[decision.table, team]
+                returns[row, place] = rewards[decision.game, team]
             else:
                 following = decisions[row + 1]
                 there = (team - following.team) % teams

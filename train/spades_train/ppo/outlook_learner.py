@@ -5,9 +5,10 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from spades_agents.neural.outlook import outlook_size, standing_after, swing_scale
+from spades_agents.neural.outlook import outlook_size, standing_of, swing_scale
+from spades_agents.neural.tensor_file import Tensors
 from spades_env.core.rules import Rules
-from spades_train.networks.model import Outlook
+from spades_train.networks.built_in import Outlook
 from spades_train.ppo.optimizer import adam_state, new_adam
 from spades_train.runtime.cluster import Cluster
 
@@ -23,12 +24,25 @@ class OutlookLearner:
         self._rules, self._outlook, self._cluster = rules, outlook, cluster
         self._adam = new_adam(list(outlook.parameters()))
         device = cluster.device
-        self._standings = torch.zeros(2, self._size, rules.teams, outlook_size(rules), device=device)
+        self._standings = torch.zeros(
+            2, self._size, rules.teams, outlook_size(rules), dtype=torch.float32, device=device
+        )
         self._winners = torch.zeros(self._size, dtype=torch.int64, device=device)
         self._stored = torch.zeros((), dtype=torch.int64)
 
-    def state(self) -> list[Tensor]:
-        return [self._standings, self._winners, self._stored, *adam_state(self._adam)]
+    def optimizer_state(self) -> dict[str, Tensor]:
+        return adam_state(self._adam, dict(self._outlook.named_parameters("outlook")))
+
+    def memory(self) -> dict[str, Tensor]:
+        return {"standings": self._standings, "winners": self._winners, "stored": self._stored}
+
+    def recall(self, memory: Tensors) -> None:
+        """Takes what fits of a saved memory, which has another size if `ppo.hands` has changed."""
+        stored, size = int(memory["stored"]), len(memory["winners"])
+        kept = min(stored, size, self._size)
+        self._standings[:, :kept] = torch.tensor(memory["standings"][:, :kept])
+        self._winners[:kept] = torch.tensor(memory["winners"][:kept])
+        self._stored.fill_(stored if size == self._size else kept)
 
     @torch.no_grad()
     def _chances(self, standing: Tensor, winners: Tensor | None = None) -> Tensor:
@@ -39,7 +53,7 @@ class OutlookLearner:
 
     def observe(self, before: np.ndarray, games: np.ndarray, typical: np.ndarray) -> np.ndarray:
         """The scaled change in each team's chance over hands that began at `before`. Remembers the `typical`."""
-        arrays = before, *standing_after(self._rules, games)
+        arrays = before, *standing_of(self._rules, games)
         start, end, winners = (torch.from_numpy(array).to(self._cluster.device) for array in arrays)
         # Every process remembers the same hands, so that each can take the same steps alone.
         shared = self._cluster.gather([array[typical] for array in arrays])

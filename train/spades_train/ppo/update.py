@@ -3,79 +3,57 @@
 from typing import NamedTuple
 
 import numpy as np
+import torch
 from torch import Tensor
 
 from spades_agents.neural.policy import belief_size
 from spades_train.config import Ppo
-from spades_train.networks.inputs import gather_inputs, padded
-from spades_train.networks.model import Model, Residual
-from spades_train.networks.residual import Pass, Weights
+from spades_train.networks.model import Model
+from spades_train.networks.replica import Replica
 from spades_train.ppo.advantages import lambda_returns
-from spades_train.ppo.losses import TOTALS, Objective, belief_slopes, policy_slopes
+from spades_train.ppo.losses import belief_loss, clipped_loss, log_probs_and_entropy, team_values
 from spades_train.ppo.thinning import thin
 from spades_train.rollout.collect import DECISION, Collector
 
 
-class Minibatch(NamedTuple):
+class Worker(NamedTuple):
+    """One thread's part of an update."""
+
+    games: slice
     collector: Collector
+    policy: Replica
+    critic: Replica
+    belief: Replica
+
+
+class Minibatch(NamedTuple):
+    worker: Worker
     rows: np.ndarray
-    rewards: np.ndarray  # (the collector's tables, teams)
+    rewards: np.ndarray  # (the worker's games, teams)
     random: np.random.Generator
 
 
-class Found(NamedTuple):
+class Objective(NamedTuple):
+    imitate: bool
+    entropy: float  # the weight of the bonus
+    settings: Ppo
+
+
+class Gradients(NamedTuple):
     gradients: list[Tensor]
     metrics: dict[str, float]
 
 
-def _forward(network: Residual, weights: Weights, collector: Collector, rows: np.ndarray) -> Pass:
-    return Pass(weights, gather_inputs(collector.encoded.inputs, rows, network.columns, weights[0][0]))
+def _gradients(loss: Tensor, network: Replica) -> list[Tensor]:
+    found = torch.autograd.grad(loss, network.parameters, allow_unused=True, materialize_grads=True)
+    # A gradient may be sparse, or share its memory with another, and the threads' are added in place.
+    return [
+        gradient.to_dense().to(torch.float32, copy=True, memory_format=torch.contiguous_format) for gradient in found
+    ]
 
 
-def ppo_gradients(
-    model: Model, policy: Weights, critic: Weights, batch: Minibatch, objective: Objective, settings: Ppo
-) -> Found:
-    """The policy's gradients and then the critic's. Its one forward pass serves the advantages and its own loss."""
-    collector, rows, teams = batch.collector, batch.rows, model.rules.teams
-    decisions = _take(collector.decisions, rows)
-    made = np.flatnonzero(~decisions["practice"])
-    weight = 1 / max(len(made), 1)
-
-    judged = _forward(model.critic, critic, collector, rows)
-    values = judged.outputs[: len(rows)]
-    returns = np.empty_like(values)
-    lambda_returns(decisions, values, batch.rewards, settings.trace_decay ** (1 / model.rules.players), returns)
-    errors = values - returns
-    kept, weights = thin(np.abs(errors[:, 0]), settings.keep_share, batch.random)
-    judged.keep(padded(kept))
-    critic_gradients = judged.gradients(padded(errors[kept] * weights[:, None] * np.float32(2 * weight / teams)))
-
-    def spread(column: np.ndarray) -> tuple[float, float]:
-        mean = float(column[made].sum()) * weight
-        return mean, float(((column[made] - mean) ** 2).sum()) * weight + 1e-8
-
-    mean, variance = spread(errors[:, 0])
-    advantages = (mean - errors[:, 0]) / np.float32(variance**0.5)
-    # A move pulls on the policy by its advantage, and by the chance that another might have been made.
-    pulls = np.abs(advantages) * -np.expm1(decisions["log_chance"])
-    kept, weights = thin(pulls, 1 if objective.imitate else settings.keep_share, batch.random)
-    rows, decisions, advantages = rows[kept], _take(decisions, kept), advantages[kept]
-    chosen = _forward(model.policy, policy, collector, rows)
-    totals, work = np.zeros(1, TOTALS), np.empty((2, collector.encoded.tags.shape[1]), np.float32)
-    weights *= weight
-    policy_slopes(chosen.outputs, collector.encoded, rows, decisions, advantages, objective, weights, work, totals)
-    loss, entropy, kl, clipped = totals[0].tolist()
-    metrics = {
-        "loss/value": float((errors**2).sum()) * weight / teams,
-        "policy/entropy": entropy,
-        "critic/explained_variance": 1 - variance / spread(returns[:, 0])[1],
-    }
-    if objective.imitate:
-        metrics["loss/imitation"] = loss
-    else:
-        metrics |= {"loss/policy": loss, "policy/kl": kl, "policy/clip_fraction": clipped}
-    policy_gradients = chosen.gradients(chosen.outputs)
-    return Found(model.policy.uncast(policy_gradients) + model.critic.uncast(critic_gradients), metrics)
+def _on(like: Tensor, *arrays: np.ndarray) -> list[Tensor]:
+    return [torch.from_numpy(np.require(array, requirements="C")).to(like.device) for array in arrays]
 
 
 def _take(decisions: np.ndarray, rows: np.ndarray) -> np.ndarray:
@@ -83,10 +61,79 @@ def _take(decisions: np.ndarray, rows: np.ndarray) -> np.ndarray:
     return decisions.view(f"V{DECISION.itemsize}")[rows].view(DECISION)
 
 
-def belief_gradients(model: Model, belief: Weights, batch: Minibatch) -> Found:
-    """The critic's first secrets are the answers."""
-    start = model.policy.columns.stop
-    guessed = _forward(model.belief, belief, batch.collector, batch.rows)
-    held = batch.collector.encoded.inputs[batch.rows, start : start + belief_size(model.rules)]
-    slopes, loss = belief_slopes(guessed.outputs, held)
-    return Found(model.belief.uncast(guessed.gradients(slopes)), {"loss/belief": loss})
+def ppo_gradients(model: Model, objective: Objective, batch: Minibatch) -> Gradients:
+    """The policy's gradients and then the critic's. Practice bids were not the policy's, and teach neither."""
+    (_, collector, policy, critic, _), rows, settings, teams = (
+        batch.worker,
+        batch.rows,
+        objective.settings,
+        model.rules.teams,
+    )
+    policy.refresh()
+    critic.refresh()
+    decisions = _take(collector.decisions, rows)
+    made = ~decisions["practice"]
+    count = max(int(made.sum()), 1)
+    with torch.no_grad():
+        values = team_values(critic(collector.critic_inputs, rows), teams).cpu().contiguous().numpy()
+    returns = np.empty_like(values)
+    lambda_returns(decisions, values, batch.rewards, settings.trace_decay ** (1 / model.rules.players), returns)
+    errors = returns - values
+
+    kept, weights = thin(np.abs(errors[:, 0]), settings.keep_share, batch.random)
+    predicted = team_values(critic(collector.critic_inputs, rows[kept]), teams)
+    targets, weight = _on(predicted, returns[kept], weights * made[kept] / np.float32(count))
+    critic_gradients = _gradients((predicted - targets).square().mean(1) @ weight, critic)
+
+    def spread(column: np.ndarray) -> tuple[float, float]:
+        mean = float(column[made].sum()) / count
+        return mean, float(((column[made] - mean) ** 2).sum()) / count + 1e-8
+
+    mean, variance = spread(errors[:, 0])
+    advantages = (errors[:, 0] - mean) / np.float32(variance**0.5)
+    # A move's gradient grows with its advantage, and with the chance that another might have been made.
+    sizes = np.abs(advantages) * -np.expm1(decisions["log_prob"])
+    kept, weights = thin(sizes, 1 if objective.imitate else settings.keep_share, batch.random)
+    loss, metrics = _policy_loss(
+        batch.worker,
+        rows[kept],
+        _take(decisions, kept),
+        advantages[kept],
+        weights * made[kept] / np.float32(count),
+        objective,
+    )
+    metrics["loss/value"] = float((errors**2).sum()) / count / teams
+    metrics["critic/explained_variance"] = 1 - variance / spread(returns[:, 0])[1]
+    return Gradients(_gradients(loss, policy) + critic_gradients, metrics)
+
+
+def _policy_loss(
+    worker: Worker,
+    rows: np.ndarray,
+    decisions: np.ndarray,
+    advantages: np.ndarray,
+    weights: np.ndarray,
+    objective: Objective,
+) -> tuple[Tensor, dict[str, float]]:
+    scores, clip = worker.policy(worker.collector.observations, rows), objective.settings.clip
+    bonuses = np.where(decisions["is_bid"], objective.settings.bid_entropy_factor, 1).astype(np.float32)
+    mask, actions = _on(scores, worker.collector.masks[rows].view(bool), decisions["action"].astype(np.int64))
+    old_log_prob, advantage, weight, bonus = _on(scores, decisions["log_prob"].copy(), advantages, weights, bonuses)
+    log_prob, entropy = log_probs_and_entropy(scores, mask, actions)
+    log_ratio = log_prob - old_log_prob
+    loss = -log_prob if objective.imitate else clipped_loss(log_ratio, advantage, clip)
+    with torch.no_grad():
+        change = log_ratio.clamp(max=10).expm1()
+        shown = {"policy/entropy": entropy, "loss/imitation" if objective.imitate else "loss/policy": loss}
+        if not objective.imitate:
+            shown |= {"policy/kl": change - log_ratio, "policy/clip_fraction": change.abs() > clip}
+        metrics = dict(zip(shown, (torch.stack(list(shown.values())) @ weight).tolist(), strict=True))
+    return (loss - objective.entropy * bonus * entropy) @ weight, metrics
+
+
+def belief_gradients(model: Model, batch: Minibatch) -> Gradients:
+    collector, belief, size = batch.worker.collector, batch.worker.belief, belief_size(model.view)
+    belief.refresh()
+    scores = belief(collector.features, batch.rows).unflatten(1, (model.rules.players - 1, -1))
+    loss = belief_loss(scores, collector.secrets[torch.from_numpy(batch.rows.copy()), :size].to(scores).view_as(scores))
+    return Gradients(_gradients(loss, belief), {"loss/belief": loss.item()})

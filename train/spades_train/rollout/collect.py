@@ -1,40 +1,46 @@
-"""Playing one hand at every table, and keeping each real decision of the learner's seats."""
+"""Playing one hand of every game, and keeping each real decision of the learner's seats."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
+import torch
 
-from spades_agents.base import ASKED, Bot
-from spades_agents.neural.choices import choice_score, offered, stand_in
-from spades_agents.neural.features import Encoded, Encoder, drain_facts, encode, new_encoded, new_encoder, policy_ramps
-from spades_agents.scripted.bot import HARD, move_at_level, play_scripted
-from spades_agents.seating import levels_of, play_bots
+from spades_agents.base import Bot
+from spades_agents.neural.architectures import ladder_view
+from spades_agents.scripted.bot import play_scripted
+from spades_agents.seating import levels_of, make_moves
 from spades_env.compiled.bits import lowest
-from spades_env.compiled.jit import helper, inlined, kernel
-from spades_env.compiled.rng import draw_below, draw_fraction
-from spades_env.core.engine import apply_action, hand_of
-from spades_env.core.rules import Rules
-from spades_env.core.state import NIL, NOBODY, PLAYING, SCORED, Record
-from spades_train.rollout.secrets import SECRETS, critic_ramps, note_secrets
+from spades_env.compiled.jit import helper, kernel
+from spades_env.compiled.rng import draw_fraction
+from spades_env.core.engine import allows, hand_of, make_move, moves_open, random_move
+from spades_env.core.moves import BLIND_NIL, NIL, move_of
+from spades_env.core.scoring import team_of
+from spades_env.core.state import BIDDING, NOBODY, SCORED, Record, take_games
+from spades_env.views.canonical.choices import offered
+from spades_env.views.canonical.features import Ramps
+from spades_env.views.view import Seen, View
+from spades_train.networks.replica import Replica
+from spades_train.rollout.secrets import SECRETS, secret_features, write_secrets
 
 DECISION = np.dtype(
     [
-        ("table", "i4"),
+        ("game", "i4"),
         ("team", "i4"),
         ("clock", "i4"),  # bids and cards so far
-        ("choice", "i4"),
-        ("log_chance", "f4"),
+        ("action", "i4"),
+        ("log_prob", "f4"),
         ("is_bid", "?"),
         ("practice", "?"),  # a forced bid, which the policy did not choose
     ],
     align=True,
 )
+HAND_OVER = -2
 
 
-class Tables(NamedTuple):
+class Seating(NamedTuple):
     games: np.ndarray
-    seats: np.ndarray  # NOBODY where the learner sits
+    seats: np.ndarray  # indices of bots, and NOBODY where the learner sits
     levels: np.ndarray
     streams: np.ndarray
 
@@ -46,134 +52,127 @@ class Practice(NamedTuple):
     wild: float
 
 
-class Work(NamedTuple):
-    policy: Encoder
-    critic: Encoder
-
-
-@inlined
-def _reach_decision(tables: Tables, row: int) -> bool:
-    """Plays scripted seats and forced moves. True if that ends at a choice for the learner."""
-    game = tables.games[row]
-    while True:
-        play_scripted(game, tables.levels[row], tables.streams[row])
-        if game.table.phase == SCORED or tables.seats[row, game.table.turn] != NOBODY:
-            return False
-        first, choices = offered(game.table, hand_of(game, game.table.turn))
-        if choices & (choices - 1):
-            return True
-        apply_action(game, first + lowest(choices))
-
-
 @kernel
-def _gather(tables: Tables, work: Work, encoded: Encoded, decisions: np.ndarray, size: int) -> int:
-    """Appends the next decision of each table that has one, and returns the new number of rows."""
-    for row in range(len(tables.games)):
-        if _reach_decision(tables, row):
-            game, decision, secrets = tables.games[row], decisions[size], work.critic.facts[0]
-            table = game.table
-            encode(game, work.policy, encoded, size)
-            note_secrets(game, work.policy.slots, tables.seats[row], tables.levels[row], secrets)
-            drain_facts(work.critic, encoded.inputs[size, len(work.policy.ramps.source) :])
-            decision.table = row
-            decision.team = table.turn % table.rules.teams
-            decision.is_bid = table.phase != PLAYING
-            decision.clock = table.plays
-            for seat in range(table.rules.players):
-                decision.clock += table.bid[seat] >= 0
-            size += 1
-    return size
+def _reach_decisions(seating: Seating, runs: int, asked: np.ndarray) -> None:
+    """Plays scripted seats and the learner's forced moves, and writes who must be asked next in each game."""
+    for row in range(len(asked)):
+        game = seating.games[row]
+        while True:
+            play_scripted(game, seating.levels[row], seating.streams[row])
+            asked[row] = HAND_OVER if game.table.phase == SCORED else seating.seats[row, game.table.turn]
+            if asked[row] != NOBODY:
+                break
+            first, choices = offered(game.table, hand_of(game, game.table.turn), runs)
+            if choices & (choices - 1):
+                break
+            make_move(game, first + lowest(choices))
 
 
 @helper
-def _sample(outputs: np.ndarray, tags: np.ndarray, stream: Record, decision: Record) -> None:
-    best = -np.inf
-    for choice in range(len(tags)):
-        best = max(best, choice_score(outputs, tags[choice]))
-    total = 0.0
-    decision.choice = 0
-    for choice in range(len(tags)):
-        odds = np.exp(choice_score(outputs, tags[choice]) - best)
-        total += odds
-        if draw_fraction(stream) * total < odds:
-            decision.choice = choice
-    decision.log_chance = choice_score(outputs, tags[decision.choice]) - best - np.log(total)
-
-
-@inlined
-def _ask_teacher(game: Record, actions: np.ndarray, decision: Record) -> None:
-    action = stand_in(game.table, hand_of(game, game.table.turn), move_at_level(HARD, game, game.chance))
-    for choice in range(len(actions)):
-        if actions[choice] == action:
-            decision.choice = choice
-    decision.log_chance = 0
+def _sample(scores: np.ndarray, mask: np.ndarray, stream: Record, decision: Record) -> None:
+    best, total = -np.inf, 0.0
+    for action in range(len(mask)):
+        if mask[action] and not scores[action] < best:  # The move is legal even if every score is NaN.
+            best, decision.action = scores[action], action
+    for action in range(len(mask)):
+        if mask[action]:
+            odds = np.exp(scores[action] - best)
+            total += odds
+            if draw_fraction(stream) * total < odds:
+                decision.action = action
+    decision.log_prob = scores[decision.action] - best - np.log(total)
 
 
 @kernel
 def _act(
-    tables: Tables,
-    encoded: Encoded,
-    decisions: np.ndarray,
-    start: int,
-    stop: int,
-    outputs: np.ndarray,
-    practice: Practice,
+    seating: Seating, rows: np.ndarray, scores: np.ndarray, seen: Seen, practice: Practice, out: np.ndarray
 ) -> None:
-    """Makes each pending decision: by sampling from `outputs`, or as the teacher would if there are none."""
-    for index in range(start, stop):
-        decision, size = decisions[index], encoded.sizes[index]
-        game, stream = tables.games[decision.table], tables.streams[decision.table]
-        if len(outputs):
-            _sample(outputs[index - start], encoded.tags[index, :size], stream, decision)
-        else:
-            _ask_teacher(game, encoded.actions[index, :size], decision)
-        action = int(encoded.actions[index, decision.choice])
-        luck = draw_fraction(stream) if decision.is_bid else np.inf
-        nil = practice.nil if game.table.rules.nil else 0.0
-        decision.practice = luck < nil + practice.wild
-        if luck < nil:
-            action = NIL if game.table.seen[game.table.turn] else game.table.rules.look + 1
-        elif decision.practice:
-            action = int(encoded.actions[index, draw_below(stream, size)])
-        apply_action(game, action)
+    """Samples a move in each of these games, makes it, and writes the decision."""
+    for index in range(len(rows)):
+        game, stream, decision = seating.games[rows[index]], seating.streams[rows[index]], out[index]
+        table = game.table
+        decision.game, decision.team = rows[index], team_of(table.rules, table.turn)
+        decision.is_bid, decision.clock = table.phase <= BIDDING, table.plays
+        for seat in range(table.rules.players):
+            decision.clock += (table.bid[seat] >= 0) + table.passed[seat]
+        _sample(scores[index], seen.action_mask[index], stream, decision)
+        move = move_of(table.rules, seen.raw_action[index, decision.action])
+        decision.practice = False
+        if decision.is_bid:
+            nil, (first, bits), luck = (
+                NIL if table.phase == BIDDING else BLIND_NIL,
+                moves_open(game),
+                draw_fraction(stream),
+            )
+            nils = practice.nil if allows(first, bits, nil) else 0.0
+            decision.practice = luck < nils + practice.wild
+            if decision.practice:
+                move = nil if luck < nils else random_move(table, hand_of(game, table.turn), stream)
+        make_move(game, move)
 
 
 class Collector:
-    """Owns the rows of one update, which the next update overwrites."""
+    """Owns the rows of one update, which the next update overwrites.
 
-    def __init__(self, rules: Rules, tables: int, practice: Practice) -> None:
-        secrets = critic_ramps(rules)
-        rows = tables * rules.players * (rules.tricks + 1)
-        self.encoded = new_encoded(rules, rows, len(secrets.source))
-        self.decisions = np.zeros(rows, DECISION)
-        self.size = 0
-        self._tables, self._practice = tables, practice
-        self._work = Work(new_encoder(policy_ramps(rules)[0]), new_encoder(secrets, SECRETS))
+    Features have 65 levels, so bfloat16 holds them exactly. A row of `critic_inputs` is the features, then the secrets.
+    """
 
+    def __init__(self, view: View, games: int, practice: Practice) -> None:
+        rules, ladder, secrets = view.rules, ladder_view(view), secret_features(view)
+        rows = games * rules.players * (rules.tricks + 1 + max(rules.nil_pass, rules.blind_nil_pass))
+        self.critic_inputs = torch.zeros(rows, ladder.size + len(secrets), dtype=torch.bfloat16)
+        self.features, self.secrets = self.critic_inputs.split([ladder.size, len(secrets)], 1)
+        self.observations = self.features if view is ladder else torch.zeros(rows, view.size, dtype=torch.float32)
+        self.masks, self.decisions, self.size = np.zeros((rows, view.actions), np.int8), np.zeros(rows, DECISION), 0
+        self._view, self._ladder, self._games, self._practice = view, ladder, games, practice
+        self._seen, self._ladder_seen = view.empty(games), ladder.empty(games)
+        self._ramps, self._facts = Ramps.over(SECRETS, secrets), np.zeros(1, SECRETS)
+        self._secrets = np.empty((games, len(secrets)), np.float32)
+
+    @torch.no_grad()
     def play(
-        self,
-        games: np.ndarray,
-        bots: Sequence[Bot],
-        seats: np.ndarray,
-        streams: np.ndarray,
-        policy: Callable[[np.ndarray], np.ndarray] | None,
+        self, games: np.ndarray, bots: Sequence[Bot], seats: np.ndarray, streams: np.ndarray, player: Replica | Bot
     ) -> None:
-        """Plays every game's hand out. With no `policy`, the teacher plays."""
-        tables = Tables(games, seats, levels_of(bots, seats), streams)
-        asking = any(bot.level == ASKED for bot in bots)
-        outputs = np.zeros((0, 0), np.float32)
-        size = 0
-        while (games["table"]["phase"] != SCORED).any():
-            if asking:
-                play_bots(games, bots, seats, streams)
-            start, size = size, _gather(tables, self._work, self.encoded, self.decisions, size)
-            if policy and size > start:
-                outputs = policy(self.encoded.inputs[start:size])
-            _act(tables, self.encoded, self.decisions, start, size, outputs, self._practice)
-        self.size = size
+        """Plays every game's hand out. The learner's seats are played by its policy, or by a teacher."""
+        seating, asked = Seating(games, seats, levels_of(bots, seats), streams), np.empty(len(games), np.int64)
+        self.size = 0
+        while True:
+            _reach_decisions(seating, self._view.runs, asked)
+            if (last := asked.max()) == HAND_OVER:
+                return
+            for index in range(last + 1):
+                if len(rows := np.flatnonzero(asked == index)):
+                    make_moves(bots[index], games, rows)
+            if len(rows := np.flatnonzero(asked == NOBODY)):
+                self._decide(seating, rows, player)
+
+    def _decide(self, seating: Seating, rows: np.ndarray, player: Replica | Bot) -> None:
+        kept = slice(self.size, self.size + len(rows))
+        seen = self._store(seating, rows, kept)
+        if isinstance(player, Replica):
+            scores = player(self.observations, np.arange(kept.start, kept.stop)).cpu().contiguous().numpy()
+        else:
+            moves = make_moves(player, take_games(seating.games, rows), np.arange(len(rows)))
+            taught = self._view.from_raw(take_games(seating.games, rows), seen, moves)
+            scores = np.where(taught[:, None] == np.arange(self._view.actions), np.float32(0), -np.inf)
+        _act(seating, rows, scores, seen, self._practice, self.decisions[kept])
+        self.size = kept.stop
+
+    def _store(self, seating: Seating, rows: np.ndarray, kept: slice) -> Seen:
+        games, part = seating.games, slice(len(rows))
+        out = self._seen.rows(part)._replace(action_mask=self.masks[kept])
+        seen = ladder = self._view.observe(games, rows=rows, out=out)
+        self.observations[kept] = torch.from_numpy(seen.observation)
+        if self._view is not self._ladder:
+            ladder = self._ladder.observe(games, rows=rows, out=self._ladder_seen.rows(part))
+            self.features[kept] = torch.from_numpy(ladder.observation)
+        facts, secrets = self._facts, self._secrets[part]
+        write_secrets(games, rows, ladder.slots, *seating[1:3], self._ramps, facts, facts.view(np.float32), secrets)
+        self.secrets[kept] = torch.from_numpy(secrets)
+        return seen
 
     def split(self, parts: int) -> list[np.ndarray]:
         """The rows in groups of whole hands, each hand in order of play."""
-        tables = self.decisions["table"][: self.size].astype(np.int16)
-        order = np.argsort(tables, kind="stable")
-        return np.split(order, np.searchsorted(tables[order], np.arange(1, parts) * self._tables // parts))
+        games = self.decisions["game"][: self.size].astype(np.int16)
+        order = np.argsort(games, kind="stable")
+        return np.split(order, np.searchsorted(games[order], np.arange(1, parts) * self._games // parts))

@@ -4,55 +4,99 @@ import functools
 
 import numpy as np
 
-from spades_agents.neural.facts import depth, ladder
-from spades_agents.neural.features import Ramps, RampTable, build_ramps
+from spades_agents.neural.architectures import ladder_view
+from spades_agents.neural.tags import MARK_COLUMNS
 from spades_agents.scripted.bot import NORMAL
-from spades_agents.scripted.evaluation import evaluate, length, nil_risk
-from spades_env.compiled.bits import has, lowest
-from spades_env.compiled.jit import helper
-from spades_env.core.engine import seat_after
-from spades_env.core.rules import MAX_PLAYERS, Rules
+from spades_agents.scripted.evaluation import evaluate, nil_risk
+from spades_env.compiled.bits import has, length, lowest, suit_of
+from spades_env.compiled.jit import helper, kernel
+from spades_env.core.bidding import seat_after
+from spades_env.core.cards import MAX_SPADES, SIDE_CARDS, SUIT_COUNT
+from spades_env.core.rules import MAX_PLAYERS
 from spades_env.core.state import NOBODY, Record
+from spades_env.views.canonical.choices import depth, ladder
+from spades_env.views.canonical.features import (
+    FINE_DETAIL,
+    Feature,
+    Ramps,
+    RampTable,
+    card_entries,
+    entries,
+    list_features,
+    write_features,
+)
+from spades_env.views.view import View
 
 _BY_SEAT = ("strength", "nil_risk", "stranger", "weak")
 SECRETS = np.dtype(
     [
-        ("held", "i4", (MAX_PLAYERS - 1, 4, 13)),
-        ("length", "i4", (MAX_PLAYERS - 1, 4)),
-        *((name, "i4", (MAX_PLAYERS,)) for name in _BY_SEAT),
+        ("held", "f4", (MAX_PLAYERS - 1, SUIT_COUNT, MAX_SPADES)),
+        ("length", "f4", (MAX_PLAYERS - 1, SUIT_COUNT)),
+        *((name, "f4", (MAX_PLAYERS,)) for name in _BY_SEAT),
     ]
 )
 
 
 @functools.lru_cache(maxsize=64)
-def critic_ramps(rules: Rules) -> Ramps:
-    others, seats, flag = rules.players - 1, rules.players, (0, 1)
+def secret_features(view: View) -> list[Feature]:
+    """The other seats' cards come first, and are what the belief learns to guess."""
+    others, seats = view.rules.players - 1, entries(view.rules.players)
+    cards = card_entries(ladder_view(view).cards - SIDE_CARDS)
     table: RampTable = {
-        "held": (52 * others, (0, rules.decks)),
-        "length": (4 * others, (0, 1, 2, 3, 7)),
+        "held": ([(other, *card) for other in range(others) for card in cards], (0, view.rules.decks)),
+        "length": (entries(others, SUIT_COUNT), (0, 1, 2, 3, 7)),
         "strength": (seats, (0, 70)),
         "nil_risk": (seats, (0, 40, 150)),
-        **dict.fromkeys(("stranger", "weak"), (seats, flag)),
+        **dict.fromkeys(("stranger", "weak"), (seats, (0, 1))),
     }
-    return build_ramps(SECRETS, table)[0]
+    return list_features(table, multiple=16)
+
+
+def critic_features(view: View) -> tuple[str, ...]:
+    """The names of all that a critic is given."""
+    return (*ladder_view(view).feature_names, *(f"secret.{feature.name}" for feature in secret_features(view)))
+
+
+def judged_features(view: View) -> tuple[str, ...]:
+    """Those that the built-in critic reads. It skips the fine detail at their start."""
+    names = critic_features(view)
+    return names[MARK_COLUMNS + sum(name.startswith(FINE_DETAIL) for name in names) // 16 * 16 :]
 
 
 @helper
-def note_secrets(game: Record, slots: np.ndarray, seats: np.ndarray, levels: np.ndarray, secrets: Record) -> None:
+def _note_secrets(game: Record, slots: np.ndarray, seats: np.ndarray, levels: np.ndarray, secrets: Record) -> None:
     table = game.table
     rungs = ladder(table)
     for place in range(table.rules.players):
         seat = seat_after(table, table.turn, place)
         hand = game.cards[seat], game.twins[seat]
-        secrets.strength[place] = 10 * evaluate(table.rules, hand)
-        secrets.nil_risk[place] = 100 * nil_risk(hand)
+        secrets.strength[place] = int(10 * evaluate(table.rules, hand))
+        secrets.nil_risk[place] = int(100 * nil_risk(table.rules, hand))
         secrets.stranger[place] = seats[seat] != NOBODY
         secrets.weak[place] = levels[seat] == NORMAL
         if place > 0:
-            for suit in range(4):
+            for suit in range(SUIT_COUNT):
                 secrets.length[place - 1, slots[suit]] = length(hand, suit)
             cards = hand[0]
             while cards:
                 card = lowest(cards)
                 cards &= cards - 1
-                secrets.held[place - 1, slots[card // 13], depth(rungs, card)] = 1 + has(hand[1], card)
+                secrets.held[place - 1, slots[suit_of(card)], depth(rungs, card)] = 1 + has(hand[1], card)
+
+
+@kernel
+def write_secrets(
+    games: np.ndarray,
+    rows: np.ndarray,
+    slots: np.ndarray,
+    seats: np.ndarray,
+    levels: np.ndarray,
+    ramps: Ramps,
+    secrets: np.ndarray,
+    numbers: np.ndarray,
+    out: np.ndarray,
+) -> None:
+    """`secrets` is one record of zeros, and `numbers` the same memory as floats."""
+    for index in range(len(rows)):
+        _note_secrets(games[rows[index]], slots[index], seats[rows[index]], levels[rows[index]], secrets[0])
+        write_features(ramps, numbers, out[index])

@@ -20,12 +20,13 @@ class Cluster:
         self.device = torch.device(f"cuda:{os.environ.get('LOCAL_RANK', '0')}" if device == "cuda" else "cpu")
         if device == "cuda":
             torch.cuda.set_device(self.device)
-        if self.size > 1:
+        self._owns_group = self.size > 1 and not distributed.is_initialized()
+        if self._owns_group:
             backend = "cpu:gloo,cuda:nccl" if device == "cuda" else "gloo"
             distributed.init_process_group(backend, timeout=timedelta(minutes=10))
 
     def close(self) -> None:
-        if self.size > 1:
+        if self._owns_group:
             distributed.destroy_process_group()
 
     def average(self, shares: Sequence[Sequence[Tensor]]) -> list[Tensor]:
@@ -41,6 +42,11 @@ class Cluster:
         if self.size * len(shares) > 1:
             torch._foreach_div_(total, self.size * len(shares))
         return total
+
+    def level(self, tensors: Sequence[Tensor]) -> None:
+        """Sets each tensor to its mean over the processes."""
+        if self.size > 1 and tensors:
+            torch._foreach_copy_(list(tensors), self.average([tensors]))
 
     def maximum(self, values: Sequence[float]) -> list[float]:
         """The largest that any process has for each value, which is how they agree."""

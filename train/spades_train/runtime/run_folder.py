@@ -1,5 +1,6 @@
 """A run's folder: its lock, its checkpoints and its exported policy."""
 
+import os
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -8,13 +9,15 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-from spades_agents.neural.features import FEATURES
+from spades_agents.hard_tier import StoredPolicy
+from spades_agents.neural.foreign_policy import OnnxPolicy
+from spades_agents.neural.policy import CHECKPOINT_VERSION
 from spades_agents.neural.tensor_file import Tensors, read_tensors, write_tensors
-from spades_env.errors import SpadesError
-from spades_env.files import FilePath
+from spades_env.errors import LaterVersionError, SpadesError
+from spades_env.files import FilePath, as_path, write_file
 from spades_train.config import Config, parse_config
+from spades_train.runtime.migration import from_version_1
 
-CHECKPOINT_VERSION = 1
 MAX_CHECKPOINT_BYTES = 16 << 30
 _LOCK = ".lock"
 
@@ -28,16 +31,21 @@ class Checkpoint:
 
 class RunFolder:
     def __init__(self, path: FilePath) -> None:
-        self.path = Path(path)
-        self.policy = self.path / "policy.safetensors"
+        self.path = as_path(path)
         self.config = self.path / "config.json"
         self.logs = self.path / "tensorboard"
         self._checkpoints = self.path / "checkpoints"
 
+    def policy_path(self, own_network: bool) -> Path:
+        return self.path / ("policy.onnx" if own_network else "policy.safetensors")
+
     def check_unused(self) -> None:
-        if self.path.exists() and not self.path.is_dir():
+        if os.path.exists(self.path) and not os.path.isdir(self.path):
             raise SpadesError(f"{self.path} is a file, and a run needs a folder")
-        if self.path.exists() and any(entry.name != _LOCK for entry in self.path.iterdir()):
+        # What a run leaves if its first checkpoint fails does not count.
+        entries = [*self.path.glob("*"), *self._checkpoints.glob("*")] if os.path.isdir(self.path) else []
+        ours = (self.path / _LOCK, self._checkpoints)
+        if any(entry not in ours and not entry.match(".update-*.partial") for entry in entries):
             raise SpadesError(f"{self.path} is not empty: choose another --out, or continue that run with --resume")
 
     @contextmanager
@@ -60,22 +68,35 @@ class RunFolder:
         """Oldest first."""
         return sorted(self._checkpoints.glob("update-*.safetensors"))
 
-    def save(self, updates: int, checkpoint: Checkpoint) -> None:
+    def save(self, updates: int, checkpoint: Checkpoint, policy: StoredPolicy) -> None:
+        config, own_network = checkpoint.config, isinstance(policy, OnnxPolicy)
         path = self._checkpoints / f"update-{updates:010}.safetensors"
-        details = {"config": checkpoint.config.model_dump(), "features": FEATURES, "seconds": checkpoint.seconds}
+        details = {"config": config.model_dump(), "features": config.network.view, "seconds": checkpoint.seconds}
+        details["architecture"] = None if own_network else config.network.policy
         write_tensors(path, "checkpoint", CHECKPOINT_VERSION, checkpoint.state, details)
+        if own_network:
+            policy.save(path.with_suffix(".onnx"))
+        write_file(self.config, config.model_dump_json(indent=2).encode())
+        policy.save(self.policy_path(own_network))
         # Any that are later than this one were found damaged, and must not push good ones out.
         earlier = [old for old in self.checkpoints() if old <= path]
         leftovers = [*self._checkpoints.glob(".*.partial"), *self.path.glob(".*.partial")]
         for old in earlier[: -checkpoint.config.keep_checkpoints] + leftovers:
             old.unlink(missing_ok=True)
+            old.with_suffix(".onnx").unlink(missing_ok=True)
 
     def latest(self) -> Checkpoint:
         """The newest checkpoint that is whole."""
-        for path in reversed(self.checkpoints()):
+        for path in reversed(self.checkpoints() if os.path.isdir(self.path) else []):
             try:
-                state, details = read_tensors(path, "checkpoint", CHECKPOINT_VERSION, MAX_CHECKPOINT_BYTES)
-                return Checkpoint(parse_config(details["config"]), state, float(details["seconds"]))
+                _, version, state, details = read_tensors(
+                    path, {"checkpoint": CHECKPOINT_VERSION}, MAX_CHECKPOINT_BYTES
+                )
+                config = details["config"] | {"network": details["config"]["network"] | {"view": details["features"]}}
+                state = from_version_1(state) if version == 1 else state
+                return Checkpoint(parse_config(config), state, float(details["seconds"]))
+            except LaterVersionError:
+                raise
             except (KeyError, TypeError, SpadesError) as error:
                 print(f"spades: skipping {path.name}: {error}", file=sys.stderr)
         raise SpadesError(f"{self.path} holds no checkpoint that can be read")

@@ -1,20 +1,22 @@
-"""Threads that each take a share of the tables.
+"""Threads that each take a share of the games.
 
 Whole shares run side by side far better than torch splits each small product, and every heavy step releases
 the interpreter.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from typing import TypeVar
 
 import torch
+from threadpoolctl import threadpool_limits
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 
-class Crew:
+class Threads:
     def __init__(self, size: int) -> None:
         self.size = size
         self._others = ThreadPoolExecutor(max(size - 1, 1), initializer=torch.set_num_threads, initargs=(1,))
@@ -31,3 +33,15 @@ class Crew:
 
     def close(self) -> None:
         self._others.shutdown()
+
+
+@contextmanager
+def library_threads(count: int) -> Iterator[None]:
+    """For a while, torch splits its products between this many threads, and NumPy does not split its own."""
+    usual = torch.get_num_threads()
+    torch.set_num_threads(count)
+    try:
+        with threadpool_limits(1, "blas"):
+            yield
+    finally:
+        torch.set_num_threads(usual)

@@ -1,0 +1,43 @@
+"""What a run hands to the program that started it: its progress after each update, and its outcome."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from spades_agents.hard_tier import open_policy
+from spades_agents.neural.bot import AnyPolicy, NeuralBot
+
+
+@dataclass(frozen=True)
+class Progress:
+    updates: int
+    hands: int
+    seconds: float
+    metrics: dict[str, float]
+    """This update's figures, under their TensorBoard tags. Win rates are among them after an evaluation."""
+    _policy: Callable[[], AnyPolicy] = field(repr=False)
+
+    def bot(self) -> NeuralBot:
+        """A copy of the policy as it stands when this is called. Further training leaves it alone."""
+        return NeuralBot(f"update-{self.updates}", self._policy(), 0)
+
+
+Callback = Callable[[Progress], Any]
+"""Returning False saves and stops."""
+
+
+@dataclass(frozen=True)
+class Outcome:
+    policy: Path
+    updates: int
+    hands: int
+    seconds: float
+    stopped: bool
+    """A signal or the callback ended the run before its budget did."""
+
+    def bot(self) -> NeuralBot:
+        """The exported policy."""
+        bot = NeuralBot(self.policy.parent.name, open_policy(self.policy), 0)
+        bot.source = str(self.policy.absolute())
+        return bot

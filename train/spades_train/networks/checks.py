@@ -1,0 +1,115 @@
+"""Making a user's module, and finding its faults before any time is spent on it."""
+
+import copy
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from spades_agents.external.python import import_factory
+from spades_agents.scripted.bot import ScriptedBot
+from spades_agents.seating import make_moves
+from spades_env.compiled.rng import new_streams
+from spades_env.core import kernels
+from spades_env.core.rules import Rules
+from spades_env.core.start import check_standing
+from spades_env.core.state import NOBODY, empty_games
+from spades_env.errors import SpadesError, brief, fault
+
+
+@dataclass(frozen=True)
+class Spec:
+    """What a factory is told. Its module takes (batch, inputs) floats to (batch, actions) scores."""
+
+    inputs: int
+    actions: int
+    """For a critic: the teams, whose values it gives, starting with the mover's."""
+    rules: Rules
+    view: str
+    feature_names: tuple[str, ...]
+
+
+Factory = Callable[[Spec], nn.Module]
+
+
+def factory_name(factory: Any) -> str:
+    """As a config names it. Not every such name can be imported."""
+    named = factory if hasattr(factory, "__qualname__") else type(factory)
+    return f"{named.__module__}:{named.__qualname__}"
+
+
+def make_module(role: str, name: str, factory: Factory | None, spec: Spec) -> nn.Module:
+    try:
+        factory = factory if factory is not None else import_factory(name)
+    except Exception as error:
+        advice = f"name a module:factory that exists, or pass {role}= in Python"
+        raise SpadesError(f"network.{role} = {name} cannot be imported ({fault(error)}): {advice}") from error
+    try:
+        module = copy.deepcopy(factory) if isinstance(factory, nn.Module) else factory(spec)
+    except Exception as error:
+        raise SpadesError(f"the {role} {name} could not be made from a spec: {fault(error)}") from error
+    if not isinstance(module, nn.Module):
+        raise SpadesError(f"the {role} {name} must make a torch.nn.Module, not {brief(module)}")
+    return module
+
+
+def sample_games(rules: Rules, count: int) -> np.ndarray:
+    """Positions from all through a hand. The first is the opening of a game."""
+    games, bot = empty_games(rules, count), ScriptedBot("hard-scripted", rules, 0)
+    games["games"] = new_streams(0, count)
+    kernels.start_games(games, *check_standing(rules, count, None, None), NOBODY)
+    moves = np.arange(count) * rules.players * rules.tricks // count
+    for move in range(moves[-1]):
+        make_moves(bot, games, np.flatnonzero(moves > move))
+    return games
+
+
+def check_outputs(role: str, module: Callable[[Tensor], Any], inputs: Tensor, size: int) -> Tensor:
+    try:
+        outputs = module(inputs)
+    except Exception as error:
+        raise SpadesError(f"the {role} failed on inputs of shape {tuple(inputs.shape)}: {fault(error)}") from error
+    if not isinstance(outputs, Tensor) or not outputs.is_floating_point():
+        found = outputs.dtype if isinstance(outputs, Tensor) else type(outputs).__name__
+        raise SpadesError(f"the {role} must return one tensor of floats, not {found}")
+    # Between two teams, one value says it all.
+    allowed = [(len(inputs), size), *[(len(inputs), 1), (len(inputs),)] * (role == "critic" and size == 2)]
+    if outputs.shape not in allowed:
+        raise SpadesError(
+            f"the {role} gave the shape {tuple(outputs.shape)} for {len(inputs)} positions, not {allowed[0]}"
+        )
+    if outputs.isnan().any():
+        raise SpadesError(f"the {role} gives NaN")
+    return outputs
+
+
+def check_module(role: str, module: nn.Module, inputs: Tensor, size: int) -> bool:
+    """Tries a step of training. Returns whether the module has state: it draws random numbers, or changes a buffer."""
+    with torch.no_grad():  # Lazy layers take their sizes here.
+        for rows in (inputs, inputs[:1]):
+            check_outputs(role, module.eval(), rows, size)
+    try:
+        trial = copy.deepcopy(module).train()
+    except Exception as error:
+        raise SpadesError(f"the {role} cannot be copied: {fault(error)}") from error
+    before = [torch.get_rng_state(), *(buffer.clone() for buffer in trial.buffers())]
+    outputs = check_outputs(role, trial, inputs, size)
+    try:
+        outputs.sum().backward()
+    except Exception as error:
+        raise SpadesError(f"no gradient reaches the {role}'s parameters: {fault(error)}") from error
+    after = [torch.get_rng_state(), *trial.buffers()]
+    return len(before) != len(after) or not all(map(torch.equal, before, after))
+
+
+def runs_in_bfloat16(module: nn.Module, inputs: Tensor) -> bool:
+    try:
+        with torch.autocast(inputs.device.type, torch.bfloat16):
+            outputs = copy.deepcopy(module).train()(inputs)
+        outputs.sum().backward()
+    except Exception:
+        return False
+    return True

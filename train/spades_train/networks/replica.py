@@ -1,0 +1,74 @@
+"""The forms in which a module is run: by one thread of the trainer, and frozen as a player."""
+
+import copy
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from spades_env.errors import SpadesError, fault
+from spades_train.networks.built_in import Stack
+
+
+def trainable(module: nn.Module) -> dict[str, Tensor]:
+    return {name: parameter for name, parameter in module.named_parameters() if parameter.requires_grad}
+
+
+def frozen_copy(module: nn.Module) -> nn.Module:
+    """On the CPU, in float32 and in eval mode."""
+    try:
+        return copy.deepcopy(module).cpu().float().eval().requires_grad_(False)
+    except Exception as error:
+        raise SpadesError(f"the module cannot be copied: {fault(error)}") from error
+
+
+class Acting(nn.Module):
+    """A policy that sees only the `shown` features, or all of them."""
+
+    shown: Tensor | None
+
+    def __init__(self, policy: nn.Module, shown: Tensor | None) -> None:
+        super().__init__()
+        self.policy = policy
+        self.register_buffer("shown", shown)
+
+    def forward(self, observation: Tensor) -> Tensor:
+        return self.policy(observation if self.shown is None else observation * self.shown).float()
+
+    @torch.no_grad()
+    def scores(self, observation: np.ndarray, _action_mask: np.ndarray) -> Tensor:
+        return self(torch.from_numpy(observation))
+
+
+class Replica:
+    """One thread's copy of a module, which shares its weights. The optimizer always has them in float32.
+
+    In bfloat16, a built-in network has a shadow of the weights, which is quickest. Any other runs under autocast.
+    """
+
+    def __init__(self, module: nn.Module, dtype: torch.dtype, shown: Tensor | None = None) -> None:
+        self._own_network = not isinstance(module, Stack)
+        self._autocast = self._own_network and dtype != torch.float32
+        self._dtype = torch.float32 if self._own_network else dtype
+        shared = {id(tensor): tensor for tensor in (*module.parameters(), *module.buffers())}
+        shadow = self._dtype != torch.float32
+        self.module = copy.deepcopy(module).to(dtype) if shadow else copy.deepcopy(module, shared)
+        self.parameters, self._masters = (list(trainable(one).values()) for one in (self.module, module))
+        self._device, self._shown = self._masters[0].device, shown
+        # Each new shape costs the bfloat16 library a set-up, and batch normalisation needs several rows.
+        self._multiple = 4 if dtype == torch.float32 else 64
+
+    @torch.no_grad()
+    def refresh(self) -> None:
+        if self.parameters[0] is not self._masters[0]:
+            torch._foreach_copy_(self.parameters, self._masters)
+
+    def __call__(self, stored: Tensor, rows: np.ndarray) -> Tensor:
+        """The outputs for some rows, in float32. The module is in training mode if gradients are on."""
+        size = max(-(-len(rows) // self._multiple), 1) * self._multiple
+        inputs = stored.index_select(0, torch.from_numpy(np.resize(rows, size))).to(self._device, self._dtype)
+        inputs = inputs if self._shown is None else inputs * self._shown
+        if not self._own_network:
+            return self.module(inputs)[: len(rows)].float()
+        with torch.autocast(self._device.type, torch.bfloat16, self._autocast):
+            return self.module.train(torch.is_grad_enabled())(inputs)[: len(rows)].float()

@@ -17,18 +17,18 @@ train: .venv/installed
 
 test:
 	$(MAKE) --jobs 3 lint browser .venv-pinned/installed
-	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -q -n 2 --dist loadfile
+	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -q -rs -n 2 --dist loadfile
 
 lint: .venv/developing
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
 
-browser:
-	@[ -n "$$SPADES_BROWSER$$(command -v chromium || command -v chromium-browser || command -v google-chrome)" ] || { \
-		echo "installing Chromium for the browser tests; set SPADES_BROWSER to use one of your own"; \
-		sudo=$$([ "$$(id -u)" = 0 ] || echo sudo); \
-		$$sudo apt-get update -qq && $$sudo apt-get install -y -qq --no-install-recommends chromium > /dev/null; }
+# Needs no root. With no browser, the tests of the table's page are skipped, and say so.
+browser: .venv/developing
+	@[ -n "$$SPADES_BROWSER$$(command -v chromium || command -v chromium-browser || command -v google-chrome)" ] \
+		|| $(BIN)/playwright install --no-shell chromium \
+		|| echo "NO BROWSER: the table's page will not be tested. Install Chromium, or set SPADES_BROWSER" >&2
 
 bench: .venv/developing
 	$(BIN)/python benchmarks/run.py

@@ -1,26 +1,23 @@
 """How `hard` uses the score, how well its belief finds cards, and how long `expert` thinks.
 
-`python benchmarks/policy.py [RUN]` redraws the model card's charts. The learning curve needs the run's folder.
+`python benchmarks/policy.py` also redraws the model card's chart.
 """
 
-import sys
 import time
 from pathlib import Path
 from types import SimpleNamespace
 
 import numpy as np
 from matplotlib.figure import Figure
-from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 from threadpoolctl import threadpool_limits
 
 from spades_agents import load, play_match
-from spades_agents.neural.policy import Policy
 from spades_agents.search.belief import holder_odds, sample_deals
-from spades_agents.seating import views_of
 from spades_env import BatchEnv, Game, Rules
 from spades_env.compiled.rng import new_streams
-from spades_env.core.hidden import EVEN_ODDS
-from spades_env.views.raw import layout
+from spades_env.core.hidden import views_of
+from spades_env.core.redeal import EVEN_ODDS
+from spades_env.observation import layout
 
 IMAGES = Path(__file__).parent.parent / "docs" / "images"
 LEADS = range(-400, 401, 50)
@@ -49,20 +46,6 @@ def chart_bids() -> None:
     figure.savefig(IMAGES / "nil-rates.png", dpi=110)
 
 
-def chart_learning(run: str) -> None:
-    origin = Policy.load(Path(run, "policy.safetensors")).provenance
-    logged = EventAccumulator(f"{run}/tensorboard").Reload()
-    figure = Figure((7.5, 2.6), layout="constrained")
-    series = {"win_rate": "share of games won", "margin": "points a hand"}
-    for axes, (name, label) in zip(figure.subplots(1, 2), series.items(), strict=True):
-        points = logged.Scalars(f"{name}/hard-scripted")
-        hands = [point.step * origin["hands"] / origin["updates"] / 1e6 for point in points]
-        axes.plot(hands, [point.value for point in points], "o-", color="#1c6b49")
-        axes.set(xlabel="million hands", ylabel=label)
-    figure.suptitle("against hard-scripted")
-    figure.savefig(IMAGES / "learning.png", dpi=110)
-
-
 def worth_of_the_score(games: int = 10_000) -> None:
     """The opponent has the same weights, but is always shown scores and bags of zero, and so never bids blind."""
     bot, parts, look = load("hard"), layout(Rules()), Rules().action_names.index("look")
@@ -85,7 +68,7 @@ def belief_loss(hands: int = 300, deals: int = 200) -> None:
         game, streams = Game(seed=1000 + seed), new_streams(seed)
         for _ in range(4 + seed % 48):
             game.step(bot.act(game.observe(game.turn)))
-        view = views_of(game._games, [0])
+        view = views_of(game.packed, [0])
         hidden = [(seat, card) for seat in range(4) if seat != game.turn for card in game.hand(seat)]
         for index, odds in enumerate((EVEN_ODDS, holder_odds(bot.policy, view))):
             held = sample_deals(view, deals, odds, streams)["cards"]
@@ -113,5 +96,3 @@ if __name__ == "__main__":
         belief_loss()
         worth_of_the_score()
         chart_bids()
-        for run in sys.argv[1:]:
-            chart_learning(run)

@@ -7,10 +7,11 @@ import time
 import numba
 import numpy as np
 import pyspiel
+from threadpoolctl import threadpool_limits
 from timing import Job, interleave, median_ratio, timed
 
 import spades_env
-from spades_agents import load, play_match
+from spades_agents import demonstrations, load, play_match, playouts
 
 PEER = "OpenSpiel"
 
@@ -66,9 +67,9 @@ def random_actions(masks: np.ndarray, actions: np.ndarray) -> None:
         actions[game] = legal[np.random.randint(len(legal))]
 
 
-def batch(games: int, threads: int = 1, steps: int = 500_000) -> Job:
+def batch(games: int, threads: int = 1, steps: int = 500_000, **settings: str) -> Job:
     """Only `step` is timed: choosing the actions is the agent's work."""
-    env, actions = spades_env.BatchEnv(games, seed=0, threads=threads), np.empty(games, np.int64)
+    env, actions = spades_env.BatchEnv(games, seed=0, threads=threads, **settings), np.empty(games, np.int64)
     masks = env.reset().action_mask
 
     def job() -> tuple[float, float]:
@@ -81,6 +82,37 @@ def batch(games: int, threads: int = 1, steps: int = 500_000) -> Job:
         return calls * games, seconds
 
     return job
+
+
+def open_spiel_playouts() -> Job:
+    """Random play from the opening bid, by its compiled evaluator, with no dealing."""
+    state, evaluator = pyspiel.load_game("spades").new_initial_state(), pyspiel.RandomRolloutEvaluator(2000, 0)
+    for card in random.sample(range(52), 52):
+        state.apply_action(card)
+    return timed(lambda: 2000 * bool(evaluator.evaluate(state)))
+
+
+def open_spiel_python_playouts() -> Job:
+    """The same through its Python interface, as a search that is written in Python would run them."""
+    start, draw = pyspiel.load_game("spades").new_initial_state(), random.random
+    for card in random.sample(range(52), 52):
+        start.apply_action(card)
+
+    def work() -> float:
+        for _ in range(1000):
+            state = start.clone()
+            while not state.is_terminal():
+                legal = state.legal_actions()
+                state.apply_action(legal[int(draw() * len(legal))])
+        return 1000
+
+    return timed(work)
+
+
+def our_playouts(name: str, deals: int) -> Job:
+    """From the opening bid, dealing included."""
+    game, bot = spades_env.Game(seed=0), load(name)
+    return timed(lambda: playouts(game, bot, deals).margin.size)
 
 
 def policy_moves() -> Job:
@@ -104,12 +136,26 @@ def measure(rounds: int = 9) -> dict[str, float]:
         "BatchEnv, 16,384 games": batch(16_384),
         "BatchEnv, 16,384 games, two threads": batch(16_384, 2),
     }
+    others = {"canonical view": batch(1024, view="canonical"), "joker-deuce": batch(1024, rules="joker-deuce")}
+    others["demonstrations"] = timed(lambda: len(demonstrations("hard", hands=500)["seat"]) / 56)
+    others["arena of hard"] = timed(lambda: play_match("hard", "hard", hands=500, workers=1).hands)
+    peers = {"OpenSpiel's from Python": open_spiel_python_playouts(), "OpenSpiel's in C++": open_spiel_playouts()}
+    searches = {"hard-scripted": our_playouts("hard-scripted", 1000), "hard": our_playouts("hard", 36)}
     arena = timed(lambda: play_match("hard-scripted", "normal", games=4000, workers=1).games)
-    rates = interleave(simulators | {"arena": arena, "policy": policy_moves()}, rounds)
+    with threadpool_limits(1):
+        rates = interleave(simulators | others | peers | searches | {"arena": arena, "policy": policy_moves()}, rounds)
     medians = {name: statistics.median(values) for name, values in rates.items()}
     for name in simulators:
         print(f"{name}: {medians[name]:,.0f} steps a second, {median_ratio(rates, name, PEER):.2f} x {PEER}")
     print(f"two threads: {median_ratio(rates, *list(simulators)[:-3:-1]):.2f} x one")
+    for name in ("canonical view", "joker-deuce"):
+        print(
+            f"{name}: {median_ratio(rates, name, 'BatchEnv, 1,024 games'):.2f} x the same batch of raw standard games"
+        )
+    print(f"demonstrations by hard: {median_ratio(rates, 'demonstrations', 'arena of hard'):.2f} x its arena's hands")
+    for name in (*peers, *searches):
+        ratios = ", ".join(f"{median_ratio(rates, name, peer):.2f} x {peer}" for peer in peers)
+        print(f"play-outs, {name}: {medians[name]:,.0f} a second, {ratios}")
     print(f"arena, hard-scripted against normal: {medians['arena']:,.0f} games a second")
     print(f"one move of hard: {1000 / medians['policy']:.3f} ms")
     return {name: medians[name] for name in simulators}

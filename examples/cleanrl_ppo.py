@@ -2,66 +2,75 @@
 
 import numpy as np
 import torch
-from report import report, steps_wanted
+from report import parser, report
 from torch import nn
-from torch.distributions import Categorical
+from warm_start import countdown, imitate, mid_game
 
+import spades_agents
 import spades_env
 
-GAMES, STEPS, MINIBATCH = 256, 56, 1024  # a hand at 0-0 is always 56 moves, so each rollout is whole hands
-LAMBDA, CLIP, ENTROPY, RATE = 0.9, 0.2, 0.02, 2e-3
-
-torch.manual_seed(0)
-batch = spades_env.BatchEnv(GAMES, seed=0, episode="hand")
-step = batch.reset()
-inputs, actions = step.observation.shape[1], step.action_mask.shape[1]
-network = nn.Sequential(nn.Linear(inputs, 128), nn.ReLU(), nn.Linear(128, 128), nn.ReLU(), nn.Linear(128, actions + 1))
-optimizer = torch.optim.Adam(network.parameters(), RATE)
+GAMES, STEPS, MINIBATCH = 512, 56, 1024
+LAMBDA, CLIP, ENTROPY, RATE = 0.9, 0.2, 0.06, 1.5e-3
+args = parser.parse_args()
+torch.manual_seed(args.seed)
 
 
-def forward(observation, mask):
-    outputs = network(observation)
-    return Categorical(logits=outputs[:, 1:].masked_fill(mask == 0, -1e9), validate_args=False), outputs[:, 0]
+def network(inputs, width, outputs):
+    return nn.Sequential(
+        nn.Linear(inputs, width), nn.ReLU(), nn.Linear(width, width), nn.ReLU(), nn.Linear(width, outputs)
+    )
 
 
-@torch.no_grad()
-def act(seen):
-    return forward(torch.tensor(seen["observation"]), torch.tensor(seen["action_mask"]))[0].logits.argmax(1).numpy()
+def log_probs(observation, mask):
+    return policy(observation).masked_fill(mask == 0, -1e9).log_softmax(1)
 
 
-report("before", act)
-updates = max(steps_wanted(4_000_000) // (GAMES * STEPS), 1)
-for update in range(updates):
-    rows = []
-    for _ in range(STEPS):
-        # torch.tensor copies, which matters: the batch reuses its arrays.
-        observation, mask, seat = map(torch.tensor, (step.observation, step.action_mask, step.seat))
-        with torch.no_grad():
-            policy, value = forward(observation, mask)
-            action = policy.sample()
-        step = batch.step(action.numpy())
-        paid, done = torch.tensor(step.rewards), torch.tensor(step.terminated)
-        rows.append((observation, mask, action, policy.log_prob(action), value, seat, paid, done))
-    observation, mask, action, old_log_prob, value, seat, paid, done = map(torch.stack, zip(*rows, strict=True))
+batch = spades_env.BatchEnv(GAMES, seed=args.seed, episode="hand", reward="win-chance", view="canonical")
+step = batch.reset(**mid_game(GAMES, args.seed))
+features, states = step.observation.shape[1], batch.mover_state().shape[1]
+# The critic sees every hand. Its input starts with the policy's, and it gives the value for the mover's team.
+policy, critic = network(features, 192, step.action_mask.shape[1]), network(states, 96, 1)
+optimizer = torch.optim.Adam([*policy.parameters(), *critic.parameters()], fused=True)
+bot = spades_agents.policy_bot(lambda observation, _mask: policy(torch.from_numpy(observation)))
 
-    # A hand is paid on one seat's move. credit_turns gives every seat its share, and the step of its next turn.
-    reward, next_step = map(torch.tensor, spades_env.credit_turns(seat.numpy(), paid.numpy(), done.numpy()))
-    advantage, games = torch.zeros_like(value), np.arange(GAMES)
-    for t in reversed(range(STEPS)):
-        following = (value[next_step[t], games] + LAMBDA * advantage[next_step[t], games]) * (next_step[t] >= 0)
-        advantage[t] = reward[t] + following - value[t]
+imitate(policy, nn.Sequential(nn.ConstantPad1d((0, states - features), 0), critic), 9 * args.minutes, args.seed)
+report("after imitation", bot, args.games)
 
-    data = [part.flatten(0, 1) for part in (observation, mask, action, old_log_prob, advantage, advantage + value)]
-    optimizer.param_groups[0]["lr"] = RATE * (1 - update / updates)
-    for chosen in torch.randperm(GAMES * STEPS).split(MINIBATCH):
-        observation, mask, action, old_log_prob, advantage, target = (part[chosen] for part in data)
-        policy, value = forward(observation, mask)
-        ratio = (policy.log_prob(action) - old_log_prob).exp()
-        advantage = (advantage - advantage.mean()) / (advantage.std() + 1e-8)
-        gain = torch.minimum(ratio * advantage, ratio.clamp(1 - CLIP, 1 + CLIP) * advantage)
-        loss = (0.5 * (value - target) ** 2 - gain - ENTROPY * policy.entropy()).mean()
+left = countdown(51 * args.minutes)
+state, mask = torch.empty(STEPS, GAMES, states), torch.empty(STEPS, GAMES, step.action_mask.shape[1], dtype=torch.int8)
+action, seat = torch.empty(2, STEPS, GAMES, dtype=torch.int64)
+old_log_prob, value, done = torch.empty(3, STEPS, GAMES)
+rewards = torch.empty(STEPS, GAMES, 4)
+while left():
+    with torch.no_grad():
+        for t in range(STEPS):  # These assignments copy, which matters: the batch reuses its arrays.
+            state[t], mask[t], seat[t] = map(torch.from_numpy, (batch.mover_state(), step.action_mask, step.seat))
+            scores, value[t] = log_probs(state[t, :, :features], mask[t]), critic(state[t])[:, 0]
+            totals = scores.exp().cumsum(1)
+            action[t] = torch.searchsorted(totals, (1 - torch.rand(GAMES, 1)) * totals[:, -1:])[:, 0]
+            old_log_prob[t] = scores.gather(1, action[t, :, None])[:, 0]
+            step = batch.step(action[t].numpy())
+            rewards[t], done[t] = torch.from_numpy(step.rewards), torch.from_numpy(step.terminated)
+
+    # With a value for every seat, an advantage chains through the moves of all four.
+    values = value[..., None] * torch.where((seat[..., None] - torch.arange(4)) % 2 == 0, 1, -1)
+    advantage = torch.from_numpy(spades_env.turn_advantages(seat, rewards, done, values, gae_lambda=LAMBDA))
+    target, advantage = advantage + value, advantage / advantage.std()
+
+    # Most moves are forced, or change little. Learning from the others alone is several times quicker.
+    size = (advantage.abs() * (1 - old_log_prob.exp())).flatten()
+    chance = (size / size.mean() * 0.3 + 0.02).clamp(max=1)
+    kept = np.flatnonzero(torch.rand(len(chance)) < chance)
+    optimizer.param_groups[0]["lr"] = RATE * left()
+    for rows in torch.from_numpy(np.random.permutation(kept)).split(MINIBATCH):
+        seen, legal, taken, old, gain, wanted = (
+            part.flatten(0, 1)[rows] for part in (state, mask, action, old_log_prob, advantage, target)
+        )
+        scores = log_probs(seen[:, :features], legal)
+        ratio = (scores.gather(1, taken[:, None])[:, 0] - old).exp()
+        objective = torch.minimum(ratio * gain, ratio.clamp(1 - CLIP, 1 + CLIP) * gain)
+        objective -= ENTROPY * (scores.exp() * scores).sum(1) + (critic(seen)[:, 0] - wanted) ** 2
         optimizer.zero_grad()
-        loss.backward()
-        nn.utils.clip_grad_norm_(network.parameters(), 0.5)
+        (-objective / chance[rows]).sum().div(MINIBATCH).backward()
         optimizer.step()
-report("after", act)
+report("after PPO", bot, args.games)

@@ -1,21 +1,37 @@
-"""sb3-contrib's MaskablePPO on the one-seat environment."""
+"""sb3-contrib's MaskablePPO, unmodified. Afterwards: spades export maskable-ppo.onnx --as-hard"""
 
-from report import report, steps_wanted
+import torch
+from report import parser, report
 from sb3_contrib import MaskablePPO
-from stable_baselines3.common.env_util import make_vec_env
+from stable_baselines3.common.callbacks import ConvertCallback
+from torch import nn
+from warm_start import countdown, imitate, mid_game
 
-settings = {"partner": "normal", "opponents": "easy", "episode": "hand", "flat": True}
-envs = make_vec_env("spades_agents:Spades-v0", 16, seed=0, env_kwargs=settings | {"render_mode": None})
-model = MaskablePPO(
-    "MlpPolicy", envs, n_steps=128, batch_size=256, n_epochs=3, learning_rate=1e-3, gamma=1, ent_coef=0.01, seed=0
-)
+import spades_agents
+import spades_train
 
+parser.add_argument("--view", default="canonical")
+parser.add_argument("--reward", default="win-chance")
+parser.add_argument("--imitation", type=float, default=0.15, help="its share of the minutes")
+parser.add_argument("--out", default="maskable-ppo.onnx")
+args = parser.parse_args()
+GAMES = 512
 
-def act(seen):
-    # Without the masks, predict plays illegal moves. So does EvalCallback: use MaskableEvalCallback.
-    return model.predict(seen["observation"], action_masks=seen["action_mask"], deterministic=True)[0]
+envs = spades_agents.sb3_vec_env(GAMES, view=args.view, reward=args.reward, episode="hand")
+envs.set_options(mid_game(GAMES, args.seed))
+layers = {"net_arch": {"pi": [192, 192], "vf": [96, 96]}, "activation_fn": nn.ReLU, "optimizer_kwargs": {"fused": True}}
+settings = {"n_steps": 28, "batch_size": 2048, "n_epochs": 1, "gamma": 1, "gae_lambda": 0.8, "ent_coef": 0.03}
+model = MaskablePPO("MlpPolicy", envs, policy_kwargs=layers, seed=args.seed, device="cpu", **settings)
+policy = nn.Sequential(model.policy.mlp_extractor.policy_net, model.policy.action_net)
+critic = nn.Sequential(model.policy.mlp_extractor.value_net, model.policy.value_net)
+bot = spades_agents.policy_bot(lambda observation, _mask: policy(torch.from_numpy(observation)), view=args.view)
 
+imitate(policy, critic, 60 * args.minutes * args.imitation, args.seed, args.view, args.reward)
+report("after imitation", bot, args.games)
 
-report("before", act)
-model.learn(steps_wanted(400_000))
-report("after", act)
+left = countdown(60 * args.minutes * (1 - args.imitation))
+model.lr_schedule = lambda _: 1.5e-3 * left()
+model.learn(10**12, ConvertCallback(lambda *_: left() > 0))
+print(f"{model.num_timesteps:,} decisions")
+report("after PPO", bot, args.games)
+print("the policy is", spades_train.export_module(policy, args.out, view=args.view))

@@ -1,22 +1,18 @@
-"""What the training examples share: their one argument, and entering an agent in the arena."""
+"""What the training examples share: their arguments, and whole games in the arena."""
 
 import argparse
-from collections.abc import Callable
-from types import SimpleNamespace
-
-import numpy as np
 
 from spades_agents import play_match
 
+parser = argparse.ArgumentParser()
+parser.add_argument("--minutes", type=float, default=5, help="for all of the learning, imitation included")
+parser.add_argument("--seed", type=int, default=0)
+parser.add_argument("--games", type=int, default=2000, help="in each match")
 
-def steps_wanted(default: int) -> int:
-    parser = argparse.ArgumentParser()
-    parser.add_argument("--steps", type=int, default=default, help="decisions to learn from")
-    return parser.parse_args().steps
 
-
-def report(label: str, act: Callable[[dict[str, np.ndarray]], np.ndarray]) -> None:
-    """`act` takes a batch of observations and masks, and returns one action for each."""
-    match = play_match(SimpleNamespace(act=act, batched=True, name=label), "easy", hands=2000, seed=1000)
-    low, high = match.margin_ci95
-    print(f"{label}: {match.margin_per_hand:+.1f} points a hand against easy ({low:+.1f} to {high:+.1f})", flush=True)
+def report(label: str, bot: object, games: int, opponents: tuple[str, ...] = ("normal", "hard-scripted")) -> None:
+    for opponent in opponents:
+        match = play_match(bot, opponent, games=games, seed=1000, max_hands=30)
+        low, high = match.ci95
+        result = f"won {match.win_rate:.1%} ({low:.1%} to {high:.1%}), {match.margin_per_hand:+.1f} points a hand"
+        print(f"{label}, against {opponent}: {result}", flush=True)

@@ -16,10 +16,14 @@ from ray.rllib.core.rl_module.apis import ValueFunctionAPI
 from ray.rllib.core.rl_module.rl_module import RLModuleSpec
 from ray.rllib.core.rl_module.torch import TorchRLModule
 from ray.rllib.env.single_agent_env_runner import SingleAgentEnvRunner
-from report import report, steps_wanted
+from report import parser, report
 from torch import nn
+from warm_start import countdown, imitate
 
-BATCH = 2240
+from spades_agents import policy_bot
+
+BATCH = 7168
+args = parser.parse_args()
 
 
 def refuse(*_, **__):
@@ -31,7 +35,7 @@ ray.init = ray._private.worker.init = refuse
 
 def make(_config):
     """One float32 vector, the mask first: RLlib fails on int8 observations."""
-    env = gymnasium.make("spades_agents:Spades-v0", partner="normal", opponents="easy", episode="hand")
+    env = gymnasium.make("spades_agents:Spades-v0", view="canonical", reward="win-chance")
     return gymnasium.wrappers.FlattenObservation(env)
 
 
@@ -40,7 +44,10 @@ class MaskedModule(TorchRLModule, ValueFunctionAPI):
         self.actions = int(self.action_space.n)
         inputs = self.observation_space.shape[0] - self.actions
         self.policy, self.value = (
-            nn.Sequential(nn.Linear(inputs, 128), nn.Tanh(), nn.Linear(128, size)) for size in (self.actions, 1)
+            nn.Sequential(
+                nn.Linear(inputs, width), nn.ReLU(), nn.Linear(width, width), nn.ReLU(), nn.Linear(width, size)
+            )
+            for width, size in ((192, self.actions), (96, 1))
         )
 
     def _forward(self, batch, **_):
@@ -55,25 +62,23 @@ ray.tune.register_env("spades", make)
 config = (
     PPOConfig()
     .environment("spades")
-    .env_runners(num_env_runners=0, num_envs_per_env_runner=32)
+    .env_runners(num_env_runners=0, num_envs_per_env_runner=64)
     .rl_module(rl_module_spec=RLModuleSpec(MaskedModule))
-    .training(lr=1e-3, gamma=1.0, lambda_=0.9, entropy_coeff=0.01, use_kl_loss=False, clip_param=0.2)
-    .debugging(seed=0)
+    .training(lr=3e-4, gamma=1.0, lambda_=0.7, entropy_coeff=0.02, use_kl_loss=False, clip_param=0.2)
+    .debugging(seed=args.seed)
 )
 runner = SingleAgentEnvRunner(config=config)
 learner = config.build_learner(spaces=runner.get_spaces())
+module = learner.module["default_policy"]
+bot = policy_bot(lambda observation, _mask: module.policy(torch.from_numpy(observation)))
 
+imitate(module.policy, module.value, 9 * args.minutes, args.seed)
+report("after imitation", bot, args.games)
 
-@torch.no_grad()
-def act(seen):
-    flat = torch.cat([torch.tensor(seen["action_mask"]), torch.tensor(seen["observation"])], dim=1)
-    return runner.module.forward_inference({Columns.OBS: flat})[Columns.ACTION_DIST_INPUTS].argmax(1).numpy()
-
-
-report("before", act)
-for _ in range(max(steps_wanted(200_000) // BATCH, 1)):
+left = countdown(51 * args.minutes)
+while left():
+    runner.module.set_state(module.get_state())
     episodes = runner.sample(num_timesteps=BATCH)
-    learner.update(episodes=episodes, num_epochs=3, minibatch_size=256, shuffle_batch_per_epoch=True)
-    runner.module.set_state(learner.module["default_policy"].get_state())
-report("after", act)
+    learner.update(episodes=episodes, num_epochs=2, minibatch_size=1024, shuffle_batch_per_epoch=True)
+report("after PPO", bot, args.games)
 assert not ray.is_initialized()

@@ -1,54 +1,73 @@
-"""Tianshou's DQN on the one-seat environment. Its DQN honours masks, and its PPO does not."""
+"""Tianshou's PPO on the vector environment. Its PPO ignores masks, so the actor applies them."""
 
-import gymnasium
 import numpy as np
 import torch
-from report import report, steps_wanted
-from tianshou.algorithm import DQN
-from tianshou.algorithm.modelfree.dqn import DiscreteQLearningPolicy
+from report import parser, report
+from tianshou.algorithm import PPO
+from tianshou.algorithm.modelfree.reinforce import DiscreteActorPolicy
 from tianshou.algorithm.optim import AdamOptimizerFactory
-from tianshou.data import Batch, Collector, VectorReplayBuffer
-from tianshou.env import DummyVectorEnv
-from tianshou.utils.net.common import Net
+from tianshou.data import Collector, VectorReplayBuffer
+from tianshou.utils.net.common import MLP
 from tianshou.utils.torch_utils import policy_within_training_step
+from warm_start import countdown, imitate, mid_game
 
-GAMES, COLLECT = 16, 64
+from spades_agents import SpadesVectorEnv, policy_bot
 
-
-def renamed(seen):
-    return {"obs": seen["observation"], "mask": seen["action_mask"].astype(bool)}
-
-
-def make():
-    env = gymnasium.make("spades_agents:Spades-v0", partner="normal", opponents="easy", episode="hand")
-    space = gymnasium.spaces.Dict(
-        obs=env.observation_space["observation"], mask=gymnasium.spaces.MultiBinary([env.action_space.n])
-    )
-    return gymnasium.wrappers.TransformObservation(env, renamed, space)
+GAMES, STEPS = 512, 28
+args = parser.parse_args()
+torch.manual_seed(args.seed)
+np.random.seed(args.seed)
+games = SpadesVectorEnv(GAMES, view="canonical", reward="win-chance", episode="hand", autoreset_mode="disabled")
+inputs, actions = len(games.feature_names), len(games.action_names)
 
 
-torch.manual_seed(0)
-np.random.seed(0)
-one, envs = make(), DummyVectorEnv([make] * GAMES)
-envs.seed(0)
-network = Net(state_shape=one.observation_space["obs"].shape, action_shape=one.action_space.n, hidden_sizes=[128, 128])
-policy = DiscreteQLearningPolicy(model=network, action_space=one.action_space, eps_training=0.1)
-dqn = DQN(
-    policy=policy, optim=AdamOptimizerFactory(lr=5e-4), gamma=1.0, n_step_return_horizon=14, target_update_freq=200
-)
-buffer = VectorReplayBuffer(50_000, GAMES)
-collector = Collector(dqn, envs, buffer, exploration_noise=True)
+class Games:
+    """The vector environment as Tianshou's collector drives one: it resets the games that have ended."""
+
+    is_async, action_space, start = False, [games.single_action_space] * GAMES, mid_game(GAMES, args.seed)
+
+    def __len__(self):
+        return GAMES
+
+    def reset(self, env_id=None, **options):
+        chosen = np.ones(GAMES, bool) if env_id is None else np.isin(np.arange(GAMES), env_id)
+        seen, _ = games.reset(options=self.start | {"reset_mask": chosen}, **options)
+        return self.joined(seen)[chosen], np.full(chosen.sum(), {})
+
+    def step(self, chosen, _ids):
+        seen, *results, _ = games.step(chosen)
+        return self.joined(seen), *results, np.full(GAMES, {})
+
+    def joined(self, seen):
+        return np.hstack([seen["observation"], seen["action_mask"]])
 
 
-@torch.no_grad()
-def act(seen):
-    return policy(Batch(obs=renamed(seen), info={})).act
+class Network(torch.nn.Module):
+    def __init__(self, width, outputs):
+        super().__init__()
+        self.layers = MLP(input_dim=inputs, output_dim=outputs, hidden_sizes=[width, width]).model
+
+    def forward(self, joined, state=None, info=None):
+        observation, mask = torch.from_numpy(joined).split([inputs, actions], 1)
+        outputs = self.layers(observation)
+        return outputs if outputs.shape[1] == 1 else (outputs.masked_fill(mask == 0, -1e9), state)
 
 
-report("before", act)
-collector.reset()
+actor, critic = Network(192, actions), Network(96, 1)
+policy = DiscreteActorPolicy(actor=actor, action_space=games.single_action_space)
+settings = {"gamma": 1.0, "gae_lambda": 0.8, "ent_coef": 0.03, "max_batchsize": 2048, "max_grad_norm": 0.5}
+ppo = PPO(policy=policy, critic=critic, optim=AdamOptimizerFactory(lr=6e-4), **settings)
+collector = Collector(ppo, Games(), VectorReplayBuffer(GAMES * STEPS, GAMES))
+bot = policy_bot(lambda observation, _mask: actor.layers(torch.from_numpy(observation)))
+
+imitate(actor.layers, critic.layers, 9 * args.minutes, args.seed)
+report("after imitation", bot, args.games)
+
+left = countdown(51 * args.minutes)
+collector.reset(gym_reset_kwargs={"seed": args.seed})
 with policy_within_training_step(policy):
-    for _ in range(steps_wanted(200_000) // COLLECT):
-        collector.collect(n_step=COLLECT)
-        dqn.update(buffer, sample_size=256)
-report("after", act)
+    while left():
+        collector.collect(n_step=GAMES * STEPS)
+        ppo.update(collector.buffer, batch_size=2048, repeat=2)
+        collector.reset_buffer(keep_statistics=True)
+report("after PPO", bot, args.games)

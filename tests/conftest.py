@@ -3,6 +3,8 @@ import os
 import pytest
 from hypothesis import settings
 
+pytest_plugins = ["browsing"]
+
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 os.environ["SDL_VIDEODRIVER"] = "dummy"
 
@@ -18,17 +20,23 @@ def own_data_folder(tmp_path, monkeypatch):
 
 @pytest.fixture
 def spades(capsys):
-    """Runs the command line in this process. Returns standard output, or the one line of a refusal."""
+    """Runs the command line in this process. Returns standard output, or the one line of a refusal.
+
+    `warned` is part of the one line that must be on standard error, or False if there must be none.
+    """
     from spades_train.cli import main
 
-    def run(*arguments, refused=False):
+    def run(*arguments, refused=False, warned=None):
         capsys.readouterr()
         with pytest.raises(SystemExit) as ended:
             main([str(argument) for argument in arguments])
         out, err = capsys.readouterr()
         assert ended.value.code == (2 if refused else 0), err
+        lines = [line for line in err.splitlines() if "compiling" not in line]
+        if warned is not None:
+            assert [warned in line for line in lines] == [True] if warned else lines == []
         if refused:
-            (line,) = (line for line in err.splitlines() if "compiling" not in line)
+            (line,) = (line for line in lines if "warning:" not in line)
             return line
         return out
 

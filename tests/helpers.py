@@ -6,11 +6,21 @@ import sys
 from pathlib import Path
 
 import numpy as np
+import pytest
 
 from spades_env import Game, Rules
+from spades_env.core.rules import PRESETS
 
 ROOT = Path(__file__).parent.parent
 DATA = ROOT / "tests" / "data"
+VARIANTS = {
+    "passing": Rules(nil_pass=2, blind_nil_pass=3, blind="always"),
+    "whiz-passing": Rules.preset("whiz", nil_pass=2, jokers=True, removed=["2C", "2D"]),
+    "zero-limit": Rules.preset("classic", zero_bid=True, hand_limit=3, minimum_contract=4, set_points=-8),
+    "two-deck-jokers": Rules.preset("six-pairs", jokers=True, removed=[], high_twos="2H 2S 2C", nil=True, nil_pass=3),
+}
+EVERY_KIND = {name: Rules.preset(name) for name in PRESETS} | VARIANTS
+every_kind = pytest.mark.parametrize("rules", EVERY_KIND.values(), ids=EVERY_KIND)
 TINY = {
     "network": {"width": 32, "layers": 2, "critic_width": 32, "belief_width": 32},
     "ppo": {"hands": 32, "minibatches": 2, "imitation_updates": 2},
@@ -37,6 +47,10 @@ def positions(rules, count, seed=0):
             if (count := count - 1) == 0:
                 return
             game.step(pick(game.observe(game.turn)["action_mask"], draw))
+
+
+def names(game, actions):
+    return [game.rules.action_names[action] for action in actions]
 
 
 def stacked(games):

@@ -3,19 +3,24 @@
 RANKS = "23456789TJQKA"
 
 
-def score_team(rules, bids, tricks, bags):
+def score_team(rules, bids, tricks, bags, size):
     """(points, bags afterwards, made a double nil), from its members' bids and tricks."""
     is_nil = [bid.endswith("nil") for bid in bids]
     contract = sum(int(bid.split("-")[1]) for bid, nil in zip(bids, is_nil, strict=True) if not nil)
     nil_tricks = sum(taken for taken, nil in zip(tricks, is_nil, strict=True) if nil)
     counted = sum(tricks) if rules["nil_tricks_count"] else sum(tricks) - nil_tricks
     if counted >= contract:
-        points = 10 * contract + (counted - contract)
+        points = 10 * contract + (counted - contract) * rules["overtrick_points"]
+        points += 100 if rules["ten_for_200"] and contract >= 10 else 0
         bags += counted - contract
     else:
-        points = -10 * contract
+        points = rules["set_points"] * contract
+        points -= 100 if rules["ten_for_200"] and contract >= 10 and rules["set_points"] != 0 else 0
+    if sum(tricks) == size:
+        points += rules["boston_bonus"]
     if not rules["nil_tricks_count"]:
         bags += nil_tricks
+        points += nil_tricks * rules["nil_trick_points"]
     double_nil = len(bids) > 1 and all(is_nil) and nil_tricks == 0
     for bid, taken in zip(bids, tricks, strict=True):
         bonus = {"nil": rules["nil_bonus"], "blind-nil": rules["blind_nil_bonus"]}.get(bid, 0)
@@ -38,9 +43,16 @@ class Reference:
         self.rules, self.players, self.teams = rules, rules["players"], rules["teams"]
         self.scores, self.bags = list(scores), list(bags)
         self.winner = self.dealer = None
+        self.hands_played = 0
+        self.over_the_ace = (["BJ", "LJ"] if rules["jokers"] else []) + rules["high_twos"]
         self.tiebreak = self.past_a_limit() and self.scores.count(max(self.scores)) > 1
 
+    def suit(self, card):
+        return "S" if card in self.over_the_ace else card[1]
+
     def past_a_limit(self):
+        if 0 < self.rules["hand_limit"] <= self.hands_played:
+            return True
         return max(self.scores) >= self.rules["target"] or min(self.scores) <= self.rules["floor"]
 
     def may_bid_blind(self, seat):
@@ -52,7 +64,8 @@ class Reference:
 
     def deal(self, hands, dealer):
         rules = self.rules
-        deck = [rank + suit for suit in "CDHS" for rank in RANKS if rank + suit not in rules["removed"]]
+        deck = [rank + suit for suit in "CDHS" for rank in RANKS] + (["BJ", "LJ"] if rules["jokers"] else [])
+        deck = [card for card in deck if card not in rules["removed"]]
         assert sorted(card for hand in hands for card in hand) == sorted(deck * rules["decks"])
         assert len({len(hand) for hand in hands}) == 1
         assert self.dealer is None or dealer == (self.dealer + 1) % self.players
@@ -63,7 +76,7 @@ class Reference:
         if rules["blind_timing"] == "turn":
             self.to_ask.sort(key=lambda ask: order.index(ask[0]))
         self.bids, self.tricks = [None] * self.players, [0] * self.players
-        self.trick, self.broken = [], False
+        self.trick, self.broken, self.order = [], False, order
 
     @property
     def turn(self):
@@ -71,41 +84,68 @@ class Reference:
             return self.to_ask[0][0]
         return (self.leader + len(self.trick)) % self.players if any(self.hands) else None
 
-    def bid_numbers(self):
-        if not self.rules["cap_contract"]:
-            return range(1, self.size + 1)
-        partners = [s for s in range(self.players) if s % self.teams == self.turn % self.teams and s != self.turn]
-        room = self.size
-        for partner in partners:
-            bid = self.bids[partner] or ("nil" if self.rules["nil"] else "bid-1")
-            room -= 0 if bid.endswith("nil") else int(bid.split("-")[1])
-        return range(1, room + 1)
+    def open_bids(self):
+        """Numbers, with 0 for the zero bid, and "nil"."""
+        rules, seat = self.rules, self.turn
+        others = [self.bids[s] for s in range(seat % self.teams, self.players, self.teams) if s != seat]
+        spades = sum(self.suit(card) == "S" for card in self.hands[seat])
+        if rules["bidding"] == "whiz":
+            return {spades, "nil"} - {0}
+        if rules["bidding"] == "mirror":
+            return {spades or "nil"}
+        if rules["bidding"] == "suicide":
+            big = set(range(4, self.size + 1))
+            return big | {"nil"} if others == [None] else big if others == ["nil"] else {"nil"}
+        promised = sum(int(bid.split("-")[1]) for bid in others if bid and not bid.endswith("nil"))
+        bids = {*range(1, self.size + 1), *["nil"] * rules["nil"], *[0] * rules["zero_bid"]}
+        worth = {bid: 0 if bid == "nil" else bid for bid in bids}
+        if rules["cap_contract"]:
+            smallest = min(worth.values())
+            bids = {bid for bid in bids if promised + worth[bid] + smallest * others.count(None) <= self.size}
+        if None not in others:
+            bids = {bid for bid in bids if promised + worth[bid] >= rules["minimum_contract"]}
+        return bids
+
+    def exchanges(self):
+        """Who passes, card by card, once all have bid."""
+        turns = []
+        for seat in self.order:
+            partner = (seat + self.teams) % self.players
+            if self.bids[seat].endswith("nil") and not self.bids[partner].endswith("nil"):
+                cards = self.rules["nil_pass" if self.bids[seat] == "nil" else "blind_nil_pass"]
+                turns += [(seat, "pass")] * cards + [(partner, "pass")] * cards
+        return turns
 
     def legal(self):
-        rules = self.rules
-        if self.to_ask and self.to_ask[0][1] == "bid":
-            return {f"bid-{n}" for n in self.bid_numbers()} | ({"nil"} if rules["nil"] else set())
-        if self.to_ask:
-            numbers = {f"blind-{n}" for n in self.bid_numbers() if rules["blind_numbers"]}
-            return {"look"} | numbers | ({"blind-nil"} if rules["nil"] else set())
+        rules, asked = self.rules, self.to_ask[0][1] if self.to_ask else "play"
+        if asked == "bid":
+            return {"nil" if bid == "nil" else f"bid-{bid}" for bid in self.open_bids()}
+        if asked == "blind":
+            return {"look"} | {
+                f"blind-{bid}" for bid in self.open_bids() if bid == "nil" or (bid and rules["blind_numbers"])
+            }
+        if asked == "pass":
+            return set(self.hands[self.turn])
         hand = set(self.hands[self.turn])
         if self.trick:
-            return {card for card in hand if card[1] == self.trick[0][1]} or hand
+            return {card for card in hand if self.suit(card) == self.suit(self.trick[0])} or hand
         if rules["break_spades"] and not self.broken:
-            return {card for card in hand if card[1] != "S"} or hand
+            return {card for card in hand if self.suit(card) != "S"} or hand
         return hand
 
     def play(self, move):
         seat = self.turn
         if self.to_ask:
-            self.to_ask.pop(0)
-            if move != "look":
+            if self.to_ask.pop(0)[1] == "pass":
+                self.hands[seat].remove(move)
+                self.hands[(seat + self.teams) % self.players].append(move)
+            elif move != "look":
                 self.bids[seat] = move
-                self.to_ask = [ask for ask in self.to_ask if ask[0] != seat]
+                self.to_ask = [ask for ask in self.to_ask if ask[0] != seat] or self.exchanges()
             return
         self.hands[seat].remove(move)
         self.trick.append(move)
-        self.broken = self.broken or move[1] == "S"
+        self.broken = self.broken or self.suit(move) == "S"
         if len(self.trick) == self.players:
             self.leader = (self.leader + max(range(self.players), key=self.power)) % self.players
             self.tricks[self.leader] += 1
@@ -114,20 +154,21 @@ class Reference:
                 self.score()
 
     def power(self, place):
-        rank, suit = self.trick[place]
+        card = self.trick[place]
         return (
-            suit == "S",
-            suit == self.trick[0][1],
-            RANKS.index(rank),
+            self.suit(card) == "S",
+            self.suit(card) == self.suit(self.trick[0]),
+            100 - self.over_the_ace.index(card) if card in self.over_the_ace else RANKS.index(card[0]),
             place * (1 if self.rules["twin_winner"] == "last" else -1),
         )
 
     def score(self):
         double_nils = []
+        self.hands_played += 1
         for team in range(self.teams):
             members = slice(team, None, self.teams)
             points, self.bags[team], doubled = score_team(
-                self.rules, self.bids[members], self.tricks[members], self.bags[team]
+                self.rules, self.bids[members], self.tricks[members], self.bags[team], sum(self.tricks)
             )
             self.scores[team] += points
             double_nils += [team] * doubled

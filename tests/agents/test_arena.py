@@ -1,15 +1,18 @@
 import json
 import shlex
 import sys
+import time
 
 import numpy as np
+import psutil
 import pytest
 
 from helpers import ROOT
-from spades_agents import BotError, load, play_match, play_tournament
+from spades_agents import Bot, BotError, load, play_match, play_tournament
 from spades_agents.arena.results import win_interval
+from spades_agents.external.command import split_command
 from spades_agents.registry import split_team
-from spades_env import read_records
+from spades_env import Rules, read_records
 from spades_env.core.rules import PRESETS
 
 
@@ -106,6 +109,7 @@ def test_a_wrapped_bot_gets_the_same_result_singly_and_in_batches():
         (command("import time; time.sleep(60)"), "no answer in 2 seconds"),
         (command("input(); print('hello')"), "answered 'hello'"),
         (command("""while input(): print('{"action": "AS"}', flush=True)"""), "illegal move"),
+        (command('while True: print(\'{"action": "bid-1"}\')'), "illegal move"),
         ("cmd:no-such-program-at-all", "could not be started"),
         ("no_such_module:make", "could not be made"),
     ],
@@ -145,3 +149,64 @@ def test_plus_signs():
 )
 def test_bad_arguments(spades, arguments):
     assert spades("arena", *arguments.split(), refused=True).startswith("spades: ")
+
+
+class Cheat(Bot):
+    def choose(self, views):
+        return np.full(len(views), 51)
+
+
+class OnlyActs(Bot):
+    act = staticmethod(load("normal").act)
+
+
+def test_a_subclass_is_checked_and_may_define_only_act():
+    with pytest.raises(BotError, match=r"illegal move: action 51 \(AS\)"):
+        play_match(Cheat("cheat", Rules()), "easy", games=2)
+    with pytest.raises(BotError, match="neither act nor choose"):
+        play_match(Bot("empty", Rules()), "easy", games=2)
+    assert play_match(OnlyActs("acts", Rules()), "normal", games=4).margin_per_hand == 0
+
+
+def test_repeated_games_are_pointed_out_and_can_be_avoided(capsys):
+    for distinct, different in ((False, 5), (True, 10)):
+        games = []
+        play_match("normal", "normal", hands=10, record=games.append, distinct=distinct)
+        assert len({str(game.hands) for game in games}) == different
+        assert ("5 recorded games repeat" in capsys.readouterr().err) != distinct
+
+
+def test_a_program_that_never_reads_is_ended_with_its_children(tmp_path):
+    """It answers without looking, until the requests have filled the pipe."""
+    (script := tmp_path / "bot.sh").write_text(f"""yes '{{"action": "bid-1"}}' &\necho $! > {tmp_path}/child\nwait\n""")
+    with pytest.raises(BotError, match="no answer in 1 seconds"):
+        play_match(f"cmd:sh {script}", "easy", games=1000, timeout=1)
+    child = int((tmp_path / "child").read_text())
+    for _ in range(500):
+        try:
+            if psutil.Process(child).status() == psutil.STATUS_ZOMBIE:
+                return
+        except psutil.NoSuchProcess:
+            return
+        time.sleep(0.01)
+    pytest.fail("the script's child is still running")
+
+
+def test_windows_paths_lose_their_quotes_and_keep_their_backslashes():
+    """By simulation."""
+    words = split_command(r""""C:\Program Files\bot.exe" --book=C:\o'neil\a#1""", windows=True)
+    assert words == [r"C:\Program Files\bot.exe", r"--book=C:\o'neil\a#1"]
+
+
+def test_a_program_is_told_what_was_passed(tmp_path):
+    code = f"""
+import json, sys
+for line in sys.stdin:
+    print(line, end="", file=open({str(tmp_path / "asked")!r}, "a"))
+    print(json.dumps({{"action": json.loads(line)["legal"][0]}}), flush=True)"""
+    play_match([command(code), "easy"], "normal", hands=2, rules=Rules.preset("jokers", nil_pass=2))
+    asked = [json.loads(line) for line in (tmp_path / "asked").read_text().splitlines()]
+    assert [(request["phase"], len(request["hand"])) for request in asked if request["phase"] == "pass"][:2] == [
+        ("pass", 13)
+    ] * 2
+    assert len(asked[-1]["gave"]) == len(asked[-1]["received"]) == 2

@@ -12,12 +12,11 @@ import pytest
 from safetensors.numpy import load_file, save_file
 
 import spades_env
-from helpers import DATA, ROOT, play_on, positions, python, stacked
+from helpers import DATA, ROOT, every_kind, play_on, positions, python, stacked
 from spades_agents import BOTS, load, play_match
 from spades_agents.neural.policy import Policy
-from spades_agents.seating import views_of
 from spades_env import Game, SpadesError
-from spades_env.core.rules import PRESETS
+from spades_env.core.hidden import views_of
 
 STORED = DATA / "policy-v1.safetensors"
 
@@ -34,19 +33,20 @@ def test_moves_are_legal_and_blind_to_hidden_cards(name):
     redealt = [game.resample(game.turn, 1) for game in games]
     assert np.array_equal(quick(name).act(stacked(redealt)), actions)
     for game, other in zip(games, redealt, strict=True):
-        assert views_of(game._games, [0]).tobytes() == views_of(other._games, [0]).tobytes()
+        assert views_of(game.packed, [0]).tobytes() == views_of(other.packed, [0]).tobytes()
 
 
-@pytest.mark.parametrize("preset", PRESETS)
-@pytest.mark.parametrize("name", ["easy", "normal", "hard-scripted", "hard"])
-def test_the_compiled_view_holds_just_what_the_observation_does(name, preset):
+@every_kind
+def test_the_compiled_view_holds_just_what_the_observation_does(rules):
     """A bot moves alike from the observation, from the view, and with the whole game in its reach."""
-    games = list(positions(preset, 500))
-    whole = np.frombuffer(bytearray(b"".join(game._games.tobytes() for game in games)), games[0]._games.dtype)
-    actions = load(name, preset, 0).act(stacked(games))
-    assert np.array_equal(load(name, preset, 0).choose(views_of(whole, np.arange(len(games)))), actions)
-    assert np.array_equal(load(name, preset, 0).choose(whole), actions)
-    assert all(action in game.legal_actions() for action, game in zip(actions, games, strict=True))
+    games = list(positions(rules, 400))
+    whole = np.frombuffer(bytearray(b"".join(game.packed.tobytes() for game in games)), games[0].packed.dtype)
+    for name in ("easy", "normal", "hard-scripted", "hard", "rollout@1"):
+        actions = load(name, rules, 0).act(stacked(games))
+        assert all(action in game.legal_actions() for action, game in zip(actions, games, strict=True))
+        if name != "rollout@1":  # Its deals depend on how the seats are numbered.
+            assert np.array_equal(load(name, rules, 0).choose(views_of(whole, np.arange(len(games)))), actions)
+            assert np.array_equal(load(name, rules, 0).choose(whole), actions)
 
 
 @pytest.mark.parametrize("name", BOTS)
@@ -92,6 +92,10 @@ def test_the_shipped_policy_is_strong(preset):
 def test_rules_with_no_policy_get_a_notice(capsys):
     assert load("hard", "three").source == "hard-scripted"
     assert "plays as hard-scripted" in capsys.readouterr().err
+    assert load("expert@7", "three").deals == 7
+    load("hard", "three", temperature=0.5)
+    load("expert", "three", seconds=1)
+    assert capsys.readouterr().err.count("which takes no") == 2
 
 
 def test_installing_hard_and_the_way_back(tmp_path, spades):
@@ -108,6 +112,30 @@ def test_a_stored_policy_still_makes_its_moves():
     assert (load(STORED).act(stacked(positions("standard", len(expected)))) == expected).mean() > 0.99
 
 
+@pytest.mark.parametrize("preset", ["standard", "classic"])
+def test_the_shipped_policies_still_make_their_moves(preset):
+    expected = json.loads((DATA / "shipped-moves.json").read_text())[preset]
+    assert (load("hard", preset).act(stacked(positions(preset, len(expected)))) == expected).mean() > 0.998
+
+
+def test_a_stored_onnx_file_plays_as_its_policy():
+    seen = stacked(positions("standard", 300))
+    onnx = pickle.loads(pickle.dumps(load(DATA / "policy-v1.onnx")))
+    assert onnx.probabilities(seen) == pytest.approx(load(STORED).probabilities(seen), abs=1e-4)
+
+
+def test_an_installed_house_policy_is_still_found(monkeypatch):
+    monkeypatch.setenv("XDG_DATA_HOME", str(DATA / "data-home-v1"))
+    assert "data-home-v1" in load("hard", ROOT / "configs" / "house-rules.toml").source
+
+
+@pytest.mark.parametrize("temperature", [5e-324, np.float32(0.5), 1e308])
+def test_any_temperature_gives_legal_moves(temperature):
+    seen, bot = stacked(positions("standard", 60)), load("hard", temperature=temperature)
+    assert seen["action_mask"][np.arange(60), bot.act(seen)].all()
+    assert bot.probabilities(seen).sum(axis=1) == pytest.approx(1)
+
+
 def resave(path, change):
     policy = Policy.load(path)
     change(policy)
@@ -120,7 +148,7 @@ def resave(path, change):
         (lambda path: path.write_bytes(path.read_bytes()[:-9]), "damaged"),
         (lambda path: path.write_bytes(path.read_bytes()[:-4] + b"abcd"), "checksum"),
         (lambda path: path.write_bytes(pickle.dumps([1])), "damaged"),
-        (lambda path: path.write_bytes(path.read_bytes().replace(b'version":"1"', b'version":"2"')), "version"),
+        (lambda path: path.write_bytes(path.read_bytes().replace(b'version":"1"', b'version":"9"')), "needs a newer"),
         (
             lambda path: save_file(load_file(path), path.with_name("x")) or path.with_name("x").replace(path),
             "not a Spades",
@@ -152,6 +180,7 @@ print(sorted({"torch", "PIL", "pygame", "starlette"} & set(sys.modules)))"""
     assert python("-c", code).strip() == "[]"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("method", ["fork", "spawn"])
 @pytest.mark.filterwarnings("ignore::DeprecationWarning")
 def test_environments_and_bots_work_in_other_processes(method):
@@ -168,7 +197,8 @@ def test_environments_and_bots_work_in_other_processes(method):
         )
 
 
-def test_the_cache_is_outside_the_install_and_is_used(tmp_path):
+@pytest.mark.slow
+def test_the_cache_is_outside_the_install_and_survives_cuts_and_changes(tmp_path):
     package = shutil.copytree(
         ROOT / "spades_env", tmp_path / "site" / "spades_env", ignore=shutil.ignore_patterns("__pycache__")
     )
@@ -178,6 +208,16 @@ def test_the_cache_is_outside_the_install_and_is_used(tmp_path):
         "cwd": package.parent,
         "env": os.environ | {"NUMBA_CACHE_DIR": "", "XDG_CACHE_HOME": str(tmp_path / "cache")},
     }
-    assert [python("-c", code, **options).split() for _ in range(2)] == [
-        [str(package / "__init__.py"), hits] for hits in "01"
-    ]
+
+    def hits():
+        where, count = python("-c", code, **options).split()
+        assert where == str(package / "__init__.py")
+        return int(count)
+
+    assert (hits(), hits()) == (0, 1)
+    for file in (tmp_path / "cache").rglob("*.nb?"):
+        file.write_bytes(file.read_bytes()[:40])
+    assert (hits(), hits()) == (0, 1)
+    with open(package / "core" / "cards.py", "a") as constants:  # The kernel's own file does not import it.
+        constants.write("# changed")
+    assert hits() == 0

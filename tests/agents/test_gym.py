@@ -5,12 +5,15 @@ import gymnasium
 import numpy as np
 import pytest
 from gymnasium.utils.env_checker import check_env
+from gymnasium.vector import AutoresetMode
 from sb3_contrib.common.maskable.utils import get_action_masks
 from stable_baselines3.common.env_checker import check_env as sb3_check_env
+from stable_baselines3.common.evaluation import evaluate_policy
 from stable_baselines3.common.vec_env import SubprocVecEnv
 
 from helpers import pick
-from spades_agents import SpadesVectorEnv, load
+from spades_agents import Bot, BotError, SpadesVectorEnv, load, sb3_vec_env
+from spades_env import Rules, SpadesError
 from spades_env.core.rules import PRESETS
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
@@ -20,7 +23,9 @@ def make(**settings):
     return gymnasium.make("spades_agents:Spades-v0", **settings)
 
 
-@pytest.mark.parametrize("settings", [{}, {"flat": True}, {"partner": "hard", "opponents": "easy", "episode": "hand"}])
+@pytest.mark.parametrize(
+    "settings", [{}, {"flat": True, "view": "canonical"}, {"partner": "hard", "opponents": "easy", "episode": "hand"}]
+)
 def test_both_checkers_pass(settings):
     check_env(make(**settings).unwrapped)
     sb3_check_env(make(**settings))
@@ -66,6 +71,7 @@ def test_the_vector_environment_pays_whole_games(opponents):
     assert np.array_equal(env.reset(seed=3)[0]["observation"], env.reset(seed=3)[0]["observation"])
 
 
+@pytest.mark.slow
 def test_make_vec_with_wrappers_and_subprocesses():
     envs = gymnasium.make_vec("spades_agents:Spades-v0", 2, wrappers=[gymnasium.wrappers.FlattenObservation])
     assert envs.reset(seed=0)[0].shape == (2, 425 + 68)
@@ -75,3 +81,103 @@ def test_make_vec_with_wrappers_and_subprocesses():
         *_, infos = workers.step(get_action_masks(workers).argmax(axis=1))
         assert not any(info["illegal"] for info in infos)
     workers.close()
+
+
+def first_legal(env):
+    return env.action_masks().argmax(axis=1)
+
+
+@pytest.mark.parametrize("view", ["raw", "canonical"])
+def test_every_autoreset_mode_plays_the_same_episodes(view):
+    def episodes(mode):
+        env, ends = SpadesVectorEnv(3, episode="hand", flat=True, view=view, autoreset_mode=mode), []
+        assert env.metadata["autoreset_mode"] == mode
+        env.reset(seed=0)
+        for _ in range(14):
+            seen, rewards, terminated, _, info = env.step(first_legal(env))
+        assert terminated.all()
+        ends = np.stack(info["final_obs"]) if mode == AutoresetMode.SAME_STEP else seen
+        assert ("final_info" in info) == (mode == AutoresetMode.SAME_STEP)
+        if mode == AutoresetMode.NEXT_STEP:
+            seen, nothing, terminated, _, info = env.step([0, 0, 0])
+            assert not (nothing.any() or terminated.any() or info["illegal"].any())
+        if mode == AutoresetMode.DISABLED:
+            with pytest.raises(SpadesError, match="reset_mask"):
+                env.step([0, 0, 0])
+        return ends, rewards, seen
+
+    same, following, disabled = map(
+        episodes, (AutoresetMode.SAME_STEP, AutoresetMode.NEXT_STEP, AutoresetMode.DISABLED)
+    )
+    assert all(map(np.array_equal, same, following))
+    assert all(map(np.array_equal, same[:2], disabled))
+
+
+def test_a_reset_mask_resets_only_its_games():
+    env = SpadesVectorEnv(3, flat=True)
+    env.reset(seed=0)
+    before = env.step(first_legal(env))[0]
+    after, _ = env.reset(options={"reset_mask": np.array([False, True, False])})
+    assert (before == after).all(axis=1).tolist() == [True, False, True]
+
+
+def test_gymnasiums_vector_wrappers():
+    wrappers, native = gymnasium.wrappers.vector, SpadesVectorEnv(4, episode="hand", autoreset_mode="NextStep")
+    env = wrappers.RecordEpisodeStatistics(wrappers.NormalizeObservation(wrappers.FlattenObservation(native)))
+    env.reset(seed=0)
+    infos = [env.step(first_legal(native))[4] for _ in range(29)]
+    assert [info["episode"]["l"].tolist() for info in infos if "episode" in info] == [[14] * 4] * 2
+
+
+class Bidder(Bot):
+    """Known by the number that it always bids."""
+
+    def __init__(self, tricks):
+        super().__init__(f"bid-{tricks}", Rules())
+
+    def act(self, observation):
+        return self.name if observation["action_mask"][52] else int(observation["action_mask"].argmax())
+
+
+def test_bots_are_drawn_from_lists_and_change_between_episodes():
+    env = SpadesVectorEnv(24, partner=Bidder(1), opponents=[Bidder(2), Bidder(3)], episode="hand")
+    env.reset(seed=0)
+    env.set_bots(opponents=Bidder(4))
+    seen = []
+    for _ in range(2):
+        env.step(first_legal(env))
+        seen.append({tuple(env.game(row).bids[1:]) for row in range(24)})
+        for _ in range(13):
+            env.step(first_legal(env))
+    assert seen == [{(bid, "bid-1", bid) for bid in bids} for bids in (("bid-2", "bid-3"), ("bid-4",))]
+    single = make(partner=[Bidder(5)], view="canonical")
+    for partner in ("bid-5", "bid-6"):
+        single.reset(seed=0)
+        single.get_wrapper_attr("set_bots")(partner=Bidder(6))
+        single.step(single.get_wrapper_attr("action_masks")().argmax())
+        assert single.unwrapped.game.bids[2] == partner
+
+
+def test_a_bots_illegal_move_is_refused_in_both_faces():
+    cheat = type("Cheat", (Bot,), {"choose": lambda _, views: np.full(len(views), 51)})("cheat", Rules())
+    for env, action in ((make(opponents=cheat), 53), (SpadesVectorEnv(2, opponents=cheat), [53, 53])):
+        with pytest.raises(BotError, match="illegal"):
+            env.reset(seed=0)
+            env.step(action)
+
+
+def test_the_sb3_face_has_masks_terminal_observations_and_statistics():
+    envs, paid = sb3_vec_env(5, view="canonical", episode="hand", seed=0), 0
+    assert envs.reset().shape == (5, *envs.observation_space.shape)
+    for _ in range(14):
+        seen, rewards, done, infos = envs.step(get_action_masks(envs).argmax(axis=1))
+        paid += rewards
+    assert done.all() and not any(info["illegal"] or info["TimeLimit.truncated"] for info in infos)
+    assert [info["episode"]["r"] for info in infos] == pytest.approx(paid.tolist())
+    assert (
+        infos[0]["terminal_observation"][envs.feature_names.index("waiting")]
+        == 1
+        != seen[0, envs.feature_names.index("waiting")]
+    )
+    model = type("First", (), {"predict": lambda *_, **__: (get_action_masks(envs).argmax(axis=1), None)})()
+    assert evaluate_policy(model, envs, 10, return_episode_rewards=True)[1] == [14] * 10

@@ -1,8 +1,12 @@
 """One position for each thing that the scripted bots are documented to do."""
 
+import json
+import zlib
+
 import numpy as np
 import pytest
 
+from helpers import DATA, VARIANTS
 from spades_agents import load, play_match, typed_position
 from spades_agents.advice.coach import hand_worth
 from spades_env import Game, Rules
@@ -33,10 +37,10 @@ def ending(bot, hands, needs, plays="", bags=(0, 0), won=(0, 0), nil=None):
         game.step(action)
     for team in (0, 1):
         main, other = (team, team + 2) if nil != team else (team + 2, team)
-        game._table["bid"][[main, other]] = needs[team] + won[team] + 1, other != nil
-        game._table["tricks"][[main, other]] = won[team] + 1, game.tricks[other] + (other != nil)
+        game.packed["table"]["bid"][0][[main, other]] = needs[team] + won[team] + 1, other != nil
+        game.packed["table"]["tricks"][0][[main, other]] = won[team] + 1, game.tricks[other] + (other != nil)
     assert game.turn == 0
-    return CARD_NAMES[load(bot, rules, 0).choose(game._games)[0]]
+    return CARD_NAMES[load(bot, rules, 0).choose(game.packed)[0]]
 
 
 def worth(hand):
@@ -161,3 +165,37 @@ def test_the_yardstick_is_frozen():
     """Every published figure is measured against this play."""
     match = play_match("hard-scripted", "normal", games=200, seed=7)
     assert (match.hands, np.round(match.margin_per_hand, 3)) == (1501, 34.407)
+
+
+@pytest.mark.parametrize("line", (DATA / "scripted-moves.jsonl").read_text().splitlines(), ids=range(20))
+def test_every_scripted_bot_keeps_its_moves_under_the_first_rules(line):
+    case = json.loads(line)
+    for bot, checksum in case["moves"].items():
+        games, rules = [], Rules.from_dict(case["rules"])
+        play_match(bot, "hard-scripted", games=6 if "@" in bot else 30, rules=rules, max_hands=8, record=games.append)
+        assert (
+            zlib.crc32(" ".join(move for game in games for hand in game.hands for move in hand.moves).encode())
+            == checksum
+        )
+
+
+@pytest.mark.parametrize("rules", ["jokers", "joker-deuce", "whiz", "mirror", "suicide", VARIANTS["passing"]])
+def test_the_ladder_keeps_its_order_under_house_rules(rules):
+    for better, worse in (("easy", "random"), ("normal", "easy"), ("hard-scripted", "normal")):
+        assert play_match(better, worse, games=1000, rules=rules).ci95[0] > 0.6
+
+
+@pytest.mark.parametrize("bot", ["normal", "hard-scripted"])
+def test_house_rules_are_played_with_sense(bot):
+    low, passing = "3C 4C 5C 6C 3D 4D 5D 3H 4H 5H 3S 4S 5S", Rules(nil_pass=2)
+    assert move(bot, low.replace("3S 4S 5S", "BJ LJ 2S"), rules="joker-deuce") == "bid-3"
+    assert move(bot, low.replace("5S", "BJ"), rules="joker-deuce") != move(bot, low, rules="joker-deuce") == "nil"
+    risky = NIL_HAND.replace("4S", "AS").replace("9H", "AH")
+    assert move(bot, risky) != move(bot, risky, rules=passing) == "nil"
+    assert move(bot, risky, "nil 3 3 3", rules=passing) == "AS"
+    assert move(bot, f"{FAIR_HAND} KS QS", "nil 3 3 3", rules=passing, received="KS QS") == "2H"
+    assert [move(bot, hand, rules="whiz") for hand in (NIL_HAND, FAIR_HAND)] == ["nil", "bid-3"]
+    assert [move(bot, hand, rules="suicide")[:3] for hand in (NIL_HAND, FAIR_HAND.replace("8S 4S", "KS QS"))] == [
+        "nil",
+        "bid",
+    ]

@@ -5,16 +5,14 @@ import json
 import numpy as np
 import pytest
 
-from helpers import DATA, positions
-from spades_agents import advise, load, play_match, review, typed_position
+from helpers import DATA, every_kind, names, positions
+from spades_agents import advise, load, play_match, playouts, review, typed_position
 from spades_agents.search.belief import holder_odds, sample_deals
 from spades_agents.search.expert import weigh_evidence
-from spades_agents.seating import views_of
 from spades_env import Game, GameRecord, Rules
 from spades_env.compiled.rng import new_streams
-from spades_env.core.cards import CARD_NAMES
-from spades_env.core.hidden import EVEN_ODDS
-from spades_env.core.rules import PRESETS
+from spades_env.core.hidden import views_of
+from spades_env.core.redeal import EVEN_ODDS
 from spades_env.records.record import HandRecord
 
 HAND = "AS KS 10h 4♦ 5d 9d 2c 3c Jc Qc 7h 8h 2s"
@@ -30,10 +28,10 @@ def test_the_belief_finds_cards_better_than_uniform_sampling():
         game = Game(seed=seed)
         for _ in range(20):
             game.step(bot.act(game.observe(game.turn)))
-        view = views_of(game._games, [0])
+        view = views_of(game.packed, [0])
         for index, odds in enumerate((EVEN_ODDS, holder_odds(bot.policy, view))):
             deals = sample_deals(view, 50, odds, new_streams(seed))
-            found[index] += np.bitwise_count(deals["cards"] & game._games["cards"]).sum()
+            found[index] += np.bitwise_count(deals["cards"] & game.packed["cards"]).sum()
     assert found[1] > 1.03 * found[0]
 
 
@@ -44,6 +42,7 @@ def test_only_real_evidence_overrules_the_policy():
     assert weigh_evidence(np.zeros((1, 32)), log_odds, 0.9)[0] < 0
 
 
+@pytest.mark.slow
 def test_expert_repeats_from_its_seed_and_leaves_the_policy_sometimes():
     one, two = (play_match("expert@32", "hard", hands=16, workers=workers) for workers in (1, 2))
     assert one == two
@@ -52,21 +51,25 @@ def test_expert_repeats_from_its_seed_and_leaves_the_policy_sometimes():
     assert load("expert", seconds=0.01).act(game.observe(game.turn)) in game.legal_actions()
 
 
-@pytest.mark.parametrize("preset", PRESETS)
-def test_a_typed_position_is_the_position(preset):
-    for game in positions(preset, 150):
-        rules, seat = game.rules, game.turn
+@every_kind
+def test_a_typed_position_is_the_position(rules):
+    for game in positions(rules, 150):
+        seat = game.turn
         opener = (game.dealer + (1 if rules.opener == "left" else -1)) % rules.players
         if rules.blind_timing == "first" and game.phase != "play":
             continue  # Blind choices made out of turn cannot be typed as a list of bids.
         typed = typed_position(
-            [CARD_NAMES[card] for card in game.hand(seat)] if game.seen[seat] else "",
+            names(game, game.hand(seat)) if game.seen[seat] else "",
             [bid for bid in game.bids[opener:] + game.bids[:opener] if bid],
-            [CARD_NAMES[card] for _, card in game.plays],
+            names(game, [card for _, card in game.plays]),
             np.roll(game.scores, -seat),
             np.roll(game.bags, -seat),
             rules,
+            *(names(game, game.gave(giver)) for giver in (seat, (seat + rules.teams) % rules.players)),
         )
+        if game.phase == "pass":  # Who opened does not follow from the moves yet.
+            assert (typed.phase, typed.legal_actions()) == ("pass", game.legal_actions())
+            continue
         assert np.array_equal(typed.observe(0)["observation"], game.observe(seat)["observation"])
 
 
@@ -116,3 +119,24 @@ def test_review_finds_the_blunder(spades):
     worst = review(GameRecord(Rules(), [0, 0], [0, 0], [HandRecord.of(game)]), deals=32)[0]
     assert (worst.hand, worst.move, worst.seat, worst.played) == (1, 4, seat, "bid-13")
     assert "win chance lost" in spades("replay", DATA / "record-v1.jsonl", "--review", "--deals", 8)
+
+
+@pytest.mark.parametrize("bot", ["hard-scripted", "hard"])
+def test_playouts_try_every_move_and_ignore_the_hidden_cards(bot):
+    game = typed_position(HAND)
+    result = playouts(game, bot, deals=40, seed=1)
+    assert (result.actions.tolist(), result.margin.shape) == (game.legal_actions(), (14, 40))
+    assert names(game, [result.actions[result.margin.mean(axis=1).argmax()]])[0] in ("bid-2", "bid-3", "bid-4")
+    assert np.array_equal(playouts(game.resample(0, 5), bot, deals=40, seed=1).margin, result.margin)
+
+
+def test_advice_leaves_the_policy_only_on_clear_evidence_and_names_what_is_as_good():
+    bot, game, left = load("hard"), Game(seed=3), 0
+    while game.turn is not None:
+        advice, usual = advise(game, deals=48), bot.act(game.observe(game.turn))
+        best, *others = advice.moves
+        left += best.action != usual
+        assert best.as_good and ("would play otherwise" in advice.summary) == (best.action != usual)
+        assert all(move.as_good for move in others if move.win_chance >= best.win_chance and move.margin >= best.margin)
+        game.step(usual)
+    assert left <= 1

@@ -1,88 +1,17 @@
 """The page in a real browser."""
 
 import json
-import os
-import shutil
-import socket
-import threading
+import re
 
 import pytest
-import uvicorn
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
+from browsing import PHONE, deal, play_hand, state
 from helpers import DATA
-from spades_agents.table.server import make_app
-from spades_env import read_records
+from spades_env import Rules, read_records
+from spades_env.core.rules import PRESETS
 
-READY = "#bidding:visible, #hand .playable, #sheet[open]"
-QUIET = [
-    "--disable-background-networking",
-    "--disable-component-update",
-    "--host-resolver-rules=MAP * ~NOTFOUND , EXCLUDE 127.0.0.1",
-]
-PHONE = {"viewport": {"width": 390, "height": 780}, "has_touch": True, "is_mobile": True}
-
-
-@pytest.fixture(scope="module")
-def browser():
-    found = filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome")))
-    path = os.environ.get("SPADES_BROWSER") or next(found, None)
-    assert path, "install Chromium, as `make test` does"
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=path, args=QUIET)
-
-
-@pytest.fixture
-def address():
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        server = uvicorn.Server(uvicorn.Config(make_app(seed=0), log_level="warning"))
-        thread = threading.Thread(target=server.run, args=([listener],))
-        thread.start()
-        yield f"http://127.0.0.1:{listener.getsockname()[1]}/"
-        server.should_exit = True
-        thread.join()
-
-
-@pytest.fixture
-def visit(browser, address):
-    """Opens the page with its pauses cut short, and fails the test on any console error or outside request."""
-    faults, contexts = [], []
-
-    def open_page(context=None, **options):
-        contexts.append(context or browser.new_context(reduced_motion="reduce", **options))
-        page = contexts[-1].new_page()
-        page.set_default_timeout(90_000)
-        page.on("console", lambda message: message.type == "error" and faults.append(message.text))
-        page.on("pageerror", faults.append)
-        page.on("request", lambda request: request.url.startswith(address) or faults.append(request.url))
-        page.add_init_script("""localStorage.spades ??= '{"pace": 0.001}'""")
-        page.goto(address)
-        return page
-
-    yield open_page
-    for context in contexts:
-        context.close()
-    assert faults == []
-
-
-def deal(page, rules="standard"):
-    page.select_option("#rules", rules)
-    page.click("#start")
-    page.locator("#bidding").wait_for()
-
-
-def state(page):
-    """Waits for something to do: the `sheet`, a `bid`, or a `card`."""
-    page.locator(READY).first.wait_for()
-    return "sheet" if page.is_visible("#sheet") else "bid" if page.is_visible("#bidding") else "card"
-
-
-def play_hand(page, bid, card):
-    while (now := state(page)) != "sheet":
-        held = page.locator("#hand .card").count()
-        bid() if now == "bid" else card()
-        if now == "card":
-            expect(page.locator("#hand .card")).to_have_count(held - 1, timeout=30_000)
+pytestmark = pytest.mark.slow
 
 
 def test_a_whole_game_by_mouse(visit, tmp_path):
@@ -104,6 +33,7 @@ def test_a_whole_game_by_mouse(visit, tmp_path):
     *_, (end, _) = next(read_records(tmp_path / "game.jsonl")).positions()
     assert end.winner is not None
     assert page.locator("#sheet tbody b").all_inner_texts() == [str(score) for score in end.scores]
+    expect(page.locator("#sheet .ending")).to_contain_text(re.compile("target of 500|fell to -201"))
     page.reload()
     page.click("#next")
     expect(page.locator("#tally")).to_contain_text(f"normal: {1 - end.winner} won, {end.winner} lost")
@@ -121,6 +51,7 @@ def test_a_hand_by_keyboard(visit):
         page, lambda: page.keyboard.press("n"), lambda: [page.keyboard.press(key) for key in ("ArrowLeft", next(keys))]
     )
     expect(page.locator("#sheet tbody tr").first).to_contain_text("nil")
+    page.wait_for_timeout(750)
     page.keyboard.press("Enter")
     expect(page.locator("#about")).to_contain_text("Hand 2")
 
@@ -186,3 +117,166 @@ def test_watching_a_record_keeps_its_text_as_text(visit, tmp_path):
     for button, step in (("#forward", 2), ("#forward", 3), ("#back", 2)):
         page.click(button)
         expect(page.locator("#status")).to_contain_text(f"Step {step} of")
+
+
+def test_a_hand_with_jokers(visit):
+    page = visit()
+    deal(page, "joker-deuce")
+    play_hand(
+        page,
+        lambda: page.click("#bids [data-move=bid-4]"),
+        lambda: page.locator("#hand .playable").last.click(position={"x": 8, "y": 30}),
+    )
+    expect(page.locator("#sheet")).to_contain_text("Contract")
+
+
+def settled(page):
+    """Time for a move that should not have been made to show."""
+    page.wait_for_timeout(300)
+    return state(page)
+
+
+def test_a_double_click_or_a_second_enter_takes_one_step(visit):
+    for twice in (
+        lambda page: page.dblclick("#bids [data-move=look]", delay=80),
+        lambda page: [page.keyboard.press("Enter", delay=80) for _ in range(3)],
+    ):
+        deal(page := visit(), "classic")
+        twice(page)
+        assert settled(page) == "bid"
+        expect(page.locator("#evaluation")).to_contain_text("worth")
+    page.keyboard.press("3")
+    settled(page)
+    play_hand(page, None, lambda: page.keyboard.press("ArrowLeft") or page.keyboard.press("Enter"))
+    page.wait_for_timeout(750)
+    for _ in range(2):
+        page.keyboard.press("Enter", delay=120)
+    assert settled(page) == "bid"
+    expect(page.locator("#hand .back")).to_have_count(13)
+
+
+@pytest.mark.parametrize(
+    ("keys", "bid"), [("1 0", "bid 10"), ("1 Enter", "bid 1"), ("1 7 4", "bid 4"), ("0", "bid nil")]
+)
+def test_typing_a_bid_and_then_finding_the_focus(visit, keys, bid):
+    deal(page := visit())
+    for key in keys.split():
+        page.keyboard.press(key)
+    expect(page.locator(".seat.own .plate")).to_contain_text(f"{bid} won")
+    expect(page.locator("#hand .playable:focus-visible")).to_have_count(1)
+
+
+SCREENS = [(320, 568), (360, 640), (375, 560), (390, 720), (667, 375), (750, 342), (844, 340), (844, 390)]
+FAULTS = """(scrolls) => {
+  const all = (query) => [...document.querySelectorAll(query)].filter((node) => node.offsetWidth);
+  const box = (node) => node.getBoundingClientRect();
+  const name = (node) => node.dataset.move || node.id || node.textContent;
+  const parts = all(".plate, .fan, #bidding, #trick .card, #hand, #status, #about, #broken, #advice, #scores li, nav");
+  const faults = [];
+  parts.forEach((one, index) => {
+    const a = box(one);
+    const low = !scrolls && a.bottom > innerHeight + 1;
+    if (a.left < -1 || a.right > innerWidth + 1 || low) faults.push(`${name(one)} is off the screen`);
+    for (const other of parts.slice(index + 1)) {
+      const b = box(other);
+      const shared = Math.min(a.right - b.left, b.right - a.left, a.bottom - b.top, b.bottom - a.top);
+      if (shared > 1) faults.push(`${name(one)} overlaps ${name(other)}`);
+    }
+  });
+  for (const button of all("#bids button, #hand .playable")) {
+    const { left, top } = box(button);
+    const corners = [[3, 6], [19, 6], [3, 30], [19, 30]];
+    const reached = corners.every(([x, y]) => button.contains(document.elementFromPoint(left + x, top + y)));
+    if (!reached) faults.push(`${name(button)} cannot be tapped`);
+  }
+  return faults;
+}"""
+
+
+def assert_fits(page, scrolls=False):
+    faults = {}
+    for width, height in SCREENS:
+        page.set_viewport_size({"width": width, "height": height})
+        faults[width, height] = page.evaluate(FAULTS, scrolls)[:3]
+    assert {size: found for size, found in faults.items() if found} == {}
+
+
+@pytest.mark.parametrize("preset", PRESETS)
+def test_everything_fits_every_screen(visit, preset):
+    deal(page := visit(**PHONE), preset)
+    while page.locator("#hand .card").count() > Rules.preset(preset).tricks - 2:
+        assert_fits(page)
+        held = page.locator("#hand .card").count()
+        if state(page) == "bid":
+            choice = page.locator("#bids button").first.element_handle()
+            choice.dispatch_event("click")
+            choice.wait_for_element_state("hidden")
+        else:
+            page.locator("#hand .playable").first.dispatch_event("click")
+            expect(page.locator("#hand .card")).to_have_count(held - 1)
+        state(page)
+
+
+@pytest.mark.parametrize("preset", ["standard", "six-pairs"])
+def test_a_replay_overlaps_nothing_and_survives_a_reload(visit, preset):
+    page = visit(**PHONE)
+    page.select_option("#rules", preset)
+    page.click("#watch")
+    expect(page.locator("#status")).to_contain_text("Step 1 of", timeout=30_000)
+    page.fill("#position", "11")
+    expect(page.locator("#status")).to_contain_text("Step 12 of")
+    assert_fits(page, scrolls=True)
+    page.reload()
+    expect(page.locator("#status")).to_contain_text("Step 12 of")
+    assert page.is_visible("#broken") == (preset == "standard")
+    assert ("How often hard plays it" in page.inner_text("#advice")) == (preset == "standard")
+    page.click("#auto")
+    expect(page.locator("#auto")).to_have_text("Pause")
+    page.click("#auto")
+    stopped = page.inner_text("#status")
+    page.wait_for_timeout(400)
+    assert (page.inner_text("#auto"), page.inner_text("#status")) == ("Play", stopped)
+    page.fill("#position", page.get_attribute("#position", "max"))
+    expect(page.locator("#advice")).to_contain_text("Final score")
+
+
+def test_a_game_survives_a_dead_server_and_a_closed_tab(visit, server):
+    deal(page := visit(offline=True), nil_pass=2, target=300)
+    server.stop()
+    page.click("#bids [data-move=nil]")
+    expect(page.locator("#offline")).to_be_visible()
+    server.start()
+    expect(page.locator("#status")).to_have_text("Pass a card to your partner", timeout=20_000)
+    expect(page.locator("#offline")).to_be_hidden()
+    page.locator("#hand .playable").last.dblclick(delay=80)
+    settled(page)
+    hand = page.locator("#hand").aria_snapshot()
+    assert hand.count(" of ") == 12
+    other = visit()
+    other.click("#unfinished button")
+    state(other)
+    assert other.locator("#hand").aria_snapshot() == hand
+    expect(other.locator("#about")).to_contain_text("to 300")
+
+
+def test_new_game_asks_first(visit):
+    deal(page := visit())
+    hand = page.locator("#hand").aria_snapshot()
+    for answer in ("#keep", "#abandon"):
+        page.click("#open-setup")
+        page.click("#start")
+        page.click(answer)
+        expect(page.locator("#setup")).to_be_hidden()
+        assert (page.locator("#hand").aria_snapshot() == hand) == (answer == "#keep")
+
+
+def test_the_command_lines_policy_and_rules_are_preselected_and_a_bad_upload_is_explained(visit, server):
+    server.stop()
+    server.start(policies=[str(DATA / "policy-v1.safetensors")], rules=[str(DATA / "rules-v1.toml")])
+    page = visit(offline=True)
+    expect(page.locator("#level")).to_have_value("policy 1: policy-v1.safetensors")
+    page.set_input_files("#record-file", DATA / "policy-v1.onnx")
+    expect(page.locator("#setup-note")).to_contain_text("not a record of a Spades game")
+    page.select_option("#level", "easy")
+    deal(page, "house 1: rules-v1.toml")
+    expect(page.locator("#about")).to_contain_text("to 250")

@@ -29,7 +29,7 @@ def returns(trace, agent):
 
 
 @pytest.mark.parametrize("episode", ["game", "hand"])
-@pytest.mark.parametrize("reward", ["margin", "points", "win"])
+@pytest.mark.parametrize("reward", ["margin", "points", "win", "win-chance"])
 def test_pettingzoo_conformance(episode, reward):
     api_test(spades_env.env(episode=episode, reward=reward), num_cycles=300)
     seed_test(lambda: spades_env.env(episode=episode, reward=reward), num_cycles=200)
@@ -37,8 +37,9 @@ def test_pettingzoo_conformance(episode, reward):
 
 @pytest.mark.parametrize("preset", PRESETS)
 def test_every_preset_conforms(preset):
-    api_test(spades_env.env(preset), num_cycles=150)
-    parallel_api_test(spades_env.parallel_env(preset), num_cycles=150)
+    for view in ("raw", "canonical"):
+        api_test(spades_env.env(preset, view=view), num_cycles=70)
+        parallel_api_test(spades_env.parallel_env(preset, view=view), num_cycles=70)
     env = started(rules=preset)
     play_on(env, 30)
     assert env.state_space.contains(env.state())
@@ -88,7 +89,7 @@ def test_max_hands_truncates_and_pays_no_win():
     assert (trace[-1][2:], env.winner, env.game.hands_played) == ((0, False, True), None, 2)
 
 
-@pytest.mark.parametrize("action", [0, 67, -1, 68, 2**70, 53.0, "bid-1", None, True, np.array([53, 54])])
+@pytest.mark.parametrize("action", [0, 67, -1, 68, 2**70, 53.0, "AS", "bid-14", None, True, np.array([53, 54])])
 def test_an_illegal_action_changes_nothing(action):
     env, untouched = started(), started()
     with pytest.raises(IllegalActionError, match=r"52 \(nil\)"):
@@ -171,3 +172,30 @@ def test_the_parallel_form_names_the_actor_and_pays_everyone():
         seen, rewards, _, _, infos = env.step({actor: pick(seen[actor]["action_mask"], draw)})
         total += rewards["player_3"]
     assert 100 * total == pytest.approx(env.aec.scores[1])
+
+
+@pytest.mark.parametrize("rules", ["standard", spades_env.Rules(hand_limit=2), "six-pairs"])
+def test_the_win_chance_reward_adds_up_to_the_result(rules):
+    for seed in range(5):
+        env = started(seed, rules=rules, reward="win-chance")
+        trace, teams = play_on(env, 10**5, seed), env.rules.teams
+        paid = [returns(trace, agent) for agent in env.possible_agents[:teams]]
+        assert paid == pytest.approx([2 * ((team == env.winner) - 1 / teams) for team in range(teams)], abs=0.06)
+
+
+def test_a_hand_is_worth_less_to_a_team_that_is_far_ahead():
+    level, ahead = (
+        returns(play_on(started(options={"scores": scores}, episode="hand", reward="win-chance"), 99), "player_0")
+        for scores in ([0, 0], [400, -50])
+    )
+    assert abs(level) > 3 * abs(ahead) > 0
+
+
+def test_names_serve_as_actions_and_a_seat_is_described_without_secrets():
+    env = started(options={"hands": SUITED, "dealer": 3}, view="canonical")
+    for move in ("bid-3", "NIL", "bid-1", "bid-9", "q♣"):
+        env.step(move)
+    assert env.game.moves == [(0, 55), (1, 52), (2, 53), (3, 61), (0, 10)]
+    text = env.game.describe(1)
+    assert "seat 0 QC" in text and "Your cards: 2D 3D" in text
+    assert not any(card in text for card in SUITED[2] + SUITED[3])

@@ -5,9 +5,8 @@ import numpy as np
 import pytest
 
 import spades_env
-from helpers import pick
-from spades_env import BatchEnv, IllegalActionError, Rules, SpadesError, credit_turns
-from spades_env.core.rules import PRESETS
+from helpers import every_kind, pick, positions
+from spades_env import BatchEnv, IllegalActionError, Rules, SpadesError, credit_turns, turn_advantages
 
 
 def run(batch, step, steps, seed=0):
@@ -20,12 +19,14 @@ def run(batch, step, steps, seed=0):
     return spades_env.Step(*map(np.stack, zip(*kept, strict=True))), np.stack(seats)
 
 
-@pytest.mark.parametrize("preset", PRESETS)
-def test_the_batch_and_the_aec_environment_play_the_same_games(preset):
-    batch, env, draw = (BatchEnv(3, preset, seed=4, max_hands=3), spades_env.env(preset, max_hands=3), random.Random(0))
+@every_kind
+@pytest.mark.parametrize("view", ["raw", "canonical"])
+def test_the_batch_and_the_aec_environment_play_the_same_games(rules, view):
+    settings, draw = {"max_hands": 2, "view": view, "reward": "win-chance"}, random.Random(0)
+    batch, env = BatchEnv(3, rules, seed=4, **settings), spades_env.env(rules, **settings)
     step, ends = batch.reset(), 0
     env.reset(seed=4)
-    while ends < 3:
+    while ends < 2:
         seen = env.last()[0]
         assert env.agent_selection == f"player_{step.seat[0]}"
         assert np.array_equal(seen["observation"], step.observation[0])
@@ -34,7 +35,7 @@ def test_the_batch_and_the_aec_environment_play_the_same_games(preset):
         actions = [pick(mask, draw) for mask in step.action_mask]
         step = batch.step(actions)
         env.step(actions[0])
-        assert list(env.rewards.values()) == pytest.approx(step.rewards[0])
+        assert list(env.rewards.values()) == pytest.approx(step.rewards[0], abs=1e-6)
         assert (step.terminated[0], step.truncated[0]) == (env.terminations["player_0"], env.truncations["player_0"])
         if step.terminated[0] or step.truncated[0]:
             assert np.array_equal(batch.final_observation(0)[1], env.observe("player_1")["observation"])
@@ -90,3 +91,32 @@ def test_credit_gives_each_seat_all_its_rewards():
     step, game = np.nonzero(credit.next_step >= 0)
     assert (seats[credit.next_step[step, game], game] == seats[step, game]).all()
     assert (credit.next_step == -1).sum() == 4 * steps.terminated.sum() > 0
+
+
+@pytest.mark.parametrize("view", ["raw", "canonical"])
+def test_a_batch_of_positions_plays_on_as_they_would(view):
+    games = list(positions("joker-deuce", 40))
+    batch = pickle.loads(pickle.dumps(BatchEnv.from_games(games, view=view)))
+    moves = [game.rules.action_names[game.legal_actions()[-1]] for game in games]
+    step = batch.step(moves)
+    for game, move, seen in zip(games, moves, step.observation, strict=True):
+        assert np.array_equal(game.observe(game.step(move), view)["observation"], seen)
+
+
+def test_the_movers_state_goes_round_from_the_mover():
+    games = list(positions("standard", 30))
+    for game, state in zip(games, BatchEnv.from_games(games).mover_state(), strict=True):
+        assert np.array_equal(state[:425], game.observe(game.turn)["observation"])
+        hands = [np.flatnonzero(cards).tolist() for cards in state[425:].reshape(3, 52)]
+        assert hands == [game.hand((game.turn + step) % 4) for step in (1, 2, 3)]
+    state = BatchEnv.from_games(games[:1], view="canonical").mover_state()[0]
+    assert state[-3 * 55 :].reshape(3, 55).sum(axis=1).tolist() == [13, 13, 13]
+
+
+def test_advantages_across_turns():
+    seats, rewards, done = [0, 1, 0], [[0, 0], [0, 0], [1, -1]], [False, False, True]
+    own = turn_advantages(seats, rewards, done, [0.2, -0.5, 0.6], gae_lambda=0.5)
+    assert own == pytest.approx([0.4 + 0.5 * 0.4, -0.5, 0.4])
+    central = turn_advantages(seats, rewards, done, [[0.2, -0.2], [0.5, -0.5], [0.6, -0.6]], gae_lambda=0.5)
+    assert central == pytest.approx([0.3 + 0.5 * (0.1 + 0.5 * 0.4), -0.1 - 0.5 * 0.4, 0.4])
+    assert turn_advantages(seats[:2], rewards[:2], done[:2], [0.2, -0.5]).tolist() == [0, 0]

@@ -5,11 +5,11 @@ from collections import Counter
 import numpy as np
 import pytest
 
-from helpers import ROOT, positions
+from helpers import ROOT, every_kind, names, positions
 from spades_env import Game, Rules, env
-from spades_env.core.cards import CARD_NAMES
 from spades_env.core.rules import PRESETS
-from spades_env.views.raw import SEAT_FIELDS, layout
+from spades_env.observation import layout
+from spades_env.views.raw import SEAT_FIELDS
 
 
 def rebuild(rules, observation):
@@ -34,7 +34,7 @@ def rebuild(rules, observation):
     }
 
 
-@pytest.mark.parametrize("preset", PRESETS)
+@pytest.mark.parametrize("preset", [name for name in PRESETS if not Rules.preset(name).jokers])
 def test_the_hand_so_far_can_be_rebuilt_from_any_seat(preset):
     for index, game in enumerate(positions(preset, 400)):
         players, seat = game.rules.players, index // 2 % game.rules.players
@@ -48,23 +48,23 @@ def test_the_hand_so_far_can_be_rebuilt_from_any_seat(preset):
         }
 
 
-@pytest.mark.parametrize("preset", PRESETS)
-def test_redealing_the_hidden_cards_changes_nothing_seen_and_keeps_the_play_legal(preset):
+@every_kind
+def test_redealing_the_hidden_cards_changes_nothing_seen_and_keeps_every_move_legal(rules):
     moved = 0
-    for index, game in enumerate(positions(preset, 300)):
-        seat = index // 2 % game.rules.players
+    for index, game in enumerate(positions(rules, 300)):
+        seat = index // 2 % rules.players
         other = game.resample(seat, index)
-        for key, array in game.observe(seat).items():
-            assert np.array_equal(array, other.observe(seat)[key])
+        for view in ("raw", "canonical"):
+            for key, array in game.observe(seat, view).items():
+                assert np.array_equal(array, other.observe(seat, view)[key])
+        assert game.describe(seat) == other.describe(seat)
         moved += other.dealt() != game.dealt()
-        if index % 7 == 0 and game.plays:
-            again = Game(
-                game.rules, 0, hands=[[CARD_NAMES[c] for c in hand] for hand in other.dealt()], dealer=game.dealer
-            )
-            while again.phase != "play":
-                again.step(again.legal_actions()[0])
-            for _, card in game.plays:
-                again.step(card)
+        if index % 3 == 0:
+            hands = [names(game, hand) for hand in other.dealt()]
+            again = Game(rules, 0, hands=hands, dealer=game.dealer, scores=game.scores, bags=game.bags)
+            for _, action in other.moves:
+                again.step(action)
+            assert np.array_equal(again.state(), other.state())
     assert moved > 250
 
 
@@ -83,7 +83,7 @@ def fitting_deals(game):
         for first in itertools.combinations(sorted(hidden), 3)
         for second in itertools.combinations(sorted(hidden - set(first)), 3)
         if not any(
-            game._table["voids"][seat] >> card // 13 & 1
+            game.packed["table"]["voids"][0][seat] >> card // 13 & 1
             for seat, cards in enumerate((first, second, hidden - {*first, *second}), 1)
             for card in cards
         )

@@ -6,9 +6,8 @@ import pytest
 from PIL import Image
 
 import spades_env
-from helpers import DATA, play_on
+from helpers import DATA, every_kind, play_on
 from spades_env import SpadesError, read_records, read_transitions, write_records
-from spades_env.core.rules import PRESETS
 
 
 def played(rules="standard", steps=10**4, **settings):
@@ -17,9 +16,9 @@ def played(rules="standard", steps=10**4, **settings):
     return env, play_on(env, steps)
 
 
-@pytest.mark.parametrize("preset", PRESETS)
-def test_a_record_gives_back_the_games_observations_and_rewards(tmp_path, preset):
-    env, trace = played(preset, reward="points")
+@every_kind
+def test_a_record_gives_back_the_games_observations_and_rewards(tmp_path, rules):
+    env, trace = played(rules, reward="points")
     write_records(path := tmp_path / "game.jsonl", [env.record()])
     assert list(read_records(path)) == [env.record()]
     observations = [observation.tobytes() for observation, *_ in read_transitions(path)]
@@ -74,7 +73,7 @@ def test_a_cut_file_is_noticed(tmp_path):
         list(read_records(path))
 
 
-@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"])
 def test_a_resaved_record_reads_the_same(tmp_path, encoding):
     text = (DATA / "record-v1.jsonl").read_text()
     (path := tmp_path / "saved.jsonl").write_bytes(text.lower().replace("\n", "\r\n\r\n").encode(encoding))
@@ -120,3 +119,28 @@ def test_pictures_follow_the_game(preset):
     play_on(env, 1)
     assert (before.shape, before.dtype) == ((640, 960, 3), np.uint8)
     assert 0 < (env.render() != before).mean() < 0.2
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-be"])
+@pytest.mark.parametrize("ending", ["", "\r\n"])
+def test_appending_keeps_a_resaved_file_whole(tmp_path, encoding, ending):
+    records = list(read_records(DATA / "record-v1.jsonl"))
+    (path := tmp_path / "games.jsonl").write_bytes(
+        ((DATA / "record-v1.jsonl").read_text().strip() + ending).encode(encoding)
+    )
+    write_records(path, read_records(path), append=True)
+    assert list(read_records(path)) == 2 * records
+
+
+def test_a_cut_file_is_named_as_such_and_not_added_to(tmp_path):
+    (path := tmp_path / "cut.jsonl").write_text(cut := (DATA / "record-v1.jsonl").read_text()[:700])
+    with pytest.raises(SpadesError, match="cut short"):
+        list(read_records(path))
+    with pytest.raises(SpadesError, match="nothing was added"):
+        write_records(path, read_records(DATA / "record-v1.jsonl"), append=True)
+    assert path.read_text() == cut
+
+
+def test_a_seat_that_does_not_exist_warns():
+    with pytest.warns(UserWarning, match="no seat 9"):
+        assert list(read_transitions(DATA / "record-v1.jsonl", seat=9)) == []

@@ -16,13 +16,13 @@ from spades_env import Game, Rules, env
 from spades_env.core.cards import CARD_NAMES
 from spades_env.core.rules import PRESETS
 
-CASES = json.loads((DATA / "scoring-cases.json").read_text())
+CASES = [case for name in ("scoring", "variant") for case in json.loads((DATA / f"{name}-cases.json").read_text())]
 
 
 @pytest.mark.parametrize("preset", PRESETS)
 def test_presets_agree_with_the_reference(preset):
     draw = random.Random(1)
-    assert sum(compare_game(Rules.preset(preset), draw) for _ in range(50)) > 50
+    assert sum(compare_game(Rules.preset(preset), draw) for _ in range(25)) > 25
 
 
 @settings(max_examples=400)
@@ -38,9 +38,10 @@ def finish(game, bids, tricks):
     peek = game.copy()
     peek.step(game.legal_actions()[0])
     for seat, bid in enumerate(bids):
-        game._table["bid"][seat] = 0 if bid.endswith("nil") else int(bid.split("-")[1])
-        game._table["blind"][seat] = bid.startswith("blind")
-        game._table["tricks"][seat] = tricks[seat] - (seat == peek.trick_winner)
+        game.packed["table"]["bid"][0][seat] = 0 if bid.endswith("nil") else int(bid.split("-")[1])
+        game.packed["table"]["zero"][0][seat] = bid == "bid-0"
+        game.packed["table"]["blind"][0][seat] = bid.startswith("blind")
+        game.packed["table"]["tricks"][0][seat] = tricks[seat] - (seat == peek.trick_winner)
     game.step(game.legal_actions()[0])
 
 

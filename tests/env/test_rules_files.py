@@ -10,7 +10,7 @@ from spades_env.core.rules import PRESETS
 HOUSE = 'preset = "Three"\nremoved = ["3♥"]\nTarget = 250\n'
 
 
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"])
 @pytest.mark.parametrize("ending", ["\n", "\r\n"])
 def test_a_file_reads_the_same_however_it_was_saved(tmp_path, encoding, ending):
     (path := tmp_path / "house.toml").write_bytes(HOUSE.replace("\n", ending).encode(encoding))
@@ -33,6 +33,10 @@ def test_a_file_reads_the_same_however_it_was_saved(tmp_path, encoding, ending):
         ("preset = 'clasic'", "classic"),
         ("version = 2", "version"),
         ("target = ", "TOML"),
+        ("nil = False", "write nil = false"),
+        ("bidding = whiz", 'write bidding = "whiz"'),
+        ('version = "1"', "with no quotes"),
+        pytest.param("target = " + "9" * 5000, "digits", id="5,000 digits"),
         ("", "is empty"),
         pytest.param("#" * 70_000, "limit", id="too large"),
     ],

@@ -3,9 +3,12 @@ import os
 import re
 import zipfile
 
+import pytest
+
 from helpers import ROOT, python
 
 
+@pytest.mark.slow
 def test_the_wheel_trains_and_plays_outside_the_checkout(tmp_path):
     python("-m", "hatchling", "build", "-t", "wheel", "-d", tmp_path, cwd=ROOT)
     (wheel,) = tmp_path.glob("*.whl")

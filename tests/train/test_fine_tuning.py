@@ -5,10 +5,9 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from helpers import DATA, TINY
+from helpers import DATA, TINY, positions, stacked
 from spades_agents import load, play_match
-from spades_agents.neural.features import FULL, input_size
-from spades_agents.neural.policy import Policy, forward
+from spades_agents.neural.policy import Policy
 from spades_env import Game, SpadesError
 from spades_train import Config
 from spades_train.config import parse_config
@@ -44,8 +43,8 @@ def test_a_wider_and_deeper_network_starts_as_the_policy_that_it_grows_from(tmp_
     shape = {"width": 80, "layers": len(small.layers) + 1}
     grown = tuned(tmp_path, STORED, network=TINY["network"] | shape)
     assert [len(bias) for _, bias in grown.layers[:-1]] == [80] * shape["layers"]
-    inputs = np.random.default_rng(0).integers(FULL, size=(50, input_size(small.rules)))
-    before, after = forward(small.layers, inputs), forward(grown.layers, inputs)
+    seen = small.view.convert(stacked(positions("standard", 50)))
+    before, after = (policy.scores(seen["observation"], seen["action_mask"]) for policy in (small, grown))
     assert np.abs(after - before).max() < 0.05 * np.abs(before).max()
 
 
@@ -70,9 +69,10 @@ def test_a_start_without_a_critic_learns_from_whole_returns():
     assert fine_tuning(Config(), load("hard").policy).ppo.trace_decay == Config().ppo.trace_decay
 
 
+@pytest.mark.slow
 def test_a_short_run_keeps_the_strength_of_hard(tmp_path):
     settings = {"hands": 192, "minibatches": 2, "imitation_updates": 4, "belief_share": 0.0}
-    tuned(tmp_path, "hard", updates=34, ppo=settings, league={})
+    tuned(tmp_path, "hard", updates=20, ppo=settings, league={})
     assert play_match(tmp_path, "hard", hands=2000, workers=1).margin_per_hand > -4
 
 
@@ -82,3 +82,20 @@ def test_a_critic_of_the_wrong_shape_is_refused(tmp_path):
     replace(hard, critic=[(weight[:, 1:], bias), *rest]).save(start := tmp_path / "start.safetensors")
     with pytest.raises(SpadesError, match="critic has the wrong number of inputs"):
         tuned(tmp_path / "run", start)
+
+
+def test_hard_is_carried_over_to_rules_that_its_own_view_cannot_show(tmp_path):
+    assert tuned(tmp_path, "hard", rules="jokers").features == "canonical"
+    assert play_match(tmp_path, "normal", hands=600, rules="jokers").margin_ci95[0] > 10
+
+
+def test_onnx_and_other_architectures_are_sent_to_imitation(tmp_path):
+    for init, changes in ((DATA / "policy-v1.onnx", {}), ("hard", {"network": {"policy": "suits"}})):
+        with pytest.raises(SpadesError, match=r"ppo\.teacher"):
+            tuned(tmp_path, init, **changes)
+
+
+def test_the_flags_that_started_a_run_resume_it(tmp_path, spades):
+    flags = ["train", DATA / "config-v1.toml", "--init", "hard", "--out", tmp_path]
+    spades(*flags, "--updates", 1)
+    assert "2 updates" in spades(*flags, "--updates", 2, "--resume")

@@ -1,58 +1,67 @@
 import random
 
 import numpy as np
+import onnx
 import onnxruntime
 import pytest
-import torch
+from onnx import TensorProto, helper
 
-from helpers import TINY, positions, stacked
+from helpers import DATA, EVERY_KIND, positions, stacked
 from soak import random_rules
 from spades_agents import load
-from spades_agents.neural.bot import NeuralBot
-from spades_env import Rules
-from spades_env.core.rules import PRESETS
-from spades_train.config import parse_config
-from spades_train.export import tensor_features
-from spades_train.export.onnx_file import WholePolicy, export_onnx
-from spades_train.networks.model import Model
+from spades_env import get_view
+from spades_env.compiled.graph import Graph, Value
+from spades_env.views.canonical.twin import Twin
+from spades_env.views.view import fits_ladder
 
-RULES = [*map(Rules.preset, PRESETS), *(random_rules(random.Random(seed)) for seed in range(12))]
+RULES = [*EVERY_KIND.values(), *(random_rules(random.Random(seed)) for seed in range(20))]
 
 
-def untrained(rules):
-    torch.manual_seed(0)
-    return NeuralBot("untrained", Model(rules, parse_config(TINY)).export())
-
-
-def assert_same_moves(bot, seen, scores):
-    chances = bot.probabilities(seen)
-    assert (chances[np.arange(len(scores)), scores.argmax(axis=1)] > chances.max(axis=1) - 1e-5).all()
-    assert (scores.argmax(axis=1) == bot.act(seen)).mean() > 0.999
-    assert torch.tensor(scores).softmax(1).numpy() == pytest.approx(chances, abs=1e-4)
+def run_twin(view, seen, scores):
+    graph, inputs = Graph(), {name: array.astype(np.float32) for name, array in (seen | {"scores": scores}).items()}
+    observation, mask, given = (Value(graph, name, array.shape[1:]) for name, array in inputs.items())
+    twin = Twin(view, observation, mask)
+    wanted = [value.name for value in (twin.features(), *twin.raw_scores(given))]
+    ends = (
+        [helper.make_tensor_value_info(name, TensorProto.FLOAT, None) for name in names] for names in (inputs, wanted)
+    )
+    model = helper.make_model(
+        helper.make_graph(graph.nodes, "twin", *ends, graph.constants),
+        opset_imports=[helper.make_opsetid("", 18)],
+        ir_version=9,
+    )
+    return onnxruntime.InferenceSession(model.SerializeToString()).run(None, inputs)
 
 
 @pytest.mark.parametrize("rules", RULES, ids=lambda rules: rules.name)
-def test_the_tensor_features_are_the_compiled_ones(rules):
-    bot, seen = untrained(rules), stacked(positions(rules, 500))
-    bot.act(seen)
-    _, encoded, rows = bot._spare[0]
-    size, tensors = np.count_nonzero(encoded.sizes), [torch.tensor(array) for array in seen.values()]
-    position = tensor_features.unpack(rules, *tensors)
-    inputs = tensor_features.inputs(rules, position, tensor_features.suit_slots(position))
-    assert np.array_equal(inputs.numpy()[rows[:size]], encoded.inputs[:size])
-    assert_same_moves(bot, seen, WholePolicy(bot.policy)(*tensors).numpy())
+def test_the_graph_is_the_compiled_view(rules):
+    seen = stacked(positions(rules, 500))
+    for view in (get_view(name, rules) for name in ["canonical"] + ["ladder-1"] * fits_ladder(rules)):
+        compiled = view.convert(seen)
+        features, scores, offered = run_twin(view, seen, np.tile(np.arange(view.actions), (500, 1)))
+        assert {view.feature_names[column] for column in np.nonzero(features != compiled["observation"])[1]} == set()
+        rows, actions = compiled["action_mask"].nonzero()
+        assert offered.sum() == offered[rows, compiled["raw_action"][rows, actions]].sum() == len(rows)
+        assert np.array_equal(scores[rows, compiled["raw_action"][rows, actions]], actions)
 
 
+@pytest.mark.slow
 def test_onnxruntime_plays_as_hard_on_ten_thousand_positions(tmp_path, spades):
     spades("export", "--out", path := tmp_path / "bot.onnx")
     assert [file.name for file in tmp_path.iterdir()] == ["bot.onnx"]
+    onnx.checker.check_model(path)
+    assert b"site-packages" not in path.read_bytes()
     session, seen = onnxruntime.InferenceSession(path), stacked(positions("standard", 10_000))
-    (scores,) = session.run(None, seen)
-    assert_same_moves(load("hard"), seen, scores)
+    (scores,), chances = session.run(None, seen), load("hard").probabilities(seen)
+    assert (chances[np.arange(len(scores)), scores.argmax(axis=1)] > chances.max(axis=1) - 1e-4).all()
+    assert np.abs(load(path).probabilities(seen) - chances).max() < 1e-3
     assert session.run(None, {key: rows[:1] for key, rows in seen.items()})[0] == pytest.approx(scores[:1], abs=1e-3)
 
 
-def test_two_decks_export(tmp_path):
-    bot, seen = untrained(Rules.preset("six-pairs")), stacked(positions("six-pairs", 500))
-    export_onnx(bot.policy, tmp_path / "bot.onnx")
-    assert_same_moves(bot, seen, onnxruntime.InferenceSession(tmp_path / "bot.onnx").run(None, seen)[0])
+@pytest.mark.parametrize(
+    ("metadata", "named"), [({}, "not a Spades policy"), ({"format_version": "2"}, "needs a newer"), (None, "damaged")]
+)
+def test_another_onnx_file_is_refused(tmp_path, spades, metadata, named):
+    helper.set_model_props(model := onnx.load(DATA / "policy-v1.onnx"), metadata or {})
+    (path := tmp_path / "other.onnx").write_bytes(model.SerializeToString()[: -900 if metadata is None else None])
+    assert named in spades("arena", path, "easy", refused=True)

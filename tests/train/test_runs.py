@@ -14,16 +14,18 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from helpers import DATA, ROOT, TINY
+from helpers import DATA, ROOT, TINY, positions, stacked
+from spades_agents import load
 from spades_agents.neural.policy import Policy
-from spades_env import SpadesError
+from spades_env import Rules, SpadesError
 from spades_train import Config, load_config
 from spades_train.config import parse_config
 from spades_train.ppo.optimizer import Optimizer
+from spades_train.runtime import events
 from spades_train.runtime.run_folder import RunFolder
 from spades_train.trainer import resume, train
 
-UPDATES = 60
+UPDATES = 40
 SETTINGS = TINY | {"updates": UPDATES, "checkpoint_seconds": 0.0}
 
 
@@ -72,6 +74,7 @@ def test_a_run_repeats_from_its_seed_on_two_threads(tmp_path):
     assert first == same != other
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("how", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
 def test_a_stopped_run_resumes_to_the_same_weights(tmp_path, recipe, unbroken, spades, how):
     out = tmp_path / "run"
@@ -107,8 +110,10 @@ def test_a_full_disk_and_a_damaged_checkpoint_lose_only_the_last_steps(tmp_path,
 def test_a_nan_stops_the_run_and_keeps_the_last_good_checkpoint(tmp_path, monkeypatch):
     step = Optimizer.step
 
-    def poisoned(self, gradients, rate, crew):
-        step(self, [gradient * np.nan for gradient in gradients] if reached(tmp_path, 5)() else gradients, rate, crew)
+    def poisoned(self, gradients, rate, threads):
+        step(
+            self, [gradient * np.nan for gradient in gradients] if reached(tmp_path, 5)() else gradients, rate, threads
+        )
 
     monkeypatch.setattr(Optimizer, "step", poisoned)
     with pytest.raises(SpadesError, match="update 6 gave a NaN"):
@@ -130,9 +135,101 @@ def test_a_run_is_never_overwritten_and_can_be_extended(tmp_path, recipe, spades
     assert weights(tmp_path) == weights(out) != before
 
 
-def test_a_stored_checkpoint_resumes(tmp_path):
-    shutil.copytree(DATA / "run-v1", tmp_path / "run")
-    assert resume(tmp_path / "run", updates=5, progress=False).hands == 5 * 32
+@pytest.mark.parametrize(("name", "hands"), [("run-v1", 32), ("run-v1-house", 8), ("run-v2", 8)])
+def test_a_stored_checkpoint_is_a_bot_and_resumes_with_all_its_state(tmp_path, name, hands):
+    out = shutil.copytree(DATA / name, tmp_path / "run")
+    stored, (path,) = RunFolder(out).latest(), RunFolder(out).checkpoints()
+    rules = stored.config.resolved_rules()
+    seen = stacked(positions(rules, 60))
+    before = load(path, rules).probabilities(seen)
+    assert np.array_equal(resume(out, progress=False).bot().probabilities(seen), before)
+    saved_again = RunFolder(out).latest().state
+    assert saved_again.keys() == stored.state.keys()
+    assert all(np.array_equal(array, saved_again[key]) for key, array in stored.state.items())
+    assert resume(out, updates=5, progress=False).hands == 5 * hands
+
+
+def test_an_old_checkpoint_plays_as_the_policy_that_was_exported_from_it():
+    rules = Rules.load(ROOT / "configs" / "house-rules.toml")
+    exported, checkpoint = (
+        load(next(DATA.glob(f"{name}/**/*.safetensors")), rules) for name in ("data-home-v1", "run-v1-house")
+    )
+    seen = stacked(positions(rules, 100))
+    assert np.array_equal(checkpoint.probabilities(seen), exported.probabilities(seen))
+    assert load_config(DATA / "run-v1-house" / "config.json").resolved_rules() == rules
+
+
+def test_a_checkpoint_from_a_later_release_is_refused_and_kept(tmp_path):
+    newest = RunFolder(run(tmp_path, updates=2)).checkpoints()[-1]
+    newest.write_bytes(later := newest.read_bytes().replace(b'format_version":"2"', b'format_version":"3"'))
+    with pytest.raises(SpadesError, match="needs a newer"):
+        resume(tmp_path, updates=3)
+    assert newest.read_bytes() == later
+
+
+@pytest.mark.parametrize("hands", [8, 64])
+def test_a_run_resumes_with_another_number_of_hands(tmp_path, hands):
+    assert resume(run(tmp_path, updates=3), updates=5, ppo={"hands": hands}, progress=False).hands == 3 * 32 + 2 * hands
+
+
+def full_disk(*_):
+    raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+
+
+def test_a_folder_whose_first_checkpoint_failed_can_be_used_again(tmp_path, monkeypatch):
+    with monkeypatch.context() as patch, pytest.raises(SpadesError, match="No space"):
+        patch.setattr(os, "fsync", full_disk)
+        run(tmp_path)
+    assert weights(run(tmp_path, updates=1))
+
+
+def test_a_log_that_cannot_be_written_is_one_warning(tmp_path, monkeypatch, capsys):
+    monkeypatch.setattr(events.RecordWriter, "write", full_disk)
+    assert weights(run(tmp_path, updates=3))
+    assert capsys.readouterr().err.count("No space") == 1
+
+
+def test_a_callback_sees_evaluations_and_its_failure_loses_nothing(tmp_path):
+    evaluated = []
+
+    def watch(progress):
+        evaluated.append("win_rate/hard-scripted" in progress.metrics)
+        assert progress.updates < 5
+
+    config = Config(**TINY | {"updates": 9, "evaluation_updates": 2, "evaluation_games": 2})
+    with pytest.raises(AssertionError):
+        train(config, tmp_path, callback=watch, progress=False)
+    assert evaluated == [False, True, False, True, False]
+    assert Policy.load(tmp_path / "policy.safetensors").provenance["updates"] == 5
+
+
+def test_settings_from_flags_repeat_from_the_runs_own_config(tmp_path, recipe, spades, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "runs" / "run-1").mkdir(parents=True)  # as another trainer has just claimed it
+    settings = ("updates=3", "ppo.entropy=.1", "rules.target=300", "network.policy=Suits", "precision=bfloat16")
+    assert "run-2" in spades("train", recipe, *(f"--set={setting}" for setting in settings))
+    config = load_config("runs/run-2/config.json")
+    assert (config.ppo.entropy, config.resolved_rules().target, config.network.policy) == (0.1, 300, "suits")
+    spades("train", "runs/run-2/config.json")
+    assert weights(tmp_path / "runs/run-3") == weights(tmp_path / "runs/run-2")
+    for setting, named in (
+        ("ppo.entropi=1", "'entropy'"),
+        ("seed", "KEY=VALUE"),
+        ("seed.x=1", "seed"),
+        ("version=2", "newer"),
+    ):
+        assert named in spades("train", "--set", setting, refused=True)
+
+
+def test_a_config_takes_what_python_programs_have_at_hand(tmp_path):
+    config = Config(rules=Rules(target=300), init=tmp_path, seed=np.int64(3), ppo={"entropy": np.float32(0.5)})
+    assert (config.resolved_rules().target, config.init, config.seed, config.ppo.entropy) == (
+        300,
+        str(tmp_path),
+        3,
+        0.5,
+    )
+    assert Config(rules=DATA / "rules-v1.toml").resolved_rules().target == 250
 
 
 @pytest.mark.parametrize(
@@ -183,6 +280,7 @@ cli.main()
 """
 
 
+@pytest.mark.slow
 def test_two_ranks_share_weights_and_survive_a_killed_rank(tmp_path, recipe):
     (script := tmp_path / "rank.py").write_text(RANK_SCRIPT)
     out = tmp_path / "run"

@@ -1,0 +1,29 @@
+"""OpenSpiel's own ISMCTS, unchanged, in our arena: spades arena open_spiel_ismcts:IsmctsBot easy --hands 20"""
+
+import numpy as np
+import pyspiel
+from open_spiel.python.algorithms import ismcts, mcts
+
+import spades_env.open_spiel
+from spades_agents import play_match
+
+
+class IsmctsBot:
+    def __init__(self, rules="standard", seed=0, simulations=100):
+        self.game = pyspiel.load_game("python_spades_env", {"rules": spades_env.Rules.load(rules).name})
+        random = np.random.RandomState(seed)
+        evaluator = mcts.RandomRolloutEvaluator(1, random)
+        self.search = ismcts.ISMCTSBot(self.game, evaluator, 1.0, simulations, random_state=random)
+
+    def act(self, observation):
+        position = spades_env.Game.from_observation(observation, self.game.rules)
+        return self.search.step(self.game.state_of(position))
+
+
+if __name__ == "__main__":
+    from report import parser
+
+    parser.set_defaults(games=20)
+    args = parser.parse_args()
+    match = play_match(IsmctsBot(seed=args.seed), "random", hands=args.games)
+    print(f"ISMCTS against random: {match.margin_per_hand:+.0f} points a hand over {match.hands} hands")

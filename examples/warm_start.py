@@ -1,0 +1,47 @@
+"""What the library examples share: a start from imitation, and hands that begin in the middle of a game."""
+
+import itertools
+import time
+
+import numpy as np
+import torch
+from torch.nn import functional
+
+from spades_agents import demonstrations
+
+
+def imitate(policy, critic, seconds, seed, view="canonical", reward="win-chance"):
+    """Teaches `policy` the moves of hard-scripted, and `critic` what they were paid, on fresh hands each pass.
+
+    From random weights, a learner finds that nil loses before it has learned to duck, and never bids it again.
+    """
+    optimizer = torch.optim.Adam({*policy.parameters(), *critic.parameters()}, fused=True)
+    demonstrations(hands=1, view=view)  # The first use compiles, so the clock starts after it.
+    end = time.monotonic() + seconds
+    for draw in itertools.count(seed * 10**6):
+        data = demonstrations("hard-scripted", hands=600, view=view, seed=draw, reward=reward)
+        free = torch.from_numpy(np.flatnonzero(data["action_mask"].sum(axis=1) > 1))
+        columns = [torch.from_numpy(data[name]) for name in ("observation", "action_mask", "action", "return")]
+        for rows in free[torch.randperm(len(free))].split(512):
+            if (left := end - time.monotonic()) <= 0:
+                return
+            observation, mask, action, paid = (column[rows] for column in columns)
+            loss = functional.cross_entropy(policy(observation).masked_fill(mask == 0, -1e9), action)
+            loss += functional.mse_loss(critic(observation)[:, 0], paid)
+            optimizer.param_groups[0]["lr"] = 4e-3 * left / seconds
+            optimizer.zero_grad()
+            loss.backward()
+            optimizer.step()
+
+
+def mid_game(games, seed):
+    """Options for `reset`. Single hands are quick to learn from, and from these scores they teach whole games."""
+    random = np.random.default_rng(seed)
+    scores = random.integers(0, 350, (games, 1)) + random.integers(0, 130, (games, 2))
+    return {"scores": scores, "bags": random.integers(0, 10, (games, 2))}
+
+
+def countdown(seconds):
+    """A function that gives the share of the time that is left."""
+    end = time.monotonic() + seconds
+    return lambda *_: max(end - time.monotonic(), 0) / seconds

@@ -1,0 +1,97 @@
+"""Outcomes by deal, tournaments, runs side by side, and data for offline learning."""
+
+import json
+
+import numpy as np
+import pytest
+from PIL import Image
+
+from helpers import DATA, TINY, names
+from spades_agents import demonstrations, load, play_match, play_tournament
+from spades_env import Game, GameRecord, Rules, read_dataset, read_transitions, write_records
+from spades_env.records.record import HandRecord
+from spades_train import Config, train
+
+
+def test_the_deals_add_up_to_the_match(spades):
+    match = play_match("normal", "easy", games=40)
+    assert (len(match.deal_wins), np.mean(match.deal_wins), sum(match.deal_hands)) == (20, match.win_rate, match.hands)
+    assert sum(match.deal_margins) / match.hands == pytest.approx(match.margin_per_hand)
+    assert json.loads(spades("arena", "normal", "easy", "--games", 40, "--json", "--per-deal"))["deal_wins"] == [
+        *match.deal_wins
+    ]
+
+
+def test_rating_intervals_cover_the_truth():
+    entrants = ["easy", "normal", "hard-scripted"]
+    truth = play_tournament(entrants, games=8000, seed=999).ratings
+    samples = [play_tournament(entrants, games=300, seed=seed).rating_ci95 for seed in range(20)]
+    assert (
+        np.mean([[low < true < high for true, (low, high) in zip(truth, one, strict=True)] for one in samples]) > 0.84
+    )
+    assert max(high - low for one in samples for low, high in one) < 300
+
+
+def test_cross_play_as_text_json_and_a_picture(tmp_path, spades):
+    arguments = ["arena", "easy", "normal", "--games", 60, "--cross-play", "normal"]
+    table = json.loads(spades(*arguments, "--json"))["cross_play"]
+    assert table[0][1] == table[1][0] == play_match("easy+normal", "normal", games=60).win_rate
+    assert table[1][1] == 0.5 > table[0][0]
+    assert "as partners, against normal" in spades(*arguments, "--plot", tmp_path / "table.png")
+    assert np.array(Image.open(tmp_path / "table.png")).std() > 10
+    assert ".svg" in spades(*arguments, "--plot", tmp_path / "table.txt", refused=True)
+
+
+def test_a_name_in_a_picture_is_only_text(tmp_path):
+    bot = load("easy")
+    bot.name = r"$\nonsense{<b>$"
+    play_tournament([bot, "normal"], games=2).plot(tmp_path / "table.svg")
+    assert "<b>" not in (tmp_path / "table.svg").read_text()
+
+
+def test_runs_are_grouped_by_all_but_their_seed(tmp_path, spades):
+    settings = TINY | {"updates": 4, "evaluation_updates": 2, "evaluation_games": 2}
+    for name, seed, entropy in (("a", 0, 0.1), ("b", 1, 0.1), ("c", 0, 0.2)):
+        train(
+            Config(**settings | {"seed": seed, "ppo": TINY["ppo"] | {"entropy": entropy}}),
+            tmp_path / name,
+            progress=False,
+        )
+    arguments = ["compare", *(tmp_path / name for name in "abc"), "--games", 4]
+    groups = json.loads(spades(*arguments, "--json", "--plot", tmp_path / "runs.png"))
+    assert {name: [run["seed"] for run in runs] for name, runs in groups.items()} == {
+        "ppo.entropy=0.1": [0, 1],
+        "ppo.entropy=0.2": [0],
+    }
+    assert groups["ppo.entropy=0.2"][0]["curve"]["hands"] == [64, 128]
+    assert Image.open(tmp_path / "runs.png").width > 500
+    assert "twice" in spades("compare", tmp_path / "a", tmp_path / "a", refused=True)
+
+
+@pytest.mark.parametrize("view", ["raw", "canonical"])
+def test_a_dataset_from_records_agrees_with_demonstrations(tmp_path, view):
+    raw, hands = demonstrations("normal", hands=2, view="raw", seed=1), []
+    for hand in range(2):  # The same hands, recorded.
+        seen, seats, actions = (raw[key][raw["hand"] == hand] for key in ("observation", "seat", "action"))
+        cards = [np.flatnonzero(seen[seats == seat][:, :52].max(axis=0)) for seat in range(4)]
+        start = {"scores": hands[0].scores, "bags": hands[0].bags} if hands else {}
+        game = Game(hands=[names(Game(), own) for own in cards], dealer=(seats[0] - 1) % 4, **start)
+        for action in actions:
+            game.step(action)
+        hands.append(HandRecord.of(game))
+    write_records(path := tmp_path / "games.jsonl", [GameRecord(Rules(), [0, 0], [0, 0], hands)])
+    data, shown = (
+        read_dataset(path, "win-chance", view),
+        demonstrations("normal", 2, view=view, seed=1, reward="win-chance"),
+    )
+    assert [key for key in shown if not np.array_equal(shown[key], data[key])] == []
+
+
+def test_a_dataset_chains_each_seats_decisions(tmp_path):
+    (path := tmp_path / "games.jsonl").write_text((DATA / "record-v1.jsonl").read_text() * 2)
+    data = read_dataset(path)
+    assert data["reward"] == pytest.approx([step.reward for step in read_transitions(path)])
+    own = {key: rows[(data["seat"] == 1) & (data["game"] == 1)] for key, rows in data.items()}
+    assert np.array_equal(own["next_observation"][:-1], own["observation"][1:])
+    assert np.flatnonzero(own["terminated"] | own["truncated"]).tolist() == [len(own["seat"]) - 1]
+    assert own["hand"][0] == data["hand"][data["game"] == 0].max() + 1

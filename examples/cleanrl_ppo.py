@@ -9,10 +9,11 @@ from warm_start import countdown, imitate, mid_game
 import spades_agents
 import spades_env
 
-GAMES, STEPS, MINIBATCH = 512, 56, 1024
-LAMBDA, CLIP, ENTROPY, RATE = 0.9, 0.2, 0.06, 1.5e-3
+GAMES, STEPS, MINIBATCH = 512, 56, 2048
+LAMBDA, CLIP, ENTROPY, RATE = 0.95, 0.2, 0.06, 1.5e-3
 args = parser.parse_args()
 torch.manual_seed(args.seed)
+np.random.seed(args.seed)
 
 
 def network(inputs, width, outputs):
@@ -25,23 +26,36 @@ def log_probs(observation, mask):
     return policy(observation).masked_fill(mask == 0, -1e9).log_softmax(1)
 
 
+@torch.no_grad()
+def muon_step(matrix, momentum, size):
+    """Moves a hidden layer along its momentum with the singular values evened out, which learns faster than Adam."""
+    direction = momentum.lerp_(matrix.grad, 0.1) / momentum.norm().clamp(min=1e-12)
+    for _ in range(4):
+        gram = direction @ direction.T
+        direction = 3.4445 * direction + (2.0315 * gram @ gram - 4.775 * gram) @ direction
+    matrix -= size * max(matrix.shape) ** 0.5 * direction
+    matrix.grad = None  # so that Adam leaves it alone
+
+
 batch = spades_env.BatchEnv(GAMES, seed=args.seed, episode="hand", reward="win-chance", view="canonical")
 step = batch.reset(**mid_game(GAMES, args.seed))
 features, states = step.observation.shape[1], batch.mover_state().shape[1]
 # The critic sees every hand. Its input starts with the policy's, and it gives the value for the mover's team.
 policy, critic = network(features, 192, step.action_mask.shape[1]), network(states, 96, 1)
+critic[0].weight.data[:, features:] = 0  # Imitation does not show it those hands.
 optimizer = torch.optim.Adam([*policy.parameters(), *critic.parameters()], fused=True)
+momenta = {layer.weight: torch.zeros_like(layer.weight) for layer in (policy[0], policy[2], critic[0], critic[2])}
 bot = spades_agents.policy_bot(lambda observation, _mask: policy(torch.from_numpy(observation)))
 
 imitate(policy, nn.Sequential(nn.ConstantPad1d((0, states - features), 0), critic), 9 * args.minutes, args.seed)
 report("after imitation", bot, args.games)
 
-left = countdown(51 * args.minutes)
+going, rate = countdown(51 * args.minutes)
 state, mask = torch.empty(STEPS, GAMES, states), torch.empty(STEPS, GAMES, step.action_mask.shape[1], dtype=torch.int8)
 action, seat = torch.empty(2, STEPS, GAMES, dtype=torch.int64)
 old_log_prob, value, done = torch.empty(3, STEPS, GAMES)
 rewards = torch.empty(STEPS, GAMES, 4)
-while left():
+while going():
     with torch.no_grad():
         for t in range(STEPS):  # These assignments copy, which matters: the batch reuses its arrays.
             state[t], mask[t], seat[t] = map(torch.from_numpy, (batch.mover_state(), step.action_mask, step.seat))
@@ -61,7 +75,7 @@ while left():
     size = (advantage.abs() * (1 - old_log_prob.exp())).flatten()
     chance = (size / size.mean() * 0.3 + 0.02).clamp(max=1)
     kept = np.flatnonzero(torch.rand(len(chance)) < chance)
-    optimizer.param_groups[0]["lr"] = RATE * left()
+    optimizer.param_groups[0]["lr"] = RATE * rate()
     for rows in torch.from_numpy(np.random.permutation(kept)).split(MINIBATCH):
         seen, legal, taken, old, gain, wanted = (
             part.flatten(0, 1)[rows] for part in (state, mask, action, old_log_prob, advantage, target)
@@ -72,5 +86,7 @@ while left():
         objective -= ENTROPY * (scores.exp() * scores).sum(1) + (critic(seen)[:, 0] - wanted) ** 2
         optimizer.zero_grad()
         (-objective / chance[rows]).sum().div(MINIBATCH).backward()
+        for matrix, momentum in momenta.items():
+            muon_step(matrix, momentum, 0.6 * optimizer.param_groups[0]["lr"])
         optimizer.step()
 report("after PPO", bot, args.games)

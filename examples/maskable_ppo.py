@@ -29,9 +29,9 @@ bot = spades_agents.policy_bot(lambda observation, _mask: policy(torch.from_nump
 imitate(policy, critic, 60 * args.minutes * args.imitation, args.seed, args.view, args.reward)
 report("after imitation", bot, args.games)
 
-left = countdown(60 * args.minutes * (1 - args.imitation))
-model.lr_schedule = lambda _: 1.5e-3 * left()
-model.learn(10**12, ConvertCallback(lambda *_: left() > 0))
+going, rate = countdown(60 * args.minutes * (1 - args.imitation))
+model.lr_schedule = lambda _: 1.5e-3 * rate()
+model.learn(10**12, ConvertCallback(going))
 print(f"{model.num_timesteps:,} decisions")
 report("after PPO", bot, args.games)
 print("the policy is", spades_train.export_module(policy, args.out, view=args.view))

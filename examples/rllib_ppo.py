@@ -64,7 +64,7 @@ config = (
     .environment("spades")
     .env_runners(num_env_runners=0, num_envs_per_env_runner=64)
     .rl_module(rl_module_spec=RLModuleSpec(MaskedModule))
-    .training(lr=3e-4, gamma=1.0, lambda_=0.7, entropy_coeff=0.02, use_kl_loss=False, clip_param=0.2)
+    .training(grad_clip=0.5, gamma=1.0, lambda_=0.7, entropy_coeff=0.02, use_kl_loss=False, clip_param=0.2)
     .debugging(seed=args.seed)
 )
 runner = SingleAgentEnvRunner(config=config)
@@ -75,10 +75,11 @@ bot = policy_bot(lambda observation, _mask: module.policy(torch.from_numpy(obser
 imitate(module.policy, module.value, 9 * args.minutes, args.seed)
 report("after imitation", bot, args.games)
 
-left = countdown(51 * args.minutes)
-while left():
+going, rate = countdown(51 * args.minutes)
+while going():
     runner.module.set_state(module.get_state())
     episodes = runner.sample(num_timesteps=BATCH)
+    learner.get_optimizer().param_groups[0]["lr"] = 6e-4 * rate()
     learner.update(episodes=episodes, num_epochs=2, minibatch_size=1024, shuffle_batch_per_epoch=True)
 report("after PPO", bot, args.games)
 assert not ray.is_initialized()

@@ -5,7 +5,7 @@ import torch
 from report import parser, report
 from tianshou.algorithm import PPO
 from tianshou.algorithm.modelfree.reinforce import DiscreteActorPolicy
-from tianshou.algorithm.optim import AdamOptimizerFactory
+from tianshou.algorithm.optim import AdamOptimizerFactory, LRSchedulerFactory
 from tianshou.data import Collector, VectorReplayBuffer
 from tianshou.utils.net.common import MLP
 from tianshou.utils.torch_utils import policy_within_training_step
@@ -53,21 +53,27 @@ class Network(torch.nn.Module):
         return outputs if outputs.shape[1] == 1 else (outputs.masked_fill(mask == 0, -1e9), state)
 
 
+class Schedule(LRSchedulerFactory):
+    def create_scheduler(self, optim):
+        return torch.optim.lr_scheduler.LambdaLR(optim, rate)
+
+
 actor, critic = Network(192, actions), Network(96, 1)
 policy = DiscreteActorPolicy(actor=actor, action_space=games.single_action_space)
 settings = {"gamma": 1.0, "gae_lambda": 0.8, "ent_coef": 0.03, "max_batchsize": 2048, "max_grad_norm": 0.5}
-ppo = PPO(policy=policy, critic=critic, optim=AdamOptimizerFactory(lr=6e-4), **settings)
-collector = Collector(ppo, Games(), VectorReplayBuffer(GAMES * STEPS, GAMES))
 bot = policy_bot(lambda observation, _mask: actor.layers(torch.from_numpy(observation)))
 
 imitate(actor.layers, critic.layers, 9 * args.minutes, args.seed)
 report("after imitation", bot, args.games)
 
-left = countdown(51 * args.minutes)
+going, rate = countdown(51 * args.minutes)
+optim = AdamOptimizerFactory(lr=1.2e-3, eps=1e-5).with_lr_scheduler_factory(Schedule())
+ppo = PPO(policy=policy, critic=critic, optim=optim, **settings)
+collector = Collector(ppo, Games(), VectorReplayBuffer(GAMES * STEPS, GAMES))
 collector.reset(gym_reset_kwargs={"seed": args.seed})
 with policy_within_training_step(policy):
-    while left():
+    while going():
         collector.collect(n_step=GAMES * STEPS)
-        ppo.update(collector.buffer, batch_size=2048, repeat=2)
+        ppo.update(collector.buffer, batch_size=2048, repeat=1)
         collector.reset_buffer(keep_statistics=True)
 report("after PPO", bot, args.games)

@@ -29,24 +29,25 @@ actor = ProbabilisticActor(
 )
 advantage = GAE(gamma=1.0, lmbda=0.8, value_network=ValueOperator(critic), deactivate_vmap=True)
 objective = ClipPPOLoss(actor, ValueOperator(critic), entropy_coeff=0.03, normalize_advantage=True, functional=False)
-optimizer = torch.optim.Adam([*policy.parameters(), *critic.parameters()], fused=True)
+optimizer = torch.optim.Adam([*policy.parameters(), *critic.parameters()], eps=1e-5, fused=True)
 bot = policy_bot(lambda observation, _mask: policy(torch.from_numpy(observation)))
 
 imitate(policy, critic, 9 * args.minutes, args.seed)
 report("after imitation", bot, args.games)
 
-left = countdown(51 * args.minutes)
+going, rate = countdown(51 * args.minutes)
 env.set_seed(args.seed)
 now = env.reset(options=mid_game(GAMES, args.seed))
-while left():
+while going():
     with torch.no_grad():
         data = env.rollout(STEPS, actor, break_when_any_done=False, auto_reset=False, tensordict=now)
         now = env.maybe_reset(env.step_mdp(data[:, -1]))
         data = advantage(data).exclude("next").reshape(-1)
-    optimizer.param_groups[0]["lr"] = 1.5e-3 * left()
+    optimizer.param_groups[0]["lr"] = 1.5e-3 * rate()
     for rows in torch.randperm(len(data)).split(MINIBATCH):
         losses = objective(data[rows])
         optimizer.zero_grad()
         (losses["loss_objective"] + losses["loss_critic"] + losses["loss_entropy"]).backward()
+        torch.nn.utils.clip_grad_norm_(optimizer.param_groups[0]["params"], 0.5)
         optimizer.step()
 report("after PPO", bot, args.games)

@@ -42,6 +42,11 @@ def mid_game(games, seed):
 
 
 def countdown(seconds):
-    """A function that gives the share of the time that is left."""
+    """Two functions: whether there is time left, and the share of its peak that the learning rate should be."""
     end = time.monotonic() + seconds
-    return lambda *_: max(end - time.monotonic(), 0) / seconds
+
+    def rate(*_):
+        left = max(end - time.monotonic(), 0) / seconds
+        return min(left, 20 * (1 - left))  # Adam's first steps would otherwise undo the imitation.
+
+    return lambda *_: time.monotonic() < end, rate

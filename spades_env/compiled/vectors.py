@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
 from llvmlite import ir
 from numba.core import cgutils, types
 from numba.extending import intrinsic
@@ -11,6 +12,9 @@ from spades_env.core.cards import CARDS
 
 FLOAT, BYTE = ir.FloatType(), ir.IntType(8)
 CACHE_LINE = 64
+LANES = 8
+RAMP_RUN = np.dtype([("low", "f4", LANES), ("gain", "f4", LANES), ("source", "i4"), ("target", "i4"), ("apart", "i4")])
+"""Ramps over one number; or, if `apart` is -1, over the numbers from that one on."""
 
 
 def _run_at(context: Any, builder: Any, kind: Any, array: Any, start: Any, vector: Any) -> Any:
@@ -87,6 +91,31 @@ def write_fractions(_context: Any, out: Any, start: Any, counts: Any, first: Any
         if _holds(out, types.float32)
         else None
     )
+
+
+@intrinsic
+def write_ramps(_context: Any, out: Any, numbers: Any, run: Any, steps: Any) -> Any:
+    """Sets LANES float32 of `out` to ramps of `steps` levels over some `numbers`. `run` is a record of RAMP_RUN."""
+
+    def build(context: Any, builder: Any, _s: Any, args: Any) -> None:
+        floats, words = ir.VectorType(FLOAT, LANES), ir.VectorType(ir.IntType(32), LANES)
+
+        def field(name: str, kind: Any) -> Any:
+            place = builder.gep(builder.bitcast(args[2], BYTE.as_pointer()), [ir.IntType(64)(run.offset(name))])
+            return builder.load(builder.bitcast(place, kind.as_pointer()), align=4)
+
+        start = _run_at(context, builder, numbers, args[1], field("source", ir.IntType(32)), floats)
+        each, first = builder.load(start, align=4), builder.load(builder.bitcast(start, FLOAT.as_pointer()))
+        apart = builder.icmp_signed("<", _splat(builder, field("apart", ir.IntType(32)), LANES), words(None))
+        facts, top = builder.select(apart, each, _splat(builder, first, LANES)), _splat(builder, args[3], LANES)
+        level = builder.fmul(builder.fsub(facts, field("low", floats)), field("gain", floats))
+        level = builder.select(builder.fcmp_ordered(">", level, floats(None)), level, floats(None))
+        level = builder.select(builder.fcmp_ordered("<", level, top), level, top)
+        whole = builder.sitofp(builder.fptosi(level, words), floats)
+        target = _run_at(context, builder, out, args[0], field("target", ir.IntType(32)), floats)
+        builder.store(builder.fmul(whole, builder.fdiv(floats([1.0] * LANES), top)), target, align=4)
+
+    return (types.void(out, numbers, run, types.float32), build) if _holds(out, types.float32) else None
 
 
 @intrinsic

@@ -148,7 +148,7 @@ def _empty_game(rules: Rules) -> bytes:
 
 def empty_games(rules: Rules, size: int) -> np.ndarray:
     """Games that hold their rules and nothing else yet."""
-    return np.frombuffer(bytearray(_empty_game(rules)) * size, GAME)
+    return np.frombuffer(_empty_game(rules), _WHOLE_GAME).repeat(size).view(GAME)
 
 
 def take_games(games: np.ndarray, rows: np.ndarray | list[int]) -> np.ndarray:

@@ -10,6 +10,7 @@ import numpy as np
 
 from spades_env.compiled.jit import helper, kernel
 from spades_env.compiled.rng import new_streams
+from spades_env.compiled.vectors import prefetch
 from spades_env.core import kernels
 from spades_env.core.engine import allows, make_move, next_hand, start_game
 from spades_env.core.episode import pack_episode, settle_hand
@@ -79,20 +80,36 @@ def _first_illegal(games: np.ndarray, legal: np.ndarray, actions: np.ndarray) ->
 
 @kernel
 def _step_games(
-    lanes: Lanes, episodes: np.ndarray, actions: np.ndarray, out: Step, legal: np.ndarray, start: int, stop: int
+    lanes: Lanes,
+    episodes: np.ndarray,
+    actions: np.ndarray,
+    out: Step,
+    legal: np.ndarray,
+    start: int,
+    stop: int,
+    down: bool,
 ) -> None:
     """Moves, unless there are no `actions`, and shows the raw view, unless `legal` has no rows."""
+    paid = out.rewards.flat
+    for index in range(np.uint64(start * out.rewards.shape[1]), np.uint64(stop * out.rewards.shape[1])):
+        paid[index] = 0
     # Moving a few games before showing them lets the processor overlap their loads and stores.
-    for first in range(start, stop, GROUP):
+    last = start + (stop - start - 1) // GROUP * GROUP
+    for offset in range(0, stop - start, GROUP):
+        first = last - offset if down else start + offset
         for row in range(np.uint64(first), np.uint64(min(first + GROUP, stop))):
             game = lanes.games[row]
             if len(actions):
                 make_move(game, move_of(game.table.rules, actions[row]))
+            out.terminated[row] = out.truncated[row] = False
             if game.table.phase == SCORED:
                 out.terminated[row], out.truncated[row] = finish_hand(lanes, row, episodes[0], out.rewards[row])
             out.seat[row] = game.table.turn
         for row in range(np.uint64(first), np.uint64(min(first + GROUP, stop, len(legal)))):
             game = lanes.games[row]
+            # A batch waits on memory, so ask early for what comes next.
+            prefetch(out.observation, row + np.uint64(2))
+            prefetch(lanes.games, np.int64(row) + (-GROUP if down else GROUP))
             write_observation(game, game.table.turn, out.observation[row])
             legal[row, 0], legal[row, 1] = write_mask(game, game.table.turn & 7, out.action_mask[row])
 
@@ -105,6 +122,8 @@ def _workers(count: int, _process: int) -> ThreadPoolExecutor:
 
 def check_actions(actions: Any, rules: Rules, size: int) -> tuple[np.ndarray, bool]:
     """One int64 a game, and whether they were given by name. A name is a real card or bid in any view."""
+    if type(actions) is np.ndarray and actions.dtype == np.int64 and actions.shape == (size,) and actions.flags.carray:
+        return actions, False
     try:
         given = np.asarray(actions)
     except (TypeError, ValueError, RuntimeError):
@@ -146,7 +165,7 @@ class BatchEnv:
         self.single_action_space = spaces.action_space(self.view)
         self._episode = pack_episode(episode, reward, max_hands)
         self._lanes = new_lanes(self.rules, size, seed)
-        self._started = False
+        self._started = self._down = False
         self._raw = self.view.name == "raw"
         self._legal = np.zeros((size if self._raw else 0, 2), np.int64)
         self._seen = self.view.empty(size)
@@ -207,7 +226,10 @@ class BatchEnv:
         return self._advance(raw)
 
     def _advance(self, actions: np.ndarray) -> Step:
-        self._out.rewards[:] = self._out.terminated[:] = self._out.truncated[:] = 0
+        self._down = not self._down  # Starting where the last step ended finds those games still in the cache.
+        if self.threads == 1:
+            self._advance_part(actions, 0, self.num_games)
+            return self._out
         cuts = [self.num_games * part // self.threads for part in range(self.threads + 1)]
         others = [
             _workers(self.threads - 1, os.getpid()).submit(self._advance_part, actions, *cuts[part : part + 2])
@@ -219,7 +241,7 @@ class BatchEnv:
         return self._out
 
     def _advance_part(self, actions: np.ndarray, start: int, stop: int) -> None:
-        _step_games(self._lanes, self._episode, actions, self._out, self._legal, start, stop)
+        _step_games(self._lanes, self._episode, actions, self._out, self._legal, start, stop, self._down)
         if not self._raw:
             self.view.observe(self._lanes.games, rows=np.arange(start, stop), out=self._seen.rows(slice(start, stop)))
 

@@ -37,6 +37,7 @@ STATUS_SIZE = len(STATUS_FIELDS)
 JOKER_COLUMNS = len(JOKERS)
 
 _write_cards, _write_seat, _write_status = map(bit_writer, (CARDS, SEAT_SIZE, STATUS_SIZE))
+_write_jokers = bit_writer(JOKER_COLUMNS)
 
 
 class Offsets(NamedTuple):
@@ -173,22 +174,28 @@ def _write_counts(rules: Record, hand: Hand, start: int, jokers: int, out: np.nd
 
 
 @helper
+def _write_joker_columns(
+    table: Record, hand: Hand, observer: int, players: int, decks: int, first: int, out: np.ndarray
+) -> None:
+    """With no joker in the trick yet. `hand` is faces."""
+    cards = np.float32(players * table.rules.tricks)
+    _write_jokers(out, first + TRICK_ROW * JOKER_COLUMNS, 0)
+    for copy in range(decks):
+        for place in range(players):
+            played = table.played_by[np.uint64(copy * MAX_PLAYERS + wrapped(observer + place, players))]
+            _write_jokers(out, first + (PLAYED_ROWS + copy * players + place) * JOKER_COLUMNS, played >> CARDS)
+        for column in range(JOKER_COLUMNS):
+            order = np.float32(table.played_at[copy * FACES + CARDS + column]) / cards
+            _put(out, first + (PLAYED_ROWS + decks * players + copy) * JOKER_COLUMNS + column, order)
+    for column in range(JOKER_COLUMNS):
+        _put(out, first + column, has(hand[0], CARDS + column) + has(hand[1], CARDS + column))
+
+
+@helper
 def _write_house_parts(game: Record, observer: int, out: np.ndarray) -> None:
-    """What most rules do without: the promoted cards, and the end of the observation."""
+    """Passing, and the hands that are left."""
     table, rules = game.table, game.table.rules
     at = offsets(rules)
-    _write_counts(rules, hand_of(game, observer), at.hand, at.jokers, out)
-    for face in range(CARDS, face_count(rules)):
-        _put(out, place_of(at, TRICK_ROW, face), 0.0)
-        for copy in range(rules.decks):
-            order = np.float32(table.played_at[copy * FACES + face]) / np.float32(rules.players * rules.tricks)
-            _put(out, place_of(at, order_row(rules) + copy, face), order)
-            for place in range(rules.players):
-                played = table.played_by[np.uint64(copy * MAX_PLAYERS + wrapped(observer + place, rules.players))]
-                _put(out, place_of(at, PLAYED_ROWS + copy * rules.players + place, face), has(played, face))
-    for index in range(table.plays - table.trick_size, table.plays):
-        card = table.play_card[np.uint64(index)]
-        out[np.uint64(place_of(at, TRICK_ROW, face_of(rules, card)))] += card >= CARDS
     if at.passing < at.gave:
         _put(out, at.passing, table.phase == PASSING)
         for place in range(rules.players):
@@ -200,25 +207,28 @@ def _write_house_parts(game: Record, observer: int, out: np.ndarray) -> None:
 
 
 @helper
-def _write_common_parts(game: Record, observer: int, players: int, teams: int, decks: int, out: np.ndarray) -> int:
-    """Returns where they end."""
-    table = game.table
-    _write_plain(hand_of(game, observer), HAND_ROW * CARDS, out)
+def _write_common_parts(game: Record, observer: int, players: int, teams: int, decks: int, out: np.ndarray) -> None:
+    table, rules, hand = game.table, game.table.rules, hand_of(game, observer)
+    seats = (PLAYED_ROWS + decks * (players + 1)) * CARDS
+    scores = seats + players * SEAT_SIZE
+    jokers = scores + 2 * teams + STATUS_SIZE
+    if rules.promoted:
+        hand = faces_of(rules, hand[0]), faces_of(rules, hand[1]) if decks > 1 else 0
+    if rules.jokers:
+        _write_joker_columns(table, hand, observer, players, decks, jokers, out)
+    _write_plain(hand, HAND_ROW * CARDS, out)
     _write_cards(out, TRICK_ROW * CARDS, 0)
     for index in range(table.plays - table.trick_size, table.plays):
-        # A promoted card lands in the next part, which is then written over.
-        out[np.uint64(TRICK_ROW * CARDS + table.play_card[np.uint64(index)])] += 1
+        face = face_of(rules, table.play_card[np.uint64(index)])
+        out[np.uint64(TRICK_ROW * CARDS + face if face < CARDS else jokers + JOKER_COLUMNS + face - CARDS)] += 1
     _write_plays(table, observer, players, decks, out)
-    seats = (PLAYED_ROWS + decks * (players + 1)) * CARDS
     _write_seats(table, observer, players, seats, out)
-    scores = seats + players * SEAT_SIZE
     for place in range(teams):
         team = np.uint64(observer + place) % np.uint64(teams)
         _put(out, scores + place, table.scores[team] * (1 / SCORE_SCALE))
         _put(out, scores + teams + place, table.bags[team] / table.rules.bag_limit)
     phase = (table.phase < SCORED) << table.phase
     _write_status(out, scores + 2 * teams, phase | table.broken << BROKEN | table.tiebreak << TIEBREAK)
-    return scores + 2 * teams + STATUS_SIZE
 
 
 @helper
@@ -226,10 +236,10 @@ def write_observation(game: Record, observer: int, out: np.ndarray) -> None:
     """Sets every number of the observation."""
     rules = game.table.rules
     if rules.players == 4 and rules.teams == 2 and rules.decks == 1:  # The same code, with its loops unrolled.
-        end = _write_common_parts(game, observer & 7, 4, 2, 1, out)
+        _write_common_parts(game, observer & 7, 4, 2, 1, out)
     else:
-        end = _write_common_parts(game, observer & 7, rules.players, rules.teams, rules.decks, out)
-    if rules.promoted or len(out) > end:
+        _write_common_parts(game, observer & 7, rules.players, rules.teams, rules.decks, out)
+    if rules.nil_pass | rules.blind_nil_pass | rules.hand_limit:
         _write_house_parts(game, observer, out)
 
 

@@ -15,7 +15,15 @@ from spades_env.views import raw
 from spades_env.views.canonical import encoding
 from spades_env.views.canonical.choices import EACH, HIGHEST, LOWEST
 from spades_env.views.canonical.facts import FACTS
-from spades_env.views.canonical.features import Feature, Ramps, card_entries, house_table, list_features, ramp_table
+from spades_env.views.canonical.features import (
+    Feature,
+    Ramps,
+    card_entries,
+    house_table,
+    list_features,
+    ramp_table,
+    workspace,
+)
 from spades_env.views.reading import read_views
 
 VIEWS = ("raw", "canonical", "ladder-1")
@@ -143,8 +151,7 @@ class LadderView(View):
         return np.zeros(self.size, np.float32), np.ones(self.size, np.float32)
 
     def _write(self, games: np.ndarray, rows: np.ndarray, seat: int, out: Seen) -> None:
-        facts = np.zeros(1, FACTS)
-        encoding.encode(games, rows, seat, self.runs, self.cards, self.ramps, facts, facts.view(np.float32), *out)
+        encoding.encode(games, rows, seat, self.runs, self.cards, self.ramps, *workspace(FACTS), *out)
 
     def from_raw(self, games: np.ndarray, seen: Seen, actions: np.ndarray) -> np.ndarray:
         offered = np.array(actions, np.int64)

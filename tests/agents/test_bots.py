@@ -118,6 +118,13 @@ def test_the_shipped_policies_still_make_their_moves(preset):
     assert (load("hard", preset).act(stacked(positions(preset, len(expected)))) == expected).mean() > 0.998
 
 
+def test_a_policy_of_the_second_format_plays_as_its_checkpoint():
+    seen, files = stacked(positions("joker-deuce", 60)), [DATA / "policy-v2.safetensors", *DATA.glob("run-v2/*/*")]
+    exported, checkpoint = (load(file, "joker-deuce") for file in files)
+    assert (exported.policy.architecture, exported.policy.features) == ("suits", "canonical")
+    assert np.array_equal(exported.probabilities(seen), checkpoint.probabilities(seen))
+
+
 def test_a_stored_onnx_file_plays_as_its_policy():
     seen = stacked(positions("standard", 300))
     onnx = pickle.loads(pickle.dumps(load(DATA / "policy-v1.onnx")))

@@ -73,11 +73,11 @@ def test_the_gradients_are_those_of_plain_ppo(preset, imitate):
 
     collector, decisions = worker.collector, worker.collector.decisions[rows]
     column = {name: torch.tensor(decisions[name].copy()) for name in DECISION.names}
-    made, values = ~column["practice"], model.critic(collector.critic_inputs[rows].float())
+    made, values = ~column["practice"], model.critic(collector.critic_inputs.take(rows))
     returns = torch.tensor(plain_returns(decisions, values.detach().numpy(), rewards, 0.7 ** (1 / model.rules.players)))
     advantage = (returns - values.detach())[made, 0]
     advantage = (advantage - advantage.mean()) / advantage.std(correction=0)
-    scores = model.policy(collector.observations[rows].float())
+    scores = model.policy(collector.observations.take(rows))
     policy = torch.distributions.Categorical(logits=scores.masked_fill(torch.tensor(collector.masks[rows] == 0), -1e9))
     log_prob = policy.log_prob(column["action"])[made]
     ratio = (log_prob - column["log_prob"][made]).exp()

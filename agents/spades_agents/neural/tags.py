@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from spades_env.compiled.jit import helper, kernel
 from spades_env.core.cards import MAX_SPADES, SIDE_CARDS, SPADES, SUIT_COUNT, SUIT_SIZE
 from spades_env.views.canonical.facts import MARKS
 from spades_env.views.canonical.features import MARK_SCALE
@@ -54,13 +55,31 @@ def tags_of(view: View) -> Tags:
     return Tags(tuple(names), weights.reshape(MARK_COLUMNS, -1), bases, by_depth, bids, names.index("any-bid"))
 
 
+@helper
+def _key(kind: int, first: float, second: float) -> int:
+    one, other = min(max(int(first * MARK_SCALE), 0), MAX_SPADES), min(max(int(second * MARK_SCALE), 0), MAX_SPADES)
+    return (kind * _MARK_VALUES + one) * _MARK_VALUES + other
+
+
+@kernel
+def _write_scores(
+    observation: np.ndarray, outputs: np.ndarray, by_depth: np.ndarray, bids: np.ndarray, any_bid: int, out: np.ndarray
+) -> None:
+    for row in range(len(out)):
+        seen, own, scores = observation[row], outputs[row], out[row]
+        for slot in range(SUIT_COUNT):
+            lowest, highest, winner, loser = seen[4 * slot], seen[4 * slot + 1], seen[4 * slot + 2], seen[4 * slot + 3]
+            places = by_depth[_key(slot, lowest, highest)]
+            roles = by_depth[_key(SUIT_COUNT + slot, winner, loser)]
+            for depth in range(len(places) if slot == SPADES else SUIT_SIZE):
+                card = np.uint64(SUIT_SIZE * slot + depth)
+                scores[card] = own[card] + (own[np.uint64(places[depth])] + own[np.uint64(roles[depth])])
+        for index in range(len(bids)):
+            scores[len(scores) - len(bids) + index] = own[bids[index]] + 2 * own[any_bid]
+
+
 def action_scores(view: View, observation: np.ndarray, outputs: np.ndarray) -> np.ndarray:
-    tags, rows = tags_of(view), len(outputs)
-    keys = (observation[:, :MARK_COLUMNS] @ tags.key_weights + tags.key_bases).astype(np.intp)
-    starts = np.arange(0, outputs.size, outputs.shape[1])[:, None, None]
-    found = outputs.take(tags.by_depth.take(keys, 0) + starts)
-    extra = found[:, :SUIT_COUNT] + found[:, SUIT_COUNT:]
-    bids = outputs[:, tags.bids] + 2 * outputs[:, tags.any_bid, None]
-    scores = np.concatenate([extra[:, :SPADES, :SUIT_SIZE].reshape(rows, -1), extra[:, SPADES], bids], axis=1)
-    scores[:, : view.cards] += outputs[:, : view.cards]
+    tags, scores = tags_of(view), np.empty((len(observation), view.actions), np.float32)
+    marks, outputs = (np.require(array, np.float32, ("C", "W")) for array in (observation, outputs))
+    _write_scores(marks, outputs, tags.by_depth, tags.bids, tags.any_bid, scores)
     return scores

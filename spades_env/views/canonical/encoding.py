@@ -4,7 +4,7 @@ import numpy as np
 
 from spades_env.compiled.bits import has, lowest
 from spades_env.compiled.jit import kernel
-from spades_env.compiled.vectors import clear_flags
+from spades_env.compiled.vectors import clear_flags, prefetch
 from spades_env.core.bidding import seat_after
 from spades_env.core.engine import hand_of
 from spades_env.core.hidden import MOVER
@@ -31,13 +31,14 @@ def encode(
     raw_actions: np.ndarray,
     slots: np.ndarray,
 ) -> None:
-    """Shows some games to a seat. `facts` is one record of zeros, and `numbers` the same memory as floats."""
+    """Shows some games to a seat. `facts` and `numbers` are a `workspace`."""
     for index in range(len(rows)):
         game = games[rows[index]]
         table, mask, order = game.table, masks[index], slots[index]
         observer = (table.turn if seat == MOVER else seat) & 7
         hand = hand_of(game, observer)
         first, choices = offered(table, hand, runs) if observer == table.turn else (0, 0)
+        prefetch(observations, index)
         sort_suits(table, hand, order)
         note_facts(game, observer, hand, 0 if first else choices, order, facts[0])
         clear_flags(mask, 0)
@@ -46,6 +47,7 @@ def encode(
             choices &= choices - 1
             action = np.uint64(view_action(table, order, first_bid, move))
             mask[action], raw_actions[index, action] = 1, action_of(table.rules, move)
+        prefetch(games, rows[min(index + 2, len(rows) - 1)])
         write_features(ramps, numbers, observations[index])
 
 

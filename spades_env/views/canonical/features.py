@@ -11,6 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from spades_env.compiled.jit import helper
+from spades_env.compiled.vectors import LANES, RAMP_RUN, write_ramps
 from spades_env.core.cards import MAX_SPADES, SPADES, SUIT_COUNT, SUIT_SIZE
 from spades_env.core.rules import MAX_PASS, Rules
 from spades_env.views.canonical.facts import LOW_RUNGS, MARKS
@@ -109,9 +110,11 @@ def list_features(table: RampTable, multiple: int = 1) -> list[Feature]:
 
 
 class Ramps(NamedTuple):
+    runs: np.ndarray  # each overwrites what the one before wrote past its end
     source: np.ndarray  # the fact's index among a record's numbers
     low: np.ndarray
     gain: np.ndarray
+    done: int  # the features that the runs cover; another would pass the end of a row
 
     @classmethod
     def over(cls, record: np.dtype, features: Sequence[Feature]) -> "Ramps":
@@ -122,18 +125,30 @@ class Ramps(NamedTuple):
             for fact, entry, low, high in features
         ]
         source, low, gain = np.array(rows, np.float32).T.copy()
-        return cls(source.astype(np.uint16), low, gain)
+        runs, done = [], 0
+        while done + LANES <= len(source):
+            lanes = slice(done, done + LANES)
+            ahead = np.append(source[lanes] - source[done], -1)
+            same, rising = (int((ahead == pattern).argmin()) for pattern in (0, np.arange(len(ahead))))
+            runs.append((low[lanes], gain[lanes], source[done], done, -(rising > same)))
+            done += max(same, rising)
+        return cls(np.array(runs, RAMP_RUN), source.astype(np.uint16), low, gain, done)
+
+
+def workspace(record: np.dtype) -> tuple[np.ndarray, np.ndarray]:
+    """One record of zeros, and the same memory as floats with a little room after it."""
+    numbers = np.zeros(record.itemsize // 4 + LANES, np.float32)
+    return numbers[:-LANES].view(record), numbers
 
 
 @helper
 def write_features(ramps: Ramps, numbers: np.ndarray, out: np.ndarray) -> None:
     """Writes the ramps over a record's `numbers`, and clears those for the next position."""
-    source, low, gain = ramps
-    for index in range(len(source)):
-        out[index] = numbers[source[index]]
-    for index in range(len(source)):
-        level = (out[index] - low[index]) * gain[index]
-        level = level if level > np.float32(0) else np.float32(0)
-        out[index] = np.floor(level if level < np.float32(STEPS) else np.float32(STEPS)) * np.float32(1 / STEPS)
+    runs, source, low, gain, done = ramps
+    for index in range(len(runs)):
+        write_ramps(out, numbers, runs[index], np.float32(STEPS))
+    for index in range(np.uint64(done), np.uint64(len(source))):
+        level = min(max((numbers[source[index]] - low[index]) * gain[index], np.float32(0)), np.float32(STEPS))
+        out[index] = np.float32(np.int32(level)) * np.float32(1 / STEPS)
     for index in range(len(numbers)):
         numbers[index] = 0

@@ -28,7 +28,9 @@ class Stack(nn.Module):
         self.weight[-1].data *= 0.01
 
     def layers(self) -> list[tuple[Tensor, Tensor]]:
-        return list(zip(self.weight.parameters(), self.bias.parameters(), strict=True))
+        # Indexing a ParameterList takes longer than a small product does.
+        weights, biases = self.weight._parameters.values(), self.bias._parameters.values()
+        return list(zip(weights, biases, strict=True))  # type: ignore[arg-type]
 
     def load_layers(self, layers: Layers, scale: int = 1) -> None:
         """Takes a stored network, whose first layer read its inputs times `scale`."""
@@ -45,14 +47,22 @@ def relu_layer(inputs: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
     return functional.linear(inputs, weight, bias).relu_()
 
 
+def residual_layer(hidden: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
+    change = relu_layer(hidden, weight, bias)
+    return hidden + change if change.requires_grad else change.add_(hidden)
+
+
 class Residual(Stack):
     """Reads as many of the last columns of its input as its first layer takes."""
 
     def forward(self, inputs: Tensor) -> Tensor:
+        return self.outputs(inputs)
+
+    def outputs(self, inputs: Tensor) -> Tensor:
         first, *trunk, last = self.layers()
         hidden = relu_layer(inputs[:, -first[0].shape[1] :], *first)
         for layer in trunk:
-            hidden = hidden + relu_layer(hidden, *layer)
+            hidden = residual_layer(hidden, *layer)
         return functional.linear(hidden, *last)
 
 
@@ -86,7 +96,7 @@ class ResidualPolicy(Residual):
         self.tags = TagScores(view) if isinstance(view, LadderView) else None
 
     def forward(self, inputs: Tensor) -> Tensor:
-        outputs = super().forward(inputs)
+        outputs = self.outputs(inputs)
         return self.tags(inputs, outputs) if self.tags else outputs
 
 
@@ -105,6 +115,9 @@ class SuitsPolicy(Stack):
         self.sizes = [view.cards - SIDE_CARDS, len(PLACES), len(ROLES)]
 
     def forward(self, inputs: Tensor) -> Tensor:
+        return self.tags(inputs, self.outputs(inputs))
+
+    def outputs(self, inputs: Tensor) -> Tensor:
         read_table, read_suit, mix, *trunk, advise, bid, play = self.layers()
         suits = relu_layer(
             inputs.index_select(1, self.slot_columns).unflatten(1, (SUIT_COUNT, -1)), *read_suit
@@ -112,11 +125,11 @@ class SuitsPolicy(Stack):
         table = functional.linear(inputs.index_select(1, self.table_columns), *read_table)
         hidden = (table + functional.linear(suits, *mix)).relu()
         for layer in trunk:
-            hidden = hidden + relu_layer(hidden, *layer)
+            hidden = residual_layer(hidden, *layer)
         advised = (suits + functional.linear(hidden, *advise)).relu().unflatten(1, (SUIT_COUNT, -1))
         cards, places, roles = functional.linear(advised, *play).split(self.sizes, 2)
         parts = cards[:, :SPADES, :SUIT_SIZE], cards[:, SPADES], places, roles, functional.linear(hidden, *bid)
-        return self.tags(inputs, torch.cat([part.flatten(1) for part in parts], 1))
+        return torch.cat([part.flatten(1) for part in parts], 1)
 
 
 POLICIES = {"residual": ResidualPolicy, "suits": SuitsPolicy}

@@ -1,13 +1,17 @@
 """The forms in which a module is run: by one thread of the trainer, and frozen as a player."""
 
 import copy
+from collections.abc import Callable
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
+from spades_agents.neural.tags import action_scores
 from spades_env.errors import SpadesError, fault
+from spades_env.views.view import LadderView, View
 from spades_train.networks.built_in import Stack
+from spades_train.rollout.rows import Rows
 
 
 def trainable(module: nn.Module) -> dict[str, Tensor]:
@@ -56,19 +60,33 @@ class Replica:
         self.parameters, self._masters = (list(trainable(one).values()) for one in (self.module, module))
         self._device, self._shown = self._masters[0].device, shown
         # Each new shape costs the bfloat16 library a set-up, and batch normalisation needs several rows.
-        self._multiple = 4 if dtype == torch.float32 else 64
+        self._multiple = 64 if dtype != torch.float32 else 4 if self._own_network else 1
 
     @torch.no_grad()
     def refresh(self) -> None:
         if self.parameters[0] is not self._masters[0]:
             torch._foreach_copy_(self.parameters, self._masters)
 
-    def __call__(self, stored: Tensor, rows: np.ndarray) -> Tensor:
-        """The outputs for some rows, in float32. The module is in training mode if gradients are on."""
-        size = max(-(-len(rows) // self._multiple), 1) * self._multiple
-        inputs = stored.index_select(0, torch.from_numpy(np.resize(rows, size))).to(self._device, self._dtype)
+    def _run(self, forward: Callable[[Tensor], Tensor], inputs: Tensor) -> Tensor:
+        inputs = inputs if self._device.type == "cpu" else inputs.to(self._device)
         inputs = inputs if self._shown is None else inputs * self._shown
         if not self._own_network:
-            return self.module(inputs)[: len(rows)].float()
+            return forward(inputs)
+        self.module.train(torch.is_grad_enabled())
         with torch.autocast(self._device.type, torch.bfloat16, self._autocast):
-            return self.module.train(torch.is_grad_enabled())(inputs)[: len(rows)].float()
+            return forward(inputs)
+
+    def __call__(self, stored: Rows, rows: np.ndarray) -> Tensor:
+        """The outputs for some rows, in float32. The module is in training mode if gradients are on."""
+        return self._run(self.module, stored.take(rows, self._multiple, self._dtype))[: len(rows)].float()
+
+    def scores(self, view: View, observation: np.ndarray, stored: Rows, first: int) -> np.ndarray:
+        """A policy's, with gradients off, for an observation that is also stored from row `first` on."""
+        if self._multiple > 1:
+            inputs = stored.take(np.arange(first, first + len(observation)), self._multiple, self._dtype)
+        else:
+            inputs = torch.from_numpy(observation)
+        # The compiled twin of the tags is one call, where torch makes a dozen.
+        tagged = isinstance(view, LadderView) and not self._own_network
+        outputs = self._run(self.module.outputs if tagged else self.module, inputs).float().numpy(force=True)  # type: ignore[arg-type]
+        return action_scores(view, observation, outputs) if tagged else np.ascontiguousarray(outputs)

@@ -8,8 +8,9 @@ ILLEGAL_SCORE = -1e9
 
 def log_probs_and_entropy(scores: Tensor, mask: Tensor, actions: Tensor) -> tuple[Tensor, Tensor]:
     """From (rows, actions) scores: the log-probability of the action taken, and the entropy. Both are (rows,)."""
-    log_probs = torch.where(mask, scores, ILLEGAL_SCORE).log_softmax(1)
-    return log_probs.gather(1, actions[:, None])[:, 0], -(log_probs.exp() * log_probs).sum(1)
+    masked = torch.where(mask, scores, ILLEGAL_SCORE)
+    log_probs = masked.log_softmax(1)  # Its exp would be far slower than a softmax, on account of the illegal moves.
+    return log_probs.gather(1, actions[:, None])[:, 0], -(masked.softmax(1) * log_probs).sum(1)
 
 
 def clipped_loss(log_ratio: Tensor, advantages: Tensor, clip: float) -> Tensor:

@@ -135,5 +135,6 @@ def belief_gradients(model: Model, batch: Minibatch) -> Gradients:
     collector, belief, size = batch.worker.collector, batch.worker.belief, belief_size(model.view)
     belief.refresh()
     scores = belief(collector.features, batch.rows).unflatten(1, (model.rules.players - 1, -1))
-    loss = belief_loss(scores, collector.secrets[torch.from_numpy(batch.rows.copy()), :size].to(scores).view_as(scores))
+    held = collector.critic_inputs.take(batch.rows)[: len(scores), collector.features.columns :][:, :size]
+    loss = belief_loss(scores, held.to(scores).view_as(scores))
     return Gradients(_gradients(loss, belief), {"loss/belief": loss.item()})

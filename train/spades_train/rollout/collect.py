@@ -18,9 +18,10 @@ from spades_env.core.moves import BLIND_NIL, NIL, move_of
 from spades_env.core.scoring import team_of
 from spades_env.core.state import BIDDING, NOBODY, SCORED, Record, take_games
 from spades_env.views.canonical.choices import offered
-from spades_env.views.canonical.features import Ramps
+from spades_env.views.canonical.features import Ramps, workspace
 from spades_env.views.view import Seen, View
 from spades_train.networks.replica import Replica
+from spades_train.rollout.rows import Rows
 from spades_train.rollout.secrets import SECRETS, secret_features, write_secrets
 
 DECISION = np.dtype(
@@ -112,21 +113,21 @@ def _act(
 
 
 class Collector:
-    """Owns the rows of one update, which the next update overwrites.
-
-    Features have 65 levels, so bfloat16 holds them exactly. A row of `critic_inputs` is the features, then the secrets.
-    """
+    """Owns the rows of one update, which the next overwrites. `critic_inputs` is features, then secrets."""
 
     def __init__(self, view: View, games: int, practice: Practice) -> None:
         rules, ladder, secrets = view.rules, ladder_view(view), secret_features(view)
         rows = games * rules.players * (rules.tricks + 1 + max(rules.nil_pass, rules.blind_nil_pass))
-        self.critic_inputs = torch.zeros(rows, ladder.size + len(secrets), dtype=torch.bfloat16)
-        self.features, self.secrets = self.critic_inputs.split([ladder.size, len(secrets)], 1)
-        self.observations = self.features if view is ladder else torch.zeros(rows, view.size, dtype=torch.float32)
+        stored = np.zeros((rows, ladder.size + len(secrets)), np.uint16)
+        self.critic_inputs, self.features = Rows(stored, stored.shape[1]), Rows(stored, ladder.size)
+        self.observations = (
+            self.features if view is ladder else Rows(np.zeros((rows, view.size), np.float32), view.size)
+        )
         self.masks, self.decisions, self.size = np.zeros((rows, view.actions), np.int8), np.zeros(rows, DECISION), 0
         self._view, self._ladder, self._games, self._practice = view, ladder, games, practice
         self._seen, self._ladder_seen = view.empty(games), ladder.empty(games)
-        self._ramps, self._facts = Ramps.over(SECRETS, secrets), np.zeros(1, SECRETS)
+        self._ramps = Ramps.over(SECRETS, secrets)
+        self._work = workspace(SECRETS)
         self._secrets = np.empty((games, len(secrets)), np.float32)
 
     @torch.no_grad()
@@ -150,7 +151,7 @@ class Collector:
         kept = slice(self.size, self.size + len(rows))
         seen = self._store(seating, rows, kept)
         if isinstance(player, Replica):
-            scores = player(self.observations, np.arange(kept.start, kept.stop)).cpu().contiguous().numpy()
+            scores = player.scores(self._view, seen.observation, self.observations, kept.start)
         else:
             moves = make_moves(player, take_games(seating.games, rows), np.arange(len(rows)))
             taught = self._view.from_raw(take_games(seating.games, rows), seen, moves)
@@ -162,13 +163,12 @@ class Collector:
         games, part = seating.games, slice(len(rows))
         out = self._seen.rows(part)._replace(action_mask=self.masks[kept])
         seen = ladder = self._view.observe(games, rows=rows, out=out)
-        self.observations[kept] = torch.from_numpy(seen.observation)
+        self.observations.put(kept.start, 0, seen.observation)
         if self._view is not self._ladder:
             ladder = self._ladder.observe(games, rows=rows, out=self._ladder_seen.rows(part))
-            self.features[kept] = torch.from_numpy(ladder.observation)
-        facts, secrets = self._facts, self._secrets[part]
-        write_secrets(games, rows, ladder.slots, *seating[1:3], self._ramps, facts, facts.view(np.float32), secrets)
-        self.secrets[kept] = torch.from_numpy(secrets)
+            self.features.put(kept.start, 0, ladder.observation)
+        write_secrets(games, rows, ladder.slots, *seating[1:3], self._ramps, *self._work, self._secrets)
+        self.critic_inputs.put(kept.start, self.features.columns, self._secrets[part])
         return seen
 
     def split(self, parts: int) -> list[np.ndarray]:

@@ -96,7 +96,7 @@ def write_secrets(
     numbers: np.ndarray,
     out: np.ndarray,
 ) -> None:
-    """`secrets` is one record of zeros, and `numbers` the same memory as floats."""
+    """`secrets` and `numbers` are a `workspace`."""
     for index in range(len(rows)):
         _note_secrets(games[rows[index]], slots[index], seats[rows[index]], levels[rows[index]], secrets[0])
         write_features(ramps, numbers, out[index])

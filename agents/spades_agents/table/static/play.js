@@ -13,11 +13,11 @@ const GAME = "spades-game";
 const COMPASS = {
   3: ["West", "East"],
   4: ["West", "North", "East"],
-  5: ["West", "Northwest", "Northeast", "East"],
-  6: ["Southwest", "Northwest", "North", "Northeast", "Southeast"],
+  5: ["SW", "NW", "NE", "SE"],
+  6: ["SW", "NW", "North", "NE", "SE"],
 };
 
-const initials = (name) => name[0] + (name[5] ?? "").toUpperCase();
+const initials = (name) => name.replace(/[a-z]/g, "");
 
 let game = null; // { id, frame }; replaced whole, so that an old game's animation can tell it has been left
 

@@ -38,7 +38,7 @@ def muon_step(matrix, momentum, size):
 
 
 batch = spades_env.BatchEnv(GAMES, seed=args.seed, episode="hand", reward="win-chance", view="canonical")
-step = batch.reset(**mid_game(GAMES, args.seed))
+step = batch.reset(**mid_game(GAMES, args.seed, spread=40))  # In a one-sided game, the entropy bonus would rule.
 features, states = step.observation.shape[1], batch.mover_state().shape[1]
 # The critic sees every hand. Its input starts with the policy's, and it gives the value for the mover's team.
 policy, critic = network(features, 192, step.action_mask.shape[1]), network(states, 96, 1)

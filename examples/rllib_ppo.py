@@ -18,7 +18,7 @@ from ray.rllib.core.rl_module.torch import TorchRLModule
 from ray.rllib.env.single_agent_env_runner import SingleAgentEnvRunner
 from report import parser, report
 from torch import nn
-from warm_start import countdown, imitate
+from warm_start import countdown, imitate, mid_game
 
 from spades_agents import policy_bot
 
@@ -33,10 +33,16 @@ def refuse(*_, **__):
 ray.init = ray._private.worker.init = refuse
 
 
+class MidGame(gymnasium.Wrapper):
+    def reset(self, *, seed=None, options=None):
+        start = mid_game(1, self.np_random if seed is None else seed)
+        return super().reset(seed=seed, options={name: rows[0] for name, rows in start.items()})
+
+
 def make(_config):
     """One float32 vector, the mask first: RLlib fails on int8 observations."""
-    env = gymnasium.make("spades_agents:Spades-v0", view="canonical", reward="win-chance")
-    return gymnasium.wrappers.FlattenObservation(env)
+    env = gymnasium.make("spades_agents:Spades-v0", view="canonical", reward="win-chance", episode="hand")
+    return gymnasium.wrappers.FlattenObservation(MidGame(env))
 
 
 class MaskedModule(TorchRLModule, ValueFunctionAPI):
@@ -64,7 +70,7 @@ config = (
     .environment("spades")
     .env_runners(num_env_runners=0, num_envs_per_env_runner=64)
     .rl_module(rl_module_spec=RLModuleSpec(MaskedModule))
-    .training(grad_clip=0.5, gamma=1.0, lambda_=0.7, entropy_coeff=0.02, use_kl_loss=False, clip_param=0.2)
+    .training(grad_clip=0.5, gamma=1.0, lambda_=0.8, entropy_coeff=0.02, use_kl_loss=False, clip_param=0.2)
     .debugging(seed=args.seed)
 )
 runner = SingleAgentEnvRunner(config=config)
@@ -79,7 +85,7 @@ going, rate = countdown(51 * args.minutes)
 while going():
     runner.module.set_state(module.get_state())
     episodes = runner.sample(num_timesteps=BATCH)
-    learner.get_optimizer().param_groups[0]["lr"] = 6e-4 * rate()
+    learner.get_optimizer().param_groups[0]["lr"] = 8e-4 * rate()
     learner.update(episodes=episodes, num_epochs=2, minibatch_size=1024, shuffle_batch_per_epoch=True)
 report("after PPO", bot, args.games)
 assert not ray.is_initialized()

@@ -2,7 +2,7 @@
 
 import torch
 from report import parser, report
-from tensordict.nn import TensorDictModule
+from tensordict.nn import InteractionType, TensorDictModule
 from torchrl.envs import GymWrapper
 from torchrl.modules import MLP, MaskedCategorical, ProbabilisticActor, ValueOperator
 from torchrl.objectives import ClipPPOLoss
@@ -15,16 +15,24 @@ GAMES, STEPS, MINIBATCH = 512, 28, 2048
 args = parser.parse_args()
 torch.manual_seed(args.seed)
 
-# Flat, because GymWrapper fails on a vector environment's final Dict observation. It finds the mask in the info.
-games = SpadesVectorEnv(GAMES, view="canonical", reward="win-chance", episode="hand", flat=True)
+
+class MidGame(SpadesVectorEnv):
+    """TorchRL resets the games that have ended, and passes no options of ours when it does."""
+
+    def reset(self, *, seed=None, options=None):
+        return super().reset(seed=seed, options=(options or {}) | mid_game(GAMES, self.np_random))
+
+
+games = MidGame(GAMES, view="canonical", reward="win-chance", episode="hand", autoreset_mode="Disabled")
 env = GymWrapper(games, categorical_action_encoding=True)
-inputs, actions = games.single_observation_space.shape[0], int(games.single_action_space.n)
+inputs, actions = len(games.feature_names), len(games.action_names)
 policy = MLP(inputs, actions, num_cells=[192, 192], activation_class=torch.nn.ReLU)
 critic = MLP(inputs, 1, num_cells=[96, 96], activation_class=torch.nn.ReLU)
 actor = ProbabilisticActor(
     TensorDictModule(policy, ["observation"], ["logits"]),
     in_keys={"logits": "logits", "mask": "action_mask"},
     distribution_class=lambda logits, mask: MaskedCategorical(logits, mask=mask.bool(), neg_inf=-1e9),
+    default_interaction_type=InteractionType.RANDOM,  # Otherwise a rollout never explores.
     return_log_prob=True,
 )
 advantage = GAE(gamma=1.0, lmbda=0.8, value_network=ValueOperator(critic), deactivate_vmap=True)
@@ -36,8 +44,7 @@ imitate(policy, critic, 9 * args.minutes, args.seed)
 report("after imitation", bot, args.games)
 
 going, rate = countdown(51 * args.minutes)
-env.set_seed(args.seed)
-now = env.reset(options=mid_game(GAMES, args.seed))
+now = env.reset(seed=args.seed)
 while going():
     with torch.no_grad():
         data = env.rollout(STEPS, actor, break_when_any_done=False, auto_reset=False, tensordict=now)

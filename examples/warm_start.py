@@ -34,10 +34,10 @@ def imitate(policy, critic, seconds, seed, view="canonical", reward="win-chance"
             optimizer.step()
 
 
-def mid_game(games, seed):
+def mid_game(games, seed, spread=90):
     """Options for `reset`. Single hands are quick to learn from, and from these scores they teach whole games."""
     random = np.random.default_rng(seed)
-    scores = random.integers(0, 350, (games, 1)) + random.integers(0, 130, (games, 2))
+    scores = np.minimum(random.uniform(0, 420, (games, 1)) + random.normal(0, spread, (games, 2)), 490).astype(int)
     return {"scores": scores, "bags": random.integers(0, 10, (games, 2))}
 
 

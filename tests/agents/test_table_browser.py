@@ -51,7 +51,6 @@ def test_a_hand_by_keyboard(visit):
         page, lambda: page.keyboard.press("n"), lambda: [page.keyboard.press(key) for key in ("ArrowLeft", next(keys))]
     )
     expect(page.locator("#sheet tbody tr").first).to_contain_text("nil")
-    page.wait_for_timeout(750)
     page.keyboard.press("Enter")
     expect(page.locator("#about")).to_contain_text("Hand 2")
 
@@ -148,7 +147,6 @@ def test_a_double_click_or_a_second_enter_takes_one_step(visit):
     page.keyboard.press("3")
     settled(page)
     play_hand(page, None, lambda: page.keyboard.press("ArrowLeft") or page.keyboard.press("Enter"))
-    page.wait_for_timeout(750)
     for _ in range(2):
         page.keyboard.press("Enter", delay=120)
     assert settled(page) == "bid"

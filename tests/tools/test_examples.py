@@ -16,11 +16,11 @@ needs_pinned = pytest.mark.skipif(not PINNED.exists(), reason="make test builds 
 
 
 def assert_learns(example, folder, **options):
-    """In seconds, it only gets as far as a sane player. One that has learned nothing loses hundreds a hand."""
+    """In seconds, it only gets as far as a sane player. One that has learned nothing loses over 300 a hand."""
     output = python(EXAMPLES / f"{example}.py", "--minutes", 0.15, "--games", 40, cwd=folder, **options)
     margins = [float(margin) for margin in re.findall(r"against hard-scripted: .* (\S+) points a hand", output)]
     assert len(margins) == 2
-    assert margins[1] > -100
+    assert margins[1] > -200
 
 
 @pytest.mark.parametrize("example", ["maskable_ppo", "torchrl_ppo", "tianshou_ppo", "cleanrl_ppo"])

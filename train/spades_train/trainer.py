@@ -18,10 +18,10 @@ from spades_agents.neural.bot import NeuralBot
 from spades_agents.neural.policy import Policy
 from spades_agents.registry import load
 from spades_agents.scripted.bot import NORMAL, ScriptedBot
-from spades_env.errors import SpadesError, flag, function, instance
+from spades_env.errors import flag, function, instance
 from spades_env.files import FilePath
 from spades_train.callbacks import Callback, Outcome, Progress
-from spades_train.config import DEFAULT_MINUTES, Config, Section
+from spades_train.config import DEFAULT_MINUTES, Config
 from spades_train.export.modules import new_exporter
 from spades_train.fine_tuning import fine_tuning, start_from, starting_policy
 from spades_train.networks.checks import Factory, factory_name
@@ -29,6 +29,7 @@ from spades_train.networks.model import Model, seeded
 from spades_train.ppo.learner import Learner
 from spades_train.runtime.cluster import Cluster
 from spades_train.runtime.reporting import Reporter
+from spades_train.runtime.resuming import resumed_config
 from spades_train.runtime.run_folder import Checkpoint, RunFolder
 from spades_train.runtime.signals import stop_on_signal
 from spades_train.runtime.threads import Threads, library_threads
@@ -62,6 +63,8 @@ def train(
     hooks, names = _hooks(policy, critic, callback, progress)
     # The rules are stored whole, so a later change to a rules file cannot alter the run.
     config = config.changed(rules=rules.to_dict(), network=config.network.model_dump(exclude_unset=True) | names)
+    if config.init and config.ppo.teacher != Config().ppo.teacher:
+        print("spades: ppo.teacher is not used with init, which imitates nobody", file=sys.stderr)
     start = starting_policy(config.init, rules) if config.init else None
     return _run(fine_tuning(config, start) if start else config, folder, start, None, hooks)
 
@@ -78,36 +81,7 @@ def resume(
     """Continues a run from its last good checkpoint. `minutes` or `updates` is the run's new total."""
     folder, (hooks, names) = RunFolder(out), _hooks(policy, critic, callback, progress)
     checkpoint = folder.latest()
-    stored = checkpoint.config
-    for name, value in changes.items():
-        value = value.model_dump(exclude_unset=True) if isinstance(value, Section) else value
-        if (
-            name in Config.model_fields
-            and isinstance(own := getattr(stored, name), Section)
-            and isinstance(value, dict)
-        ):
-            changes[name] = own.model_dump() | value
-    config = stored.changed(**changes)
-    network: dict[str, Any] = config.network.model_dump() | names
-    for name, own in stored.network:
-        # A factory may have moved. With `init`, the sizes that were asked for grew to those of that policy.
-        if ":" in str(own) and ":" in str(network[name]):
-            continue
-        if network[name] != own and not (stored.init and isinstance(own, int) and network[name] < own):
-            raise SpadesError(
-                f"{folder.path} was started with other network settings, which cannot change: {name} is {own}"
-            )
-        network[name] = own
-    for name, same in (
-        ("rules", config.resolved_rules() == stored.resolved_rules()),
-        ("seed", config.seed == stored.seed),
-    ):
-        if not same:
-            raise SpadesError(f"{folder.path} was started with other {name} settings, which cannot change")
-    if config.init != stored.init:
-        print(f"spades: init is not used, since {folder.path} has started already", file=sys.stderr)
-    config = config.changed(rules=stored.resolved_rules().to_dict(), network=network)
-    return _run(config.model_copy(update={"init": stored.init}), folder, None, checkpoint, hooks)
+    return _run(resumed_config(checkpoint.config, changes, names, folder.path), folder, None, checkpoint, hooks)
 
 
 def _hooks(policy: Any, critic: Any, callback: Any, progress: Any) -> tuple[Hooks, dict[str, str]]:

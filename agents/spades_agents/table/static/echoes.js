@@ -2,7 +2,7 @@
 
 import { settings } from "./settings.js";
 
-const ECHO = 700; // milliseconds
+const ECHO = 500; // milliseconds
 const SAME_SPOT = 12; // pixels
 
 let click = { timeStamp: -Infinity };
@@ -33,7 +33,8 @@ function onKey(event) {
   keyboard = true;
   if (event.key.startsWith("Arrow") || event.key === "Tab" || /^\d$/.test(event.key)) pressed = -Infinity;
   const confirms = event.key === "Enter" || event.key === " ";
-  const echo = event.target.closest("#hand:not(.passing)") ? ECHO * Math.min(settings().pace, 1) : ECHO;
+  // After a card, the pace decides how soon the next choice can come.
+  const echo = event.target.closest("#hand:not(.passing), #sheet") ? ECHO * Math.min(settings().pace, 1) : ECHO;
   if (event.repeat ? confirms || event.key.length === 1 : confirms && performance.now() - pressed < echo) swallow(event);
 }
 

@@ -109,11 +109,11 @@ export function showPanel(title, ...parts) {
 
 // Touching cards share a row. `chosen` is marked with an arrow as well as a colour.
 export function drawAdvice({ moves, adviser }, chosen, most = Infinity) {
-  const runs = [...Map.groupBy(moves, (move) => move.plays_as).values()];
+  const runs = [...new Set(moves.map((move) => move.plays_as))].map((name) => moves.filter((move) => move.plays_as === name));
   const rows = runs.slice(0, most).map((run) => {
     const probability = run.reduce((sum, move) => sum + move.probability, 0);
     const bar = Object.assign(element("meter"), { value: probability, ariaHidden: "true" });
-    const mark = run.some(({ name }) => name === chosen) ? "▸ " : "";
+    const mark = run.some(({ name }) => name === chosen) ? "▸\u00a0" : "";
     return tableRow(mark && "chosen", mark + run.map(({ name }) => written(name)).join(" "), [bar, percent(probability)], percent(run[0].win_chance));
   });
   const titles = ["Move", `How often ${adviser} plays it`, "Chance to win the game"];

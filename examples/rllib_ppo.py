@@ -40,8 +40,11 @@ class MidGame(gymnasium.Wrapper):
 
 
 def make(_config):
-    """One float32 vector, the mask first: RLlib fails on int8 observations."""
-    env = gymnasium.make("spades_agents:Spades-v0", view="canonical", reward="win-chance", episode="hand")
+    """One float32 vector, the mask first: RLlib fails on int8 observations.
+
+    It gets through few steps, and the margin in points teaches more in those than the chance of winning does.
+    """
+    env = gymnasium.make("spades_agents:Spades-v0", view="canonical", episode="hand")
     return gymnasium.wrappers.FlattenObservation(MidGame(env))
 
 
@@ -70,7 +73,7 @@ config = (
     .environment("spades")
     .env_runners(num_env_runners=0, num_envs_per_env_runner=64)
     .rl_module(rl_module_spec=RLModuleSpec(MaskedModule))
-    .training(grad_clip=0.5, gamma=1.0, lambda_=0.8, entropy_coeff=0.02, use_kl_loss=False, clip_param=0.2)
+    .training(grad_clip=0.5, gamma=1.0, lambda_=0.8, entropy_coeff=0.003, use_kl_loss=False, clip_param=0.2)
     .debugging(seed=args.seed)
 )
 runner = SingleAgentEnvRunner(config=config)
@@ -78,14 +81,14 @@ learner = config.build_learner(spaces=runner.get_spaces())
 module = learner.module["default_policy"]
 bot = policy_bot(lambda observation, _mask: module.policy(torch.from_numpy(observation)))
 
-imitate(module.policy, module.value, 9 * args.minutes, args.seed)
+imitate(module.policy, module.value, 9 * args.minutes, args.seed, reward="margin")
 report("after imitation", bot, args.games)
 
 going, rate = countdown(51 * args.minutes)
 while going():
     runner.module.set_state(module.get_state())
     episodes = runner.sample(num_timesteps=BATCH)
-    learner.get_optimizer().param_groups[0]["lr"] = 8e-4 * rate()
+    learner.get_optimizer().param_groups[0]["lr"] = 5e-4 * rate()
     learner.update(episodes=episodes, num_epochs=2, minibatch_size=1024, shuffle_batch_per_epoch=True)
 report("after PPO", bot, args.games)
 assert not ray.is_initialized()

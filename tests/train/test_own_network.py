@@ -51,7 +51,7 @@ def process_state():
         torch.get_rng_state().tolist(),
         handlers,
         torch.is_grad_enabled(),
-        threading.active_count(),
+        [thread for thread in threading.enumerate() if not thread.daemon],
     )
 
 

@@ -35,7 +35,7 @@ def _trace(network: Acting, view: View) -> onnx.ModelProto:
             program: Any = torch.onnx.export(
                 network,
                 (torch.zeros(3, view.size),),
-                dynamic_shapes=({0: torch.export.Dim("batch")},),
+                dynamic_shapes=({0: torch.export.Dim.DYNAMIC},),
                 optimize=False,
                 verbose=False,
             )

@@ -13,7 +13,7 @@ from timing import Job, interleave, median_ratio, timed
 import spades_env
 from spades_agents import demonstrations, load, play_match, playouts
 
-PEER = "OpenSpiel"
+PEER, RANDOM_PEER = "OpenSpiel", "OpenSpiel at random"
 
 
 def open_spiel() -> Job:
@@ -85,15 +85,7 @@ def batch(games: int, threads: int = 1, steps: int = 500_000, **settings: str) -
 
 
 def open_spiel_playouts() -> Job:
-    """Random play from the opening bid, by its compiled evaluator, with no dealing."""
-    state, evaluator = pyspiel.load_game("spades").new_initial_state(), pyspiel.RandomRolloutEvaluator(2000, 0)
-    for card in random.sample(range(52), 52):
-        state.apply_action(card)
-    return timed(lambda: 2000 * bool(evaluator.evaluate(state)))
-
-
-def open_spiel_python_playouts() -> Job:
-    """The same through its Python interface, as a search that is written in Python would run them."""
+    """Random play from the opening bid, through its Python interface, with no dealing."""
     start, draw = pyspiel.load_game("spades").new_initial_state(), random.random
     for card in random.sample(range(52), 52):
         start.apply_action(card)
@@ -139,11 +131,11 @@ def measure(rounds: int = 9) -> dict[str, float]:
     others = {"canonical view": batch(1024, view="canonical"), "joker-deuce": batch(1024, rules="joker-deuce")}
     others["demonstrations"] = timed(lambda: len(demonstrations("hard", hands=500)["seat"]) / 56)
     others["arena of hard"] = timed(lambda: play_match("hard", "hard", hands=500, workers=1).hands)
-    peers = {"OpenSpiel's from Python": open_spiel_python_playouts(), "OpenSpiel's in C++": open_spiel_playouts()}
     searches = {"hard-scripted": our_playouts("hard-scripted", 1000), "hard": our_playouts("hard", 36)}
+    searches[RANDOM_PEER] = open_spiel_playouts()
     arena = timed(lambda: play_match("hard-scripted", "normal", games=4000, workers=1).games)
     with threadpool_limits(1):
-        rates = interleave(simulators | others | peers | searches | {"arena": arena, "policy": policy_moves()}, rounds)
+        rates = interleave(simulators | others | searches | {"arena": arena, "policy": policy_moves()}, rounds)
     medians = {name: statistics.median(values) for name, values in rates.items()}
     for name in simulators:
         print(f"{name}: {medians[name]:,.0f} steps a second, {median_ratio(rates, name, PEER):.2f} x {PEER}")
@@ -153,9 +145,8 @@ def measure(rounds: int = 9) -> dict[str, float]:
             f"{name}: {median_ratio(rates, name, 'BatchEnv, 1,024 games'):.2f} x the same batch of raw standard games"
         )
     print(f"demonstrations by hard: {median_ratio(rates, 'demonstrations', 'arena of hard'):.2f} x its arena's hands")
-    for name in (*peers, *searches):
-        ratios = ", ".join(f"{median_ratio(rates, name, peer):.2f} x {peer}" for peer in peers)
-        print(f"play-outs, {name}: {medians[name]:,.0f} a second, {ratios}")
+    for name in searches:
+        print(f"play-outs, {name}: {medians[name]:,.0f} a second, {median_ratio(rates, name, RANDOM_PEER):.2f} x")
     print(f"arena, hard-scripted against normal: {medians['arena']:,.0f} games a second")
     print(f"one move of hard: {1000 / medians['policy']:.3f} ms")
     return {name: medians[name] for name in simulators}

@@ -17,7 +17,7 @@ from spades_env.compiled.rng import new_streams, seed_sequence
 from spades_env.core.hidden import views_of
 from spades_env.core.redeal import EVEN_ODDS
 from spades_env.core.rules import Rules
-from spades_env.core.state import engine_cards
+from spades_env.core.start import check_hands
 from spades_env.errors import SpadesError, flag, instance, whole_number
 from spades_env.game import Game
 from spades_env.records.record import GameRecord
@@ -74,8 +74,8 @@ def adviser(bot: Any, rules: Rules) -> NeuralBot:
 
 def hand_worth(game: Game, seat: int) -> tuple[float, bool]:
     """The tricks that the seat's hand was worth as dealt, and whether it was safe for nil."""
-    dealt, cards, names = game.copy(), engine_cards(game.rules), game.rules.action_names
-    dealt.set_hands([[cards[names[card]] for card in hand] for hand in game.dealt()])
+    dealt, names = game.copy(), game.rules.action_names
+    dealt.set_hands(check_hands(game.rules, [[names[card] for card in hand] for hand in game.dealt()]))
     return evaluate_seat(dealt.packed, seat)
 
 

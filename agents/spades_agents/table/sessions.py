@@ -79,7 +79,7 @@ class Sitting:
         self._game = Game(bot.rules, seed)
         self._hands: list[HandRecord] = []
         self._version = 0
-        self._lock = threading.RLock()
+        self._lock = threading.Lock()
 
     def take_up(self, record: GameRecord) -> None:
         """Goes on from where a record stops."""

@@ -1,6 +1,7 @@
 """Bots seated at many games, and the one place where a bot's move is checked and made."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
@@ -24,10 +25,11 @@ def _advance(games: np.ndarray, seats: np.ndarray, levels: np.ndarray, streams: 
 
 def make_moves(bot: Bot, games: np.ndarray, rows: np.ndarray) -> np.ndarray:
     """Asks the bot to move in each of these games, showing it only what that seat knows. Returns its actions."""
-    answers = bot.choose(views_of(games, rows))
-    if not np.iterable(answers) or len(answers := answers if isinstance(answers, np.ndarray) else [*answers]) != len(
-        rows
-    ):
+    answers: Any = bot.choose(views_of(games, rows))
+    many = bool(np.iterable(answers))
+    if many and not isinstance(answers, np.ndarray):
+        answers = list(answers)
+    if not many or len(answers) != len(rows):
         raise BotError(f"bot {bot.name} answered {brief(answers)}, not one action for each of {len(rows)} positions")
     if isinstance(answers, np.ndarray) and answers.dtype == np.int64 and answers.ndim == 1:
         actions = np.array(answers)

@@ -1,7 +1,7 @@
 """Each team's chance of winning the game, from the scores, bags and dealer, under any rules.
 
 The rest of the game is taken as a race in which every hand adds noise. A lead is worth more the fewer hands are left.
-`reward="win-chance"` pays by this estimate, so another formula or fit is a new version beside this one.
+`reward="win-chance"` pays by this estimate, version 1, so another formula or fit is a new version beside it.
 `benchmarks/win_chance.py` fits the numbers and measures them.
 """
 
@@ -13,8 +13,6 @@ import numpy as np
 from spades_env.compiled.jit import helper, kernel
 from spades_env.core.scoring import TRICK_POINTS, bags_before
 from spades_env.core.state import NOBODY, SCORED, Record
-
-VERSION = 1
 
 
 class Fit(NamedTuple):

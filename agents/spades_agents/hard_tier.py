@@ -1,21 +1,25 @@
 """Finding and opening policies, and which of them `hard` is: the user's own, or the one that ships."""
 
+import functools
 import hashlib
 import json
+import operator
 import os
 import shutil
 from pathlib import Path
 
 import platformdirs
 
+from spades_agents.neural.coverage import Coverage, gap_in
 from spades_agents.neural.foreign_policy import OnnxPolicy
 from spades_agents.neural.policy import OwnNetworkError, Policy
-from spades_env.core.rules import OPTIONS, Rules
+from spades_env.core.rules import OPTIONS, PRESETS, Rules
 from spades_env.errors import SpadesError
 from spades_env.files import FilePath, as_path, replacing
 
 SHIPPED = Path(__file__).parent / "policies"
 SUFFIXES = (".safetensors", ".onnx")
+HOW_TO_TRAIN = "train one with spades train --rules RULES --out RUN, then spades export RUN --as-hard"
 _FIRST_OPTIONS = OPTIONS[: OPTIONS.index("floor") + 1]
 
 StoredPolicy = Policy | OnnxPolicy
@@ -40,8 +44,40 @@ def _installed_paths(rules: Rules) -> list[Path]:
     return [folder / (stem + suffix) for stem in stems for suffix in SUFFIXES]
 
 
+@functools.cache
+def _shipped_coverage(path: Path) -> tuple[Coverage, Rules]:
+    policy = Policy.load(path)
+    return policy.covers, policy.rules
+
+
+def shipped_for_table(rules: Rules) -> Path | None:
+    """The shipped policy for as many players, teams and decks, which is named for the first such preset."""
+    presets, table = map(Rules.preset, PRESETS), operator.attrgetter("players", "teams", "decks")
+    return next((SHIPPED / f"{one.name}.safetensors" for one in presets if table(one) == table(rules)), None)
+
+
+def _why_not_shipped(rules: Rules) -> str | None:
+    if (path := shipped_for_table(rules)) is None:
+        return f"none ships for players = {rules.players}, teams = {rules.teams} and decks = {rules.decks}"
+    gap = gap_in(*_shipped_coverage(path), rules)
+    return gap and f"one ships, but {gap}"
+
+
+def no_hard(rules: Rules) -> str:
+    return f"no hard policy covers the {rules.name} rules ({_why_not_shipped(rules)})"
+
+
 def find_hard(rules: Rules) -> Path | None:
-    return next(filter(os.path.exists, [*_installed_paths(rules), SHIPPED / f"{rules.name}.safetensors"]), None)
+    installed = next(filter(os.path.exists, _installed_paths(rules)), None)
+    return installed or (None if _why_not_shipped(rules) else shipped_for_table(rules))
+
+
+def open_for(path: FilePath, rules: Rules) -> StoredPolicy:
+    """The policy in a file, ready to play these rules."""
+    policy = open_policy(path)
+    if gap := gap_in(policy.covers if isinstance(policy, Policy) else {}, policy.rules, rules):
+        raise SpadesError(f"{path} was trained for other rules ({policy.rules.name}): {gap}")
+    return policy.under(rules) if isinstance(policy, Policy) else policy
 
 
 def policy_path(name: str, rules: Rules) -> Path:
@@ -50,7 +86,7 @@ def policy_path(name: str, rules: Rules) -> Path:
         inside = [as_path(name) / f"policy{suffix}" for suffix in SUFFIXES]
         return next(filter(os.path.exists, inside), inside[0]) if os.path.isdir(name) else Path(name)
     if (path := find_hard(rules)) is None:
-        raise SpadesError(f"no hard policy exists for the {rules.name} rules: train one with spades train --rules")
+        raise SpadesError(f"{no_hard(rules)}: {HOW_TO_TRAIN}")
     return path
 
 

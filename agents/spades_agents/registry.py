@@ -10,7 +10,7 @@ from spades_agents.base import Bot
 from spades_agents.external.command import CommandBot
 from spades_agents.external.python import PythonBot, from_factory
 from spades_agents.external.watch import DEFAULT_TIMEOUT
-from spades_agents.hard_tier import SUFFIXES, find_hard, open_policy, policy_path
+from spades_agents.hard_tier import HOW_TO_TRAIN, SUFFIXES, find_hard, no_hard, open_for, policy_path
 from spades_agents.neural.bot import NeuralBot
 from spades_agents.scripted.bot import SCRIPTED, ScriptedBot
 from spades_agents.search.expert import ExpertBot, check_budget
@@ -82,14 +82,7 @@ def load(
 
 
 def _from_file(name: str, path: FilePath, rules: Rules, seed: int | None, temperature: float | None) -> NeuralBot:
-    policy = open_policy(path)
-    if differences := policy.rules.differences(rules):
-        option = differences[0]
-        raise SpadesError(
-            f"{path} was trained for other rules ({policy.rules.name}): "
-            f"its {option} is {getattr(policy.rules, option)}, not {getattr(rules, option)}"
-        )
-    bot = NeuralBot(name, policy, seed, 0.0 if temperature is None else temperature)
+    bot = NeuralBot(name, open_for(path, rules), seed, 0.0 if temperature is None else temperature)
     bot.source = os.path.abspath(path)
     return bot
 
@@ -106,7 +99,7 @@ def _stand_in(
     unused = ["temperature"] * bool(temperature is not None and real_number("temperature", temperature, 0, math.inf))
     unused += ["time budget"] * (seconds is not None)
     dropped = f", which takes no {' or '.join(unused)}" if unused else ""
-    _warn(f"no policy exists for the {rules.name} rules, so {name} plays as {other}{dropped}")
+    _warn(f"{no_hard(rules)}, so {name} plays as {other}{dropped}; {HOW_TO_TRAIN}")
     bot = load(other, rules, seed, deals=deals)
     bot.name, bot.source = name, other
     return bot

@@ -9,6 +9,7 @@ import numpy as np
 from spades_env.compiled.jit import kernel
 from spades_env.core.cards import CARDS, JOKERS, SIDE_CARDS, SPADES, SUIT_COUNT, SUIT_SIZE
 from spades_env.core.hidden import MOVER
+from spades_env.core.moves import BLIND_NIL, LOOK, NIL, ZERO_BID
 from spades_env.core.rules import Rules, RulesLike
 from spades_env.errors import SpadesError, one_of
 from spades_env.views import raw
@@ -22,6 +23,7 @@ from spades_env.views.canonical.features import (
     house_table,
     list_features,
     ramp_table,
+    rule_features,
     workspace,
 )
 from spades_env.views.reading import read_views
@@ -136,6 +138,7 @@ class LadderView(View):
         if name == "canonical":
             spades = max(SPADE_ROOM, sum(card[1] == "S" or card in rules.promoted for card in rules.deck))
             self.runs, self.features = HIGHEST, list_features(ramp_table(rules, spades) | house_table(rules))
+            self.features += rule_features()
         elif fits_ladder(rules):
             spades = SUIT_SIZE
             self.runs, self.features = LOWEST, list_features(ramp_table(rules, spades), multiple=16)
@@ -146,12 +149,16 @@ class LadderView(View):
         self.feature_names = tuple(feature.name for feature in self.features)
         cards = (f"{'spades' if slot == SPADES else f'side{slot}'}-{depth}" for slot, depth in card_entries(spades))
         self.action_names = (*cards, *(name for name in rules.action_names[CARDS:] if name not in JOKERS))
+        self._bid_actions = np.zeros(BLIND_NIL + 1 + rules.tricks, np.uint8)
+        self._bid_actions[[_bid_move(name) for name in self.action_names[self.cards :]]] = range(
+            self.cards, self.actions
+        )
 
     def bounds(self) -> tuple[np.ndarray, np.ndarray]:
         return np.zeros(self.size, np.float32), np.ones(self.size, np.float32)
 
     def _write(self, games: np.ndarray, rows: np.ndarray, seat: int, out: Seen) -> None:
-        encoding.encode(games, rows, seat, self.runs, self.cards, self.ramps, *workspace(FACTS), *out)
+        encoding.encode(games, rows, seat, self.runs, self._bid_actions, self.ramps, *workspace(FACTS), *out)
 
     def from_raw(self, games: np.ndarray, seen: Seen, actions: np.ndarray) -> np.ndarray:
         offered = np.array(actions, np.int64)
@@ -164,6 +171,14 @@ class LadderView(View):
         out = np.zeros((len(games), self.rules.players - 1, self.cards), np.float32)
         encoding.write_other_hands(games, seen.slots, out)
         return out.reshape(len(games), -1)
+
+
+def _bid_move(name: str) -> int:
+    named, (kind, _, tricks) = (
+        {"nil": NIL, "bid-0": ZERO_BID, "look": LOOK, "blind-nil": BLIND_NIL},
+        name.partition("-"),
+    )
+    return named.get(name) or (NIL if kind == "bid" else BLIND_NIL) + int(tricks)
 
 
 def fits_ladder(rules: Rules) -> bool:

@@ -53,6 +53,8 @@ class Network(Section):
     """A built-in architecture, or `module:factory`. The sizes below are for the built-in networks."""
     critic: str = "residual"
     view: Annotated[str, BeforeValidator(lambda name: one_of("view", name, VIEWS))] = "canonical"
+    sound_bids: bool = False
+    """The exported policy rules out bids that are wrong whatever the other hands hold. Training still tries them."""
     width: int = Field(default=192, ge=16, le=2048)
     layers: int = Field(default=3, ge=1, le=12)
     critic_width: int = Field(default=160, ge=16, le=2048)
@@ -77,6 +79,8 @@ class Ppo(Section):
     """Updates that copy the teacher before PPO starts."""
     teacher: str = Field(default="hard-scripted", min_length=1)
     learning_rate: float = Field(default=5e-3, gt=0, le=1)
+    critic_rate_factor: float = Field(default=1.0, gt=0, le=100)
+    """The critic's hidden layers learn this many times as fast."""
     decay_share: Share = 0.6
     """The rate falls to zero over this last share of the budget."""
     weight_decay: Share = 0.01
@@ -94,6 +98,33 @@ class Ppo(Section):
     """How often a bid is replaced by a random one, so that the policy learns to answer the absurd."""
 
 
+class Playouts(Section):
+    """How often a move that the policy does not make is played out beside the one that it does."""
+
+    cards: Share = 0.4
+    """The chance for a card that ties with the best, in the first trick. It rises as play-outs get shorter."""
+    bids: Share = 0.8
+    reach: float = Field(default=4.0, gt=0, le=1000)
+    """The chance falls by a factor of e for this much log-odds against the move."""
+    stray: Share = 0.1
+    """This share of the chance is left for all other moves together, however unlikely."""
+    horizon: int = Field(default=2, ge=1, le=100)
+    """The critic judges both lines once this many more tricks have ended."""
+    last_tricks: int = Field(default=2, ge=0, le=100)
+    """With no more than these left by then, the lines are played to the end too."""
+    keep_share: float = Field(default=0.5, ge=0.01, le=1)
+    """Of the rivals that made a difference, the share that reaches the gradient."""
+    temperature: float = Field(default=6.0, gt=0, le=1000)
+    """The log-odds that are learned for a move whose gains are e times its losses."""
+
+
+class Variety(Section):
+    house_rules: Share = 0.0
+    """The share of games under random rules for the same table. Above 0, the policy covers them."""
+    odd_scores: Share = 0.0
+    """The share of games that start from random scores and bags."""
+
+
 class Reward(Section):
     win_share: Share = 0.7
     """The weight of the change in the chance of winning. The rest is the margin in points."""
@@ -106,6 +137,8 @@ class League(Section):
 
     scripted_opponents: Share = 0.15
     scripted_partners: Share = 0.06
+    erratic_partners: Share = 0.0
+    """Half are `easy`, and half are `random`."""
     past_opponents: Share = 0.05
     past_partners: Share = 0.02
     snapshot_updates: int = Field(default=100, ge=1, le=10**9)
@@ -115,7 +148,8 @@ class League(Section):
 
     @model_validator(mode="after")
     def _shares_fit(self) -> Self:
-        if self.scripted_opponents + self.scripted_partners + self.past_opponents + self.past_partners > 1:
+        partners = self.scripted_partners + self.erratic_partners + self.past_partners
+        if self.scripted_opponents + self.past_opponents + partners > 1:
             raise ValueError("the shares add up to more than 1")
         return self
 
@@ -128,6 +162,9 @@ class Config(Section):
     updates: int | None = Field(default=None, ge=1, le=10**9)
     init: str | None = Field(default=None, min_length=1)
     """A policy to start from: `hard`, or an exported file."""
+    revive: bool = False
+    """With `init`: units of the policy that never fire start again."""
+    method: Annotated[Literal["ppo", "playouts"], _AnyCase] = "ppo"
     device: Annotated[Literal["cpu", "cuda"], _AnyCase] = "cpu"
     precision: Annotated[Literal["auto", "bfloat16", "float32"], _AnyCase] = "auto"
     threads: int | None = Field(default=None, ge=1, le=256)
@@ -139,6 +176,8 @@ class Config(Section):
     evaluation_games: int = Field(default=100, ge=0, le=100_000)
     network: Network = Network()
     ppo: Ppo = Ppo()
+    playouts: Playouts = Playouts()
+    variety: Variety = Variety()
     reward: Reward = Reward()
     league: League = League()
 
@@ -148,6 +187,8 @@ class Config(Section):
             raise ValueError("give minutes or updates, not both")
         if self.ppo.minibatches > self.ppo.hands:
             raise ValueError("ppo.minibatches cannot exceed ppo.hands")
+        if self.variety.house_rules and (self.network.view, self.network.policy) != ("canonical", "residual"):
+            raise ValueError("variety.house_rules needs the residual policy on the canonical view")
         return self
 
     def resolved_rules(self) -> Rules:

@@ -1,25 +1,24 @@
 """Starting a run from a trained policy, without undoing what that policy knows."""
 
-import numpy as np
 import torch
 
-from spades_agents.hard_tier import find_hard, open_policy, policy_path
-from spades_agents.neural.architectures import ARCHITECTURES, Layers, ladder_view, residual_columns
+from spades_agents.hard_tier import find_hard, open_policy, policy_path, shipped_for_table
+from spades_agents.neural.architectures import ARCHITECTURES, Layers
+from spades_agents.neural.layouts import Names, belief_names, moved, policy_names
 from spades_agents.neural.policy import Policy
-from spades_agents.neural.tags import tags_of
 from spades_env.core.rules import Rules
 from spades_env.errors import SpadesError
 from spades_env.views.canonical.features import STEPS
-from spades_env.views.view import LadderView, View, fits_ladder
+from spades_env.views.view import View, fits_ladder
 from spades_train.config import Config
-from spades_train.networks.built_in import Stack
+from spades_train.networks.built_in import Residual, Stack, relu_layer, residual_layer
 from spades_train.networks.checks import sample_games
 from spades_train.networks.model import Model
 from spades_train.rollout.secrets import judged_features
 
-Names = tuple[list[str], list[str]]
-"""Of a network's inputs, and of its outputs."""
-
+REVIVAL_SAMPLE, RARE = 8000, 0.0005
+REVIVED_SPREAD = 0.03
+"""Of a revived unit's input. Trained ones have about twenty times as much, so the moves hardly change."""
 GENTLE = {"learning_rate": 5e-4, "entropy": 0.02, "final_entropy": 0.01}
 """The usual values suit a policy that has everything to learn, and would blur a trained one."""
 WHOLE_RETURNS = {"trace_decay": 1.0}
@@ -27,11 +26,12 @@ WHOLE_RETURNS = {"trace_decay": 1.0}
 
 
 def starting_policy(name: str, rules: Rules) -> Policy:
-    """Where these rules have no `hard`, the standard one is the start."""
-    path = policy_path(name, rules if find_hard(rules) else Rules())
+    """Where these rules have no `hard`, the one for the same table is the start."""
+    nearest = shipped_for_table(rules) if name.strip().lower() == "hard" and not find_hard(rules) else None
+    path = nearest or policy_path(name, rules)
     if path.suffix.lower() == ".onnx" or not isinstance(start := open_policy(path), Policy):
         raise SpadesError(f"init cannot take weights from ONNX, which {path} is: imitate it with ppo.teacher")
-    for option in ("players", "teams", "decks", "tricks"):
+    for option in ("players", "teams", "decks", *["tricks"] * (start.architecture != "residual")):
         if getattr(start.rules, option) != getattr(rules, option):
             raise SpadesError(f"init is a policy for rules with a different number of {option}")
     return start
@@ -49,7 +49,8 @@ def fine_tuning(config: Config, start: Policy) -> Config:
     else:
         sizes = {name: max(size, asked.get(name, 0)) for name, size in sizes.items()}
     view = start.features if start.features != "ladder-1" or fits_ladder(config.resolved_rules()) else "canonical"
-    network = {"policy": start.architecture, "view": view} | asked | sizes
+    view = "canonical" if config.variety.house_rules else view
+    network = {"policy": start.architecture, "view": view, "sound_bids": start.sound_bids} | asked | sizes
     if network["policy"] != start.architecture or (network["view"] == "raw") != (view == "raw"):
         raise SpadesError(
             f"init is a {start.architecture} network on the {view} view; another can imitate it with ppo.teacher"
@@ -59,20 +60,8 @@ def fine_tuning(config: Config, start: Policy) -> Config:
 
 
 def _names(view: View) -> dict[str, Names]:
-    ladder, teams = ladder_view(view), range(view.rules.teams)
-    outputs = tags_of(view).names if isinstance(view, LadderView) else view.action_names
-    cards = [f"{seat}:{card}" for seat in range(1, view.rules.players) for card in ladder.action_names[: ladder.cards]]
-    return {
-        "policy": ([view.feature_names[column] for column in residual_columns(view)], list(outputs)),
-        "belief": ([ladder.feature_names[column] for column in residual_columns(ladder)], cards),
-        "critic": (list(judged_features(view)), list(map(str, teams))),
-    }
-
-
-def _moved(array: np.ndarray, old: list[str], new: list[str]) -> np.ndarray:
-    """The rows under their new names. A row that is new is zero."""
-    places = {name: index for index, name in enumerate(old)}
-    return np.concatenate([array, np.zeros_like(array[:1])])[[places.get(name, -1) for name in new]]
+    critic = list(judged_features(view)), list(map(str, range(view.rules.teams)))
+    return {"policy": policy_names(view), "belief": belief_names(view), "critic": critic}
 
 
 def _grow_into(network: Stack, layers: Layers, old: Names, new: Names) -> None:
@@ -80,11 +69,10 @@ def _grow_into(network: Stack, layers: Layers, old: Names, new: Names) -> None:
 
     Added units keep their random inputs, and nothing reads them yet. Added layers start near zero.
     """
-    (first, first_bias), *hidden, last = layers
-    if first.shape[1] != len(old[0]):
+    if layers[0][0].shape[1] != len(old[0]):
         raise SpadesError("init is damaged: its critic has the wrong number of inputs")
-    given = [(_moved(first.T, old[0], new[0]).T * STEPS, first_bias), *hidden]
-    given.append((_moved(last[0], old[1], new[1]), _moved(last[1], old[1], new[1])))
+    (first, first_bias), *rest = moved(layers, old, new)
+    given = [(first * STEPS, first_bias), *rest]
     own = network.layers()
     for weight, _ in own[len(layers) - 1 : -1]:
         weight.mul_(0.01)
@@ -109,8 +97,24 @@ def start_from(model: Model, start: Policy) -> None:
     if model.shown is not None:  # It acts as if the scores were always those of the opening, and not zeros.
         opening = torch.from_numpy(model.view.observe(sample_games(model.rules, 1)).observation[0]) * ~model.shown
         policy.bias[0].add_(policy.weight[0] @ opening[design.columns(model.view)])
-    model.outlook.load_layers(start.outlook)
+    if start.outlook:
+        model.outlook.load_layers(start.outlook)
     for name, layers in (("critic", start.critic), ("belief", start.belief)):
         if layers and isinstance(network := getattr(model, name), Stack):
             _grow_into(network, layers, old[name], new[name])
     model.believes.fill_(bool(start.belief))
+
+
+@torch.no_grad()
+def revive_units(model: Model, seed: int) -> None:
+    """Gives small new weights to each unit of a residual policy that all but never fires."""
+    random, games = torch.Generator().manual_seed(seed), sample_games(model.rules, REVIVAL_SAMPLE)
+    hidden = torch.from_numpy(model.view.observe(games).observation)
+    if isinstance(network := model.policy, Residual):
+        for index, (weight, bias) in enumerate(network.layers()[:-1]):
+            hidden = hidden[:, -weight.shape[1] :]
+            dead = (relu_layer(hidden, weight, bias) > 0).float().mean(0) < RARE
+            fresh = torch.randn(int(dead.sum()), weight.shape[1], generator=random) * (hidden != 0).any(0)
+            fresh *= REVIVED_SPREAD / (hidden @ fresh.T).std(0)[:, None].clamp(min=1e-6)
+            weight[dead], bias[dead] = fresh, -fresh @ hidden.mean(0) - REVIVED_SPREAD / 2
+            hidden = (residual_layer if index else relu_layer)(hidden, weight, bias)

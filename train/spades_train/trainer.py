@@ -23,7 +23,7 @@ from spades_env.files import FilePath
 from spades_train.callbacks import Callback, Outcome, Progress
 from spades_train.config import DEFAULT_MINUTES, Config
 from spades_train.export.modules import new_exporter
-from spades_train.fine_tuning import fine_tuning, start_from, starting_policy
+from spades_train.fine_tuning import fine_tuning, revive_units, start_from, starting_policy
 from spades_train.networks.checks import Factory, factory_name
 from spades_train.networks.model import Model, seeded
 from spades_train.ppo.learner import Learner
@@ -114,6 +114,8 @@ def _run(config: Config, folder: RunFolder, start: Policy | None, saved: Checkpo
             model = Model(config, hooks.policy, hooks.critic)
         if start:
             start_from(model, start)
+            if config.revive:
+                revive_units(model, config.seed)
         imitating = config.init is None and (saved.state["counts"][0] if saved else 0) < config.ppo.imitation_updates
         teacher, opponent = (
             stack.enter_context(closing(load(name, model.rules, 0))) if name else None
@@ -140,7 +142,8 @@ class _Run:
         self, learner: Learner, folder: RunFolder, callback: Callback | None, stop: threading.Event, began: float
     ) -> None:
         self._learner, self._folder, self._callback, self._stop, self._began = learner, folder, callback, stop, began
-        self._exporter = None if learner.model.architecture else new_exporter(learner.model.view)
+        model = learner.model
+        self._exporter = None if model.architecture else new_exporter(model.view, model.sound_bids)
         self._failure: Exception | None = None
 
     def _clock(self) -> tuple[float, float]:

@@ -9,9 +9,11 @@ import numpy as np
 from spades_agents.base import Bot
 from spades_agents.neural.foreign_policy import ForeignPolicy, FunctionPolicy, Scores
 from spades_agents.neural.policy import Policy
+from spades_agents.neural.sound_bids import PENALTY, bid_actions, unsound_bids
 from spades_env.compiled.jit import kernel
 from spades_env.compiled.rng import seed_sequence
 from spades_env.core.rules import RulesLike
+from spades_env.core.state import BIDDING
 from spades_env.errors import function, instance, real_number
 from spades_env.views.canonical.encoding import FREE_CHOICE
 from spades_env.views.reading import read_views
@@ -62,6 +64,10 @@ class NeuralBot(Bot):
             seen = view.observe(views, rows=(rows := free[start : start + BLOCK]))
             found = np.require(self.policy.scores(seen.observation, seen.action_mask), np.float32, ("C", "W"))
             _spread(found, seen.action_mask, seen.raw_action, rows, scores)
+        if self.policy.sound_bids and len(bidding := free[views["table"]["phase"][free] == BIDDING]):
+            seen = get_view("raw", self.rules).observe(views, rows=bidding)
+            unsound = unsound_bids(self.rules, seen.observation.T, seen.action_mask.T)
+            scores[bidding[:, None], bid_actions(self.rules)] -= PENALTY * unsound.T
         return scores
 
     def _tempered(self, views: np.ndarray) -> np.ndarray:

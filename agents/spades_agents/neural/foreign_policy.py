@@ -25,6 +25,8 @@ _ONE_AT_A_TIME = threading.RLock()
 class ForeignPolicy:
     """It has no outlook on the game and no belief, so search uses the shipped chance and deals evenly."""
 
+    sound_bids = False
+
     def __init__(self, view: View) -> None:
         self.view, self.rules, self.runs = view, view.rules, view.runs
         self.outlook: Layers = []

@@ -1,6 +1,6 @@
 """A policy of a built-in architecture: its weights and its file."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -14,6 +14,8 @@ from spades_agents.neural.architectures import (
     residual_shapes,
     shown_columns,
 )
+from spades_agents.neural.coverage import Coverage, check_coverage, gap_in
+from spades_agents.neural.layouts import belief_names, moved, policy_names
 from spades_agents.neural.outlook import outlook_size
 from spades_agents.neural.tensor_file import Tensors, read_tensors, write_tensors
 from spades_env.core.rules import Rules
@@ -23,7 +25,7 @@ from spades_env.views.canonical.features import STEPS
 from spades_env.views.view import VIEWS, View, get_view
 
 FORMAT_VERSION = 2
-"""Version 1 is the residual architecture on the features `ladder-1`. Version 2 names both."""
+"""Version 1 is the residual architecture on the features `ladder-1`. Version 2 names both, and what it covers."""
 CHECKPOINT_VERSION = 2
 MAX_BYTES = 512 << 20
 
@@ -50,6 +52,10 @@ class Policy:
     """The trainer's judge of positions, kept for fine-tuning. No bot uses it, and it may be empty."""
     features: str = "ladder-1"
     architecture: str = "residual"
+    covers: Coverage = field(default_factory=dict)
+    """The other rules that it plays, through `under`."""
+    sound_bids: bool = False
+    """Whether a bid that is wrong whatever the other hands hold is ruled out."""
 
     def __post_init__(self) -> None:
         # Products are quickest with the transpose contiguous.
@@ -60,6 +66,22 @@ class Policy:
     def scores(self, observation: np.ndarray, action_mask: np.ndarray) -> np.ndarray:
         with np.errstate(over="ignore", invalid="ignore"):
             return ARCHITECTURES[self.architecture].scores(self.view, self.layers, observation)
+
+    def under(self, rules: Rules) -> "Policy":
+        """The policy for some rules that it covers. Its outlook is of its own rules, and is left behind."""
+        if rules == self.rules:
+            return self
+        if gap := gap_in(self.covers, self.rules, rules):
+            raise SpadesError(f"the policy does not cover these rules: {gap}")
+        view = get_view(self.features, rules)
+        return replace(
+            self,
+            rules=rules,
+            layers=moved(self.layers, policy_names(self.view), policy_names(view)),
+            belief=moved(self.belief, belief_names(self.view), belief_names(view)),
+            critic=self.critic if view.feature_names == self.view.feature_names else [],
+            outlook=[],
+        )
 
     def tensors(self) -> Tensors:
         networks = {"policy": self.layers, "outlook": self.outlook, "belief": self.belief, "critic": self.critic}
@@ -81,7 +103,7 @@ class Policy:
     ) -> "Policy":
         view, design = get_view(features, rules), ARCHITECTURES[architecture]
         layers, outlook, belief, critic = (_layers(tensors, name) for name in ("policy", "outlook", "belief", "critic"))
-        if not (layers and outlook):
+        if not layers or (not outlook and features == "ladder-1"):
             raise KeyError("outlook.0.weight" if layers else "policy.0.weight")
         _check("policy", layers, design.shapes(view, layers[0][1].size, max(len(layers) - design.other_layers, 1)))
         for name, network, inputs, outputs in (
@@ -110,11 +132,16 @@ class Policy:
 
     def save(self, path: FilePath) -> None:
         """In the earliest format that can hold it."""
-        details = {"rules": self.rules.to_dict(), "features": self.features, "provenance": self.provenance}
-        if (self.features, self.architecture) == ("ladder-1", "residual"):
+        details: dict[str, Any] = {
+            "rules": self.rules.to_dict(),
+            "features": self.features,
+            "provenance": self.provenance,
+        }
+        if (self.features, self.architecture) == ("ladder-1", "residual") and not self.sound_bids:
             write_tensors(path, "policy", 1, self.tensors(), details)
         else:
-            write_tensors(path, "policy", 2, self.tensors(), details | {"architecture": self.architecture})
+            details |= {"architecture": self.architecture, "covers": self.covers, "sound_bids": self.sound_bids}
+            write_tensors(path, "policy", 2, self.tensors(), details)
 
     @classmethod
     def load(cls, path: FilePath) -> "Policy":
@@ -129,16 +156,27 @@ class Policy:
         try:
             if stored.kind == "policy":
                 rules = Rules.from_dict(details["rules"])
-                return cls.from_tensors(rules, tensors, dict(details["provenance"]), features, architecture)
-            config = details["config"]
-            own_critic = ("model.critic.",) if config["network"].get("critic", "residual") != "residual" else ()
-            model = {name.removeprefix("model."): t for name, t in tensors.items() if not name.startswith(own_critic)}
-            view = get_view(features, Rules.from_dict(config["rules"]))
-            policy = cls.from_training(view, architecture, bool(config["reward"]["see_score"]), model)
-            policy.provenance = {"config": config, "updates": int(tensors["counts"][0])}
+                policy = cls.from_tensors(rules, tensors, dict(details["provenance"]), features, architecture)
+            else:
+                policy = cls._from_checkpoint(tensors, details["config"], features, architecture)
+            policy.covers, policy.sound_bids = (
+                check_coverage(details.get("covers", {})),
+                details.get("sound_bids") is True,
+            )
+            if policy.covers and (features, architecture) != ("canonical", "residual"):
+                raise ValueError("only a residual network on the canonical view covers other rules")
             return policy
         except (KeyError, TypeError, ValueError, AttributeError, IndexError) as error:
             raise SpadesError(f"{path} is damaged: {'no ' if isinstance(error, KeyError) else ''}{error}") from None
+
+    @classmethod
+    def _from_checkpoint(cls, tensors: Tensors, config: Any, features: str, architecture: str) -> "Policy":
+        own_critic = ("model.critic.",) if config["network"].get("critic", "residual") != "residual" else ()
+        model = {name.removeprefix("model."): t for name, t in tensors.items() if not name.startswith(own_critic)}
+        view = get_view(features, Rules.from_dict(config["rules"]))
+        policy = cls.from_training(view, architecture, bool(config["reward"]["see_score"]), model)
+        policy.provenance = {"config": config, "updates": int(tensors["counts"][0])}
+        return policy
 
 
 def _layers(tensors: Tensors, network: str) -> Layers:

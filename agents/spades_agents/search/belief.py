@@ -10,7 +10,7 @@ from spades_env.compiled.jit import kernel
 from spades_env.core.cards import STRENGTHS
 from spades_env.core.redeal import EVEN_ODDS, redeal_games
 from spades_env.core.state import take_games
-from spades_env.views.canonical.choices import view_action
+from spades_env.views.canonical.choices import card_action
 from spades_env.views.canonical.features import STEPS
 
 DOUBT = 0.03
@@ -21,7 +21,7 @@ DOUBT = 0.03
 def _locate_cards(views: np.ndarray, slots: np.ndarray, places: np.ndarray) -> None:
     """Writes where each unplayed card lies among the belief's outputs."""
     for card in range(STRENGTHS):
-        places[card] = view_action(views[0].table, slots, 0, card) if has(views[0].table.live, card) else 0
+        places[card] = card_action(views[0].table, slots, card) if has(views[0].table.live, card) else 0
 
 
 def holder_odds(policy: AnyPolicy, view: np.ndarray) -> np.ndarray:

@@ -4,10 +4,9 @@ import numpy as np
 
 from spades_env.compiled.bits import above, below, count, has, highest, length, lowest, suit_of, whole_suit
 from spades_env.compiled.jit import helper
-from spades_env.core.cards import CARDS, SPADES, SUIT_SIZE
+from spades_env.core.cards import SPADES, SUIT_SIZE
 from spades_env.core.engine import legal_moves
 from spades_env.core.hidden import unseen_cards
-from spades_env.core.moves import NIL, ZERO_BID, action_of
 from spades_env.core.state import PLAYING, Hand, Record
 
 EACH, LOWEST, HIGHEST = range(3)
@@ -88,8 +87,6 @@ def offered(table: Record, hand: Hand, runs: int) -> tuple[int, int]:
 
 
 @helper
-def view_action(table: Record, slots: np.ndarray, first_bid: int, move: int) -> int:
-    """A card's action is its slot and depth. The bids follow, in the order of the raw actions."""
-    if move < NIL:
-        return int(SUIT_SIZE * slots[suit_of(move)] + depth(ladder(table), move))
-    return first_bid - CARDS + (int(table.rules.added_action) if move == ZERO_BID else action_of(table.rules, move))
+def card_action(table: Record, slots: np.ndarray, card: int) -> int:
+    """Its slot and depth."""
+    return int(SUIT_SIZE * slots[suit_of(card)] + depth(ladder(table), card))

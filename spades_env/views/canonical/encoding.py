@@ -9,7 +9,7 @@ from spades_env.core.bidding import seat_after
 from spades_env.core.engine import hand_of
 from spades_env.core.hidden import MOVER
 from spades_env.core.moves import action_of, move_of
-from spades_env.views.canonical.choices import offered, sort_suits, stand_in, view_action
+from spades_env.views.canonical.choices import card_action, offered, sort_suits, stand_in
 from spades_env.views.canonical.facts import note_facts
 from spades_env.views.canonical.features import Ramps, write_features
 
@@ -22,7 +22,7 @@ def encode(
     rows: np.ndarray,
     seat: int,
     runs: int,
-    first_bid: int,
+    bid_actions: np.ndarray,
     ramps: Ramps,
     facts: np.ndarray,
     numbers: np.ndarray,
@@ -45,7 +45,7 @@ def encode(
         while choices:
             move = first + lowest(choices)
             choices &= choices - 1
-            action = np.uint64(view_action(table, order, first_bid, move))
+            action = np.uint64(bid_actions[move] if first else card_action(table, order, move))
             mask[action], raw_actions[index, action] = 1, action_of(table.rules, move)
         prefetch(games, rows[min(index + 2, len(rows) - 1)])
         write_features(ramps, numbers, observations[index])
@@ -82,4 +82,4 @@ def write_other_hands(games: np.ndarray, slots: np.ndarray, out: np.ndarray) -> 
             while cards:
                 card = lowest(cards)
                 cards &= cards - 1
-                out[row, other, view_action(game.table, slots[row], 0, card)] = 1 + has(game.twins[seat], card)
+                out[row, other, card_action(game.table, slots[row], card)] = 1 + has(game.twins[seat], card)

@@ -13,7 +13,22 @@ from spades_env.core.engine import winners
 from spades_env.core.hidden import bid_shows_spades, known_with_partner, played_by, unseen_cards
 from spades_env.core.rules import MAX_PLAYERS
 from spades_env.core.scoring import bid_nil, contract, contract_points, nil_stake, on_nil, team_of, tricks_needed
-from spades_env.core.state import BIDDING, BLIND_CHOICE, FREE, NO_BID, PASSING, PLAYING, SCORED, Hand, Record
+from spades_env.core.state import (
+    ALWAYS,
+    BIDDING,
+    BLIND_CHOICE,
+    FREE,
+    MIRROR,
+    NEVER,
+    NO_BID,
+    PASSING,
+    PLAYING,
+    SCORED,
+    SUICIDE,
+    WHIZ,
+    Hand,
+    Record,
+)
 from spades_env.views.canonical.choices import depth, ladder
 
 LOW_RUNGS = 6
@@ -28,6 +43,13 @@ SINGLE = (
     *("blind_choice", "bidding", "tricks_left", "free_tricks", "broken", "tiebreak", "trick_size", "spades_led"),
     *("trumped", "best_depth", "can_win", "can_duck", "waiting", "to_pass", "hands_left"),
 )
+OF_RULES = (
+    *("break_spades", "nil", "nil_tricks_count", "last_twin_wins", "tricks", "blind_deficit", "nil_bonus"),
+    *("blind_nil_bonus", "blind_bonus", "bag_limit", "bag_penalty", "bag_cost", "set_points", "overtrick_points"),
+    *("opener_right", "blind_never", "blind_always", "blind_first", "blind_numbers", "cap_contract", "zero_bid"),
+    *("whiz", "mirror", "suicide", "ten_for_200", "promoted", "boston_bonus", "blind_nil_pass", "nil_trick_points"),
+    *("double_nil", "minimum_contract", "nil_pass"),
+)
 FACTS = np.dtype(
     [
         ("marks", "f4", (SUIT_COUNT, len(MARKS))),  # 1 + the depth of some choices, or 0 for none
@@ -37,6 +59,7 @@ FACTS = np.dtype(
         *((name, "f4", (MAX_PLAYERS - 1, SUIT_COUNT)) for name in BY_OTHER_SEAT_AND_SLOT),
         *((name, "f4", (MAX_PLAYERS,)) for name in BY_SEAT + BY_TEAM),
         *((name, "f4") for name in SINGLE),
+        *((f"rule_{name}", "f4") for name in OF_RULES),
     ]
 )
 
@@ -166,6 +189,28 @@ def _note_house_rules(game: Record, observer: int, slots: np.ndarray, facts: Rec
 
 
 @helper
+def _note_rules(rules: Record, facts: Record) -> None:
+    """From the game's own rules, so that one batch may mix them."""
+    facts.rule_break_spades, facts.rule_nil = rules.break_spades, rules.nil
+    facts.rule_nil_tricks_count, facts.rule_last_twin_wins = rules.nil_tricks_count, rules.last_twin_wins
+    facts.rule_tricks, facts.rule_promoted = rules.tricks, rules.promoted
+    facts.rule_opener_right = rules.opener_step != 1
+    facts.rule_blind_never, facts.rule_blind_always = rules.blind == NEVER, rules.blind == ALWAYS
+    facts.rule_blind_first, facts.rule_blind_numbers = rules.blind_first, rules.blind_numbers
+    facts.rule_blind_deficit, facts.rule_blind_bonus = rules.blind_deficit, rules.blind_bonus
+    facts.rule_nil_bonus, facts.rule_blind_nil_bonus = rules.nil_bonus, rules.blind_nil_bonus
+    facts.rule_double_nil, facts.rule_nil_trick_points = rules.double_nil, rules.nil_trick_points
+    facts.rule_nil_pass, facts.rule_blind_nil_pass = rules.nil_pass, rules.blind_nil_pass
+    facts.rule_bag_limit, facts.rule_bag_penalty = rules.bag_limit, rules.bag_penalty
+    facts.rule_bag_cost = np.uint32(rules.bag_penalty) // np.uint32(rules.bag_limit)
+    facts.rule_set_points, facts.rule_overtrick_points = rules.set_points, rules.overtrick_points
+    facts.rule_ten_for_200, facts.rule_boston_bonus = rules.ten_for_200, rules.boston_bonus
+    facts.rule_cap_contract, facts.rule_zero_bid = rules.cap_contract, rules.zero_bid
+    facts.rule_minimum_contract, facts.rule_suicide = rules.minimum_contract, rules.bidding == SUICIDE
+    facts.rule_whiz, facts.rule_mirror = rules.bidding == WHIZ, rules.bidding == MIRROR
+
+
+@helper
 def note_facts(game: Record, observer: int, hand: Hand, cards: int, slots: np.ndarray, facts: Record) -> None:
     """Fills a record that is all zeros. `cards` are those that the observer is offered now."""
     table = game.table
@@ -175,6 +220,7 @@ def note_facts(game: Record, observer: int, hand: Hand, cards: int, slots: np.nd
     _note_seats(table, observer, facts)
     _note_teams(table, observer, facts)
     _note_house_rules(game, observer, slots, facts)
+    _note_rules(table.rules, facts)
     facts.waiting = observer != table.turn or table.phase == SCORED
     facts.blind_choice = table.phase == BLIND_CHOICE
     facts.bidding = table.phase == BIDDING

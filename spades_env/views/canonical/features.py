@@ -14,7 +14,7 @@ from spades_env.compiled.jit import helper
 from spades_env.compiled.vectors import LANES, RAMP_RUN, write_ramps
 from spades_env.core.cards import MAX_SPADES, SPADES, SUIT_COUNT, SUIT_SIZE
 from spades_env.core.rules import MAX_PASS, Rules
-from spades_env.views.canonical.facts import LOW_RUNGS, MARKS
+from spades_env.views.canonical.facts import LOW_RUNGS, MARKS, OF_RULES
 
 STEPS = 64
 MARK_SCALE = 32
@@ -96,6 +96,30 @@ def house_table(rules: Rules) -> RampTable:
         "spades_owed": (entries(rules.players)[1:], (0, 1, 7)),
         "hands_left": (entries(), (6, 2, 1)),
     }
+
+
+def rule_features() -> list[Feature]:
+    """Each rises as an option leaves its value under `standard`, where all are therefore 0."""
+    amounts = {
+        **dict.fromkeys(("blind_deficit", "nil_bonus", "blind_bonus", "bag_penalty"), (100, 0, 200)),
+        "blind_nil_bonus": (200, 0, 400),
+        "bag_limit": (10, 0, 20),
+        "bag_cost": (10, 0, 30),
+        "set_points": (-10, -20, 0),
+        "overtrick_points": (1, -1, 10),
+        "nil_trick_points": (0, -10, 10),
+    }
+    knots: dict[str, Sequence[int]] = dict.fromkeys(OF_RULES, (0, 1))
+    knots |= dict.fromkeys(("break_spades", "nil", "nil_tricks_count", "last_twin_wins"), (1, 0))
+    knots |= {"tricks": (13, 10), "promoted": (0, 4), "boston_bonus": (0, 200), "blind_nil_pass": (0, 1, MAX_PASS)}
+    knots |= {"double_nil": (0, 1, 2), "minimum_contract": (0, 4, 7), "nil_pass": (0, 1, MAX_PASS)}
+    knots |= {name: (usual, low) for name, (usual, low, _) in amounts.items()} | {"overtrick_points": (1, -1, -10)}
+    above = {name: (usual, high) for name, (usual, _, high) in amounts.items()}
+    return [
+        feature
+        for table in (knots, above)
+        for feature in list_features({f"rule_{name}": (entries(), values) for name, values in table.items()})
+    ]
 
 
 def list_features(table: RampTable, multiple: int = 1) -> list[Feature]:

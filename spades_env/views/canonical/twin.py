@@ -12,6 +12,7 @@ from spades_env.core.cards import FACE_NAMES, MAX_SPADES, SIDE_CARDS, SPADES, SU
 from spades_env.core.rules import MAX_PASS
 from spades_env.core.scoring import BIG_CONTRACT, BIG_CONTRACT_BONUS, TRICK_POINTS
 from spades_env.core.state import engine_cards
+from spades_env.game import Game
 from spades_env.views import raw
 from spades_env.views.canonical.choices import LOWEST
 from spades_env.views.canonical.facts import FAR, LOW_RUNGS
@@ -193,7 +194,10 @@ class Twin:
             size += places[name].size
         source = [places[fact][entry] if fact in facts else 0 for fact, entry, _, _ in self._view.features]
         numbers, ramps = joined([self._trick_size * 0, *facts.values()])[source], self._view.ramps
-        return ((numbers - ramps.low) * ramps.gain).at_least(0).at_most(STEPS).floor() / STEPS
+        found = ((numbers - ramps.low) * ramps.gain).at_least(0).at_most(STEPS).floor() / STEPS
+        # The features of the rules are the same in every position.
+        fixed = np.array([feature.fact.startswith("rule_") for feature in self._view.features])
+        return found * ~fixed + self._view.observe(Game(self._rules, seed=0).packed).observation[0] * fixed
 
     def raw_scores(self, scores: Value) -> tuple[Value, Value]:
         """For each raw action: its score if it is offered, and whether it is."""

@@ -8,6 +8,7 @@ import click
 
 from spades_agents import hard_tier, play_match
 from spades_agents.neural.bot import NeuralBot
+from spades_agents.neural.coverage import gap_in
 from spades_agents.neural.policy import Policy
 from spades_env import Rules, SpadesError
 from spades_env.files import check_output
@@ -65,6 +66,8 @@ def export(run: str, out: Path | None, as_hard: bool, reset_hard: bool, rules: s
         raise SpadesError(f"--out must end in .safetensors or .onnx, not {out.name}")
     source = hard_tier.policy_path(run, wanted)
     policy = hard_tier.open_policy(source)
+    if isinstance(policy, Policy) and was_given("rules") and not gap_in(policy.covers, policy.rules, wanted):
+        policy = policy.under(wanted)
     if was_given("rules") and policy.rules != wanted:
         warn(f"--rules is not used, since {os.fspath(source)} has rules of its own ({policy.rules.name})")
     if out:

@@ -16,9 +16,9 @@ from spades_train.networks.checks import check_outputs, sample_games
 from spades_train.networks.replica import Acting, frozen_copy
 
 
-def new_exporter(view: View) -> Any:
+def new_exporter(view: View, sound_bids: bool = False) -> Any:
     import_extra("onnxscript", "onnx")
-    return import_extra("spades_train.export.onnx_file", "onnx").Exporter(view)
+    return import_extra("spades_train.export.onnx_file", "onnx").Exporter(view, sound_bids)
 
 
 def export_module(module: nn.Module, path: FilePath, rules: RulesLike = "standard", view: str = "canonical") -> Path:
@@ -36,4 +36,5 @@ def export_module(module: nn.Module, path: FilePath, rules: RulesLike = "standar
 
 
 def export_onnx(policy: Policy, path: FilePath) -> None:
-    export_module(policy_module(policy), path, policy.rules, policy.features)
+    network = Acting(frozen_copy(policy_module(policy)), None).eval()
+    new_exporter(policy.view, policy.sound_bids).export(network).save(as_path(path))

@@ -12,6 +12,7 @@ from onnx import TensorProto, compose, helper, numpy_helper
 from torch import nn
 
 from spades_agents.neural.foreign_policy import ONNX_VERSION, OnnxPolicy
+from spades_agents.neural.sound_bids import PENALTY, bid_actions, unsound_bids
 from spades_env.compiled.graph import Graph, Value
 from spades_env.errors import SpadesError, fault
 from spades_env.views.canonical.twin import Twin
@@ -51,7 +52,7 @@ def _trace(network: Acting, view: View) -> onnx.ModelProto:
     return model
 
 
-def _wrap(network: onnx.ModelProto, view: View) -> onnx.ModelProto:
+def _wrap(network: onnx.ModelProto, view: View, sound_bids: bool) -> onnx.ModelProto:
     """Puts the view before the network, and the way back to raw actions after it."""
     graph, raw = Graph(), get_view("raw", view.rules)
     observation = Value(graph, "observation", (raw.size,))
@@ -61,6 +62,10 @@ def _wrap(network: onnx.ModelProto, view: View) -> onnx.ModelProto:
     graph.nodes += [helper.make_node("Identity", [features.name], [network.graph.input[0].name]), *network.graph.node]
     scores = Value(graph, network.graph.output[0].name, (view.actions,))
     scores, offered = twin.raw_scores(scores) if twin else (scores, mask)
+    if sound_bids:
+        to_actions = bid_actions(view.rules)[:, None] == np.arange(raw.actions)
+        penalties = unsound_bids(view.rules, observation, mask).reshape(1, -1) @ (PENALTY * to_actions)
+        scores = scores - penalties.reshape(-1)
     # However low the network's scores are, its best move must come out on top.
     best = offered.choose(scores, -1e30).max()
     scores = (scores - (best < REDUNDANT_SCORE / 2) * best).at_least(REDUNDANT_SCORE + 1)
@@ -84,7 +89,8 @@ def _wrap(network: onnx.ModelProto, view: View) -> onnx.ModelProto:
 class Exporter:
     """Tracing takes seconds, so a module that is still learning is traced once and only its weights are replaced."""
 
-    def __init__(self, view: View) -> None:
+    def __init__(self, view: View, sound_bids: bool) -> None:
+        self._sound_bids = sound_bids
         self._view, self._games = view, sample_games(view.rules, _CHECKED)
         self._model: onnx.ModelProto | None = None
 
@@ -97,7 +103,7 @@ class Exporter:
                     stored.CopyFrom(numpy_helper.from_array(weight.detach().numpy(), stored.name))
             if self._agrees(policy := OnnxPolicy(self._model.SerializeToString(), "the export"), network):
                 return policy
-        self._model = _wrap(_trace(network, self._view), self._view)
+        self._model = _wrap(_trace(network, self._view), self._view, self._sound_bids)
         try:
             agrees = self._agrees(policy := OnnxPolicy(self._model.SerializeToString(), "the export"), network)
         except SpadesError as error:
@@ -116,4 +122,5 @@ class Exporter:
         found = np.take_along_axis(policy.scores(*raw[:2]), seen.raw_action.astype(int) * seen.action_mask, axis=1)
         policy.scores(raw.observation[:1], raw.action_mask[:1])  # The size of the batch must be free.
         compared = seen.action_mask.view(bool) & (own > REDUNDANT_SCORE / 2)
+        found += PENALTY * self._sound_bids * (found < own - PENALTY / 2)
         return bool(np.allclose(found[compared], own[compared], rtol=0.01, atol=0.01))

@@ -58,11 +58,17 @@ def make_module(role: str, name: str, factory: Factory | None, spec: Spec) -> nn
 
 def sample_games(rules: Rules, count: int) -> np.ndarray:
     """Positions from all through a hand. The first is the opening of a game."""
-    games, bot = empty_games(rules, count), ScriptedBot("hard-scripted", rules, 0)
+    games = empty_games(rules, count)
     games["games"] = new_streams(0, count)
     kernels.start_games(games, *check_standing(rules, count, None, None), NOBODY)
-    moves = np.arange(count) * rules.players * rules.tricks // count
-    for move in range(moves[-1]):
+    return play_part(rules, games)
+
+
+def play_part(rules: Rules, games: np.ndarray) -> np.ndarray:
+    """Plays more of each hand than of the one before it, and none to its end."""
+    bot = ScriptedBot("hard-scripted", rules, 0)
+    moves = np.arange(len(games)) * rules.players * games["table"]["rules"]["tricks"] // len(games)
+    for move in range(moves.max()):
         make_moves(bot, games, np.flatnonzero(moves > move))
     return games
 

@@ -17,6 +17,7 @@ from spades_train.networks.built_in import POLICIES, Outlook, Residual, Stack
 from spades_train.networks.checks import Factory, Spec, check_module, make_module, runs_in_bfloat16, sample_games
 from spades_train.networks.replica import Acting, frozen_copy
 from spades_train.rollout.secrets import critic_features, judged_features
+from spades_train.rollout.variety import coverage, widest
 
 
 @contextmanager
@@ -41,8 +42,10 @@ class Model(nn.Module):
     def __init__(self, config: Config, policy: Factory | None = None, critic: Factory | None = None) -> None:
         super().__init__()
         self.rules, shape = config.resolved_rules(), config.network
-        self.view: View = get_view(shape.view, self.rules)
+        self.view: View = get_view(shape.view, widest(self.rules) if config.variety.house_rules else self.rules)
+        self._covers = coverage(self.rules) if config.variety.house_rules else {}
         self.architecture = shape.policy if shape.policy in POLICIES else None
+        self.sound_bids = shape.sound_bids
         self.has_state, self.allows_bfloat16 = False, True
         ladder, names = ladder_view(self.view), critic_features(self.view)
         if self.architecture:
@@ -82,7 +85,11 @@ class Model(nn.Module):
         """Only a built-in policy has this form."""
         own_critic = () if isinstance(self.critic, Stack) else ("critic.",)
         state = {name: array for name, array in arrays(self).items() if not name.startswith(own_critic)}
-        return Policy.from_training(self.view, str(self.architecture), self.shown is None, state)
+        policy = Policy.from_training(
+            get_view(self.view.name, self.rules), str(self.architecture), self.shown is None, state
+        )
+        policy.covers, policy.sound_bids = self._covers, self.sound_bids
+        return policy
 
     def player(self, weights: Tensors | None = None) -> AnyPolicy:
         """The policy as it is now, or with some earlier `weights`. Further training leaves it alone."""

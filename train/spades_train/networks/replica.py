@@ -80,9 +80,10 @@ class Replica:
         """The outputs for some rows, in float32. The module is in training mode if gradients are on."""
         return self._run(self.module, stored.take(rows, self._multiple, self._dtype))[: len(rows)].float()
 
-    def scores(self, view: View, observation: np.ndarray, stored: Rows, first: int) -> np.ndarray:
-        """A policy's, with gradients off, for an observation that is also stored from row `first` on."""
+    def scores(self, view: View, observation: np.ndarray, stored: Rows | None = None, first: int = 0) -> np.ndarray:
+        """A policy's, with gradients off, for an observation that may also be `stored` from row `first` on."""
         if self._multiple > 1:
+            stored = stored or Rows(observation, view.size)
             inputs = stored.take(np.arange(first, first + len(observation)), self._multiple, self._dtype)
         else:
             inputs = torch.from_numpy(observation)

@@ -2,9 +2,9 @@
 
 import time
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from functools import partial
+from functools import cached_property, partial
 from itertools import pairwise
 
 import numpy as np
@@ -14,29 +14,44 @@ from torch import Tensor
 from spades_agents.arena.deals import TALLY, tally_hands
 from spades_agents.arena.results import Style
 from spades_agents.base import Bot
-from spades_agents.neural.outlook import margins, standing_of, swing_scale
+from spades_agents.neural.outlook import standing_of
 from spades_agents.neural.policy import belief_size
 from spades_agents.neural.tensor_file import Tensors, section
+from spades_agents.seating import levels_of
 from spades_env.compiled.rng import new_streams
-from spades_env.core import chance, kernels
-from spades_env.core.state import NOBODY, empty_games
+from spades_env.core.state import NOBODY
 from spades_env.errors import SpadesError
+from spades_env.views.view import LadderView
 from spades_train.config import Config
+from spades_train.networks.built_in import ResidualPolicy
+from spades_train.networks.checks import play_part
+from spades_train.networks.integer import IntegerPolicy, multiplies_integers
 from spades_train.networks.model import Model, seeded
 from spades_train.networks.replica import Replica
 from spades_train.ppo.optimizer import Optimizer
 from spades_train.ppo.outlook_learner import OutlookLearner
-from spades_train.ppo.update import Minibatch, Objective, Worker, belief_gradients, ppo_gradients
-from spades_train.rollout.collect import Collector, Practice
+from spades_train.ppo.update import (
+    Gradients,
+    Minibatch,
+    Objective,
+    Worker,
+    belief_gradients,
+    ppo_gradients,
+    rival_gradients,
+)
+from spades_train.rollout.collect import Collector, Practice, Seating
 from spades_train.rollout.league import Pool
+from spades_train.rollout.rewards import Rewards
+from spades_train.rollout.rivals import Rivals, Scorer, rivals_of
+from spades_train.rollout.tables import Tables
+from spades_train.rollout.variety import odd_standings
 from spades_train.runtime.cluster import Cluster
 from spades_train.runtime.threads import Threads
 
 WARMUP_UPDATES = 5
+SAMPLE = 2048
 BELIEF_STRIDE = 5
 """The belief learns from decisions this far apart, since neighbours have nearly the same answers."""
-STALE_GAME_CHANCE = 0.01
-"""A game is dropped this often after a hand, so that rules under which it never ends cannot keep it for ever."""
 
 
 def pick_dtype(config: Config) -> torch.dtype:
@@ -66,9 +81,9 @@ class Learner:
         if config.precision == "bfloat16" and not model.allows_bfloat16:
             raise SpadesError("your network fails under bfloat16 autocast: set precision to auto or float32")
         self.updates = self.hands = 0
-        self.games = empty_games(self.rules, settings.hands)
-        self._standing = np.zeros((settings.hands, 2, self.rules.teams), np.int64)  # scores and bags
-        self._hands_played = np.zeros(settings.hands, np.int64)
+        self._tables = Tables(
+            self.rules, settings.hands, config.variety, np.random.default_rng([config.seed, cluster.rank])
+        )
         networks = {"policy": (model.policy, model.view.actions), "critic": (model.critic, self.rules.teams)}
         self._optimizer = Optimizer(networks, settings.weight_decay, dtype)
         self._belief_optimizer = Optimizer(
@@ -93,6 +108,10 @@ class Learner:
         """The policy is copying the teacher or, if it came from `init`, waiting for its critic."""
         return self.updates < self.config.ppo.imitation_updates
 
+    @property
+    def _compares(self) -> bool:
+        return self.config.method == "playouts" and not self.warming_up
+
     def update(self, progress: float) -> dict[str, float]:
         """Plays a hand of every game and learns from them. `progress` is the share of the budget spent."""
         config, seed = self.config, [self.config.seed, self.updates]
@@ -103,12 +122,18 @@ class Learner:
         entropy = config.ppo.entropy + (config.ppo.final_entropy - config.ppo.entropy) * progress
         with seeded(int(own.integers(2**63)), self.cluster.device):
             with self._phase("play"):
-                rewards = self._play(own)
+                rewards, rivals = self._play(own)
             with self._phase("outlook"):
                 steps = 12 if self.warming_up else 1
                 self._metrics["loss/outlook"] = float(self._outlook.learn(steps, 2e-3 * max(fade, 0.1), shared))
-            groups = self._learn(rewards, rate, entropy, own)
-            if self.model.architecture and config.ppo.belief_share > 0 and progress >= 1 - config.ppo.belief_share:
+            late = config.ppo.belief_share > 0 and progress >= 1 - config.ppo.belief_share
+            groups = self._minibatches(rewards, rivals, own)
+            objective = Objective(self.warming_up and self._teacher is not None, entropy, config.ppo)
+            if self._compares:
+                self._learn(groups, partial(rival_gradients, self.model, config), rate)
+            else:
+                self._learn(groups, partial(ppo_gradients, self.model, objective), rate)
+            if self.model.architecture and late:
                 self._learn_belief(groups[::2], 4e-3 * max(fade, 0.1))
         if self.model.has_state:
             self.cluster.level([buffer for buffer in self.model.buffers() if buffer.is_floating_point()])
@@ -120,70 +145,96 @@ class Learner:
             self._pool.take_snapshot(shared)
         return {**self._metrics, "schedule/learning_rate": rate, "schedule/entropy": entropy}
 
-    def _play(self, random: np.random.Generator) -> np.ndarray:
-        """Returns each game's rewards. Scores carry over to the next update."""
-        rules, games, size, table = self.rules, self.games, len(self.games), self.games["table"]
-        games["games"], streams = new_streams(int(random.integers(2**63)), 2 * size).reshape(2, size)
-        kernels.start_games(games, self._standing[:, 0].copy(), self._standing[:, 1].copy(), NOBODY)
-        table["hands_played"] = self._hands_played
-        before, shipped_before = standing_of(rules, games)[0], chance.win_chances(games) if rules.hand_limit else None
+    def _play(self, random: np.random.Generator) -> tuple[np.ndarray, list[np.ndarray | None]]:
+        """Returns each game's rewards, and any rivals that each worker played out."""
+        tables, games, size = self._tables, self._tables.games, len(self._tables.games)
+        streams = tables.deal(random)
+        outlook = [(weight.numpy(force=True), bias.numpy(force=True)) for weight, bias in self.model.outlook.layers()]
+        rewards = Rewards(self.rules, outlook, games, tables.own, self.config.reward.win_share)
+        before = standing_of(self.rules, games)[0]
         bots, seats = self._pool.seat(size, random)
+        whole = Seating(games, seats, levels_of(bots, seats), streams)
         if teacher := self._teacher if self.warming_up else None:
             teacher.reseed(int(random.integers(2**32)))
+        scorer = self._integer_scorer() if self._compares else None
 
-        def play(worker: Worker) -> None:
+        def play(worker: Worker) -> np.ndarray | None:
             worker.policy.refresh()
-            own = worker.games
-            worker.collector.play(games[own], bots, seats[own], streams[own], teacher or worker.policy)
+            worker.critic.refresh()
+            seating, collector = Seating(*(array[worker.games] for array in whole)), worker.collector
+            if not self._compares:
+                collector.play(
+                    seating, bots, collector.copying(teacher) if teacher else collector.sampling(worker.policy)
+                )
+                return None
+            view, draws = self.model.view, new_streams(int(seating.streams["state"][0]))
+            rivals = Rivals(
+                view, scorer or partial(worker.policy.scores, view), worker.critic, self.config.playouts, draws
+            )
+            collector.play(seating, bots, rivals)
+            return rivals.play_out(collector, seating, bots, rewards, worker.games.start)
 
-        self.threads.map(play, self._workers)
+        rivals = self.threads.map(play, self._workers)
         typical = (seats == NOBODY).all(axis=1) | (self.config.league.opponent is not None)
         for own, collector, *_ in self._workers:
             decisions = collector.decisions[: collector.size]
             typical[own][decisions["game"][decisions["practice"]]] = False
-        gained = self._outlook.observe(before, games, typical)
-        if shipped_before is not None:  # The outlook cannot see how many hands are left.
-            gained = (chance.win_chances(games) - shipped_before) / swing_scale(shipped_before)
-        share = self.config.reward.win_share
-        rewards = share * gained + (1 - share) * margins(rules, games) / 100
-
-        going = (table["winner"] == NOBODY) & (random.random(size) > STALE_GAME_CHANCE)
-        self._standing = np.stack([table["scores"], table["bags"]], axis=1)[:, :, : rules.teams] * going[:, None, None]
-        self._hands_played = table["hands_played"].astype(np.int64) * going
-        tallies = np.zeros((size, rules.teams), TALLY)
+        self._outlook.remember(before, games, typical & tables.own)
+        tables.carry_over(random)
+        tallies = np.zeros((size, self.rules.teams), TALLY)
         tally_hands(games, np.arange(size), tallies)
         style = Style.of(tallies[typical, 0] if self.config.league.opponent else tallies[typical])
         self._metrics.update({f"play/{name}": value for name, value in vars(style).items() if value is not None})
-        return rewards.astype(np.float32)
+        if self._compares:
+            self._metrics["play/rivals"] = sum(len(found) for found in rivals if found is not None) / size
+        return rewards.of(games, np.arange(size)), rivals
 
-    def _learn(
-        self, rewards: np.ndarray, rate: float, entropy: float, random: np.random.Generator
+    def _integer_scorer(self) -> Scorer | None:
+        """None where play-outs must run the network as it is."""
+        model, config = self.model, self.config
+        suits = isinstance(model.view, LadderView) and config.reward.see_score and config.precision == "auto"
+        if not (
+            isinstance(model.policy, ResidualPolicy) and suits and config.device == "cpu" and multiplies_integers()
+        ):
+            return None
+        return IntegerPolicy(model.view, model.policy, self._sample).scores
+
+    @cached_property
+    def _sample(self) -> Tensor:
+        """Positions of every kind that the run meets."""
+        random = np.random.default_rng(0)
+        tables = Tables(self.rules, SAMPLE, self.config.variety, random)
+        tables.standing[::2] = odd_standings(tables.games, self.rules.teams, random)[::2]
+        tables.deal(random)
+        return torch.from_numpy(self.model.view.observe(play_part(self.rules, tables.games)).observation)
+
+    def _minibatches(
+        self, rewards: np.ndarray, rivals: Sequence[np.ndarray | None], random: np.random.Generator
     ) -> Sequence[Sequence[Minibatch]]:
-        """One pass over the hands just played. Returns the minibatches, each in the threads' shares."""
-        settings = self.config.ppo
-        imitate = self.warming_up and self._teacher is not None
+        """The hands just played, with each minibatch in the threads' shares."""
         work = [
             [
-                Minibatch(worker, rows, rewards[worker.games], draws)
-                for rows in worker.collector.split(settings.minibatches)
+                Minibatch(worker, rows, rewards[worker.games], draws, rivals_of(found, rows))
+                for rows in worker.collector.split(self.config.ppo.minibatches)
             ]
-            for worker, draws in zip(self._workers, random.spawn(self.threads.size), strict=True)
+            for worker, found, draws in zip(self._workers, rivals, random.spawn(self.threads.size), strict=True)
         ]
-        groups = list(zip(*work, strict=True))
+        return list(zip(*work, strict=True))
+
+    def _learn(
+        self, groups: Sequence[Sequence[Minibatch]], gradients: Callable[[Minibatch], Gradients], rate: float
+    ) -> None:
         for batches in groups:
             with self._phase("gradients"):
-                found = self.threads.map(
-                    partial(ppo_gradients, self.model, Objective(imitate, entropy, settings)), batches
-                )
+                found = self.threads.map(gradients, batches)
             with self._phase("sync"):
                 mean = self.cluster.average([share.gradients for share in found])
-            if self.warming_up and not imitate:
+            if self.warming_up and self._teacher is None:
                 torch._foreach_zero_(mean[: len(self._workers[0].policy.parameters)])
             with self._phase("optimizer"):
-                self._optimizer.step(mean, rate, self.threads)
+                self._optimizer.step(mean, rate, self.threads, self.config.ppo.critic_rate_factor)
             for name, value in found[0].metrics.items():
-                self._metrics[name] += value / settings.minibatches
-        return groups
+                self._metrics[name] += value / len(groups)
 
     def _learn_belief(self, groups: Sequence[Sequence[Minibatch]], rate: float) -> None:
         with self._phase("belief"):
@@ -212,7 +263,9 @@ class Learner:
         state = {name: tensor.cpu().numpy() for name, tensor in tensors.items()}
         for index, weights in enumerate(self._pool.past):
             state |= {f"league.{index}.{name}": array for name, array in weights.items()}
-        state["standing"], state["hands_played"] = self.cluster.gather([self._standing, self._hands_played])
+        state["standing"], state["hands_played"] = self.cluster.gather(
+            [self._tables.standing, self._tables.hands_played]
+        )
         return state | {"counts": np.array([self.updates, self.hands, len(self._pool.past)])}
 
     def restore(self, state: Tensors) -> None:
@@ -225,7 +278,7 @@ class Learner:
         self._outlook.recall(section(state, "memory."))
         self.updates, self.hands, past = state["counts"].tolist()
         self._pool.past = [section(state, f"league.{index}.") for index in range(past)]
-        rows = np.arange(len(self.games)) + len(self.games) * self.cluster.rank
-        self._standing, self._hands_played = (
+        rows = np.arange(self.config.ppo.hands) + self.config.ppo.hands * self.cluster.rank
+        self._tables.standing, self._tables.hands_played = (
             state[name].take(rows, 0, mode="wrap") for name in ("standing", "hands_played")
         )

@@ -19,6 +19,14 @@ def clipped_loss(log_ratio: Tensor, advantages: Tensor, clip: float) -> Tensor:
     return -torch.minimum(ratio * advantages, ratio.clamp(1 - clip, 1 + clip) * advantages)
 
 
+def rival_loss(log_odds: Tensor, gains: Tensor, temperature: float) -> Tensor:
+    """For each row: the log loss of telling which of two moves did better, weighted by how much better.
+
+    It is least where the rival's log-odds have the sign of its mean gain.
+    """
+    return gains.abs() * torch.nn.functional.softplus(-gains.sign() * log_odds / temperature)
+
+
 def team_values(outputs: Tensor, teams: int) -> Tensor:
     """(rows, teams), from a critic that may give only the mover's value in a game of two teams."""
     return outputs if outputs.shape[1:] == (teams,) else torch.stack([outputs.flatten(), -outputs.flatten()], 1)

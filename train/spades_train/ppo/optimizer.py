@@ -60,7 +60,7 @@ class Optimizer:
         return momenta | adam_state(self._adam, self._others)
 
     @torch.no_grad()
-    def step(self, gradients: Sequence[Tensor], rate: float, threads: Threads) -> None:
+    def step(self, gradients: Sequence[Tensor], rate: float, threads: Threads, critic_factor: float = 1.0) -> None:
         """`gradients` follows the networks' trainable parameters."""
         named = dict(zip(self._parameters, gradients, strict=True))
 
@@ -70,7 +70,10 @@ class Optimizer:
             momentum.copy_(momentum.lerp(gradient, 1 - MOMENTUM).hardshrink(NEGLIGIBLE))
             direction = orthogonalise(gradient.lerp(momentum, MOMENTUM), self._dtype)
             # This scale gives the step about the size that Adam's would have at the same rate.
-            matrix.mul_(1 - rate * self._weight_decay).add_(direction, alpha=-rate * 0.2 * max(matrix.shape) ** 0.5)
+            own_rate = rate * (critic_factor if name.startswith("critic.") else 1)
+            matrix.mul_(1 - own_rate * self._weight_decay).add_(
+                direction, alpha=-own_rate * 0.2 * max(matrix.shape) ** 0.5
+            )
 
         threads.map(step_matrix, list(self._momenta))
         for name, parameter in self._others.items():

@@ -5,7 +5,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from spades_agents.neural.outlook import outlook_size, standing_of, swing_scale
+from spades_agents.neural.outlook import outlook_size, standing_of
 from spades_agents.neural.tensor_file import Tensors
 from spades_env.core.rules import Rules
 from spades_train.networks.built_in import Outlook
@@ -45,24 +45,19 @@ class OutlookLearner:
         self._stored.fill_(stored if size == self._size else kept)
 
     @torch.no_grad()
-    def _chances(self, standing: Tensor, winners: Tensor | None = None) -> Tensor:
+    def _chances(self, standing: Tensor, winners: Tensor) -> Tensor:
         chances = self._outlook(standing).softmax(1)
-        if winners is None:
-            return chances
         return torch.where(winners[:, None] < 0, chances, functional.one_hot(winners.clamp(min=0), self._rules.teams))
 
-    def observe(self, before: np.ndarray, games: np.ndarray, typical: np.ndarray) -> np.ndarray:
-        """The scaled change in each team's chance over hands that began at `before`. Remembers the `typical`."""
+    def remember(self, before: np.ndarray, games: np.ndarray, typical: np.ndarray) -> None:
+        """Keeps the `typical` of some scored hands, which began at `before`."""
         arrays = before, *standing_of(self._rules, games)
-        start, end, winners = (torch.from_numpy(array).to(self._cluster.device) for array in arrays)
         # Every process remembers the same hands, so that each can take the same steps alone.
         shared = self._cluster.gather([array[typical] for array in arrays])
         *standings, results = (torch.from_numpy(array[-self._size :]).to(self._cluster.device) for array in shared)
         places = (int(self._stored) + torch.arange(len(results), device=results.device)) % self._size
         self._standings[:, places], self._winners[places] = torch.stack(standings), results
         self._stored += len(results)
-        chances = self._chances(start).cpu().numpy()
-        return np.asarray((self._chances(end, winners).cpu().numpy() - chances) / swing_scale(chances))
 
     def learn(self, steps: int, rate: float, random: np.random.Generator) -> Tensor:
         """Returns the last step's loss. Every process must pass a generator in the same state."""

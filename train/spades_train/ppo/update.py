@@ -7,11 +7,11 @@ import torch
 from torch import Tensor
 
 from spades_agents.neural.policy import belief_size
-from spades_train.config import Ppo
+from spades_train.config import Config, Ppo
 from spades_train.networks.model import Model
 from spades_train.networks.replica import Replica
 from spades_train.ppo.advantages import lambda_returns
-from spades_train.ppo.losses import belief_loss, clipped_loss, log_probs_and_entropy, team_values
+from spades_train.ppo.losses import belief_loss, clipped_loss, log_probs_and_entropy, rival_loss, team_values
 from spades_train.ppo.thinning import thin
 from spades_train.rollout.collect import DECISION, Collector
 
@@ -31,6 +31,7 @@ class Minibatch(NamedTuple):
     rows: np.ndarray
     rewards: np.ndarray  # (the worker's games, teams)
     random: np.random.Generator
+    rivals: np.ndarray | None = None  # those of the rows, if the hands were played for `playouts`
 
 
 class Objective(NamedTuple):
@@ -61,19 +62,12 @@ def _take(decisions: np.ndarray, rows: np.ndarray) -> np.ndarray:
     return decisions.view(f"V{DECISION.itemsize}")[rows].view(DECISION)
 
 
-def ppo_gradients(model: Model, objective: Objective, batch: Minibatch) -> Gradients:
-    """The policy's gradients and then the critic's. Practice bids were not the policy's, and teach neither."""
-    (_, collector, policy, critic, _), rows, settings, teams = (
-        batch.worker,
-        batch.rows,
-        objective.settings,
-        model.rules.teams,
-    )
-    policy.refresh()
+def _critic_gradients(model: Model, settings: Ppo, batch: Minibatch) -> tuple[list[Tensor], np.ndarray, np.ndarray]:
+    """Also returns each decision's returns, and how far they are above the critic's values."""
+    (_, collector, _, critic, _), rows, teams = batch.worker, batch.rows, model.rules.teams
     critic.refresh()
     decisions = _take(collector.decisions, rows)
     made = ~decisions["practice"]
-    count = max(int(made.sum()), 1)
     with torch.no_grad():
         values = team_values(critic(collector.critic_inputs, rows), teams).cpu().contiguous().numpy()
     returns = np.empty_like(values)
@@ -82,8 +76,18 @@ def ppo_gradients(model: Model, objective: Objective, batch: Minibatch) -> Gradi
 
     kept, weights = thin(np.abs(errors[:, 0]), settings.keep_share, batch.random)
     predicted = team_values(critic(collector.critic_inputs, rows[kept]), teams)
-    targets, weight = _on(predicted, returns[kept], weights * made[kept] / np.float32(count))
-    critic_gradients = _gradients((predicted - targets).square().mean(1) @ weight, critic)
+    targets, weight = _on(predicted, returns[kept], weights * made[kept] / np.float32(max(int(made.sum()), 1)))
+    return _gradients((predicted - targets).square().mean(1) @ weight, critic), returns, errors
+
+
+def ppo_gradients(model: Model, objective: Objective, batch: Minibatch) -> Gradients:
+    """The policy's gradients and then the critic's. Practice bids were not the policy's, and teach neither."""
+    policy, rows, settings, teams = batch.worker.policy, batch.rows, objective.settings, model.rules.teams
+    policy.refresh()
+    critic_gradients, returns, errors = _critic_gradients(model, settings, batch)
+    decisions = _take(batch.worker.collector.decisions, rows)
+    made = ~decisions["practice"]
+    count = max(int(made.sum()), 1)
 
     def spread(column: np.ndarray) -> tuple[float, float]:
         mean = float(column[made].sum()) / count
@@ -129,6 +133,23 @@ def _policy_loss(
             shown |= {"policy/kl": change - log_ratio, "policy/clip_fraction": change.abs() > clip}
         metrics = dict(zip(shown, (torch.stack(list(shown.values())) @ weight).tolist(), strict=True))
     return (loss - objective.entropy * bonus * entropy) @ weight, metrics
+
+
+def rival_gradients(model: Model, config: Config, batch: Minibatch) -> Gradients:
+    """The policy's gradients, and then the critic's."""
+    (_, collector, policy, _, _), rivals = batch.worker, batch.rivals
+    assert rivals is not None
+    policy.refresh()
+    count, rivals = max(len(rivals), 1), rivals[rivals["gain"] != 0]
+    kept, weights = thin(np.abs(rivals["gain"]), config.playouts.keep_share, batch.random)
+    rivals = rivals[kept]
+    rows, places = np.unique(rivals["decision"], return_inverse=True)
+    scores = policy(collector.observations, rows)
+    made = collector.decisions["action"][rivals["decision"]]
+    pairs, gains = _on(scores, places * scores.shape[1] + np.stack([rivals["action"], made]), rivals["gain"] * weights)
+    loss = rival_loss(torch.sub(*scores.flatten()[pairs]), gains, config.playouts.temperature).sum() / count
+    gradients = _gradients(loss, policy) + _critic_gradients(model, config.ppo, batch)[0]
+    return Gradients(gradients, {"loss/rivals": loss.item() / max(float(gains.abs().sum()) / count, 1e-9)})
 
 
 def belief_gradients(model: Model, batch: Minibatch) -> Gradients:

@@ -1,6 +1,6 @@
 """Playing one hand of every game, and keeping each real decision of the learner's seats."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -9,12 +9,13 @@ import torch
 from spades_agents.base import Bot
 from spades_agents.neural.architectures import ladder_view
 from spades_agents.scripted.bot import play_scripted
-from spades_agents.seating import levels_of, make_moves
+from spades_agents.seating import make_moves
 from spades_env.compiled.bits import lowest
 from spades_env.compiled.jit import helper, kernel
 from spades_env.compiled.rng import draw_fraction
 from spades_env.core.engine import allows, hand_of, make_move, moves_open, random_move
 from spades_env.core.moves import BLIND_NIL, NIL, move_of
+from spades_env.core.rules import MAX_PASS
 from spades_env.core.scoring import team_of
 from spades_env.core.state import BIDDING, NOBODY, SCORED, Record, take_games
 from spades_env.views.canonical.choices import offered
@@ -29,6 +30,7 @@ DECISION = np.dtype(
         ("game", "i4"),
         ("team", "i4"),
         ("clock", "i4"),  # bids and cards so far
+        ("plays", "i4"),  # cards alone
         ("action", "i4"),
         ("log_prob", "f4"),
         ("is_bid", "?"),
@@ -93,7 +95,7 @@ def _act(
         game, stream, decision = seating.games[rows[index]], seating.streams[rows[index]], out[index]
         table = game.table
         decision.game, decision.team = rows[index], team_of(table.rules, table.turn)
-        decision.is_bid, decision.clock = table.phase <= BIDDING, table.plays
+        decision.is_bid, decision.clock, decision.plays = table.phase <= BIDDING, table.plays, table.plays
         for seat in range(table.rules.players):
             decision.clock += (table.bid[seat] >= 0) + table.passed[seat]
         _sample(scores[index], seen.action_mask[index], stream, decision)
@@ -112,12 +114,35 @@ def _act(
         make_move(game, move)
 
 
+def finish_hands(seating: Seating, bots: Sequence[Bot], runs: int, decide: Callable[[np.ndarray], None]) -> None:
+    """Plays every hand out. `decide` makes a move in each of the games in which the learner has a choice."""
+    asked = np.empty(len(seating.games), np.int64)
+    while True:
+        _reach_decisions(seating, runs, asked)
+        if (last := asked.max(initial=HAND_OVER)) == HAND_OVER:
+            return
+        for index in range(last + 1):
+            if len(rows := np.flatnonzero(asked == index)):
+                make_moves(bots[index], seating.games, rows)
+        if len(rows := np.flatnonzero(asked == NOBODY)):
+            decide(rows)
+
+
+def certain(actions: np.ndarray, size: int) -> np.ndarray:
+    """Scores from which only these actions can be sampled."""
+    return np.where(actions[:, None] == np.arange(size), np.float32(0), -np.inf)
+
+
+Chooser = Callable[[Seating, np.ndarray, Seen, int], np.ndarray]
+"""The scores to sample from, in some rows of the games, as they are `Seen`, and stored from some row on."""
+
+
 class Collector:
     """Owns the rows of one update, which the next overwrites. `critic_inputs` is features, then secrets."""
 
     def __init__(self, view: View, games: int, practice: Practice) -> None:
         rules, ladder, secrets = view.rules, ladder_view(view), secret_features(view)
-        rows = games * rules.players * (rules.tricks + 1 + max(rules.nil_pass, rules.blind_nil_pass))
+        rows = games * rules.players * (rules.tricks + 1 + MAX_PASS)
         stored = np.zeros((rows, ladder.size + len(secrets)), np.uint16)
         self.critic_inputs, self.features = Rows(stored, stored.shape[1]), Rows(stored, ladder.size)
         self.observations = (
@@ -131,33 +156,29 @@ class Collector:
         self._secrets = np.empty((games, len(secrets)), np.float32)
 
     @torch.no_grad()
-    def play(
-        self, games: np.ndarray, bots: Sequence[Bot], seats: np.ndarray, streams: np.ndarray, player: Replica | Bot
-    ) -> None:
-        """Plays every game's hand out. The learner's seats are played by its policy, or by a teacher."""
-        seating, asked = Seating(games, seats, levels_of(bots, seats), streams), np.empty(len(games), np.int64)
-        self.size = 0
-        while True:
-            _reach_decisions(seating, self._view.runs, asked)
-            if (last := asked.max()) == HAND_OVER:
-                return
-            for index in range(last + 1):
-                if len(rows := np.flatnonzero(asked == index)):
-                    make_moves(bots[index], games, rows)
-            if len(rows := np.flatnonzero(asked == NOBODY)):
-                self._decide(seating, rows, player)
+    def play(self, seating: Seating, bots: Sequence[Bot], choose: Chooser) -> None:
+        """Plays every game's hand out."""
 
-    def _decide(self, seating: Seating, rows: np.ndarray, player: Replica | Bot) -> None:
-        kept = slice(self.size, self.size + len(rows))
-        seen = self._store(seating, rows, kept)
-        if isinstance(player, Replica):
-            scores = player.scores(self._view, seen.observation, self.observations, kept.start)
-        else:
-            moves = make_moves(player, take_games(seating.games, rows), np.arange(len(rows)))
-            taught = self._view.from_raw(take_games(seating.games, rows), seen, moves)
-            scores = np.where(taught[:, None] == np.arange(self._view.actions), np.float32(0), -np.inf)
-        _act(seating, rows, scores, seen, self._practice, self.decisions[kept])
-        self.size = kept.stop
+        def decide(rows: np.ndarray) -> None:
+            kept = slice(self.size, self.size + len(rows))
+            seen = self._store(seating, rows, kept)
+            _act(seating, rows, choose(seating, rows, seen, kept.start), seen, self._practice, self.decisions[kept])
+            self.size = kept.stop
+
+        self.size = 0
+        finish_hands(seating, bots, self._view.runs, decide)
+
+    def sampling(self, policy: Replica) -> Chooser:
+        return lambda _seating, _rows, seen, first: policy.scores(
+            self._view, seen.observation, self.observations, first
+        )
+
+    def copying(self, teacher: Bot) -> Chooser:
+        def choose(seating: Seating, rows: np.ndarray, seen: Seen, _first: int) -> np.ndarray:
+            moves = make_moves(teacher, take_games(seating.games, rows), np.arange(len(rows)))
+            return certain(self._view.from_raw(take_games(seating.games, rows), seen, moves), self._view.actions)
+
+        return choose
 
     def _store(self, seating: Seating, rows: np.ndarray, kept: slice) -> Seen:
         games, part = seating.games, slice(len(rows))
@@ -170,6 +191,15 @@ class Collector:
         write_secrets(games, rows, ladder.slots, *seating[1:3], self._ramps, *self._work, self._secrets)
         self.critic_inputs.put(kept.start, self.features.columns, self._secrets[part])
         return seen
+
+    def for_critic(self, seating: Seating, rows: np.ndarray) -> Rows:
+        """The critic's inputs in some other games, which are not stored."""
+        ladder, secrets = (
+            self._ladder.observe(seating.games, rows=rows),
+            np.empty((len(rows), self._secrets.shape[1]), np.float32),
+        )
+        write_secrets(seating.games, rows, ladder.slots, *seating[1:3], self._ramps, *self._work, secrets)
+        return Rows(np.hstack([ladder.observation, secrets]), self.critic_inputs.columns)
 
     def split(self, parts: int) -> list[np.ndarray]:
         """The rows in groups of whole hands, each hand in order of play."""

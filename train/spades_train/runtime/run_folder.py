@@ -73,6 +73,8 @@ class RunFolder:
         path = self._checkpoints / f"update-{updates:010}.safetensors"
         details = {"config": config.model_dump(), "features": config.network.view, "seconds": checkpoint.seconds}
         details["architecture"] = None if own_network else config.network.policy
+        if not isinstance(policy, OnnxPolicy):
+            details |= {"covers": policy.covers, "sound_bids": policy.sound_bids}
         write_tensors(path, "checkpoint", CHECKPOINT_VERSION, checkpoint.state, details)
         if own_network:
             policy.save(path.with_suffix(".onnx"))

@@ -162,8 +162,8 @@ class Config(Section):
     updates: int | None = Field(default=None, ge=1, le=10**9)
     init: str | None = Field(default=None, min_length=1)
     """A policy to start from: `hard`, or an exported file."""
-    revive: bool = False
-    """With `init`: units of the policy that never fire start again."""
+    prune: bool = False
+    """With `init`: layers of the policy that all but never fire are left out."""
     method: Annotated[Literal["ppo", "playouts"], _AnyCase] = "ppo"
     device: Annotated[Literal["cpu", "cuda"], _AnyCase] = "cpu"
     precision: Annotated[Literal["auto", "bfloat16", "float32"], _AnyCase] = "auto"

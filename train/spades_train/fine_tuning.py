@@ -1,5 +1,7 @@
 """Starting a run from a trained policy, without undoing what that policy knows."""
 
+import dataclasses
+
 import torch
 
 from spades_agents.hard_tier import find_hard, open_policy, policy_path, shipped_for_table
@@ -11,14 +13,12 @@ from spades_env.errors import SpadesError
 from spades_env.views.canonical.features import STEPS
 from spades_env.views.view import View, fits_ladder
 from spades_train.config import Config
-from spades_train.networks.built_in import Residual, Stack, relu_layer, residual_layer
+from spades_train.networks.built_in import Stack, policy_module, relu_layer
 from spades_train.networks.checks import sample_games
 from spades_train.networks.model import Model
 from spades_train.rollout.secrets import judged_features
 
-REVIVAL_SAMPLE, RARE = 8000, 0.0005
-REVIVED_SPREAD = 0.03
-"""Of a revived unit's input. Trained ones have about twenty times as much, so the moves hardly change."""
+PRUNING_SAMPLE, IDLE = 4000, 0.001
 GENTLE = {"learning_rate": 5e-4, "entropy": 0.02, "final_entropy": 0.01}
 """The usual values suit a policy that has everything to learn, and would blur a trained one."""
 WHOLE_RETURNS = {"trace_decay": 1.0}
@@ -105,16 +105,16 @@ def start_from(model: Model, start: Policy) -> None:
     model.believes.fill_(bool(start.belief))
 
 
-@torch.no_grad()
-def revive_units(model: Model, seed: int) -> None:
-    """Gives small new weights to each unit of a residual policy that all but never fires."""
-    random, games = torch.Generator().manual_seed(seed), sample_games(model.rules, REVIVAL_SAMPLE)
-    hidden = torch.from_numpy(model.view.observe(games).observation)
-    if isinstance(network := model.policy, Residual):
-        for index, (weight, bias) in enumerate(network.layers()[:-1]):
-            hidden = hidden[:, -weight.shape[1] :]
-            dead = (relu_layer(hidden, weight, bias) > 0).float().mean(0) < RARE
-            fresh = torch.randn(int(dead.sum()), weight.shape[1], generator=random) * (hidden != 0).any(0)
-            fresh *= REVIVED_SPREAD / (hidden @ fresh.T).std(0)[:, None].clamp(min=1e-6)
-            weight[dead], bias[dead] = fresh, -fresh @ hidden.mean(0) - REVIVED_SPREAD / 2
-            hidden = (residual_layer if index else relu_layer)(hidden, weight, bias)
+def pruned(start: Policy) -> Policy:
+    """A residual policy without the layers in which next to no unit ever fires."""
+    if start.architecture != "residual":
+        return start
+    observation = torch.from_numpy(start.view.observe(sample_games(start.rules, PRUNING_SAMPLE)).observation)
+    first, *trunk, _ = policy_module(start).requires_grad_(False).layers()
+    hidden, kept = relu_layer(observation[:, -first[0].shape[1] :], *first), []
+    for layer, stored in zip(trunk, start.layers[1:-1], strict=True):
+        change = relu_layer(hidden, *layer)
+        if (change > 0).float().mean() >= IDLE:
+            hidden = hidden + change
+            kept.append(stored)
+    return dataclasses.replace(start, layers=[start.layers[0], *kept, start.layers[-1]])

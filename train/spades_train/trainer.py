@@ -23,7 +23,7 @@ from spades_env.files import FilePath
 from spades_train.callbacks import Callback, Outcome, Progress
 from spades_train.config import DEFAULT_MINUTES, Config
 from spades_train.export.modules import new_exporter
-from spades_train.fine_tuning import fine_tuning, revive_units, start_from, starting_policy
+from spades_train.fine_tuning import fine_tuning, pruned, start_from, starting_policy
 from spades_train.networks.checks import Factory, factory_name
 from spades_train.networks.model import Model, seeded
 from spades_train.ppo.learner import Learner
@@ -66,6 +66,7 @@ def train(
     if config.init and config.ppo.teacher != Config().ppo.teacher:
         print("spades: ppo.teacher is not used with init, which imitates nobody", file=sys.stderr)
     start = starting_policy(config.init, rules) if config.init else None
+    start = pruned(start) if start and config.prune else start
     return _run(fine_tuning(config, start) if start else config, folder, start, None, hooks)
 
 
@@ -114,8 +115,6 @@ def _run(config: Config, folder: RunFolder, start: Policy | None, saved: Checkpo
             model = Model(config, hooks.policy, hooks.critic)
         if start:
             start_from(model, start)
-            if config.revive:
-                revive_units(model, config.seed)
         imitating = config.init is None and (saved.state["counts"][0] if saved else 0) < config.ppo.imitation_updates
         teacher, opponent = (
             stack.enter_context(closing(load(name, model.rules, 0))) if name else None

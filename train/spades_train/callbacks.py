@@ -6,7 +6,8 @@ from pathlib import Path
 from typing import Any
 
 from spades_agents.hard_tier import open_policy
-from spades_agents.neural.bot import AnyPolicy, NeuralBot
+from spades_agents.neural.bot import NeuralBot
+from spades_agents.neural.foreign_policy import AnyPolicy
 
 
 @dataclass(frozen=True)

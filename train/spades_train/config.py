@@ -11,6 +11,7 @@ import numpy as np
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, field_validator, model_validator
 
 from spades_agents.neural.architectures import ARCHITECTURES
+from spades_agents.search.solver import MOST_TRICKS
 from spades_env.core.rules import PRESETS, Rules
 from spades_env.errors import SpadesError, brief, check_version, one_of, suggest
 from spades_env.files import FilePath, read_table
@@ -55,6 +56,8 @@ class Network(Section):
     view: Annotated[str, BeforeValidator(lambda name: one_of("view", name, VIEWS))] = "canonical"
     sound_bids: bool = False
     """The exported policy rules out bids that are wrong whatever the other hands hold. Training still tries them."""
+    endgame: int = Field(default=0, ge=0, le=MOST_TRICKS)
+    """The exported policy searches so many last tricks, on deals that its belief draws. Training does not."""
     width: int = Field(default=192, ge=16, le=2048)
     layers: int = Field(default=3, ge=1, le=12)
     critic_width: int = Field(default=160, ge=16, le=2048)
@@ -189,6 +192,8 @@ class Config(Section):
             raise ValueError("ppo.minibatches cannot exceed ppo.hands")
         if self.variety.house_rules and (self.network.view, self.network.policy) != ("canonical", "residual"):
             raise ValueError("variety.house_rules needs the residual policy on the canonical view")
+        if self.network.endgame and (self.network.policy not in ARCHITECTURES or not self.reward.see_score):
+            raise ValueError("network.endgame needs a built-in policy that sees the score")
         return self
 
     def resolved_rules(self) -> Rules:

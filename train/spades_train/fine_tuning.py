@@ -50,7 +50,8 @@ def fine_tuning(config: Config, start: Policy) -> Config:
         sizes = {name: max(size, asked.get(name, 0)) for name, size in sizes.items()}
     view = start.features if start.features != "ladder-1" or fits_ladder(config.resolved_rules()) else "canonical"
     view = "canonical" if config.variety.house_rules else view
-    network = {"policy": start.architecture, "view": view, "sound_bids": start.sound_bids} | asked | sizes
+    kept = {"sound_bids": start.sound_bids, "endgame": start.endgame * config.reward.see_score}
+    network = {"policy": start.architecture, "view": view} | kept | asked | sizes
     if network["policy"] != start.architecture or (network["view"] == "raw") != (view == "raw"):
         raise SpadesError(
             f"init is a {start.architecture} network on the {view} view; another can imitate it with ppo.teacher"

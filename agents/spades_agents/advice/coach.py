@@ -7,7 +7,8 @@ import numpy as np
 from tqdm import tqdm
 
 from spades_agents.base import MAX_DEALS
-from spades_agents.neural.bot import NeuralBot, softmax
+from spades_agents.neural.architectures import softmax
+from spades_agents.neural.bot import NeuralBot
 from spades_agents.registry import as_bot, policy_of
 from spades_agents.scripted.evaluation import evaluate_seat
 from spades_agents.search.belief import holder_odds
@@ -106,7 +107,7 @@ def advise(game: Game, bot: Any = "hard", deals: int | None = None, seed: int | 
     tried = stand_ins(view, legal.tolist(), coach.policy.runs)
     choices, choice_of, sharing = np.unique(tried, return_inverse=True, return_counts=True)
     chances = softmax(coach.scores(view)[0, choices].astype(float))
-    results = play_out(coach, view, choices, deals, holder_odds(coach.policy, view), streams)
+    results = play_out(coach.without_search(), view, choices, deals, holder_odds(coach.policy, view), streams)
     best, as_good = judge_moves(coach.policy, view, results, chances)
     values = np.stack([chances / sharing, results.win_chance.mean(axis=1), results.margin.mean(axis=1)], axis=1)
     names = game.rules.action_names

@@ -51,6 +51,11 @@ def _relu(values: np.ndarray) -> np.ndarray:
     return np.asarray(np.maximum(values, 0, out=values))
 
 
+def softmax(scores: np.ndarray) -> np.ndarray:
+    odds = np.exp(scores - scores.max(axis=-1, keepdims=True))
+    return np.asarray(odds / odds.sum(axis=-1, keepdims=True))
+
+
 def residual_shapes(inputs: int, width: int, layers: int, outputs: int) -> Shapes:
     return [(width, inputs), *[(width, width)] * (layers - 1), (outputs, width)]
 

@@ -7,9 +7,10 @@ from typing import Any
 import numpy as np
 
 from spades_agents.base import Bot
-from spades_agents.neural.foreign_policy import ForeignPolicy, FunctionPolicy, Scores
-from spades_agents.neural.policy import Policy
+from spades_agents.neural.architectures import softmax
+from spades_agents.neural.foreign_policy import AnyPolicy, FunctionPolicy, Scores
 from spades_agents.neural.sound_bids import PENALTY, bid_actions, unsound_bids
+from spades_agents.search.endgame import search_endgames
 from spades_env.compiled.jit import kernel
 from spades_env.compiled.rng import seed_sequence
 from spades_env.core.rules import RulesLike
@@ -23,8 +24,6 @@ BLOCK = 512
 """Positions go through the network this many at a time, which stays in the processor's cache."""
 COLDEST = 1e-30
 
-AnyPolicy = Policy | ForeignPolicy
-
 
 @kernel
 def _spread(scores: np.ndarray, masks: np.ndarray, raw_actions: np.ndarray, rows: np.ndarray, out: np.ndarray) -> None:
@@ -36,19 +35,21 @@ def _spread(scores: np.ndarray, masks: np.ndarray, raw_actions: np.ndarray, rows
                 out[rows[index], raw_actions[index, action]] = min(score, 1e30) if score > -1e30 else -1e30
 
 
-def softmax(scores: np.ndarray) -> np.ndarray:
-    odds = np.exp(scores - scores.max(axis=-1, keepdims=True))
-    return np.asarray(odds / odds.sum(axis=-1, keepdims=True))
-
-
 class NeuralBot(Bot):
     """Plays the policy's best move, or samples at a `temperature` above 0."""
 
     def __init__(self, name: str, policy: AnyPolicy, seed: int | None = None, temperature: float = 0.0) -> None:
         super().__init__(name, policy.rules)
         self.policy = policy
+        self.endgame = policy.endgame if policy.belief else 0
         self.temperature = real_number("temperature", temperature, 0, np.finfo(float).max.item())
         self.reseed(seed)
+
+    def without_search(self) -> "NeuralBot":
+        """The network's own best moves, which are quick enough for play-outs."""
+        bot = NeuralBot(self.name, self.policy)
+        bot.endgame = 0
+        return bot
 
     def reseed(self, seed: int | None) -> None:
         self._random = np.random.default_rng(seed_sequence(seed))
@@ -68,6 +69,8 @@ class NeuralBot(Bot):
             seen = get_view("raw", self.rules).observe(views, rows=bidding)
             unsound = unsound_bids(self.rules, seen.observation.T, seen.action_mask.T)
             scores[bidding[:, None], bid_actions(self.rules)] -= PENALTY * unsound.T
+        if self.endgame:
+            search_endgames(self.policy, self.endgame, views, scores)
         return scores
 
     def _tempered(self, views: np.ndarray) -> np.ndarray:

@@ -1,5 +1,6 @@
 """Policies that were made elsewhere: a function, or an ONNX file."""
 
+import base64
 import json
 import os
 import threading
@@ -7,10 +8,12 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
+import safetensors.numpy
+from safetensors import SafetensorError
 
 from spades_agents.base import BotError
 from spades_agents.neural.architectures import Layers
-from spades_agents.neural.policy import MAX_BYTES
+from spades_agents.neural.policy import MAX_BYTES, Policy, check_endgame, checked_belief
 from spades_env.core.rules import Rules
 from spades_env.errors import LaterVersionError, SpadesError, brief, check_version, fault, import_extra
 from spades_env.files import FilePath, read_file, write_file
@@ -23,14 +26,15 @@ _ONE_AT_A_TIME = threading.RLock()
 
 
 class ForeignPolicy:
-    """It has no outlook on the game and no belief, so search uses the shipped chance and deals evenly."""
+    """It has no outlook on the game, so search uses the shipped chance. With no belief, search deals evenly."""
 
-    sound_bids = False
+    sound_bids, endgame = False, 0
 
     def __init__(self, view: View) -> None:
         self.view, self.rules, self.runs = view, view.rules, view.runs
         self.outlook: Layers = []
         self.belief: Layers = []
+        self.belief_view = view
 
     def _run(self, observation: np.ndarray, action_mask: np.ndarray) -> Any:
         raise NotImplementedError
@@ -48,6 +52,9 @@ class ForeignPolicy:
         return scores
 
 
+AnyPolicy = Policy | ForeignPolicy
+
+
 class FunctionPolicy(ForeignPolicy):
     def __init__(self, view: View, function: Scores) -> None:
         super().__init__(view)
@@ -56,6 +63,14 @@ class FunctionPolicy(ForeignPolicy):
     def _run(self, observation: np.ndarray, action_mask: np.ndarray) -> Any:
         with _ONE_AT_A_TIME:  # The arena has threads, and the function may have state.
             return self._function(observation, action_mask)
+
+
+def search_metadata(policy: Policy) -> dict[str, str]:
+    """What a bot needs beside the graph, to search the last tricks as the policy does."""
+    if not (policy.endgame and policy.belief):
+        return {}
+    belief = {name: np.ascontiguousarray(t) for name, t in policy.tensors().items() if name.startswith("belief.")}
+    return {"endgame": str(policy.endgame), "belief": base64.b64encode(safetensors.numpy.save(belief)).decode()}
 
 
 class OnnxPolicy(ForeignPolicy):
@@ -76,12 +91,16 @@ class OnnxPolicy(ForeignPolicy):
         try:
             check_version(name, json.loads(metadata["format_version"]), ONNX_VERSION)
             super().__init__(get_view("raw", Rules.from_dict(json.loads(metadata["rules"]))))
-            self.runs = get_view(json.loads(metadata.get("view", '"ladder-1"')), self.rules).runs
+            inner = get_view(json.loads(metadata.get("view", '"ladder-1"')), self.rules)
+            self.runs, self.endgame = inner.runs, check_endgame(json.loads(metadata.get("endgame", "0")), self.rules)
+            if self.endgame:
+                tensors = safetensors.numpy.load(base64.b64decode(metadata["belief"]))
+                self.belief, self.belief_view = checked_belief(inner, tensors), inner
         except LaterVersionError:
             raise
         except KeyError:
             raise SpadesError(f"{name} is not a Spades policy: write one with spades_train.export_module") from None
-        except (ValueError, RecursionError) as error:
+        except (ValueError, RecursionError, SafetensorError) as error:
             raise SpadesError(f"{name} is damaged: {error}") from None
         inputs = {given.name: given.shape[1:] for given in self._session.get_inputs()}
         if inputs != {"observation": [self.view.size], "action_mask": [self.view.actions]}:

@@ -18,8 +18,9 @@ from spades_agents.neural.coverage import Coverage, check_coverage, gap_in
 from spades_agents.neural.layouts import belief_names, moved, policy_names
 from spades_agents.neural.outlook import outlook_size
 from spades_agents.neural.tensor_file import Tensors, read_tensors, write_tensors
+from spades_agents.search.solver import MOST_TRICKS, SEATS
 from spades_env.core.rules import Rules
-from spades_env.errors import LaterVersionError, SpadesError, brief
+from spades_env.errors import LaterVersionError, SpadesError, brief, whole_number
 from spades_env.files import FilePath
 from spades_env.views.canonical.features import STEPS
 from spades_env.views.view import VIEWS, View, get_view
@@ -36,6 +37,19 @@ class OwnNetworkError(SpadesError):
 
 def belief_size(view: View) -> int:
     return (view.rules.players - 1) * ladder_view(view).cards
+
+
+def checked_belief(view: View, tensors: Tensors) -> Layers:
+    if belief := _layers(tensors, "belief"):
+        inputs = len(residual_columns(ladder_view(view)))
+        _check("belief", belief, residual_shapes(inputs, belief[0][1].size, len(belief) - 1, belief_size(view)))
+    return belief
+
+
+def check_endgame(tricks: Any, rules: Rules) -> int:
+    if whole_number("endgame", tricks, 0, MOST_TRICKS) and (rules.players, rules.teams, rules.decks) != (SEATS, 2, 1):
+        raise SpadesError("endgame needs four players in two teams, and one deck")
+    return int(tricks)
 
 
 @dataclass(eq=False)
@@ -56,11 +70,13 @@ class Policy:
     """The other rules that it plays, through `under`."""
     sound_bids: bool = False
     """Whether a bid that is wrong whatever the other hands hold is ruled out."""
+    endgame: int = 0
+    """In so many last tricks, a bot checks the network's cards by solving deals that the belief draws."""
 
     def __post_init__(self) -> None:
         # Products are quickest with the transpose contiguous.
         self.layers = [(np.asfortranarray(weight), bias) for weight, bias in self.layers]
-        self.view = get_view(self.features, self.rules)
+        self.view = self.belief_view = get_view(self.features, self.rules)
         self.runs = self.view.runs
 
     def scores(self, observation: np.ndarray, action_mask: np.ndarray) -> np.ndarray:
@@ -83,6 +99,10 @@ class Policy:
             outlook=[],
         )
 
+    def extras(self) -> dict[str, Any]:
+        """What its file or checkpoint says of how it plays, beside the weights."""
+        return {"covers": self.covers, "sound_bids": self.sound_bids, "endgame": self.endgame}
+
     def tensors(self) -> Tensors:
         networks = {"policy": self.layers, "outlook": self.outlook, "belief": self.belief, "critic": self.critic}
         return {
@@ -102,19 +122,18 @@ class Policy:
         architecture: str = "residual",
     ) -> "Policy":
         view, design = get_view(features, rules), ARCHITECTURES[architecture]
-        layers, outlook, belief, critic = (_layers(tensors, name) for name in ("policy", "outlook", "belief", "critic"))
+        layers, outlook, critic = (_layers(tensors, name) for name in ("policy", "outlook", "critic"))
         if not layers or (not outlook and features == "ladder-1"):
             raise KeyError("outlook.0.weight" if layers else "policy.0.weight")
         _check("policy", layers, design.shapes(view, layers[0][1].size, max(len(layers) - design.other_layers, 1)))
         for name, network, inputs, outputs in (
             ("outlook", outlook, outlook_size(rules), 1),
-            ("belief", belief, len(residual_columns(ladder_view(view))), belief_size(view)),
             # Only the trainer knows how many inputs a critic should have.
             ("critic", critic, max(critic[0][0].shape[1:], default=0) if critic else 0, rules.teams),
         ):
             if network:
                 _check(name, network, residual_shapes(inputs, network[0][1].size, len(network) - 1, outputs))
-        return cls(rules, layers, outlook, belief, provenance, critic, features, architecture)
+        return cls(rules, layers, outlook, checked_belief(view, tensors), provenance, critic, features, architecture)
 
     @classmethod
     def from_training(cls, view: View, architecture: str, see_score: bool, model: Tensors) -> "Policy":
@@ -137,10 +156,10 @@ class Policy:
             "features": self.features,
             "provenance": self.provenance,
         }
-        if (self.features, self.architecture) == ("ladder-1", "residual") and not self.sound_bids:
+        if (self.features, self.architecture) == ("ladder-1", "residual") and not any(self.extras().values()):
             write_tensors(path, "policy", 1, self.tensors(), details)
         else:
-            details |= {"architecture": self.architecture, "covers": self.covers, "sound_bids": self.sound_bids}
+            details |= {"architecture": self.architecture, **self.extras()}
             write_tensors(path, "policy", 2, self.tensors(), details)
 
     @classmethod
@@ -159,10 +178,9 @@ class Policy:
                 policy = cls.from_tensors(rules, tensors, dict(details["provenance"]), features, architecture)
             else:
                 policy = cls._from_checkpoint(tensors, details["config"], features, architecture)
-            policy.covers, policy.sound_bids = (
-                check_coverage(details.get("covers", {})),
-                details.get("sound_bids") is True,
-            )
+            policy.covers = check_coverage(details.get("covers", {}))
+            policy.sound_bids = details.get("sound_bids") is True
+            policy.endgame = check_endgame(details.get("endgame", 0), policy.rules)
             if policy.covers and (features, architecture) != ("canonical", "residual"):
                 raise ValueError("only a residual network on the canonical view covers other rules")
             return policy

@@ -6,7 +6,9 @@ import time
 import numpy as np
 
 from spades_agents.base import MAX_DEALS, Bot
-from spades_agents.neural.bot import AnyPolicy, NeuralBot, softmax
+from spades_agents.neural.architectures import softmax
+from spades_agents.neural.bot import NeuralBot
+from spades_agents.neural.foreign_policy import AnyPolicy
 from spades_agents.neural.outlook import game_chances, swing_scale
 from spades_agents.search.belief import holder_odds
 from spades_agents.search.playouts import Playouts, play_out
@@ -98,6 +100,7 @@ class ExpertBot(Bot):
         self.policy = bot.policy
         self.probabilities = bot.probabilities
         self._bot = NeuralBot(bot.name, bot.policy)
+        self._player = bot.without_search()
         self.reseed(seed)
 
     def reseed(self, seed: int | None) -> None:
@@ -122,7 +125,7 @@ class ExpertBot(Bot):
         while True:
             round_started, played = time.perf_counter(), gains.shape[1]
             size = min(ROUND_DEALS if self.seconds else max(ROUND_DEALS, played // 2), self.deals - played)
-            results = play_out(self._bot, view, np.append(usual, rivals), size, odds, self._streams)
+            results = play_out(self._player, view, np.append(usual, rivals), size, odds, self._streams)
             worth = in_points(self.policy, view, results)
             gains = np.hstack([gains, worth[1:] - worth[0]])
             mean, spread = weigh_evidence(gains, log_odds, _share_played(self.policy, view))

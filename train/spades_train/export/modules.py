@@ -6,6 +6,7 @@ from typing import Any
 import torch
 from torch import nn
 
+from spades_agents.neural.foreign_policy import search_metadata
 from spades_agents.neural.policy import Policy
 from spades_env.core.rules import RulesLike
 from spades_env.errors import SpadesError, import_extra, instance
@@ -16,9 +17,9 @@ from spades_train.networks.checks import check_outputs, sample_games
 from spades_train.networks.replica import Acting, frozen_copy
 
 
-def new_exporter(view: View, sound_bids: bool = False) -> Any:
+def new_exporter(view: View, sound_bids: bool = False, metadata: dict[str, str] | None = None) -> Any:
     import_extra("onnxscript", "onnx")
-    return import_extra("spades_train.export.onnx_file", "onnx").Exporter(view, sound_bids)
+    return import_extra("spades_train.export.onnx_file", "onnx").Exporter(view, sound_bids, metadata or {})
 
 
 def export_module(module: nn.Module, path: FilePath, rules: RulesLike = "standard", view: str = "canonical") -> Path:
@@ -37,4 +38,4 @@ def export_module(module: nn.Module, path: FilePath, rules: RulesLike = "standar
 
 def export_onnx(policy: Policy, path: FilePath) -> None:
     network = Acting(frozen_copy(policy_module(policy)), None).eval()
-    new_exporter(policy.view, policy.sound_bids).export(network).save(as_path(path))
+    new_exporter(policy.view, policy.sound_bids, search_metadata(policy)).export(network).save(as_path(path))

@@ -52,7 +52,7 @@ def _trace(network: Acting, view: View) -> onnx.ModelProto:
     return model
 
 
-def _wrap(network: onnx.ModelProto, view: View, sound_bids: bool) -> onnx.ModelProto:
+def _wrap(network: onnx.ModelProto, view: View, sound_bids: bool, metadata: dict[str, str]) -> onnx.ModelProto:
     """Puts the view before the network, and the way back to raw actions after it."""
     graph, raw = Graph(), get_view("raw", view.rules)
     observation = Value(graph, "observation", (raw.size,))
@@ -82,15 +82,16 @@ def _wrap(network: onnx.ModelProto, view: View, sound_bids: bool) -> onnx.ModelP
     model = helper.make_model(whole, opset_imports=network.opset_import, ir_version=network.ir_version)
     model.functions.extend(network.functions)
     details = {"format_version": ONNX_VERSION, "rules": view.rules.to_dict(), "action_names": raw.action_names}
-    helper.set_model_props(model, {key: json.dumps(value) for key, value in (details | {"view": view.name}).items()})
+    details["view"] = view.name
+    helper.set_model_props(model, {key: json.dumps(value) for key, value in details.items()} | metadata)
     return model
 
 
 class Exporter:
     """Tracing takes seconds, so a module that is still learning is traced once and only its weights are replaced."""
 
-    def __init__(self, view: View, sound_bids: bool) -> None:
-        self._sound_bids = sound_bids
+    def __init__(self, view: View, sound_bids: bool, metadata: dict[str, str]) -> None:
+        self._sound_bids, self._metadata = sound_bids, metadata
         self._view, self._games = view, sample_games(view.rules, _CHECKED)
         self._model: onnx.ModelProto | None = None
 
@@ -103,7 +104,7 @@ class Exporter:
                     stored.CopyFrom(numpy_helper.from_array(weight.detach().numpy(), stored.name))
             if self._agrees(policy := OnnxPolicy(self._model.SerializeToString(), "the export"), network):
                 return policy
-        self._model = _wrap(_trace(network, self._view), self._view, self._sound_bids)
+        self._model = _wrap(_trace(network, self._view), self._view, self._sound_bids, self._metadata)
         try:
             agrees = self._agrees(policy := OnnxPolicy(self._model.SerializeToString(), "the export"), network)
         except SpadesError as error:

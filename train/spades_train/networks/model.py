@@ -7,9 +7,8 @@ import torch
 from torch import Tensor, nn
 
 from spades_agents.neural.architectures import ladder_view, residual_columns, residual_shapes, shown_columns
-from spades_agents.neural.bot import AnyPolicy
-from spades_agents.neural.foreign_policy import FunctionPolicy
-from spades_agents.neural.policy import Policy, belief_size
+from spades_agents.neural.foreign_policy import AnyPolicy, FunctionPolicy
+from spades_agents.neural.policy import Policy, belief_size, check_endgame
 from spades_agents.neural.tensor_file import Tensors
 from spades_env.views.view import View, get_view
 from spades_train.config import Config
@@ -45,7 +44,7 @@ class Model(nn.Module):
         self.view: View = get_view(shape.view, widest(self.rules) if config.variety.house_rules else self.rules)
         self._covers = coverage(self.rules) if config.variety.house_rules else {}
         self.architecture = shape.policy if shape.policy in POLICIES else None
-        self.sound_bids = shape.sound_bids
+        self.sound_bids, self._endgame = shape.sound_bids, check_endgame(shape.endgame, self.rules)
         self.has_state, self.allows_bfloat16 = False, True
         ladder, names = ladder_view(self.view), critic_features(self.view)
         if self.architecture:
@@ -88,7 +87,7 @@ class Model(nn.Module):
         policy = Policy.from_training(
             get_view(self.view.name, self.rules), str(self.architecture), self.shown is None, state
         )
-        policy.covers, policy.sound_bids = self._covers, self.sound_bids
+        policy.covers, policy.sound_bids, policy.endgame = self._covers, self.sound_bids, self._endgame
         return policy
 
     def player(self, weights: Tensors | None = None) -> AnyPolicy:

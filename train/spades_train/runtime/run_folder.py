@@ -74,7 +74,7 @@ class RunFolder:
         details = {"config": config.model_dump(), "features": config.network.view, "seconds": checkpoint.seconds}
         details["architecture"] = None if own_network else config.network.policy
         if not isinstance(policy, OnnxPolicy):
-            details |= {"covers": policy.covers, "sound_bids": policy.sound_bids}
+            details |= policy.extras()
         write_tensors(path, "checkpoint", CHECKPOINT_VERSION, checkpoint.state, details)
         if own_network:
             policy.save(path.with_suffix(".onnx"))

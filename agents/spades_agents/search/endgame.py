@@ -1,0 +1,110 @@
+"""Checking a policy's cards in the last tricks, by solving deals that its belief draws."""
+
+import numpy as np
+
+from spades_agents.neural.foreign_policy import AnyPolicy
+from spades_agents.neural.outlook import game_chances, swing_scale
+from spades_agents.search.belief import believed_odds
+from spades_agents.search.solver import Work, new_work, solve, value_outcomes
+from spades_env.compiled.jit import helper, kernel
+from spades_env.core.moves import move_of
+from spades_env.core.redeal import redeal
+from spades_env.core.state import PLAYING, take_games
+
+BLOCK = 512
+WIN_SHARE = 0.85
+MOST_CARDS = 3
+QUICK_TRICKS, QUICK_REACH, SLOW_REACH = 4, 9.0, 3.0
+"""Cards within this much log-odds of the favourite are tried. Each trick more makes solving five times as slow."""
+LEAST_DEALS, MOST_DEALS = 3, 32
+POINTS = 1.0
+"""A card that gains this much in the solved deals rises by one in log-odds."""
+SURPRISE = 15.0
+"""An imagined deal that differs by so many points keeps a short run of equal results from looking certain."""
+
+TRIAL = np.dtype(
+    [("action", "i8"), ("log_odds", "f8"), ("gains", "f8"), ("squares", "f8"), ("deals", "i8"), ("open", "?")]
+)
+
+
+@kernel
+def _pick_cards(views: np.ndarray, tricks: int, scores: np.ndarray, rows: np.ndarray, trials: np.ndarray) -> int:
+    """Writes the rows that are worth a search, with their cards from the favourite down, and returns how many."""
+    found = 0
+    for row in range(len(views)):
+        table, own, cards = views[row].table, scores[row], trials[found]
+        if table.phase != PLAYING or table.tricks_left > tricks:
+            continue
+        reach = QUICK_REACH if table.tricks_left <= QUICK_TRICKS else SLOW_REACH
+        for place in range(MOST_CARDS):
+            best = -1
+            for action in range(len(own)):
+                new = own[action] > -np.inf
+                for earlier in range(place):
+                    new &= cards[earlier].action != action
+                best = action if new and (best < 0 or own[action] > own[best]) else best
+            cards[place].action = best
+            cards[place].log_odds = own[best] - own[cards[0].action]
+            cards[place].open = best >= 0 and cards[place].log_odds > -reach
+        rows[found] = row
+        found += cards[1].open
+    return found
+
+
+@helper
+def _close_rivals(rivals: np.ndarray) -> bool:
+    """Drops those that trail the favourite by a standard error. True if none is left, or one that leads by two."""
+    left, leads = 0, False
+    for rival in rivals:
+        if rival.open:
+            lead = rival.gains + rival.deals * POINTS * rival.log_odds
+            error = np.sqrt(rival.squares - rival.gains**2 / rival.deals + SURPRISE**2)
+            rival.open = lead > -error
+            left += rival.open
+            leads |= lead > 2 * error
+    return left == 0 or (left == 1 and leads)
+
+
+@kernel
+def _race(
+    views: np.ndarray,
+    odds: np.ndarray,
+    per_win: np.ndarray,
+    trials: np.ndarray,
+    work: Work,
+    dealt: np.ndarray,
+    out: np.ndarray,
+) -> None:
+    """Writes what each card adds to its log-odds. The position seeds the deals, so it always gets one answer."""
+    for row in range(len(views)):
+        view, favourite, rivals, game = views[row], trials[row, 0], trials[row, 1:], dealt[0]
+        value_outcomes(views, row, per_win[row], 1 - WIN_SHARE, work)
+        for deal in range(MOST_DEALS):
+            dealt[0] = view
+            game.deals.state = (view.table.live ^ view.cards[view.table.turn] << 1) * MOST_DEALS + deal
+            if not redeal(game, view.table.turn, odds[row], game.deals):
+                break
+            usual = solve(game, move_of(view.table.rules, favourite.action), row + 1, work)
+            for rival in rivals:
+                if rival.open:
+                    gain = solve(game, move_of(view.table.rules, rival.action), row + 1, work) - usual
+                    rival.gains += gain
+                    rival.squares += gain**2
+                    rival.deals += 1
+            if deal + 1 >= LEAST_DEALS and _close_rivals(rivals):
+                break
+        for rival in rivals:
+            if rival.deals:
+                out[row, rival.action] += rival.gains / rival.deals / POINTS
+
+
+def search_endgames(policy: AnyPolicy, tricks: int, views: np.ndarray, scores: np.ndarray) -> None:
+    """In views with no more than so many tricks left, moves the (views, raw actions) scores by what solving finds."""
+    rows, trials = np.empty(len(views), np.int64), np.zeros((len(views), MOST_CARDS), TRIAL)
+    rows = rows[: _pick_cards(views, tricks, scores, rows, trials)]
+    for start in range(0, len(rows), BLOCK):
+        late = take_games(views, block := rows[start : start + BLOCK])
+        per_win = WIN_SHARE * 100 / swing_scale(game_chances([], policy.rules, late))[:, 0]
+        found = scores[block]
+        _race(late, believed_odds(policy, late), per_win, trials[start:], new_work(), take_games(late, [0]), found)
+        scores[block] = found

@@ -3,6 +3,7 @@
 from pathlib import Path
 
 import footprint
+import moves
 import simulator
 import training
 from matplotlib.figure import Figure
@@ -23,5 +24,6 @@ def draw_chart(rates: dict[str, float], path: Path) -> None:
 
 if __name__ == "__main__":
     draw_chart(simulator.measure(), Path(__file__).parent.parent / "docs" / "images" / "speed.png")
+    moves.measure()
     training.measure()
     footprint.measure()

@@ -107,18 +107,6 @@ def our_playouts(name: str, deals: int) -> Job:
     return timed(lambda: playouts(game, bot, deals).margin.size)
 
 
-def policy_moves() -> Job:
-    """One observation at a time, leaving out forced moves, which never reach the network."""
-    bot, game, positions = load("hard"), spades_env.Game(seed=0), []
-    while len(positions) < 1000:
-        while game.turn is not None:
-            seen = game.observe(game.turn)
-            positions += [seen] * int(np.count_nonzero(bot.probabilities(seen)) > 1)
-            game.step(bot.act(seen))
-        game.restart()
-    return timed(lambda: len([bot.act(seen) for seen in positions]))
-
-
 def measure(rounds: int = 9) -> dict[str, float]:
     """Prints the figures, and returns the steps a second."""
     simulators = {
@@ -135,7 +123,7 @@ def measure(rounds: int = 9) -> dict[str, float]:
     searches[RANDOM_PEER] = open_spiel_playouts()
     arena = timed(lambda: play_match("hard-scripted", "normal", games=4000, workers=1).games)
     with threadpool_limits(1):
-        rates = interleave(simulators | others | searches | {"arena": arena, "policy": policy_moves()}, rounds)
+        rates = interleave(simulators | others | searches | {"arena": arena}, rounds)
     medians = {name: statistics.median(values) for name, values in rates.items()}
     for name in simulators:
         print(f"{name}: {medians[name]:,.0f} steps a second, {median_ratio(rates, name, PEER):.2f} x {PEER}")
@@ -148,7 +136,6 @@ def measure(rounds: int = 9) -> dict[str, float]:
     for name in searches:
         print(f"play-outs, {name}: {medians[name]:,.0f} a second, {median_ratio(rates, name, RANDOM_PEER):.2f} x")
     print(f"arena, hard-scripted against normal: {medians['arena']:,.0f} games a second")
-    print(f"one move of hard: {1000 / medians['policy']:.3f} ms")
     return {name: medians[name] for name in simulators}
 
 

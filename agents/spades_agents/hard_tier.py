@@ -51,9 +51,12 @@ def _shipped_coverage(path: Path) -> tuple[Coverage, Rules]:
 
 
 def shipped_for_table(rules: Rules) -> Path | None:
-    """The shipped policy for as many players, teams and decks, which is named for the first such preset."""
+    """The shipped policy for as many players, teams and decks. The standard rules have a specialist."""
+    if rules == Rules():
+        return SHIPPED / "standard.safetensors"
     presets, table = map(Rules.preset, PRESETS), operator.attrgetter("players", "teams", "decks")
-    return next((SHIPPED / f"{one.name}.safetensors" for one in presets if table(one) == table(rules)), None)
+    name = next((one.name for one in presets if table(one) == table(rules)), None)
+    return None if name is None else SHIPPED / f"{'partnership' if name == 'standard' else name}.safetensors"
 
 
 def _why_not_shipped(rules: Rules) -> str | None:

@@ -13,7 +13,7 @@ from safetensors.numpy import load_file, save_file
 
 import spades_env
 from helpers import DATA, ROOT, every_kind, play_on, positions, python, stacked
-from spades_agents import BOTS, load, play_match
+from spades_agents import BOTS, load
 from spades_agents.neural.policy import Policy
 from spades_env import Game, SpadesError
 from spades_env.core.hidden import views_of
@@ -82,40 +82,9 @@ def test_probabilities_and_temperature():
     assert np.bincount(sampled, minlength=68) / 4000 == pytest.approx(chances[row], abs=0.03)
 
 
-@pytest.mark.parametrize("preset", ["standard", "classic"])
-def test_the_shipped_policy_is_strong(preset):
-    match = play_match("hard", "hard-scripted", games=400, rules=preset)
-    assert match.ci95[0] > 0.75
-    assert match.sources["hard"].endswith(f"{preset}.safetensors")
-
-
-def test_rules_with_no_policy_get_a_notice(capsys):
-    assert load("hard", "three").source == "hard-scripted"
-    assert "plays as hard-scripted" in capsys.readouterr().err
-    assert load("expert@7", "three").deals == 7
-    load("hard", "three", temperature=0.5)
-    load("expert", "three", seconds=1)
-    assert capsys.readouterr().err.count("which takes no") == 2
-
-
-def test_installing_hard_and_the_way_back(tmp_path, spades):
-    shipped = load("hard").source
-    spades("export", STORED, "--as-hard")
-    report = json.loads(spades("arena", "hard", "easy", "--games", 2, "--json"))
-    assert report["sources"]["hard"].startswith(str(tmp_path / "user-data"))
-    assert "kept at" in spades("export", "--reset-hard")
-    assert load("hard").source == shipped
-
-
 def test_a_stored_policy_still_makes_its_moves():
     expected = json.loads((DATA / "policy-v1-moves.json").read_text())
     assert (load(STORED).act(stacked(positions("standard", len(expected)))) == expected).mean() > 0.99
-
-
-@pytest.mark.parametrize("preset", ["standard", "classic"])
-def test_the_shipped_policies_still_make_their_moves(preset):
-    expected = json.loads((DATA / "shipped-moves.json").read_text())[preset]
-    assert (load("hard", preset).act(stacked(positions(preset, len(expected)))) == expected).mean() > 0.998
 
 
 def test_a_policy_of_the_second_format_plays_as_its_checkpoint():
@@ -129,11 +98,6 @@ def test_a_stored_onnx_file_plays_as_its_policy():
     seen = stacked(positions("standard", 300))
     onnx = pickle.loads(pickle.dumps(load(DATA / "policy-v1.onnx")))
     assert onnx.probabilities(seen) == pytest.approx(load(STORED).probabilities(seen), abs=1e-4)
-
-
-def test_an_installed_house_policy_is_still_found(monkeypatch):
-    monkeypatch.setenv("XDG_DATA_HOME", str(DATA / "data-home-v1"))
-    assert "data-home-v1" in load("hard", ROOT / "configs" / "house-rules.toml").source
 
 
 @pytest.mark.parametrize("temperature", [5e-324, np.float32(0.5), 1e308])

@@ -91,9 +91,9 @@ def test_features_mean_what_they_are_called():
 def test_the_manual_lists_every_feature():
     page = (ROOT / "docs" / "views.md").read_text()
     view = get_view("canonical")
-    facts = [re.match(r"\w+", name)[0] for name in view.feature_names]
+    facts = [re.match(r"rule_|\w+", name)[0] for name in view.feature_names]
     listed = {}
-    for row, count in re.findall(r"^\| ((?:`\w+`(?:, )?)+) \| (\d+) \|", page, re.MULTILINE):
+    for row, count in re.findall(r"^\| ((?:`\w+\*?`(?:, )?)+) \| (\d+) \|", page, re.MULTILINE):
         listed[tuple(re.findall(r"\w+", row))] = int(count)
     assert sorted(fact for row in listed for fact in row) == sorted(set(facts))
     assert listed == {row: sum(map(facts.count, row)) for row in listed}

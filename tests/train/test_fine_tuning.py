@@ -5,13 +5,13 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from helpers import DATA, TINY, positions, stacked
+from helpers import DATA, EVERY_KIND, TINY, positions, stacked
 from spades_agents import load, play_match
 from spades_agents.neural.policy import Policy
 from spades_env import Game, SpadesError
 from spades_train import Config
 from spades_train.config import parse_config
-from spades_train.fine_tuning import fine_tuning
+from spades_train.fine_tuning import fine_tuning, pruned
 from spades_train.trainer import train
 
 STORED = DATA / "policy-v1.safetensors"
@@ -28,8 +28,9 @@ def test_it_starts_from_the_policy_and_its_critic_and_can_face_a_fixed_opponent(
     after, before = tuned(tmp_path, "hard", league={"opponent": "hard"}), load("hard").policy
     assert after.layers[0][0] == pytest.approx(before.layers[0][0], abs=1e-4)
     assert after.critic[0][0] == pytest.approx(before.critic[0][0], abs=1e-4)
+    assert (after.endgame, after.sound_bids) == (before.endgame, True)
     with pytest.raises(SpadesError, match="number of players"):
-        tuned(tmp_path / "three", "hard", rules="three")
+        tuned(tmp_path / "three", STORED, rules="three")
 
 
 def test_a_stored_critic_is_taken_over(tmp_path):
@@ -73,7 +74,7 @@ def test_a_start_without_a_critic_learns_from_whole_returns():
 def test_a_short_run_keeps_the_strength_of_hard(tmp_path):
     settings = {"hands": 192, "minibatches": 2, "imitation_updates": 4, "belief_share": 0.0}
     tuned(tmp_path, "hard", updates=20, ppo=settings, league={})
-    assert play_match(tmp_path, "hard", hands=2000, workers=1).margin_per_hand > -4
+    assert play_match(*(load(bot).without_search() for bot in (tmp_path, "hard")), hands=2000).margin_per_hand > -4
 
 
 def test_a_critic_of_the_wrong_shape_is_refused(tmp_path):
@@ -84,9 +85,25 @@ def test_a_critic_of_the_wrong_shape_is_refused(tmp_path):
         tuned(tmp_path / "run", start)
 
 
-def test_hard_is_carried_over_to_rules_that_its_own_view_cannot_show(tmp_path):
-    assert tuned(tmp_path, "hard", rules="jokers").features == "canonical"
+def test_a_policy_is_carried_over_to_rules_that_its_own_view_cannot_show(tmp_path):
+    assert tuned(tmp_path, load("hard").source, rules="jokers").features == "canonical"
     assert play_match(tmp_path, "normal", hands=600, rules="jokers").margin_ci95[0] > 10
+
+
+@pytest.mark.parametrize("rules", [EVERY_KIND[name] for name in ("zero-limit", "whiz-passing", "six-pairs")])
+def test_hard_is_the_start_under_any_rules_that_it_covers(tmp_path, rules):
+    assert tuned(tmp_path, "hard", rules=rules).covers == {}
+    seen = stacked(positions(rules, 150))
+    assert (load(tmp_path, rules).act(seen) == load("hard", rules).act(seen)).mean() > 0.97
+
+
+def test_pruning_drops_only_the_layers_that_never_fire():
+    policy = Policy.load(STORED)
+    first, *trunk, last = policy.layers
+    width = len(first[1])
+    dead = np.zeros((width, width), np.float32), np.full(width, -1, np.float32)
+    kept = pruned(replace(policy, layers=[first, dead, *trunk, last])).layers
+    assert all(np.array_equal(one[0], other[0]) for one, other in zip(kept, policy.layers, strict=True))
 
 
 def test_onnx_and_other_architectures_are_sent_to_imitation(tmp_path):

@@ -21,7 +21,7 @@ from spades_train.ppo.advantages import lambda_returns
 from spades_train.ppo.learner import pick_dtype
 from spades_train.ppo.optimizer import Optimizer, orthogonalise
 from spades_train.ppo.update import Minibatch, Objective, Worker, ppo_gradients
-from spades_train.rollout.collect import DECISION, Collector, Practice
+from spades_train.rollout.collect import DECISION, Collector, Practice, Seating
 from spades_train.rollout.league import Pool
 from spades_train.runtime.threads import Threads
 
@@ -43,7 +43,10 @@ def played(model, practice):
     games = np.concatenate([Game(model.rules, seed).packed for seed in range(32)], dtype=Game().packed.dtype)
     replicas = (Replica(network, torch.float32) for network in (model.policy, model.critic, model.belief))
     worker, random = Worker(slice(32), Collector(model.view, 32, practice), *replicas), np.random.default_rng(0)
-    worker.collector.play(games, [], np.full((32, model.rules.players), -1), new_streams(0, 32), worker.policy)
+    seats = np.full((32, model.rules.players), -1)
+    worker.collector.play(
+        Seating(games, seats, seats, new_streams(0, 32)), [], worker.collector.sampling(worker.policy)
+    )
     shaken(model.policy, 0.01)
     rewards = random.normal(size=(32, model.rules.teams)).astype(np.float32)
     return Minibatch(worker, worker.collector.split(1)[0], rewards, random), games
@@ -68,7 +71,7 @@ def plain_returns(decisions, values, rewards, decay):
 @pytest.mark.parametrize("preset", ["standard", "six-pairs"])
 def test_the_gradients_are_those_of_plain_ppo(preset, imitate):
     model = new_model(preset)
-    (worker, rows, rewards, _) = batch = played(model, Practice(0.1, 0.0))[0]
+    (worker, rows, rewards, *_) = batch = played(model, Practice(0.1, 0.0))[0]
     found = ppo_gradients(model, Objective(imitate, 0.1, Ppo(keep_share=1, clip=0.05, bid_entropy_factor=3)), batch)
 
     collector, decisions = worker.collector, worker.collector.decisions[rows]
@@ -156,7 +159,7 @@ def test_a_score_blind_policy_and_its_checkpoint_ignore_the_standing(tmp_path, n
 
 
 def test_wild_bids_cover_the_legal_ones_and_are_marked_as_practice():
-    (worker, rows, _, _), games = played(new_model(), Practice(0.0, 1.0))
+    (worker, rows, *_), games = played(new_model(), Practice(0.0, 1.0))
     decisions = worker.collector.decisions[rows]
     assert (decisions["practice"] == decisions["is_bid"]).all()
     assert len(np.unique(games["table"]["bid"][:, 0])) > 9
@@ -170,16 +173,16 @@ def test_a_gpu_that_only_emulates_bfloat16_does_not_use_it(monkeypatch, native, 
 
 
 def test_the_league_seats_partners_and_opponents():
-    pool, random = Pool(new_model(), League(size=2), None), np.random.default_rng(0)
+    pool, random = Pool(new_model(), League(size=2, erratic_partners=0.1), None), np.random.default_rng(0)
     for _ in range(3):
         pool.take_snapshot(random)
     bots, seats = pool.seat(2000, random)
-    assert (len(pool.past), isinstance(bots[2], NeuralBot)) == (2, True)
+    assert (len(pool.past), isinstance(bots[4], NeuralBot)) == (2, True)
     assert set(map(tuple, seats.tolist())) == {
         (-1, -1, -1, -1),
-        (-1, 1, -1, 1),
-        (-1, 2, -1, 2),
-        *((-1, -1, bot, -1) for bot in range(3)),
+        (-1, 3, -1, 3),
+        (-1, 4, -1, 4),
+        *((-1, -1, bot, -1) for bot in range(5)),
     }
 
 

@@ -9,11 +9,15 @@ from onnx import TensorProto, helper
 from helpers import DATA, EVERY_KIND, positions, stacked
 from soak import random_rules
 from spades_agents import load
-from spades_env import get_view
+from spades_agents.neural.sound_bids import PENALTY
+from spades_env import Rules, get_view
 from spades_env.compiled.graph import Graph, Value
 from spades_env.views.canonical.twin import Twin
+from spades_env.views.reading import read_views
 from spades_env.views.view import fits_ladder
+from spades_train.export.modules import export_onnx
 
+SEARCHING = {"format_version": "1", "rules": "{}", "endgame": "5"}
 RULES = [*EVERY_KIND.values(), *(random_rules(random.Random(seed)) for seed in range(20))]
 
 
@@ -52,16 +56,38 @@ def test_onnxruntime_plays_as_hard_on_ten_thousand_positions(tmp_path, spades):
     onnx.checker.check_model(path)
     assert b"site-packages" not in path.read_bytes()
     session, seen = onnxruntime.InferenceSession(path), stacked(positions("standard", 10_000))
-    (scores,), chances = session.run(None, seen), load("hard").probabilities(seen)
+    (scores,), chances = session.run(None, seen), load("hard").without_search().probabilities(seen)
     assert (chances[np.arange(len(scores)), scores.argmax(axis=1)] > chances.max(axis=1) - 1e-4).all()
-    assert np.abs(load(path).probabilities(seen) - chances).max() < 1e-3
+    assert np.abs(load(path).without_search().probabilities(seen) - chances).max() < 1e-3
+    assert (
+        (load(path).act(seen) == load("hard").act(seen)).mean()
+        > 0.9995
+        > (load(path).act(seen) == chances.argmax(1)).mean()
+    )
     assert session.run(None, {key: rows[:1] for key, rows in seen.items()})[0] == pytest.approx(scores[:1], abs=1e-3)
 
 
 @pytest.mark.parametrize(
-    ("metadata", "named"), [({}, "not a Spades policy"), ({"format_version": "2"}, "needs a newer"), (None, "damaged")]
+    ("metadata", "named"),
+    [
+        ({}, "not a Spades policy"),
+        ({"format_version": "2"}, "needs a newer"),
+        (None, "damaged"),
+        (SEARCHING | {"belief": "AAAA"}, "damaged"),
+    ],
 )
 def test_another_onnx_file_is_refused(tmp_path, spades, metadata, named):
     helper.set_model_props(model := onnx.load(DATA / "policy-v1.onnx"), metadata or {})
     (path := tmp_path / "other.onnx").write_bytes(model.SerializeToString()[: -900 if metadata is None else None])
     assert named in spades("arena", path, "easy", refused=True)
+
+
+@pytest.mark.slow
+def test_an_export_under_house_rules_carries_them_and_the_guard_on_bids(tmp_path):
+    rules = Rules.preset("joker-deuce", hand_limit=1, zero_bid=True, overtrick_points=-1)
+    export_onnx((hard := load("hard", rules)).policy, path := tmp_path / "bot.onnx")
+    seen = stacked(game for game in positions(rules, 3000) if game.phase == "bid")
+    views = read_views(rules, seen)[0]
+    legal, expected = seen["action_mask"] == 1, hard.scores(views)
+    assert (expected[legal] < -PENALTY / 2).any()
+    assert load(path, rules).scores(views)[legal] == pytest.approx(expected[legal], abs=0.01)

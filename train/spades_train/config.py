@@ -94,7 +94,9 @@ class Ppo(Section):
     final_entropy: float = Field(default=0.03, ge=0, le=10)
     bid_entropy_factor: float = Field(default=1.5, ge=0, le=100)
     belief_share: Share = 0.4
-    """Over this last share of the budget, a tenth of the decisions also train the belief that `expert` uses."""
+    """Over this last share of the budget, every other minibatch also trains the belief that search uses."""
+    belief_stride: int = Field(default=5, ge=1, le=100)
+    """It learns from decisions this far apart, since neighbours have nearly the same answers."""
     nil_practice: Share = 0.005
     """How often a nil or blind nil is forced, so that playing them is never forgotten."""
     wild_bids: Share = 0.0
@@ -111,8 +113,8 @@ class Playouts(Section):
     """The chance falls by a factor of e for this much log-odds against the move."""
     stray: Share = 0.1
     """This share of the chance is left for all other moves together, however unlikely."""
-    horizon: int = Field(default=2, ge=1, le=100)
-    """The critic judges both lines once this many more tricks have ended."""
+    horizon: int = Field(default=100, ge=1, le=100)
+    """The critic judges both lines once this many more tricks have ended. A new one would drive the bids up."""
     last_tricks: int = Field(default=2, ge=0, le=100)
     """With no more than these left by then, the lines are played to the end too."""
     keep_share: float = Field(default=0.5, ge=0.01, le=1)

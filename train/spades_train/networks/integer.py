@@ -1,4 +1,7 @@
-"""The residual policy in 8-bit integers, which plays hands out three times as fast where the CPU multiplies in them."""
+"""The residual policy in 8-bit integers, which plays hands out faster where the CPU multiplies in them."""
+
+from collections.abc import Callable
+from functools import cached_property
 
 import numpy as np
 import torch
@@ -7,10 +10,15 @@ from torch import Tensor
 from spades_agents.neural.tags import MARK_COLUMNS, action_scores
 from spades_env.compiled.jit import kernel
 from spades_env.views.canonical.features import STEPS
-from spades_env.views.view import View
+from spades_env.views.view import LadderView, View
+from spades_train.config import Config
 from spades_train.networks.built_in import ResidualPolicy, relu_layer, residual_layer
+from spades_train.networks.checks import play_part
+from spades_train.networks.model import Model
+from spades_train.rollout.tables import Tables
+from spades_train.rollout.variety import odd_standings
 
-HEADROOM = 1.15
+SAMPLE, HEADROOM = 2048, 1.15
 ROWS_MULTIPLE = 128
 """Each new shape costs the library a set-up."""
 
@@ -51,6 +59,33 @@ class IntegerPolicy:
         for layer in trunk:
             hidden += torch.minimum(_product(hidden, layer, None, "relu"), ~hidden)
         return action_scores(self._view, observation, _product(hidden, last, torch.float32, "none").numpy()[:rows])
+
+
+class Integers:
+    """Makes integer copies of a run's policy as it learns."""
+
+    def __init__(self, model: Model, config: Config) -> None:
+        self._model, self._variety = model, config.variety
+        wanted = (config.precision, config.device) == ("auto", "cpu") and config.reward.see_score
+        self._possible = wanted and isinstance(model.view, LadderView) and multiplies_integers()
+
+    def scorer(self) -> Callable[[np.ndarray], np.ndarray] | None:
+        """None where play-outs must run the network as it is."""
+        view, policy = self._model.view, self._model.policy
+        return (
+            IntegerPolicy(view, policy, self._sample).scores
+            if self._possible and isinstance(policy, ResidualPolicy)
+            else None
+        )
+
+    @cached_property
+    def _sample(self) -> Tensor:
+        """Positions of every kind that the run meets."""
+        rules, random = self._model.rules, np.random.default_rng(0)
+        tables = Tables(rules, SAMPLE, self._variety, random)
+        tables.standing[::2] = odd_standings(tables.games, rules.teams, random)[::2]
+        tables.deal(random)
+        return torch.from_numpy(self._model.view.observe(play_part(rules, tables.games)).observation)
 
 
 def _packed(weight: Tensor, bias: Tensor) -> tuple[Tensor, ...]:

@@ -4,7 +4,7 @@ import time
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from functools import cached_property, partial
+from functools import partial
 from itertools import pairwise
 
 import numpy as np
@@ -21,11 +21,8 @@ from spades_agents.seating import levels_of
 from spades_env.compiled.rng import new_streams
 from spades_env.core.state import NOBODY
 from spades_env.errors import SpadesError
-from spades_env.views.view import LadderView
 from spades_train.config import Config
-from spades_train.networks.built_in import ResidualPolicy
-from spades_train.networks.checks import play_part
-from spades_train.networks.integer import IntegerPolicy, multiplies_integers
+from spades_train.networks.integer import Integers
 from spades_train.networks.model import Model, seeded
 from spades_train.networks.replica import Replica
 from spades_train.ppo.optimizer import Optimizer
@@ -42,16 +39,12 @@ from spades_train.ppo.update import (
 from spades_train.rollout.collect import Collector, Practice, Seating
 from spades_train.rollout.league import Pool
 from spades_train.rollout.rewards import Rewards
-from spades_train.rollout.rivals import Rivals, Scorer, rivals_of
+from spades_train.rollout.rivals import Rivals, rivals_of
 from spades_train.rollout.tables import Tables
-from spades_train.rollout.variety import odd_standings
 from spades_train.runtime.cluster import Cluster
 from spades_train.runtime.threads import Threads
 
 WARMUP_UPDATES = 5
-SAMPLE = 2048
-BELIEF_STRIDE = 5
-"""The belief learns from decisions this far apart, since neighbours have nearly the same answers."""
 
 
 def pick_dtype(config: Config) -> torch.dtype:
@@ -101,6 +94,7 @@ class Learner:
             )
             for start, stop in pairwise(settings.hands * part // threads.size for part in range(threads.size + 1))
         ]
+        self._integers = Integers(model, config)
         self._metrics: dict[str, float] = {}
 
     @property
@@ -156,7 +150,7 @@ class Learner:
         whole = Seating(games, seats, levels_of(bots, seats), streams)
         if teacher := self._teacher if self.warming_up else None:
             teacher.reseed(int(random.integers(2**32)))
-        scorer = self._integer_scorer() if self._compares else None
+        scorer = self._integers.scorer() if self._compares else None
 
         def play(worker: Worker) -> np.ndarray | None:
             worker.policy.refresh()
@@ -189,25 +183,6 @@ class Learner:
             self._metrics["play/rivals"] = sum(len(found) for found in rivals if found is not None) / size
         return rewards.of(games, np.arange(size)), rivals
 
-    def _integer_scorer(self) -> Scorer | None:
-        """None where play-outs must run the network as it is."""
-        model, config = self.model, self.config
-        suits = isinstance(model.view, LadderView) and config.reward.see_score and config.precision == "auto"
-        if not (
-            isinstance(model.policy, ResidualPolicy) and suits and config.device == "cpu" and multiplies_integers()
-        ):
-            return None
-        return IntegerPolicy(model.view, model.policy, self._sample).scores
-
-    @cached_property
-    def _sample(self) -> Tensor:
-        """Positions of every kind that the run meets."""
-        random = np.random.default_rng(0)
-        tables = Tables(self.rules, SAMPLE, self.config.variety, random)
-        tables.standing[::2] = odd_standings(tables.games, self.rules.teams, random)[::2]
-        tables.deal(random)
-        return torch.from_numpy(self.model.view.observe(play_part(self.rules, tables.games)).observation)
-
     def _minibatches(
         self, rewards: np.ndarray, rivals: Sequence[np.ndarray | None], random: np.random.Generator
     ) -> Sequence[Sequence[Minibatch]]:
@@ -239,7 +214,7 @@ class Learner:
     def _learn_belief(self, groups: Sequence[Sequence[Minibatch]], rate: float) -> None:
         with self._phase("belief"):
             for batches in groups:
-                parts = [batch._replace(rows=batch.rows[::BELIEF_STRIDE]) for batch in batches]
+                parts = [batch._replace(rows=batch.rows[:: self.config.ppo.belief_stride]) for batch in batches]
                 found = self.threads.map(partial(belief_gradients, self.model), parts)
                 mean = self.cluster.average([share.gradients for share in found])
                 self._belief_optimizer.step(mean, rate, self.threads)

@@ -1,0 +1,40 @@
+"""How fast `hard` moves, beside its network alone and any other bots: python benchmarks/moves.py [BOT ...]"""
+
+import statistics
+import sys
+
+import numpy as np
+from threadpoolctl import threadpool_limits
+from timing import interleave, median_ratio, timed
+
+from spades_agents import load
+from spades_env import Game
+
+
+def decisions(count: int) -> list[dict[str, np.ndarray]]:
+    """From self-play, leaving out forced moves, which never reach the network."""
+    bot, game, found = load("hard"), Game(seed=0), []
+    while len(found) < count:
+        while game.turn is not None:
+            seen = game.observe(game.turn)
+            found += [seen] * int(np.count_nonzero(bot.probabilities(seen)) > 1)
+            game.step(bot.act(seen))
+        game.restart()
+    return found
+
+
+def measure(*others: str, rounds: int = 9) -> None:
+    bots = {"hard": load("hard"), "its network alone": load("hard").without_search()} | {n: load(n) for n in others}
+    singles = decisions(3000)
+    batch = {key: np.stack([seen[key] for seen in singles]) for key in singles[0]}
+    ways = {"one at a time": lambda bot: [bot.act(seen) for seen in singles], "in a batch": lambda bot: bot.act(batch)}
+    for way, act in ways.items():
+        with threadpool_limits(1):
+            rates = interleave({n: timed(lambda bot=bot, act=act: len(act(bot))) for n, bot in bots.items()}, rounds)
+        for name in bots:
+            rate, ratio = statistics.median(rates[name]), median_ratio(rates, "hard", name)
+            print(f"{way}, {name}: {rate:,.0f} moves a second; hard is {ratio:.2f} x")
+
+
+if __name__ == "__main__":
+    measure(*sys.argv[1:])

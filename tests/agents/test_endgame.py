@@ -45,7 +45,7 @@ def test_the_solver_finds_the_values_of_plain_minimax(rules):
         value_outcomes(game.packed, 0, 100.0, 0.2, work)
         for deal in (game, game.resample(game.turn, seed)):  # The second finds what the first left among the known.
             cards = [engine_cards(rules)[name] for name in names(game, game.legal_actions())]
-            found = [solve(deal.packed[0], card, seed + 1, work) for card in cards]
+            found = [solve(deal.packed[0], card, 10.0 * seed, seed + 1, work) for card in cards]
             assert found == pytest.approx(
                 [minimax(deal, card, game.turn % 2) for card in game.legal_actions()], abs=1e-3
             )

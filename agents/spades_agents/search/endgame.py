@@ -14,9 +14,9 @@ from spades_env.core.state import PLAYING, take_games
 BLOCK = 512
 WIN_SHARE = 0.85
 MOST_CARDS = 3
-QUICK_TRICKS, QUICK_REACH, SLOW_REACH = 4, 9.0, 3.0
+QUICK_TRICKS, QUICK_REACH, SLOW_REACH = 4, 9.0, 2.0
 """Cards within this much log-odds of the favourite are tried. Each trick more makes solving five times as slow."""
-LEAST_DEALS, MOST_DEALS = 3, 32
+LEAST_DEALS, SLOW_DEALS, MOST_DEALS = 3, 10, 32
 POINTS = 1.0
 """A card that gains this much in the solved deals rises by one in log-odds."""
 SURPRISE = 15.0
@@ -79,15 +79,16 @@ def _race(
     for row in range(len(views)):
         view, favourite, rivals, game = views[row], trials[row, 0], trials[row, 1:], dealt[0]
         value_outcomes(views, row, per_win[row], 1 - WIN_SHARE, work)
-        for deal in range(MOST_DEALS):
+        usual = 0.0
+        for deal in range(MOST_DEALS if view.table.tricks_left <= QUICK_TRICKS else SLOW_DEALS):
             dealt[0] = view
             game.deals.state = (view.table.live ^ view.cards[view.table.turn] << 1) * MOST_DEALS + deal
             if not redeal(game, view.table.turn, odds[row], game.deals):
                 break
-            usual = solve(game, move_of(view.table.rules, favourite.action), row + 1, work)
+            usual = solve(game, move_of(view.table.rules, favourite.action), usual, row + 1, work)
             for rival in rivals:
                 if rival.open:
-                    gain = solve(game, move_of(view.table.rules, rival.action), row + 1, work) - usual
+                    gain = solve(game, move_of(view.table.rules, rival.action), usual, row + 1, work) - usual
                     rival.gains += gain
                     rival.squares += gain**2
                     rival.deals += 1

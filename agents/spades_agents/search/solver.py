@@ -29,7 +29,7 @@ from spades_env.core.state import GAME, SCORED, Record
 
 SEATS, MOST_TRICKS = 4, 6
 KNOWN_BITS = 11
-BEYOND = 1e9
+BEYOND, NEAR = 1e9, 1e-4
 
 PLY = np.dtype(
     [
@@ -205,15 +205,24 @@ def _remember(ply: Record, known: np.ndarray) -> None:
     entry.most = ply.best if ply.best < ply.first_beta else ply.most
 
 
+@helper
+def _around(value: float) -> tuple[np.float32, np.float32]:
+    return np.float32(value - NEAR * (1 + abs(value))), np.float32(value + NEAR * (1 + abs(value)))
+
+
 @kernel
-def solve(game: Record, card: int, position: int, work: Work) -> float:
-    """What the card is worth if all play perfectly after it. Each call of `value_outcomes` starts a new `position`."""
+def solve(game: Record, card: int, guess: float, position: int, work: Work) -> float:
+    """What the card is worth if all play perfectly after it. Each call of `value_outcomes` starts a new `position`.
+
+    A right `guess` spares work, and a wrong one changes nothing else.
+    """
     table, plies, depth = game.table, work.plies, 0
     root, team = plies[0], table.turn & 1
     root.live = game.cards[0] | game.cards[1] | game.cards[2] | game.cards[3]
     root.turn, root.trick_size, root.led_suit, root.broken = table.turn, table.trick_size, table.led_suit, table.broken
     root.best_card, root.best_seat, root.outcome, root.untried = table.best_card, table.best_seat, 0, 1 << card
-    root.alpha, root.beta, root.best = -BEYOND, BEYOND, -BEYOND
+    low, high = _around(guess)
+    root.alpha, root.beta, root.best = low, high, -BEYOND
     while True:
         ply, after = plies[depth], plies[depth + 1]
         if ply.untried and ply.alpha < ply.beta:
@@ -227,7 +236,11 @@ def solve(game: Record, card: int, position: int, work: Work) -> float:
                 depth += 1
                 continue
         elif depth == 0:
-            return float(ply.best)
+            if low < root.best < high:
+                return float(root.best)
+            low, high = _around(root.best)
+            root.alpha, root.beta, root.best, root.untried = low, high, -BEYOND, 1 << card
+            continue
         else:
             if ply.trick_size == 0:
                 _remember(ply, work.known)

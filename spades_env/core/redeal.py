@@ -79,7 +79,8 @@ def _share_out(lacks: np.ndarray, room: np.ndarray, pack: np.ndarray, owner: np.
 @helper
 def _stir(lacks: np.ndarray, pack: np.ndarray, owner: np.ndarray, odds: np.ndarray, stream: Record) -> None:
     """Metropolis swaps that respect the voids. They wear away the bias of dealing card by card."""
-    for _ in range(WEIGHTED_SWAPS_A_CARD if len(odds) else SWAPS_A_CARD):
+    weighted = min(WEIGHTED_SWAPS_A_CARD, len(pack) // 3 + SWAPS_A_CARD)  # A small pack mixes sooner.
+    for _ in range(weighted if len(odds) else SWAPS_A_CARD):
         for one in range(len(pack)):
             other = draw_below(stream, len(pack))
             first, second = owner[one], owner[other]

@@ -227,7 +227,7 @@ def test_a_replay_overlaps_nothing_and_survives_a_reload(visit, preset):
     page.reload()
     expect(page.locator("#status")).to_contain_text("Step 12 of")
     assert page.is_visible("#broken") == (preset == "standard")
-    assert ("How often hard plays it" in page.inner_text("#advice")) == (preset == "standard")
+    assert "How often hard plays it" in page.inner_text("#advice")
     page.click("#auto")
     expect(page.locator("#auto")).to_have_text("Pause")
     page.click("#auto")

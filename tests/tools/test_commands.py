@@ -12,6 +12,7 @@ import pytest
 import spades_env
 from helpers import DATA, ROOT, python
 from spades_agents import load
+from spades_agents.hard_tier import SHIPPED
 from spades_agents.neural.policy import Policy
 from spades_agents.neural.tags import tags_of
 
@@ -48,9 +49,9 @@ def test_a_collapsed_policy_warns_and_a_sound_one_does_not(tmp_path, spades):
 def test_the_hint_undoes_an_install_under_any_rules(spades):
     rules = ROOT / "configs" / "house-rules.toml"
     said = spades("export", next(DATA.glob("data-home-v1/**/*.safetensors")), "--as-hard")
-    assert load("hard", rules).source != "hard-scripted"
+    assert not load("hard", rules).source.startswith(str(SHIPPED))
     spades(*shlex.split(said.partition("undo with: spades ")[2]))
-    assert load("hard", rules).source == "hard-scripted"
+    assert load("hard", rules).source.startswith(str(SHIPPED))
 
 
 def test_no_output_replaces_an_input(tmp_path, spades):

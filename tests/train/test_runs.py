@@ -269,7 +269,7 @@ update, log = learner.Learner.update, Path(sys.argv.pop(1), f"rank-{os.environ['
 def watched(self, progress):
     metrics = update(self, progress)
     weights = hashlib.sha256(b"".join(p.detach().numpy().tobytes() for p in self.model.parameters())).hexdigest()
-    plays = self.games["table"]["play_card"][0].tolist()
+    plays = self._tables.games["table"]["play_card"][0].tolist()
     seen = {"pid": os.getpid(), "updates": self.updates, "weights": weights, "plays": plays}
     log.with_suffix(".new").write_text(json.dumps(seen))
     log.with_suffix(".new").replace(log)

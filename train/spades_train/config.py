@@ -126,6 +126,8 @@ class Playouts(Section):
 class Variety(Section):
     house_rules: Share = 0.0
     """The share of games under random rules for the same table. Above 0, the policy covers them."""
+    rule_rate_factor: float = Field(default=1.0, ge=1, le=100)
+    """The weights that read the rules learn this many times as fast. After `init` they may start from nothing."""
     odd_scores: Share = 0.0
     """The share of games that start from random scores and bags."""
 

@@ -9,7 +9,10 @@ from spades_agents.search.solver import Work, new_work, solve, value_outcomes
 from spades_env.compiled.jit import helper, kernel
 from spades_env.core.moves import move_of
 from spades_env.core.redeal import redeal
+from spades_env.core.rules import Rules
 from spades_env.core.state import PLAYING, take_games
+from spades_env.views.reading import read_views
+from spades_env.views.view import get_view
 
 BLOCK = 512
 WIN_SHARE = 0.85
@@ -99,12 +102,17 @@ def _race(
                 out[row, rival.action] += rival.gains / rival.deals / POINTS
 
 
+def _as_seat_0(rules: Rules, views: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    """As a bot reads them from observations, so that the deals do not depend on how the seats are numbered."""
+    return read_views(rules, {"observation": get_view("raw", rules).observe(views, rows=rows).observation})[0]
+
+
 def search_endgames(policy: AnyPolicy, tricks: int, views: np.ndarray, scores: np.ndarray) -> None:
     """In views with no more than so many tricks left, moves the (views, raw actions) scores by what solving finds."""
     rows, trials = np.empty(len(views), np.int64), np.zeros((len(views), MOST_CARDS), TRIAL)
     rows = rows[: _pick_cards(views, tricks, scores, rows, trials)]
     for start in range(0, len(rows), BLOCK):
-        late = take_games(views, block := rows[start : start + BLOCK])
+        late = _as_seat_0(policy.rules, views, block := rows[start : start + BLOCK])
         per_win = WIN_SHARE * 100 / swing_scale(game_chances([], policy.rules, late))[:, 0]
         found = scores[block]
         _race(late, believed_odds(policy, late), per_win, trials[start:], new_work(), take_games(late, [0]), found)

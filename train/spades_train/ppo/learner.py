@@ -27,6 +27,7 @@ from spades_train.networks.model import Model, seeded
 from spades_train.networks.replica import Replica
 from spades_train.ppo.optimizer import Optimizer
 from spades_train.ppo.outlook_learner import OutlookLearner
+from spades_train.ppo.paces import paces
 from spades_train.ppo.update import (
     Gradients,
     Minibatch,
@@ -78,7 +79,7 @@ class Learner:
             self.rules, settings.hands, config.variety, np.random.default_rng([config.seed, cluster.rank])
         )
         networks = {"policy": (model.policy, model.view.actions), "critic": (model.critic, self.rules.teams)}
-        self._optimizer = Optimizer(networks, settings.weight_decay, dtype)
+        self._optimizer = Optimizer(networks, settings.weight_decay, dtype, paces(model, config))
         self._belief_optimizer = Optimizer(
             {"belief": (model.belief, belief_size(model.view))}, settings.weight_decay, dtype
         )
@@ -207,7 +208,7 @@ class Learner:
             if self.warming_up and self._teacher is None:
                 torch._foreach_zero_(mean[: len(self._workers[0].policy.parameters)])
             with self._phase("optimizer"):
-                self._optimizer.step(mean, rate, self.threads, self.config.ppo.critic_rate_factor)
+                self._optimizer.step(mean, rate, self.threads)
             for name, value in found[0].metrics.items():
                 self._metrics[name] += value / len(groups)
 

@@ -44,8 +44,17 @@ def hidden_matrices(network: nn.Module, outputs: int) -> list[Tensor]:
 
 
 class Optimizer:
-    def __init__(self, networks: dict[str, tuple[nn.Module, int]], weight_decay: float, dtype: torch.dtype) -> None:
-        """`networks` has each one's name, module and number of outputs."""
+    def __init__(
+        self,
+        networks: dict[str, tuple[nn.Module, int]],
+        weight_decay: float,
+        dtype: torch.dtype,
+        paces: Mapping[str, Tensor] | None = None,
+    ) -> None:
+        """`networks` has each one's name, module and number of outputs.
+
+        `paces` multiply the rate of some hidden matrices, as a whole or column by column.
+        """
         self._parameters = {
             f"{role}.{name}": one for role, (network, _) in networks.items() for name, one in trainable(network).items()
         }
@@ -53,14 +62,14 @@ class Optimizer:
         self._momenta = {name: torch.zeros_like(one) for name, one in self._parameters.items() if id(one) in hidden}
         self._others = {name: one for name, one in self._parameters.items() if id(one) not in hidden}
         self._adam = new_adam(list(self._others.values()))
-        self._weight_decay, self._dtype = weight_decay, dtype
+        self._weight_decay, self._dtype, self._paces = weight_decay, dtype, paces or {}
 
     def state(self) -> dict[str, Tensor]:
         momenta = {f"{name}.momentum": momentum for name, momentum in self._momenta.items()}
         return momenta | adam_state(self._adam, self._others)
 
     @torch.no_grad()
-    def step(self, gradients: Sequence[Tensor], rate: float, threads: Threads, critic_factor: float = 1.0) -> None:
+    def step(self, gradients: Sequence[Tensor], rate: float, threads: Threads) -> None:
         """`gradients` follows the networks' trainable parameters."""
         named = dict(zip(self._parameters, gradients, strict=True))
 
@@ -70,10 +79,11 @@ class Optimizer:
             momentum.copy_(momentum.lerp(gradient, 1 - MOMENTUM).hardshrink(NEGLIGIBLE))
             direction = orthogonalise(gradient.lerp(momentum, MOMENTUM), self._dtype)
             # This scale gives the step about the size that Adam's would have at the same rate.
-            own_rate = rate * (critic_factor if name.startswith("critic.") else 1)
-            matrix.mul_(1 - own_rate * self._weight_decay).add_(
-                direction, alpha=-own_rate * 0.2 * max(matrix.shape) ** 0.5
-            )
+            size, decay = rate * 0.2 * max(matrix.shape) ** 0.5, rate * self._weight_decay
+            if (pace := self._paces.get(name)) is None:
+                matrix.mul_(1 - decay).add_(direction, alpha=-size)
+            else:
+                matrix.mul_(1 - decay * pace).add_(direction * pace, alpha=-size)
 
         threads.map(step_matrix, list(self._momenta))
         for name, parameter in self._others.items():

@@ -9,6 +9,7 @@ import torch
 from helpers import DATA, TINY, positions, stacked
 from spades_agents import load, play_match
 from spades_agents.neural.coverage import gap_in
+from spades_agents.neural.layouts import policy_names
 from spades_agents.neural.outlook import margins
 from spades_agents.neural.policy import Policy
 from spades_agents.seating import play_bots
@@ -114,6 +115,20 @@ def test_a_varied_run_covers_other_rules_and_resumes_to_the_same_weights(tmp_pat
     resumed = Policy.load(resume(tmp_path / "cut", progress=False).policy)
     assert all(np.array_equal(tensor, resumed.tensors()[name]) for name, tensor in whole.tensors().items())
     assert play_match(tmp_path / "whole", "random", hands=20, rules="joker-deuce").hands == 20
+
+
+def test_only_the_weights_that_read_the_rules_follow_their_factor(tmp_path):
+    def first_layer(name, rate, factor):
+        settings = {"hands": 32, "minibatches": 1, "imitation_updates": 1, "learning_rate": rate}
+        variety = {"house_rules": 1.0, "rule_rate_factor": factor}
+        config = Config(**TINY | {"updates": 1, "ppo": settings, "variety": variety})
+        return Policy.load(train(config, tmp_path / name, progress=False).policy).layers[0][0]
+
+    start = first_layer("still", 1e-12, 1.0)
+    usual, quick = (np.abs(first_layer(str(factor), 0.005, factor) - start).sum(axis=0) for factor in (1.0, 8.0))
+    of_rules = np.char.startswith(policy_names(get_view("canonical", widest(Rules())))[0], "rule_")
+    assert quick[of_rules].sum() == pytest.approx(8 * usual[of_rules].sum(), rel=0.02)
+    assert quick[~of_rules].sum() == pytest.approx(usual[~of_rules].sum(), rel=0.02) != 0
 
 
 @pytest.mark.slow

@@ -19,7 +19,7 @@ WIN_SHARE = 0.85
 MOST_CARDS = 3
 QUICK_TRICKS, QUICK_REACH, SLOW_REACH = 4, 9.0, 2.0
 """Cards within this much log-odds of the favourite are tried. Each trick more makes solving five times as slow."""
-LEAST_DEALS, SLOW_DEALS, MOST_DEALS = 3, 10, 24
+LEAST_DEALS, SLOW_DEALS, MOST_DEALS = 3, 8, 24
 POINTS = 1.0
 """A card that gains this much in the solved deals rises by one in log-odds."""
 SURPRISE = 15.0

@@ -40,6 +40,11 @@ class _Position:
     def contract(self, team: int) -> Numbers:
         return (self.total(raw.BID, team) * self.rules.tricks).round()
 
+    def bids_alone(self) -> Numbers:
+        """Any partners have bid, and bid no tricks."""
+        partners = self.rules.players // self.rules.teams - 1
+        return (self.total(raw.HAS_BID, 0) > partners - 0.5) * (self.contract(0) < 0.5)
+
     def score(self, team: int) -> Numbers:
         return (self._observation[self._at.scores + team] * raw.SCORE_SCALE).round()
 
@@ -50,13 +55,13 @@ class _Position:
         limit = self.rules.hand_limit
         return self._observation[self._at.hands_left] * limit < 1.5 if limit else 0
 
-    def has_sure_trick(self) -> Numbers:
-        """Counting down from the top spade, the hand at some point holds more than the other hands do."""
+    def is_sure_of_more(self, bids: np.ndarray) -> Numbers:
+        """Counting down from the top spade, the hand at some point leads the other hands by more than the bid."""
         rules, lead, found = self.rules, 0, 0
         for card in reversed([card for card in rules.deck if card[1] == "S" or card in rules.promoted]):
             held = self._observation[raw.place_of(self._at, raw.HAND_ROW, FACE_NAMES.index(card))]
             lead = lead + 2 * held - rules.decks
-            found = found + (lead > 0)
+            found = found + (lead - bids > 0)
         return found > 0
 
 
@@ -84,11 +89,14 @@ def _too_low(position: _Position, legal: Numbers, bids: np.ndarray) -> Numbers:
 def unsound_bids(rules: Rules, observation: Numbers, mask: Numbers) -> Numbers:
     """For each of the `bid_actions`, a row that is 1 where the bid is unsound. Some legal bid never is."""
     position, actions, bids = _Position(rules, observation), bid_actions(rules), np.arange(rules.tricks + 1)[:, None]
-    legal, one_less = (mask[places].reshape(len(bids), -1) for places in (actions, actions - 1))
-    too_high = position.contract(0) + bids > rules.tricks
+    neighbours = actions, actions - 1, np.minimum(actions + 1, actions[-1])
+    legal, one_less, one_more = (mask[places].reshape(len(bids), -1) for places in neighbours)
+    too_high, sure_of_more = position.contract(0) + bids > rules.tricks, position.is_sure_of_more(bids)
     unsound = too_high * one_less * (bids > 1)
     if rules.nil_bonus >= SMALL_NIL and not rules.nil_pass and rules.bidding != "suicide":
-        unsound = unsound + (bids == 0) * position.has_sure_trick() * (legal * (bids > 0) * (1 - too_high)).max(0)
+        unsound = unsound + (bids == 0) * sure_of_more * (legal * (bids > 0) * (1 - too_high)).max(0)
+    if rules.overtrick_points < TRICK_POINTS and not rules.nil_pass and not rules.blind_nil_pass:
+        unsound = unsound + (bids > 0) * sure_of_more * one_more * position.bids_alone()
     if rules.teams == 2:
         unsound = unsound + _too_low(position, legal, bids)
     return unsound * legal

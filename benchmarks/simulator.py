@@ -11,7 +11,7 @@ from threadpoolctl import threadpool_limits
 from timing import Job, interleave, median_ratio, timed
 
 import spades_env
-from spades_agents import demonstrations, load, play_match, playouts
+from spades_agents import Bot, demonstrations, load, play_match, playouts
 
 PEER, RANDOM_PEER = "OpenSpiel", "OpenSpiel at random"
 
@@ -101,9 +101,9 @@ def open_spiel_playouts() -> Job:
     return timed(work)
 
 
-def our_playouts(name: str, deals: int) -> Job:
+def our_playouts(bot: Bot, deals: int) -> Job:
     """From the opening bid, dealing included."""
-    game, bot = spades_env.Game(seed=0), load(name)
+    game = spades_env.Game(seed=0)
     return timed(lambda: playouts(game, bot, deals).margin.size)
 
 
@@ -119,7 +119,8 @@ def measure(rounds: int = 9) -> dict[str, float]:
     others = {"canonical view": batch(1024, view="canonical"), "joker-deuce": batch(1024, rules="joker-deuce")}
     others["demonstrations"] = timed(lambda: len(demonstrations("hard", hands=500)["seat"]) / 56)
     others["arena of hard"] = timed(lambda: play_match("hard", "hard", hands=500, workers=1).hands)
-    searches = {"hard-scripted": our_playouts("hard-scripted", 1000), "hard": our_playouts("hard", 36)}
+    searches = {name: our_playouts(load(name), deals) for name, deals in (("hard-scripted", 1000), ("hard", 36))}
+    searches["its network alone"] = our_playouts(load("hard").without_search(), 36)
     searches[RANDOM_PEER] = open_spiel_playouts()
     arena = timed(lambda: play_match("hard-scripted", "normal", games=4000, workers=1).games)
     with threadpool_limits(1):

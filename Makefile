@@ -12,8 +12,8 @@ install: .venv/installed
 
 train: .venv/installed
 	$(BIN)/spades train --out "$(RUN)" $(ARGS)
-	$(BIN)/spades export "$(RUN)" --as-hard
-	$(BIN)/spades arena hard hard-scripted normal easy --games 2000
+	$(BIN)/spades arena "$(RUN)" hard-scripted normal easy --games 2000 --rules "$(RUN)"
+	@echo 'hard is as it was. To make this policy hard: $(BIN)/spades export "$(RUN)" --as-hard'
 
 test:
 	$(MAKE) --jobs 3 lint browser .venv-pinned/installed
@@ -22,6 +22,7 @@ test:
 lint: .venv/developing
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
+	$(BIN)/lint-imports --no-cache
 	$(BIN)/mypy
 
 # Needs no root. With no browser, the tests of the table's page are skipped, and say so.

@@ -1,7 +1,7 @@
 """How often a bot makes a bid that is provably wrong, or plays a card that its partner would resent.
 
-python benchmarks/mistakes.py [BOT] measures `hard`, or another bot, under the standard rules. The right answers are
-worked out here from the rules, and share no code with a policy's `sound_bids`.
+python benchmarks/mistakes.py [BOT] measures `hard-shipped`, or another bot, under the standard rules. The right answers
+are worked out here from the rules, and share no code with a policy's `sound_bids`.
 """
 
 import dataclasses
@@ -13,7 +13,7 @@ from collections.abc import Callable
 import numpy as np
 
 from spades_agents import Bot, load, playouts
-from spades_agents.neural.bot import NeuralBot
+from spades_agents.bots.neural import NeuralBot
 from spades_env import Game, Rules
 
 NAMES = Rules().action_names
@@ -140,7 +140,7 @@ def resented_cards(bot: Bot, hands: int) -> tuple[Counter[str], Counter[str]]:
     return played, costly
 
 
-def measure(name: str = "hard", positions: int = 5000, hands: int = 1000) -> None:
+def measure(name: str = "hard-shipped", positions: int = 5000, hands: int = 1000) -> None:
     bots = {name: (bot := load(name, seed=0))}
     if isinstance(bot, NeuralBot) and bot.policy.sound_bids:
         bots["its network alone"] = NeuralBot(name, dataclasses.replace(bot.policy, sound_bids=False))

@@ -1,4 +1,4 @@
-"""How fast `hard` moves, beside its network alone and any other bots: python benchmarks/moves.py [BOT ...]"""
+"""How fast `hard-shipped` moves, beside its network alone and any other bots: python benchmarks/moves.py [BOT ...]"""
 
 import statistics
 import sys
@@ -13,7 +13,7 @@ from spades_env import Game
 
 def decisions(count: int) -> list[dict[str, np.ndarray]]:
     """From self-play, leaving out forced moves, which never reach the network."""
-    bot, game, found = load("hard"), Game(seed=0), []
+    bot, game, found = load("hard-shipped"), Game(seed=0), []
     while len(found) < count:
         while game.turn is not None:
             seen = game.observe(game.turn)
@@ -24,7 +24,9 @@ def decisions(count: int) -> list[dict[str, np.ndarray]]:
 
 
 def measure(*others: str, rounds: int = 9) -> None:
-    bots = {"hard": load("hard"), "its network alone": load("hard").without_search()} | {n: load(n) for n in others}
+    bots = {"hard-shipped": load("hard-shipped"), "its network alone": load("hard-shipped").without_search()} | {
+        n: load(n) for n in others
+    }
     singles = decisions(3000)
     batch = {key: np.stack([seen[key] for seen in singles]) for key in singles[0]}
     ways = {"one at a time": lambda bot: [bot.act(seen) for seen in singles], "in a batch": lambda bot: bot.act(batch)}
@@ -32,7 +34,7 @@ def measure(*others: str, rounds: int = 9) -> None:
         with threadpool_limits(1):
             rates = interleave({n: timed(lambda bot=bot, act=act: len(act(bot))) for n, bot in bots.items()}, rounds)
         for name in bots:
-            rate, ratio = statistics.median(rates[name]), median_ratio(rates, "hard", name)
+            rate, ratio = statistics.median(rates[name]), median_ratio(rates, "hard-shipped", name)
             print(f"{way}, {name}: {rate:,.0f} moves a second; hard is {ratio:.2f} x")
 
 

@@ -1,4 +1,4 @@
-"""How `hard` uses the score, how well its belief finds cards, and how long `expert` thinks.
+"""How `hard-shipped` uses the score, how well its belief finds cards, and how long `expert` thinks.
 
 `python benchmarks/policy.py` also redraws the model card's chart.
 """
@@ -14,10 +14,10 @@ from threadpoolctl import threadpool_limits
 from spades_agents import load, play_match
 from spades_agents.search.belief import holder_odds, sample_deals
 from spades_env import BatchEnv, Game, Rules
-from spades_env.compiled.rng import new_streams
-from spades_env.core.hidden import views_of
+from spades_env.core.hidden import infostates_of
 from spades_env.core.redeal import EVEN_ODDS
-from spades_env.observation import layout
+from spades_env.jit.rng import new_streams
+from spades_env.views.raw import layout
 
 IMAGES = Path(__file__).parent.parent / "docs" / "images"
 LEADS = range(-400, 401, 50)
@@ -25,7 +25,7 @@ LEADS = range(-400, 401, 50)
 
 def bid_rates(scores: list[int], deals: int = 4000) -> list[float]:
     """The share of team 0's bids that are nil and blind nil, in self-play from these scores."""
-    batch, bot = BatchEnv(deals, seed=1000, episode="hand"), load("hard")
+    batch, bot = BatchEnv(deals, seed=1000, episode="hand"), load("hard-shipped")
     step, made = batch.reset(scores=scores), []
     for _ in range(8):
         actions = bot.act({"observation": step.observation, "action_mask": step.action_mask})
@@ -48,7 +48,7 @@ def chart_bids() -> None:
 
 def worth_of_the_score(games: int = 10_000) -> None:
     """The opponent has the same weights, but is always shown scores and bags of zero, and so never bids blind."""
-    bot, parts, look = load("hard"), layout(Rules()), Rules().action_names.index("look")
+    bot, parts, look = load("hard-shipped"), layout(Rules()), Rules().action_names.index("look")
 
     def act(seen: dict) -> np.ndarray:
         actions, asked = np.full(len(seen["observation"]), look), seen["action_mask"][:, look] == 0
@@ -57,18 +57,18 @@ def worth_of_the_score(games: int = 10_000) -> None:
             actions[asked] = bot.act({name: array[asked] for name, array in seen.items()})
         return actions
 
-    match = play_match("hard", SimpleNamespace(act=act, batched=True), games=games, seed=1000, workers=1)
+    match = play_match("hard-shipped", SimpleNamespace(act=act, batched=True), games=games, seed=1000, workers=1)
     print(f"against itself shown no score: {match.win_rate:.1%} {match.ci95}, {match.margin_per_hand:+.1f} a hand")
 
 
 def belief_loss(hands: int = 300, deals: int = 200) -> None:
     """The log loss of each hidden card's true holder, by its frequency in sampled deals. Both samplers know voids."""
-    bot, losses = load("hard"), np.zeros((hands, 2))
+    bot, losses = load("hard-shipped"), np.zeros((hands, 2))
     for seed in range(hands):
         game, streams = Game(seed=1000 + seed), new_streams(seed)
         for _ in range(4 + seed % 48):
             game.step(bot.act(game.observe(game.turn)))
-        view = views_of(game.packed, [0])
+        view = infostates_of(game.packed, [0])
         hidden = [(seat, card) for seat in range(4) if seat != game.turn for card in game.hand(seat)]
         for index, odds in enumerate((EVEN_ODDS, holder_odds(bot.policy, view))):
             held = sample_deals(view, deals, odds, streams)["cards"]

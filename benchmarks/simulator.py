@@ -117,10 +117,12 @@ def measure(rounds: int = 9) -> dict[str, float]:
         "BatchEnv, 16,384 games, two threads": batch(16_384, 2),
     }
     others = {"canonical view": batch(1024, view="canonical"), "joker-deuce": batch(1024, rules="joker-deuce")}
-    others["demonstrations"] = timed(lambda: len(demonstrations("hard", hands=500)["seat"]) / 56)
-    others["arena of hard"] = timed(lambda: play_match("hard", "hard", hands=500, workers=1).hands)
-    searches = {name: our_playouts(load(name), deals) for name, deals in (("hard-scripted", 1000), ("hard", 36))}
-    searches["its network alone"] = our_playouts(load("hard").without_search(), 36)
+    others["demonstrations"] = timed(lambda: len(demonstrations("hard-shipped", hands=500)["seat"]) / 56)
+    others["arena of hard"] = timed(lambda: play_match("hard-shipped", "hard-shipped", hands=500, workers=1).hands)
+    searches = {
+        name: our_playouts(load(name), deals) for name, deals in (("hard-scripted", 1000), ("hard-shipped", 36))
+    }
+    searches["its network alone"] = our_playouts(load("hard-shipped").without_search(), 36)
     searches[RANDOM_PEER] = open_spiel_playouts()
     arena = timed(lambda: play_match("hard-scripted", "normal", games=4000, workers=1).games)
     with threadpool_limits(1):

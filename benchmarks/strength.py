@@ -1,4 +1,4 @@
-"""`hard` against `hard-scripted` under every preset, and under random house rules: python benchmarks/strength.py"""
+"""`hard-shipped` against `hard-scripted`, under every preset and under random house rules."""
 
 import numpy as np
 
@@ -24,7 +24,7 @@ def house_rules(count: int) -> list[Rules]:
 
 
 def report(rules: Rules, games: int) -> float:
-    match = play_match("hard", "hard-scripted", games=games, rules=rules, seed=SEED)
+    match = play_match("hard-shipped", "hard-scripted", games=games, rules=rules, seed=SEED)
     changes = {name: getattr(rules, name) for name in rules.differences(Rules())} if rules.name == "house" else ""
     low, high = match.ci95
     print(f"{rules.name}: {match.win_rate:.1%} ({low:.1%} to {high:.1%}), {match.margin_per_hand:+.1f} a hand", changes)

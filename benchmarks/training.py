@@ -1,27 +1,27 @@
 """Hands a second of the default recipe beside MaskablePPO, and where the time goes."""
 
 import statistics
+from contextlib import ExitStack
 
 import torch
 from sb3_contrib import MaskablePPO
 from timing import Job, interleave, median_ratio, timed
 
-from spades_agents import load, sb3_vec_env
-from spades_train.cli.training import tune_allocator
-from spades_train.config import Config
+from spades_agents import sb3_vec_env
+from spades_app.cli.training import tune_allocator
+from spades_train import Config
+from spades_train.learning.learner import Learner
 from spades_train.networks.model import Model
-from spades_train.ppo.learner import Learner
-from spades_train.runtime.cluster import Cluster
-from spades_train.runtime.threads import Threads, library_threads
+from spades_train.run.cluster import Cluster
 
-PRODUCTS = ("aten::mm", "aten::addmm", "aten::addmm_", "mkldnn::_linear_pointwise")
+PRODUCTS = ("aten::mm", "aten::addmm", "aten::addmm_")
 DECISIONS_A_HAND = 14
 
 
-def warm_learner(threads: int) -> Learner:
+def warm_learner(threads: int, stack: ExitStack) -> Learner:
     """Past imitation, and with a past policy in the league, as for most of a run."""
-    config = Config().changed(ppo={"imitation_updates": 4}, league={"snapshot_updates": 4})
-    learner = Learner(config, Model(config), Cluster("cpu"), Threads(threads), load("hard-scripted"), None)
+    config = Config().changed(threads=threads, ppo={"imitation_updates": 4}, league={"snapshot_updates": 4})
+    learner = Learner(config, Model(config), Cluster(), stack)
     for _ in range(5):
         learner.update(0.5)
     return learner
@@ -62,15 +62,15 @@ def share_outside_products(learner: Learner) -> float:
 
 def measure(rounds: int = 7) -> None:
     tune_allocator()
-    with library_threads(1):
-        one, two = warm_learner(1), warm_learner(2)
+    with ExitStack() as stack:
+        one, two = warm_learner(1, stack), warm_learner(2, stack)
         jobs = {"two threads": updates(two), "one thread": updates(one)}
         peers = {"MaskablePPO, own defaults": peer(), "MaskablePPO, one pass": peer(batch_size=4096, n_epochs=1)}
         rates = interleave(jobs | peers, rounds)
         for name, values in rates.items():
             ratios = ", ".join(f"{median_ratio(rates, name, other):.1f} x {other}" for other in peers)
             print(f"training, {name}: {statistics.median(values):,.0f} hands a second; {ratios}")
-        print(f"{two.dtype}; outside matrix products, on one thread: {share_outside_products(one):.0%}")
+        print(f"bfloat16: {two.bfloat16}; outside matrix products, on one thread: {share_outside_products(one):.0%}")
 
 
 if __name__ == "__main__":

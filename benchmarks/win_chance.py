@@ -10,12 +10,12 @@ import numpy as np
 from spades_agents import load
 from spades_agents.seating import play_bots
 from spades_env import Rules
-from spades_env.compiled.rng import new_streams
 from spades_env.core import kernels
 from spades_env.core.chance import FIT, Fit, win_chances
 from spades_env.core.rules import PRESETS
 from spades_env.core.state import NOBODY, take_games
-from spades_env.envs.batch import new_lanes
+from spades_env.envs.batch import new_batch_state
+from spades_env.jit.rng import new_streams
 
 HOUSE = ({"target": 250}, {"target": 1000}, {"hand_limit": 4}, {"bag_limit": 5}, {"nil_bonus": 50}, {"floor": -100})
 RULES = {name: Rules.preset(name) for name in PRESETS} | {str(options): Rules.preset(**options) for options in HOUSE}
@@ -24,7 +24,7 @@ Sample = tuple[np.ndarray, np.ndarray]
 
 def play(rules: Rules, size: int, seed: int) -> Sample:
     """Each hand as it was dealt, and the team that went on to win."""
-    games, _, scores, bags = new_lanes(rules, size, seed)
+    games, _, scores, bags = new_batch_state(rules, size, seed)
     kernels.start_games(games, scores, bags, NOBODY)
     bots, rows, winners, dealt, owners = [load("hard-scripted", rules)], np.arange(size), np.full(size, NOBODY), [], []
     while len(rows) and len(dealt) < 60:

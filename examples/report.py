@@ -12,7 +12,7 @@ parser.add_argument("--games", type=int, default=2000, help="in each match")
 
 def report(label: str, bot: object, games: int, opponents: tuple[str, ...] = ("normal", "hard-scripted")) -> None:
     for opponent in opponents:
-        match = play_match(bot, opponent, games=games, seed=1000, max_hands=30)
+        match = play_match(bot, opponent, games=games, seed=1000)
         low, high = match.ci95
         result = f"won {match.win_rate:.1%} ({low:.1%} to {high:.1%}), {match.margin_per_hand:+.1f} points a hand"
         print(f"{label}, against {opponent}: {result}", flush=True)

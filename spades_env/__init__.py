@@ -1,5 +1,7 @@
 """Spades for reinforcement learning: the rules, and the PettingZoo and batch environments over them."""
 
+from importlib.metadata import version
+
 import pettingzoo
 
 from spades_env import observation
@@ -15,6 +17,7 @@ from spades_env.records.file import read_records, read_transitions, write_record
 from spades_env.records.record import GameRecord
 from spades_env.views.view import get_view
 
+__version__ = version("spades-env")
 env = raw_env = SpadesEnv
 parallel_env = SpadesParallelEnv
 
@@ -30,6 +33,7 @@ __all__ = [
     "Rules",
     "SpadesError",
     "Step",
+    "__version__",
     "credit_turns",
     "env",
     "get_view",

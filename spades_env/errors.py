@@ -3,6 +3,7 @@
 import difflib
 import importlib
 import inspect
+import logging
 import operator
 from collections.abc import Iterable
 from types import ModuleType
@@ -11,6 +12,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 Kind = TypeVar("Kind")
+log = logging.getLogger("spades")
 
 
 class SpadesError(ValueError):
@@ -77,12 +79,10 @@ def real_number(name: str, value: Any, low: float, high: float, above: bool = Fa
     return float(min(value, 1e300))
 
 
-def flag(name: str, value: Any) -> bool:
-    """`value` as Python would test it, if it can be tested."""
-    try:
-        return bool(value)
-    except (ValueError, RuntimeError):
-        raise SpadesError(f"{name} must be true or false, not {brief(value)}") from None
+def flag(name: str, value: object) -> bool:
+    if not isinstance(value, bool | np.bool_):
+        raise SpadesError(f"{name} must be true or false, not {brief(value)}")
+    return bool(value)
 
 
 def instance(name: str, value: object, kind: type[Kind]) -> Kind:

@@ -3,17 +3,21 @@
 import json
 import os
 import re
+import time
 import tomllib
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Any, BinaryIO, Literal
+
+import platformdirs
 
 from spades_env.errors import SpadesError, brief
 
 MAX_TABLE_BYTES = 65_536
-MAX_PIPED_BYTES = 512 << 20
+READER_PAUSES = (0.05, 0.1, 0.2, 0.4, 0.8, 0.0)
+"""The seconds waited after each try at replacing a file."""
 _TRUTHS = dict.fromkeys(("true", "yes", "on"), "true") | dict.fromkeys(("false", "no", "off"), "false")
 
 FilePath = str | os.PathLike[str]
@@ -26,6 +30,13 @@ def as_path(path: Any) -> Path:
     raise SpadesError(f"expected the path of a file, not {brief(path)}")
 
 
+def user_folder(kind: Literal["cache", "data"]) -> Path:
+    with suppress(RuntimeError, KeyError):
+        if (path := getattr(platformdirs, f"user_{kind}_path")("spades-env", appauthor=False)).is_absolute():
+            return Path(path)
+    raise SpadesError(f"this user has no home folder: set XDG_{kind.upper()}_HOME")
+
+
 def open_file(path: FilePath) -> BinaryIO:
     try:
         return open(as_path(path), "rb")
@@ -33,17 +44,30 @@ def open_file(path: FilePath) -> BinaryIO:
         raise SpadesError(f"cannot read {path}: {error.strerror}") from None
 
 
+def check_size(path: FilePath, max_bytes: int) -> None:
+    with open_file(path) as file:
+        if os.fstat(file.fileno()).st_size > max_bytes:
+            raise _too_large(path, max_bytes)
+
+
+def _too_large(path: FilePath, max_bytes: int) -> SpadesError:
+    return SpadesError(f"{path} is larger than the limit of {max_bytes:,} bytes")
+
+
 def read_file(path: FilePath, max_bytes: int) -> bytes:
     with open_file(path) as file:
         size = os.fstat(file.fileno()).st_size  # 0 for a pipe, which is read to find out
-        data = b"" if size > max_bytes else file.read(size or min(max_bytes, MAX_PIPED_BYTES) + 1)
+        data = b"" if size > max_bytes else file.read(size or max_bytes + 1)
     if max(size, len(data)) > max_bytes:
-        raise SpadesError(f"{path} is larger than the limit of {max_bytes:,} bytes")
+        raise _too_large(path, max_bytes)
     return data
 
 
-def read_table(path: FilePath) -> dict[str, Any]:
-    """The table in a TOML file, or in a JSON file such as the commands write, with its keys in lower case."""
+def read_table(path: FilePath, verbatim: tuple[str, ...] = ()) -> dict[str, Any]:
+    """The table in a TOML file, or in a JSON file such as the commands write, with its keys in lower case.
+
+    The tables named in `verbatim` keep the case of theirs.
+    """
     data = read_file(path, MAX_TABLE_BYTES)
     # Bytes of a legacy code page are harmless in a comment, and are refused as a bad value elsewhere.
     text = data.decode(json.detect_encoding(data), errors="replace").replace("\r\n", "\n").replace("\r", "\n")
@@ -51,7 +75,7 @@ def read_table(path: FilePath) -> dict[str, Any]:
         raise SpadesError(f"{path} is empty")
     kind, parse = ("JSON", json.loads) if text.lstrip().startswith("{") else ("TOML", tomllib.loads)
     try:
-        return _lower_keys(parse(text))
+        return _lower_keys(parse(text), verbatim)
     except (ValueError, RecursionError) as error:
         raise SpadesError(f"{path} is not valid {kind}: {_explain(text, error)}") from None
 
@@ -69,13 +93,28 @@ def _explain(text: str, error: Exception) -> str:
     return f"write {typed[1]} = {truth or json.dumps(typed[2])}, not {typed[1]} = {typed[2]}"
 
 
-def _lower_keys(table: dict[str, Any]) -> dict[str, Any]:
+def _lower_keys(table: dict[str, Any], verbatim: tuple[str, ...]) -> dict[str, Any]:
     lowered: dict[str, Any] = {}
     for key, value in table.items():
         if key.lower() in lowered:
             raise ValueError(f"{key.lower()!r} is given twice")
-        lowered[key.lower()] = _lower_keys(value) if isinstance(value, dict) else value
+        lowered[key.lower()] = (
+            _lower_keys(value, verbatim) if isinstance(value, dict) and key.lower() not in verbatim else value
+        )
     return lowered
+
+
+class FileInUseError(SpadesError):
+    """Windows replaces no file that another program has open."""
+
+
+def _move_over(source: Path, target: Path) -> None:
+    for pause in READER_PAUSES:
+        with suppress(PermissionError):
+            source.replace(target)
+            return
+        time.sleep(pause)
+    raise FileInUseError(f"cannot replace {target}: another program has it open, or it is protected")
 
 
 @contextmanager
@@ -90,7 +129,7 @@ def replacing(path: FilePath) -> Iterator[BinaryIO]:
                 yield file
                 file.flush()
                 os.fsync(file.fileno())
-            partial.replace(target)
+            _move_over(partial, target)
         finally:
             partial.unlink(missing_ok=True)
     except OSError as error:

@@ -6,18 +6,18 @@ from typing import Any
 
 import numpy as np
 
-from spades_env.compiled.jit import Direct
-from spades_env.compiled.rng import new_streams
 from spades_env.core import kernels
-from spades_env.core.hidden import views_of
+from spades_env.core.hidden import infostates_of
 from spades_env.core.redeal import EVEN_ODDS, redeal_games
 from spades_env.core.rules import MAX_PASS, Rules, RulesLike
 from spades_env.core.start import check_hands, check_standing
-from spades_env.core.state import GAME, NO_BID, NOBODY, SCORED, Record, empty_games, engine_cards, take_games
+from spades_env.core.state import GAME, NO_BID, NOBODY, SCORED, empty_games, engine_cards, take_games
 from spades_env.errors import IllegalActionError, SpadesError, brief, whole_number
+from spades_env.jit.compiler import Direct, Record
+from spades_env.jit.rng import new_streams
+from spades_env.seat import seat_text
 from spades_env.views.raw import observation_size, observe_one
-from spades_env.views.reading import read_views
-from spades_env.views.seat import seat_text
+from spades_env.views.reading import read_infostates
 from spades_env.views.view import get_view, whole_states
 
 Observation = dict[str, np.ndarray]
@@ -65,10 +65,10 @@ class Game:
         cls, observation: Mapping[str, Any], rules: RulesLike = "standard", seed: int | None = None
     ) -> "Game":
         """The position that a seat to act sees in a raw observation, with it as seat 0 and the rest dealt at random."""
-        views, batched = read_views(rules := Rules.load(rules), observation)
+        infostates, batched = read_infostates(rules := Rules.load(rules), observation)
         if batched:
             raise SpadesError("from_observation takes one observation, not a batch")
-        game = cls.unpack(rules, views.tobytes()).resample(0, seed)
+        game = cls.unpack(rules, infostates.tobytes()).resample(0, seed)
         # The order of the looks and bids follows from the rules.
         hands = [[rules.action_names[card] for card in hand] for hand in game.dealt()]
         again, bids, seen = cls(rules, 0, hands=hands, dealer=game.dealer, scores=game.scores), game.bids, game.seen
@@ -121,7 +121,7 @@ class Game:
 
     def seen_by(self, seat: int) -> "Game":
         """A copy to read, from which all that `seat` cannot see is gone."""
-        return Game.unpack(self.rules, views_of(self.packed, [0], self._seat(seat)).tobytes())
+        return Game.unpack(self.rules, infostates_of(self.packed, [0], self._seat(seat)).tobytes())
 
     def describe(self, seat: int) -> str:
         """What the seat knows, as text."""

@@ -9,7 +9,7 @@ import pytest
 import uvicorn
 from playwright.sync_api import expect, sync_playwright
 
-from spades_agents.table.server import make_app
+from spades_app.table.server import make_app
 
 READY = "#bidding:visible, #hand .playable, #sheet[open]"
 QUIET = [

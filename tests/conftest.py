@@ -3,11 +3,12 @@ import os
 import pytest
 from hypothesis import settings
 
-pytest_plugins = ["browsing"]
-
+# Every compiled index is checked, so a gap in a face's checks fails a test and does not corrupt memory.
+os.environ["NUMBA_BOUNDSCHECK"] = "1"
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 os.environ["SDL_VIDEODRIVER"] = "dummy"
 
+pytest_plugins = ["browsing"]
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
 
@@ -24,12 +25,14 @@ def spades(capsys):
 
     `warned` is part of the one line that must be on standard error, or False if there must be none.
     """
-    from spades_train.cli import main
+    from spades_app.cli import main
+    from spades_env.errors import log
 
     def run(*arguments, refused=False, warned=None):
         capsys.readouterr()
         with pytest.raises(SystemExit) as ended:
             main([str(argument) for argument in arguments])
+        log.handlers = []
         out, err = capsys.readouterr()
         assert ended.value.code == (2 if refused else 0), err
         lines = [line for line in err.splitlines() if "compiling" not in line]

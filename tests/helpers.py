@@ -8,8 +8,10 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from spades_agents.formats.policy_file import as_stored, open_policy
 from spades_env import Game, Rules
 from spades_env.core.rules import PRESETS
+from spades_train import Config
 
 ROOT = Path(__file__).parent.parent
 DATA = ROOT / "tests" / "data"
@@ -74,3 +76,14 @@ def python(*arguments, interpreter=sys.executable, **options):
     done = subprocess.run([interpreter, *map(str, arguments)], capture_output=True, text=True, check=False, **options)
     assert done.returncode == 0, (done.stdout + done.stderr)[-3000:]
     return done.stdout
+
+
+def weights(policy):
+    """The bytes of all the networks in a run's policy."""
+    return b"".join(tensor.tobytes() for tensor in as_stored(open_policy(policy))[0].values())
+
+
+def tiny(**changes):
+    """A small config, with each section changed only in the keys that are given."""
+    merged = {key: TINY[key] | value for key, value in changes.items() if isinstance(TINY.get(key), dict)}
+    return Config(**TINY | changes | merged)

@@ -8,13 +8,13 @@ from spades_agents.arena.contest import play_match
 from spades_agents.arena.results import MatchResult
 from spades_agents.arena.tournament import Tournament, play_tournament
 from spades_agents.base import Bot, BotError
+from spades_agents.bots.names import BOTS, load
+from spades_agents.bots.neural import policy_bot
 from spades_agents.envs.demonstrations import demonstrations
 from spades_agents.envs.vector import SpadesVectorEnv, sb3_vec_env
-from spades_agents.neural.bot import policy_bot
-from spades_agents.registry import BOTS, load
 
 # No vector entry point: make_vec would prefer it, and then refuse wrappers.
-gymnasium.register("Spades-v0", "spades_agents.gym_env:SpadesGymEnv")
+gymnasium.register("Spades-v0", "spades_agents.envs.single:SpadesGymEnv")
 
 __all__ = [
     "BOTS",

@@ -1,13 +1,13 @@
-"""What every bot offers."""
+"""What every bot offers, and the one place where its move is checked and made."""
 
 from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 
-from spades_env.core.rules import Rules
-from spades_env.errors import SpadesError
-from spades_env.views.reading import read_views
+from spades_env import Game, Rules
+from spades_env.errors import SpadesError, brief
+from spades_env.packed import infostates_of, kernels, read_infostates
 
 MAX_DEALS = 100_000
 ASKED = -1
@@ -29,20 +29,48 @@ class Bot:
         self.name = name
         self.rules = rules
         self.source: str | None = None
-        """The file behind a policy, or the bot that stands in for a missing one."""
+        """The file behind a policy."""
 
-    def choose(self, views: np.ndarray) -> np.ndarray:
-        """One legal action for each view: a game from which all that the seat to act cannot see is gone."""
+    def choose(self, infostates: np.ndarray) -> np.ndarray:
+        """One legal action for each information state: a game with only what the seat to act can see."""
         raise BotError(f"{type(self).__name__} defines neither act nor choose")
 
     def act(self, observation: Mapping[str, Any]) -> Any:
         """The action for one observation, or an array of them for a batch."""
-        views, batched = read_views(self.rules, observation)
-        actions = self.choose(views)
+        infostates, batched = read_infostates(self.rules, observation)
+        actions = make_moves(self, infostates, np.arange(len(infostates)))
         return actions if batched else int(actions[0])
+
+    def identity(self) -> dict[str, Any]:
+        """What a result records: the hash of any weights, and whether they are an installed `hard`."""
+        return {"sha256": None, "installed": False}
 
     def reseed(self, seed: int | None) -> None:
         """Restarts the bot's random choices, if it makes any."""
 
     def close(self) -> None:
         """Releases any process that the bot holds."""
+
+
+def make_moves(bot: Bot, games: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    """Asks the bot to move in each of these games, showing it only what that seat knows. Returns its actions."""
+    answers: Any = bot.choose(infostates_of(games, rows))
+    many = bool(np.iterable(answers))
+    if many and not isinstance(answers, np.ndarray):
+        answers = list(answers)
+    if not many or len(answers) != len(rows):
+        raise BotError(f"bot {bot.name} answered {brief(answers)}, not one action for each of {len(rows)} positions")
+    if isinstance(answers, np.ndarray) and answers.dtype == np.int64 and answers.ndim == 1:
+        actions = np.array(answers)
+    else:
+        numbers = (bot.rules.find_action(answer) for answer in answers)
+        actions = np.array([n if n is not None and 0 <= n < 256 else -1 for n in numbers], np.int64)
+    if (index := kernels.try_actions(games, rows, actions)) != kernels.ALL_LEGAL:
+        refusal = Game.unpack(bot.rules, games[rows[index]].tobytes()).refusal(answers[index])
+        raise BotError(f"bot {bot.name} made an illegal move: {refusal}")
+    return actions
+
+
+def bot_action(bot: Bot, game: Game) -> int:
+    """The bot's checked action in one game, which is left as it is."""
+    return int(make_moves(bot, game.copy().packed, np.zeros(1, np.int64))[0])

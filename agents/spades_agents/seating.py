@@ -1,18 +1,13 @@
-"""Bots seated at many games, and the one place where a bot's move is checked and made."""
+"""Bots seated at many games."""
 
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 
-from spades_agents.base import ASKED, Bot, BotError
+from spades_agents.base import ASKED, Bot, make_moves
 from spades_agents.scripted.bot import play_scripted
-from spades_env.compiled.jit import kernel
-from spades_env.core import kernels
-from spades_env.core.hidden import views_of
-from spades_env.core.state import NOBODY, SCORED
-from spades_env.errors import brief
-from spades_env.game import Game
+from spades_env.jit.compiler import kernel
+from spades_env.packed import NOBODY, SCORED
 
 
 @kernel
@@ -21,30 +16,6 @@ def _advance(games: np.ndarray, seats: np.ndarray, levels: np.ndarray, streams: 
         table = games[row].table
         play_scripted(games[row], levels[row], streams[row])
         asked[row] = NOBODY if table.phase == SCORED else seats[row, table.turn]
-
-
-def make_moves(bot: Bot, games: np.ndarray, rows: np.ndarray) -> np.ndarray:
-    """Asks the bot to move in each of these games, showing it only what that seat knows. Returns its actions."""
-    answers: Any = bot.choose(views_of(games, rows))
-    many = bool(np.iterable(answers))
-    if many and not isinstance(answers, np.ndarray):
-        answers = list(answers)
-    if not many or len(answers) != len(rows):
-        raise BotError(f"bot {bot.name} answered {brief(answers)}, not one action for each of {len(rows)} positions")
-    if isinstance(answers, np.ndarray) and answers.dtype == np.int64 and answers.ndim == 1:
-        actions = np.array(answers)
-    else:
-        numbers = (bot.rules.find_action(answer) for answer in answers)
-        actions = np.array([n if n is not None and 0 <= n < 256 else -1 for n in numbers], np.int64)
-    if (index := kernels.try_actions(games, rows, actions)) != kernels.ALL_LEGAL:
-        refusal = Game.unpack(bot.rules, games[rows[index]].tobytes()).refusal(answers[index])
-        raise BotError(f"bot {bot.name} made an illegal move: {refusal}")
-    return actions
-
-
-def bot_action(bot: Bot, game: Game) -> int:
-    """The bot's checked action in one game, which is left as it is."""
-    return int(make_moves(bot, game.copy().packed, np.zeros(1, np.int64))[0])
 
 
 def levels_of(bots: Sequence[Bot], seats: np.ndarray) -> np.ndarray:

@@ -1,7 +1,6 @@
 """The rules before the first card: whose turn it is to look, bid or pass, and which bids are open."""
 
-from spades_env.compiled.bits import length
-from spades_env.compiled.jit import helper
+from spades_env.core.card_sets import length
 from spades_env.core.cards import SPADES
 from spades_env.core.moves import BLIND_NIL, LOOK, NIL, ZERO_BID
 from spades_env.core.rules import SUICIDE_BID
@@ -18,8 +17,8 @@ from spades_env.core.state import (
     SUICIDE,
     WHIZ,
     Hand,
-    Record,
 )
+from spades_env.jit.compiler import Record, helper
 
 
 @helper

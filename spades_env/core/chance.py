@@ -10,9 +10,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from spades_env.compiled.jit import helper, kernel
 from spades_env.core.scoring import TRICK_POINTS, bags_before
-from spades_env.core.state import NOBODY, SCORED, Record
+from spades_env.core.state import NOBODY, SCORED
+from spades_env.jit.compiler import Record, helper, kernel
 
 
 class Fit(NamedTuple):

@@ -2,9 +2,6 @@
 
 import numpy as np
 
-from spades_env.compiled.bits import ALL_SPADES, above, has, lowest, minus, scratch, suit_of, whole_suit
-from spades_env.compiled.jit import helper
-from spades_env.compiled.rng import draw, draw_below, draw_member
 from spades_env.core.bidding import (
     call_next_bidder,
     call_next_passer,
@@ -14,11 +11,15 @@ from spades_env.core.bidding import (
     partner_of,
     seat_after,
 )
+from spades_env.core.card_sets import ALL_SPADES, above, minus, suit_of, whole_suit
 from spades_env.core.cards import FACES, MAX_PACK, SPADES
 from spades_env.core.moves import LOOK, NIL, ZERO_BID, face_of
 from spades_env.core.rules import MAX_PLAYERS
 from spades_env.core.scoring import at_a_limit, score_hand, sole_leader
-from spades_env.core.state import BIDDING, NO_BID, NOBODY, PASSING, PLAYING, SCORED, Hand, Record
+from spades_env.core.state import BIDDING, NO_BID, NOBODY, PASSING, PLAYING, SCORED, Hand
+from spades_env.jit.bits import has, lowest, scratch
+from spades_env.jit.compiler import Record, helper
+from spades_env.jit.rng import draw, draw_below, draw_member
 
 SIDE_SUITS = (1 << SPADES) - 1
 

@@ -2,24 +2,27 @@
 
 import numpy as np
 
-from spades_env.compiled.jit import helper, kernel
 from spades_env.core.chance import chance_gained
-from spades_env.core.state import NOBODY, Record
+from spades_env.core.state import NOBODY
 from spades_env.errors import one_of, whole_number
+from spades_env.jit.compiler import Record, helper, kernel
 
 EPISODES = ("game", "hand")
 REWARDS = ("margin", "points", "win", "win-chance")
 MARGIN, POINTS, WIN, WIN_CHANCE = range(4)
 MAX_HANDS = 100_000
+SPARE_HANDS = 100
+"""By default a game is truncated after this many hands, beyond any that its `hand_limit` gives."""
 
 EPISODE = np.dtype([("max_hands", "i4"), ("reward", "i4"), ("single_hand", "?")], align=True)
 
 
-def pack_episode(episode: object, reward: object, max_hands: object) -> np.ndarray:
+def pack_episode(episode: object, reward: object, max_hands: object = None, hand_limit: int = 0) -> np.ndarray:
     """The checked settings, as an array of one record."""
     single_hand = one_of("episode", episode, EPISODES) == "hand"
     kind = REWARDS.index(one_of("reward", reward, REWARDS))
-    return np.array([(whole_number("max_hands", max_hands, 1, MAX_HANDS), kind, single_hand)], EPISODE)
+    most = hand_limit + SPARE_HANDS if max_hands is None else whole_number("max_hands", max_hands, 1, MAX_HANDS)
+    return np.array([(most, kind, single_hand)], EPISODE)
 
 
 @helper

@@ -2,13 +2,14 @@
 
 import numpy as np
 
-from spades_env.compiled.bits import lowest, minus, plus
-from spades_env.compiled.jit import helper, kernel
 from spades_env.core.bidding import bids_count_spades, partner_of, seat_after
+from spades_env.core.card_sets import minus, plus
 from spades_env.core.moves import cards_of
 from spades_env.core.rules import MAX_PASS, MAX_PLAYERS
 from spades_env.core.scoring import bid_nil
-from spades_env.core.state import MIRROR, NO_BID, Hand, Record, take_games
+from spades_env.core.state import MIRROR, NO_BID, Hand, take_games
+from spades_env.jit.bits import lowest
+from spades_env.jit.compiler import Record, helper, kernel
 
 HIDDEN = -1
 MOVER = -1
@@ -67,7 +68,7 @@ def bid_shows_spades(table: Record, seat: int) -> bool:
 
 
 @kernel
-def _hide_secrets(games: np.ndarray, seat: int) -> None:
+def _hide_cards(games: np.ndarray, seat: int) -> None:
     for game in games:
         table = game.table
         observer = table.turn if seat == MOVER else seat
@@ -81,8 +82,8 @@ def _hide_secrets(games: np.ndarray, seat: int) -> None:
         table.hands_played = min(table.hands_played, table.rules.hand_limit)
 
 
-def views_of(games: np.ndarray, rows: np.ndarray | list[int], seat: int = MOVER) -> np.ndarray:
+def infostates_of(games: np.ndarray, rows: np.ndarray | list[int], seat: int = MOVER) -> np.ndarray:
     """Copies of some games that hold only what the seat may know. Every bot, request and frame starts from these."""
-    views = take_games(games, rows)
-    _hide_secrets(views, seat)
-    return views
+    infostates = take_games(games, rows)
+    _hide_cards(infostates, seat)
+    return infostates

@@ -2,8 +2,6 @@
 
 import numpy as np
 
-from spades_env.compiled.bits import lowest
-from spades_env.compiled.jit import kernel
 from spades_env.core.bidding import call_next_passer, make_bid
 from spades_env.core.engine import (
     allows,
@@ -18,6 +16,8 @@ from spades_env.core.engine import (
 )
 from spades_env.core.moves import action_of, move_of
 from spades_env.core.state import PASSING, SCORED
+from spades_env.jit.bits import lowest
+from spades_env.jit.compiler import kernel
 
 ILLEGAL = -1
 HAND_OVER = -2
@@ -102,7 +102,7 @@ def list_opening(games: np.ndarray, moves: np.ndarray) -> int:
 
 
 @kernel
-def stand_in_action(games: np.ndarray) -> int:
+def random_action(games: np.ndarray) -> int:
     """A random legal action, to be played in place of an illegal one."""
     game = games[0]
     return action_of(game.table.rules, random_move(game.table, hand_of(game, game.table.turn), game.chance))

@@ -4,10 +4,9 @@ Each kind of move has a range of its own, so that all that are legal at once fit
 Cards come first, by strength.
 """
 
-from spades_env.compiled.bits import PLAIN_CARDS
-from spades_env.compiled.jit import helper
+from spades_env.core.card_sets import PLAIN_CARDS
 from spades_env.core.cards import CARDS, JOKERS
-from spades_env.core.state import Record
+from spades_env.jit.compiler import Record, helper
 
 NO_MOVE = -1
 NIL = 64

@@ -6,10 +6,8 @@ takes its side cards, and holder `players + seat` its spades.
 
 import numpy as np
 
-from spades_env.compiled.bits import ALL_SPADES, count, length, lowest, minus, plus, scratch, suit_of
-from spades_env.compiled.jit import helper, kernel
-from spades_env.compiled.rng import draw, draw_below, draw_fraction, draw_member
 from spades_env.core.bidding import bids_count_spades, partner_of
+from spades_env.core.card_sets import ALL_SPADES, length, minus, plus, suit_of
 from spades_env.core.cards import MAX_PACK, SPADES, STRENGTHS, SUIT_COUNT
 from spades_env.core.engine import SIDE_SUITS, give_card, hand_of
 from spades_env.core.hidden import (
@@ -22,8 +20,11 @@ from spades_env.core.hidden import (
     unseen_cards,
 )
 from spades_env.core.scoring import bid_nil
-from spades_env.core.state import Hand, Record
+from spades_env.core.state import Hand
 from spades_env.errors import SpadesError
+from spades_env.jit.bits import count, lowest, scratch
+from spades_env.jit.compiler import Record, helper, kernel
+from spades_env.jit.rng import draw, draw_below, draw_fraction, draw_member
 
 SUIT_SETS = 1 << SUIT_COUNT
 SWAPS_A_CARD = 2

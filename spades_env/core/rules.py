@@ -5,12 +5,13 @@ import os
 from collections.abc import Mapping
 from dataclasses import dataclass, fields
 from functools import cached_property
-from typing import Any
+from typing import Annotated, Any
 
-import numpy as np
+from pydantic import BeforeValidator, Field, create_model
 
+from spades_env.checked import Checked, choice
 from spades_env.core.cards import CARD_NAMES, FACE_NAMES, JOKERS, find_card, parse_cards
-from spades_env.errors import SpadesError, as_integer, brief, check_version, one_of, suggest, whole_number
+from spades_env.errors import SpadesError, as_integer, brief, check_version, one_of, suggest
 from spades_env.files import FilePath, read_table
 
 MAX_PLAYERS = 6
@@ -27,27 +28,6 @@ CHOICES = {
     "double_nil": ("separate", "doubled", "wins"),
     "twin_winner": ("first", "last"),
     "bidding": ("free", "whiz", "mirror", "suicide"),
-}
-_LIMITS = {
-    "players": (3, MAX_PLAYERS),
-    "teams": (2, MAX_PLAYERS),
-    "decks": (1, 2),
-    "blind_deficit": (0, MAX_POINTS),
-    "nil_bonus": (0, MAX_POINTS),
-    "blind_nil_bonus": (0, MAX_POINTS),
-    "blind_bonus": (0, MAX_POINTS),
-    "bag_limit": (1, MAX_POINTS),
-    "bag_penalty": (0, MAX_POINTS),
-    "target": (-MAX_POINTS, MAX_POINTS),
-    "floor": (-MAX_POINTS, MAX_POINTS),
-    "minimum_contract": (0, MAX_POINTS),
-    "nil_pass": (0, MAX_PASS),
-    "blind_nil_pass": (0, MAX_PASS),
-    "set_points": (-MAX_TRICK_POINTS, 0),
-    "overtrick_points": (-MAX_TRICK_POINTS, MAX_TRICK_POINTS),
-    "nil_trick_points": (-MAX_TRICK_POINTS, MAX_TRICK_POINTS),
-    "boston_bonus": (0, MAX_POINTS),
-    "hand_limit": (0, MAX_POINTS),
 }
 _CLASSIC: dict[str, Any] = {
     "opener": "right",
@@ -76,50 +56,66 @@ PRESETS: dict[str, dict[str, Any]] = {
 }
 
 
+def _card_set(cards: Any) -> tuple[str, ...]:
+    return tuple(FACE_NAMES[face] for face in sorted(set(parse_cards(cards))))
+
+
+def _twos(cards: Any) -> tuple[str, ...]:
+    names = tuple(FACE_NAMES[face] for face in parse_cards(cards))
+    if len(set(names)) < len(names) or any(name[0] != "2" for name in names):
+        raise SpadesError(f"it must list twos, each once, not {' '.join(names)[:60]}")
+    return names
+
+
+_Amount = Annotated[int, Field(ge=0, le=MAX_POINTS)]
+_Score = Annotated[int, Field(ge=-MAX_POINTS, le=MAX_POINTS)]
+_TrickPoints = Annotated[int, Field(ge=-MAX_TRICK_POINTS, le=MAX_TRICK_POINTS)]
+_Cards = Annotated[int, Field(ge=0, le=MAX_PASS)]
+
+
 @dataclass(frozen=True, kw_only=True)
 class Rules:
     """One way to play Spades. The defaults are the `standard` preset; docs/rules.md explains each option."""
 
-    players: int = 4
-    teams: int = 2
-    decks: int = 1
-    removed: tuple[str, ...] = ()
-    opener: str = "left"
+    players: Annotated[int, Field(ge=3, le=MAX_PLAYERS)] = 4
+    teams: Annotated[int, Field(ge=2, le=MAX_PLAYERS)] = 2
+    decks: Annotated[int, Field(ge=1, le=2)] = 1
+    removed: Annotated[tuple[str, ...], BeforeValidator(_card_set)] = ()
+    opener: Annotated[str, choice(*CHOICES["opener"])] = "left"
     break_spades: bool = True
     nil: bool = True
     nil_tricks_count: bool = True
-    blind: str = "behind"
-    blind_deficit: int = 100
-    blind_timing: str = "turn"
+    blind: Annotated[str, choice(*CHOICES["blind"])] = "behind"
+    blind_deficit: _Amount = 100
+    blind_timing: Annotated[str, choice(*CHOICES["blind_timing"])] = "turn"
     blind_numbers: bool = False
-    double_nil: str = "separate"
+    double_nil: Annotated[str, choice(*CHOICES["double_nil"])] = "separate"
     cap_contract: bool = False
-    twin_winner: str = "last"
-    nil_bonus: int = 100
-    blind_nil_bonus: int = 200
-    blind_bonus: int = 100
-    bag_limit: int = 10
-    bag_penalty: int = 100
-    target: int = 500
-    floor: int = -201
+    twin_winner: Annotated[str, choice(*CHOICES["twin_winner"])] = "last"
+    nil_bonus: _Amount = 100
+    blind_nil_bonus: _Amount = 200
+    blind_bonus: _Amount = 100
+    bag_limit: Annotated[int, Field(ge=1, le=MAX_POINTS)] = 10
+    bag_penalty: _Amount = 100
+    target: _Score = 500
+    floor: _Score = -201
     # A new option goes last, and its default is the game without it. Stored files rely on both.
     jokers: bool = False
-    high_twos: tuple[str, ...] = ()
-    bidding: str = "free"
-    minimum_contract: int = 0
+    high_twos: Annotated[tuple[str, ...], BeforeValidator(_twos)] = ()
+    bidding: Annotated[str, choice(*CHOICES["bidding"])] = "free"
+    minimum_contract: _Amount = 0
     zero_bid: bool = False
-    nil_pass: int = 0
-    blind_nil_pass: int = 0
-    set_points: int = -10
-    overtrick_points: int = 1
-    nil_trick_points: int = 0
+    nil_pass: _Cards = 0
+    blind_nil_pass: _Cards = 0
+    set_points: Annotated[int, Field(ge=-MAX_TRICK_POINTS, le=0)] = -10
+    overtrick_points: _TrickPoints = 1
+    nil_trick_points: _TrickPoints = 0
     ten_for_200: bool = False
-    boston_bonus: int = 0
-    hand_limit: int = 0
+    boston_bonus: _Amount = 0
+    hand_limit: _Amount = 0
 
     def __post_init__(self) -> None:
-        for name in OPTIONS:
-            object.__setattr__(self, name, _clean_option(name, getattr(self, name)))
+        vars(self).update(_Options(**vars(self)))
         if self.players % self.teams:
             raise SpadesError(f"teams = {self.teams} does not divide players = {self.players}")
         if self.floor >= self.target:
@@ -251,28 +247,7 @@ class Rules:
 
 
 OPTIONS = tuple(field.name for field in fields(Rules))
+_ANNOTATED: dict[str, Any] = {one.name: (one.type, ...) for one in fields(Rules)}
+_Options = create_model("Options", __base__=Checked, **_ANNOTATED)
 _LISTS = ("removed", "high_twos")
 RulesLike = Rules | FilePath
-
-
-def _clean_cards(name: str, value: Any) -> tuple[str, ...]:
-    try:
-        faces = parse_cards(value)
-    except SpadesError as error:
-        raise SpadesError(f"{name}: {error}") from None
-    cards = tuple(FACE_NAMES[face] for face in (sorted(set(faces)) if name == "removed" else faces))
-    if name == "high_twos" and (len(set(cards)) < len(cards) or any(card[0] != "2" for card in cards)):
-        raise SpadesError(f"high_twos must list twos, each once, not {' '.join(cards)[:60]}")
-    return cards
-
-
-def _clean_option(name: str, value: Any) -> Any:
-    if name in CHOICES:
-        return one_of(name, value, CHOICES[name])
-    if name in _LIMITS:
-        return whole_number(name, value, *_LIMITS[name])
-    if name in _LISTS:
-        return _clean_cards(name, value)
-    if not isinstance(value, bool | np.bool_):
-        raise SpadesError(f"{name} must be true or false, not {brief(value)}")
-    return bool(value)

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from spades_env.compiled.jit import helper
-from spades_env.core.state import NOBODY, SEPARATE, WINS, Record
+from spades_env.core.state import NOBODY, SEPARATE, WINS
+from spades_env.jit.compiler import Record, helper
 
 TRICK_POINTS = 10
 BIG_CONTRACT, BIG_CONTRACT_BONUS = 10, 100

@@ -5,9 +5,10 @@ from typing import Any
 
 import numpy as np
 
+from spades_env.core import kernels
 from spades_env.core.cards import FACE_NAMES, parse_cards
 from spades_env.core.rules import MAX_POINTS, Rules
-from spades_env.core.state import engine_cards
+from spades_env.core.state import NOBODY, empty_games, engine_cards
 from spades_env.errors import SpadesError, brief
 
 # A hand can carry a score past the limits on the options, and a record must be able to start there.
@@ -61,3 +62,11 @@ def check_hands(rules: Rules, hands: Any) -> list[list[int]]:
             raise SpadesError(f"hands: seat {seat} has {len(hand)} cards, and needs {rules.tricks}")
     check_cards(rules, [face for hand in dealt for face in hand])
     return [check_cards(rules, hand) for hand in dealt]
+
+
+def new_games(rules: Rules, streams: np.ndarray) -> np.ndarray:
+    """A game from no score for each stream of deals."""
+    games = empty_games(rules, len(streams))
+    games["games"] = streams
+    kernels.start_games(games, *check_standing(rules, len(games), None, None), NOBODY)
+    return games

@@ -5,15 +5,12 @@ Compiled bots are handed the table and one hand, so they cannot see more than th
 """
 
 import functools
-from typing import Any
 
 import numpy as np
 
 from spades_env.core.cards import CARD_NAMES, CARDS, FACE_NAMES, FACES, JOKERS, MAX_PACK, MAX_PROMOTED
 from spades_env.core.rules import CHOICES, MAX_PASS, MAX_PLAYERS, Rules
-
-Record = Any
-"""One element of a structured array. Compiled code reads its fields as attributes."""
+from spades_env.jit.rng import STREAM
 
 Hand = tuple[int, int]
 """The cards held, and those of them held twice."""
@@ -45,7 +42,6 @@ _COPIED_FLAGS = (
     "ten_for_200",
 )
 
-STREAM = np.dtype([("state", "u8")])
 RULES = np.dtype(
     [
         ("deck", "i8"),

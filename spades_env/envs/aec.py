@@ -2,7 +2,6 @@
 
 import copy
 import math
-import warnings
 from collections.abc import Iterator, Mapping
 from typing import Any, ClassVar
 
@@ -14,25 +13,24 @@ from spades_env.core import kernels
 from spades_env.core.episode import pack_episode, settle
 from spades_env.core.rules import Rules, RulesLike
 from spades_env.envs import spaces
-from spades_env.errors import IllegalActionError, SpadesError, brief, flag, one_of, real_number
+from spades_env.errors import IllegalActionError, SpadesError, brief, flag, one_of, real_number, suggest
 from spades_env.game import Game, Observation
 from spades_env.records.record import GameRecord, HandRecord
 from spades_env.render import RENDER_MODES, Renderer
 from spades_env.views.view import NOT_OFFERED, get_view
 
-OPTIONS = ("hands", "dealer", "scores", "bags")
+RESET_OPTIONS = ("hands", "dealer", "scores", "bags")
 NO_GAME = "no game is in progress: call reset() first"
 
 
 def known_options(options: Any, known: tuple[str, ...]) -> dict[str, Any]:
-    """The `reset` options that are understood. Others only warn, as PettingZoo's own test sends one."""
-    if options is None:
-        return {}
-    if not isinstance(options, Mapping):
+    """The checked options of a `reset`. PettingZoo's own tests send a dummy one, called `options`."""
+    if options is not None and not isinstance(options, Mapping):
         raise SpadesError(f"options must be a dict, not {brief(options)}")
-    for key in options.keys() - set(known):
-        warnings.warn(f"ignoring unknown option {brief(key)}; the options are {', '.join(known)}", stacklevel=3)
-    return {key: options[key] for key in known if key in options}
+    given = {key: value for key, value in (options or {}).items() if key != "options"}
+    for key in given.keys() - set(known):
+        raise SpadesError(f"unknown option {brief(key)}: {suggest(key, known)}")
+    return given
 
 
 class SpadesEnv(AECEnv):
@@ -51,7 +49,7 @@ class SpadesEnv(AECEnv):
         episode: str = "game",
         reward: str = "margin",
         illegal: str = "raise",
-        max_hands: int = 100,
+        max_hands: int | None = None,
         render_mode: str | None = None,
         view: str = "raw",
     ) -> None:
@@ -59,7 +57,7 @@ class SpadesEnv(AECEnv):
         self.rules = Rules.load(rules)
         self.view = get_view(view, self.rules)
         self._raw = self.view.name == "raw"
-        self._episode = pack_episode(episode, reward, max_hands)
+        self._episode = pack_episode(episode, reward, max_hands, self.rules.hand_limit)
         self._forgiving = one_of("illegal", illegal, ("raise", "random")) == "random"
         self._renderer = Renderer(render_mode, self.metadata["render_fps"])
         self.render_mode = self._renderer.mode
@@ -99,7 +97,7 @@ class SpadesEnv(AECEnv):
         return self.game.winner
 
     def reset(self, seed: int | None = None, options: dict[str, Any] | None = None) -> None:
-        position = known_options(options, OPTIONS)
+        position = known_options(options, RESET_OPTIONS)
         if seed is None and self._game is not None:
             self._game.restart(**position)
         else:
@@ -187,7 +185,7 @@ class SpadesEnv(AECEnv):
         except IllegalActionError:
             if not self._forgiving:
                 raise
-            turn, replaced = game.step(kernels.stand_in_action(game.packed)), True
+            turn, replaced = game.step(kernels.random_action(game.packed)), True
         if self._forgiving:
             self.infos[agent] = {"illegal": replaced}
         self._cumulative_rewards[agent] = 0.0

@@ -8,19 +8,18 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from spades_env.compiled.jit import helper, kernel
-from spades_env.compiled.rng import new_streams
-from spades_env.compiled.vectors import prefetch
 from spades_env.core import kernels
 from spades_env.core.engine import allows, make_move, next_hand, start_game
 from spades_env.core.episode import pack_episode, settle_hand
 from spades_env.core.moves import move_of
 from spades_env.core.rules import Rules, RulesLike
 from spades_env.core.start import check_standing
-from spades_env.core.state import GAME, NOBODY, SCORED, Record, empty_games, take_games
+from spades_env.core.state import GAME, NOBODY, SCORED, empty_games, take_games
 from spades_env.envs import spaces
 from spades_env.errors import IllegalActionError, SpadesError, brief, check_options, instance, listed, whole_number
 from spades_env.game import Game
+from spades_env.jit.compiler import Record, helper, kernel
+from spades_env.jit.rng import new_streams
 from spades_env.views.raw import write_mask, write_observation
 from spades_env.views.view import NOT_OFFERED, get_view, whole_states
 
@@ -40,7 +39,7 @@ class Step(NamedTuple):
     truncated: np.ndarray
 
 
-class Lanes(NamedTuple):
+class BatchState(NamedTuple):
     """What a batch keeps for each game."""
 
     games: np.ndarray
@@ -49,20 +48,20 @@ class Lanes(NamedTuple):
     bags: np.ndarray
 
 
-def new_lanes(rules: Rules, size: int, seed: int | None) -> Lanes:
+def new_batch_state(rules: Rules, size: int, seed: int | None) -> BatchState:
     games = empty_games(rules, size)
     games["games"] = new_streams(seed, size)
-    return Lanes(games, np.zeros(size, GAME), *check_standing(rules, size, None, None))
+    return BatchState(games, np.zeros(size, GAME), *check_standing(rules, size, None, None))
 
 
 @helper
-def finish_hand(lanes: Lanes, row: int, episode: Record, rewards: np.ndarray) -> tuple[bool, bool]:
+def finish_hand(state: BatchState, row: int, episode: Record, rewards: np.ndarray) -> tuple[bool, bool]:
     """Pays for a scored hand, and deals the next hand or the next episode. Returns (terminated, truncated)."""
-    game = lanes.games[row]
+    game = state.games[row]
     terminated, truncated = settle_hand(game.table, episode, rewards)
     if terminated or truncated:
-        lanes.ended[row] = game
-        start_game(game, lanes.scores[row], lanes.bags[row], NOBODY)
+        state.ended[row] = game
+        start_game(game, state.scores[row], state.bags[row], NOBODY)
     else:
         next_hand(game)
     return terminated, truncated
@@ -80,7 +79,7 @@ def _first_illegal(games: np.ndarray, legal: np.ndarray, actions: np.ndarray) ->
 
 @kernel
 def _step_games(
-    lanes: Lanes,
+    state: BatchState,
     episodes: np.ndarray,
     actions: np.ndarray,
     out: Step,
@@ -98,18 +97,15 @@ def _step_games(
     for offset in range(0, stop - start, GROUP):
         first = last - offset if down else start + offset
         for row in range(np.uint64(first), np.uint64(min(first + GROUP, stop))):
-            game = lanes.games[row]
+            game = state.games[row]
             if len(actions):
                 make_move(game, move_of(game.table.rules, actions[row]))
             out.terminated[row] = out.truncated[row] = False
             if game.table.phase == SCORED:
-                out.terminated[row], out.truncated[row] = finish_hand(lanes, row, episodes[0], out.rewards[row])
+                out.terminated[row], out.truncated[row] = finish_hand(state, row, episodes[0], out.rewards[row])
             out.seat[row] = game.table.turn
         for row in range(np.uint64(first), np.uint64(min(first + GROUP, stop, len(legal)))):
-            game = lanes.games[row]
-            # A batch waits on memory, so ask early for what comes next.
-            prefetch(out.observation, row + np.uint64(2))
-            prefetch(lanes.games, np.int64(row) + (-GROUP if down else GROUP))
+            game = state.games[row]
             write_observation(game, game.table.turn, out.observation[row])
             legal[row, 0], legal[row, 1] = write_mask(game, game.table.turn & 7, out.action_mask[row])
 
@@ -152,7 +148,7 @@ class BatchEnv:
         seed: int | None = None,
         episode: str = "game",
         reward: str = "margin",
-        max_hands: int = 100,
+        max_hands: int | None = None,
         threads: int = 1,
         view: str = "raw",
     ) -> None:
@@ -163,14 +159,22 @@ class BatchEnv:
         self.action_names, self.feature_names = list(self.view.action_names), list(self.view.feature_names)
         self.single_observation_space = spaces.observation_space(self.view)
         self.single_action_space = spaces.action_space(self.view)
-        self._episode = pack_episode(episode, reward, max_hands)
-        self._lanes = new_lanes(self.rules, size, seed)
+        self._episode = pack_episode(episode, reward, max_hands, self.rules.hand_limit)
+        self._state = new_batch_state(self.rules, size, seed)
         self._started = self._down = False
         self._raw = self.view.name == "raw"
         self._legal = np.zeros((size if self._raw else 0, 2), np.int64)
         self._seen = self.view.empty(size)
         rewards, (terminated, truncated) = np.zeros((size, self.rules.players), np.float32), np.zeros((2, size), bool)
-        self._out = Step(*self._seen[:2], np.zeros(size, np.int64), rewards, terminated, truncated)
+        # Actions are checked against a mask that the caller never holds.
+        self._out = Step(
+            self._seen.observation,
+            self._seen.action_mask.copy(),
+            np.zeros(size, np.int64),
+            rewards,
+            terminated,
+            truncated,
+        )
 
     @classmethod
     def from_games(cls, games: Iterable[Game], **settings: Any) -> "BatchEnv":
@@ -187,18 +191,18 @@ class BatchEnv:
         batch = cls(len(given), given[0].rules, **settings)
         packed = np.frombuffer(bytearray().join(game.packed.tobytes() for game in given), GAME)
         if settings.get("seed") is not None:
-            packed["games"] = batch._lanes.games["games"]
-        batch._lanes = batch._lanes._replace(games=packed)
+            packed["games"] = batch._state.games["games"]
+        batch._state = batch._state._replace(games=packed)
         batch._begin()
         return batch
 
     def reset(self, seed: int | None = None, *, scores: Any = None, bags: Any = None) -> Step:
         """Starts every game. Each of its episodes starts from `scores` and `bags`: (teams,) or (games, teams)."""
         standing = check_standing(self.rules, self.num_games, scores, bags)
-        games = self._lanes.games
+        games = self._state.games
         if seed is not None:
             games["games"] = new_streams(seed, self.num_games)
-        self._lanes = Lanes(games, np.zeros(self.num_games, GAME), *standing)
+        self._state = BatchState(games, np.zeros(self.num_games, GAME), *standing)
         kernels.start_games(games, *standing, NOBODY)
         return self._begin()
 
@@ -241,14 +245,15 @@ class BatchEnv:
         return self._out
 
     def _advance_part(self, actions: np.ndarray, start: int, stop: int) -> None:
-        _step_games(self._lanes, self._episode, actions, self._out, self._legal, start, stop, self._down)
+        _step_games(self._state, self._episode, actions, self._out, self._legal, start, stop, self._down)
         if not self._raw:
-            self.view.observe(self._lanes.games, rows=np.arange(start, stop), out=self._seen.rows(slice(start, stop)))
+            self.view.observe(self._state.games, rows=np.arange(start, stop), out=self._seen.rows(slice(start, stop)))
+            self._out.action_mask[start:stop] = self._seen.action_mask[start:stop]
 
     def _games(self) -> np.ndarray:
         if not self._started:
             raise SpadesError("call reset() first")
-        return self._lanes.games
+        return self._state.games
 
     def _row(self, games: np.ndarray, index: int) -> Game:
         row = whole_number("game", index, 0, self.num_games - 1)
@@ -269,7 +274,7 @@ class BatchEnv:
 
     def final_game(self, index: int) -> Game:
         """One game as its last episode ended: its winner, scores and last observations."""
-        game = self._row(self._lanes.ended, index)
+        game = self._row(self._state.ended, index)
         if game.phase != "scored":
             raise SpadesError(f"game {index} has not finished an episode yet")
         return game

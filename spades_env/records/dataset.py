@@ -1,11 +1,13 @@
 """Recorded games as arrays, for offline learning."""
 
+import os
+
 import numpy as np
 
 from spades_env.core.episode import REWARDS, pack_episode, settle
 from spades_env.errors import SpadesError, one_of
-from spades_env.files import FilePath
-from spades_env.records.file import read_records
+from spades_env.files import FilePath, as_path
+from spades_env.records.file import count_moves, read_records
 from spades_env.records.record import GameRecord
 from spades_env.views.view import get_view
 
@@ -56,6 +58,10 @@ def _game_rows(record: GameRecord, reward: str, view: str) -> dict[str, np.ndarr
 def read_dataset(path: FilePath, reward: str = "margin", view: str = "raw") -> dict[str, np.ndarray]:
     """A file's decisions as `spades_agents.demonstrations` gives them, with each seat's next decision beside them."""
     one_of("reward", reward, REWARDS)
+    path = as_path(path)  # A pipe can be read only once, and so is counted as it is read.
+    too_large = SpadesError(f"{path} has more than {MAX_DECISIONS:,} decisions: stream it with read_transitions")
+    if os.path.isfile(path) and count_moves(path, MAX_DECISIONS) > MAX_DECISIONS:
+        raise too_large
     parts, rules, hands, size = [], None, 0, 0
     for number, record in enumerate(read_records(path)):
         if record.rules != (rules := rules or record.rules):
@@ -64,7 +70,7 @@ def read_dataset(path: FilePath, reward: str = "margin", view: str = "raw") -> d
             parts.append(rows | {"hand": rows["hand"] + hands, "game": np.full(len(rows["hand"]), number)})
             hands, size = parts[-1]["hand"][-1] + 1, size + len(rows["hand"])
         if size > MAX_DECISIONS:
-            raise SpadesError(f"{path} has more than {MAX_DECISIONS:,} decisions: stream it with read_transitions")
+            raise too_large
     if not parts:
         raise SpadesError(f"{path} has no finished hand")
-    return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
+    return {name: np.concatenate([part.pop(name) for part in parts]) for name in list(parts[0])}

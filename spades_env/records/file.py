@@ -7,14 +7,16 @@ import re
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Annotated, Any, BinaryIO
 
 import numpy as np
+from pydantic import Field
 
+from spades_env.checked import Checked, choice
 from spades_env.core.episode import EPISODES, MAX_HANDS, REWARDS
 from spades_env.core.rules import Rules
 from spades_env.core.start import check_standing
-from spades_env.errors import SpadesError, brief, check_version, flag, instance, one_of, whole_number
+from spades_env.errors import SpadesError, brief, check_version, flag, instance, one_of
 from spades_env.files import FilePath, as_path, open_file
 from spades_env.game import Game
 from spades_env.records.record import GameRecord, HandRecord, Transition, play_hand
@@ -67,7 +69,7 @@ def record_writer(path: FilePath, append: bool = False) -> Iterator[Callable[[Ga
     """A function that adds a game to the file, whole or not at all. The file must be new unless `append` is set."""
     path = as_path(path)
     existed = os.path.lexists(path)
-    if existed and not flag("append", append):
+    if not flag("append", append) and existed:
         raise SpadesError(f"{path} exists, and records never overwrite a file")
     encoding, gap = _continuation(path) if os.path.isfile(path) else ("ascii", "")
     try:
@@ -107,32 +109,38 @@ def write_records(path: FilePath, records: Iterable[GameRecord], append: bool = 
             write(record)
 
 
-def _field(line: dict[str, Any], name: str, kind: Any = object) -> Any:
-    if name not in line:
-        raise SpadesError(f"{name!r} is missing")
-    if not isinstance(line[name], kind):
-        raise SpadesError(f"{name!r} cannot be {brief(line[name])}")
-    return line[name]
+class _Opening(Checked, extra="ignore"):
+    rules: dict[str, Any]
+    episode: Annotated[str, choice(*EPISODES)]
+    players: list[str] | None
+    scores: list[int]
+    bags: list[int]
+
+
+class _Hand(Checked, extra="ignore"):
+    hand: int = Field(ge=1, le=MAX_HANDS)
+    dealer: int
+    hands: list[Any]
+    moves: str
+    scores: list[int] | None
+    bags: list[int] | None
 
 
 def _open_record(line: dict[str, Any]) -> GameRecord:
     if line.get("format") != FORMAT:
         raise SpadesError(f'expected a game to start here, with "format": "{FORMAT}"')
-    check_version("the record", _field(line, "version"), FORMAT_VERSION)
-    rules = Rules.from_dict(_field(line, "rules"))
-    scores, bags = check_standing(rules, 1, _field(line, "scores", list), _field(line, "bags", list))
-    players = _field(line, "players", list | None)
-    if players is not None and (len(players) != rules.players or not all(isinstance(name, str) for name in players)):
+    check_version("the record", line.get("version"), FORMAT_VERSION)
+    rules = Rules.from_dict((given := _Opening(**line)).rules)
+    scores, bags = check_standing(rules, 1, given.scores, given.bags)
+    if given.players is not None and len(given.players) != rules.players:
         raise SpadesError(f"'players' must be {rules.players} names")
-    single_hand = one_of("episode", _field(line, "episode"), EPISODES) == "hand"
-    return GameRecord(rules, scores[0].tolist(), bags[0].tolist(), [], players, single_hand)
+    return GameRecord(rules, scores[0].tolist(), bags[0].tolist(), [], given.players, given.episode == "hand")
 
 
 def _add_hand(record: GameRecord, game: Game | None, line: dict[str, Any]) -> Game:
-    if whole_number("hand", line.get("hand"), 1, MAX_HANDS) != len(record.hands) + 1:
-        raise SpadesError(f"expected hand {len(record.hands) + 1}, not hand {line['hand']}")
-    dealer, moves = _field(line, "dealer", int), _field(line, "moves", str).split()
-    hand = HandRecord(dealer, _field(line, "hands", list), moves, _field(line, "scores"), _field(line, "bags"))
+    if (given := _Hand(**line)).hand != len(record.hands) + 1:
+        raise SpadesError(f"expected hand {len(record.hands) + 1}, not hand {given.hand}")
+    hand = HandRecord(given.dealer, given.hands, given.moves.split(), given.scores, given.bags)
     game = record.open(hand, game)
     for _ in play_hand(game, hand):
         pass
@@ -155,15 +163,19 @@ def _parse_line(text: str) -> dict[str, Any]:
     return {key.lower(): value for key, value in line.items()}
 
 
-def parse_records(file: BinaryIO, name: str) -> Iterator[GameRecord]:
-    """Each game of an open file, once all of its moves have been checked."""
+def _lines(file: BinaryIO) -> Iterator[tuple[int, str]]:
+    """Those that are not blank, with their numbers."""
     buffered = io.BufferedReader(file)  # type: ignore[type-var]
     lines = io.TextIOWrapper(buffered, json.detect_encoding(buffered.peek(4)), errors="replace")
+    for number, text in enumerate(iter(lambda: lines.readline(MAX_LINE + 1), ""), 1):
+        if (text := text.lstrip("\ufeff")).strip():
+            yield number, text
+
+
+def parse_records(file: BinaryIO, name: str) -> Iterator[GameRecord]:
+    """Each game of an open file, once all of its moves have been checked."""
     record, game, number, found = None, None, 0, False
-    while text := lines.readline(MAX_LINE + 1):
-        number += 1
-        if not (text := text.lstrip("\ufeff")).strip():
-            continue
+    for number, text in _lines(file):
         try:
             line = _parse_line(text)
             if record is None:
@@ -197,3 +209,15 @@ def read_transitions(
     one_of("reward", reward, REWARDS)
     for record in read_records(path):
         yield from record.transitions(reward, seat, view)
+
+
+def count_moves(path: FilePath, most: int) -> int:
+    """The moves of a file's finished hands, without replaying any. It stops counting once past `most`."""
+    moves = 0
+    with open_file(path) as file, suppress(SpadesError):  # Reading names a damaged line.
+        for _, text in _lines(file):
+            line = _parse_line(text)
+            moves += len(str(line.get("moves", "")).split()) * (line.get("scores", ()) is not None)
+            if moves > most:
+                break
+    return moves

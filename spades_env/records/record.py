@@ -1,6 +1,5 @@
 """Recorded games, and replaying them through the engine. `file` reads and writes them."""
 
-import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -10,7 +9,7 @@ import numpy as np
 from spades_env.core.episode import pack_episode, settle
 from spades_env.core.rules import Rules
 from spades_env.core.start import check_hands
-from spades_env.errors import SpadesError, as_integer, brief
+from spades_env.errors import SpadesError, whole_number
 from spades_env.game import Game
 from spades_env.views.view import get_view
 
@@ -91,9 +90,7 @@ class GameRecord:
     def transitions(self, reward: str = "margin", seat: int | None = None, view: str = "raw") -> Iterator[Transition]:
         """Every decision in order of play, or those of one seat."""
         shown = get_view(view, self.rules)
-        if seat is not None and as_integer(seat) not in range(self.rules.players):
-            warnings.warn(f"this game has no seat {brief(seat)}, so none of its moves is read", stacklevel=2)
-            return
+        seat = None if seat is None else whole_number("seat", seat, 0, self.rules.players - 1)
         episode = pack_episode("hand" if self.single_hand else "game", reward, 1)
         decisions: list[tuple[int, Transition]] = []
         latest: dict[int, int] = {}

@@ -8,7 +8,7 @@ from PIL import Image, ImageDraw, ImageFont
 
 from spades_env.core.cards import JOKERS, SPADES, SUITS
 from spades_env.errors import SpadesError
-from spades_env.files import FilePath, replacing
+from spades_env.files import FilePath, as_path, replacing
 from spades_env.game import Game
 from spades_env.records.record import GameRecord
 from spades_env.render.text import headline
@@ -155,6 +155,8 @@ def draw(game: Game) -> Image.Image:
 
 def write_gif(record: GameRecord, path: FilePath) -> None:
     """An animation of every move. Finished tricks and hands are held longer."""
+    if as_path(path).suffix.lower() != ".gif":
+        raise SpadesError(f"an animation is a .gif file, not {as_path(path).name}")
     if len(record.hands) > MAX_GIF_HANDS:
         raise SpadesError(f"the game has {len(record.hands)} hands, and an animation takes at most {MAX_GIF_HANDS}")
     games = [game.copy() for game, _ in record.positions()]

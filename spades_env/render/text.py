@@ -1,7 +1,7 @@
 """The table as text."""
 
 from spades_env.game import Game
-from spades_env.views.seat import DOING
+from spades_env.seat import DOING
 
 
 def headline(game: Game) -> str:

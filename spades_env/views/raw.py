@@ -8,18 +8,19 @@ from typing import NamedTuple
 
 import numpy as np
 
-from spades_env.compiled.bits import PLAIN_CARDS, has, lowest
-from spades_env.compiled.jit import helper, kernel
-from spades_env.compiled.vectors import bit_writer, clear_flags, write_card_flags, write_fractions
 from spades_env.core.bidding import partner_of, seat_after, wrapped
+from spades_env.core.card_sets import PLAIN_CARDS
 from spades_env.core.cards import CARD_NAMES, CARDS, FACE_NAMES, FACES, JOKERS
 from spades_env.core.engine import hand_of, moves_open
 from spades_env.core.hidden import MOVER, gave
 from spades_env.core.moves import action_of, face_of, faces_of
 from spades_env.core.rules import MAX_PASS, MAX_PLAYERS, Rules
 from spades_env.core.scoring import bid_nil
-from spades_env.core.state import NO_BID, NOBODY, PASSING, SCORED, Hand, Record
+from spades_env.core.state import NO_BID, NOBODY, PASSING, SCORED, Hand
 from spades_env.errors import instance
+from spades_env.jit.bits import has, lowest
+from spades_env.jit.compiler import Record, helper, kernel
+from spades_env.views.vectors import bit_writer
 
 SCORE_SCALE = 500
 SCORE_BOUND = 1e9
@@ -137,7 +138,9 @@ def _write_plays(table: Record, observer: int, players: int, decks: int, out: np
             played = table.played_by[np.uint64(copy * MAX_PLAYERS + wrapped(observer + place, players))]
             _write_cards(out, (PLAYED_ROWS + copy * players + place) * CARDS, played)
         start = (PLAYED_ROWS + decks * players + copy) * CARDS
-        write_fractions(out, start, table.played_at, copy * FACES, players * table.rules.tricks)
+        cards = np.float32(players * table.rules.tricks)
+        for face in range(CARDS):
+            _put(out, start + face, np.float32(table.played_at[np.uint64(copy * FACES + face)]) / cards)
 
 
 @helper
@@ -247,9 +250,9 @@ def write_observation(game: Record, observer: int, out: np.ndarray) -> None:
 def write_mask(game: Record, seat: int, mask: np.ndarray) -> tuple[int, int]:
     """Returns the same moves in the form of `legal_moves`."""
     first, legal = moves_open(game) if seat == game.table.turn else (0, 0)
-    clear_flags(mask, CARDS)
-    write_card_flags(mask, 0 if first else legal)
-    others = legal if first else legal >> CARDS << CARDS
+    for action in range(len(mask)):
+        mask[action] = 0
+    others = legal
     while others:
         mask[np.uint64(action_of(game.table.rules, first + lowest(others)))] = 1
         others &= others - 1

@@ -1,20 +1,22 @@
 """The way back from a raw observation to what its seat knows, checked so that any floats are safe to read."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
 
-from spades_env.compiled.bits import count, has, minus, plus, scratch
-from spades_env.compiled.jit import helper, kernel
 from spades_env.core.bidding import call_next_bidder, call_next_passer, partner_of, pass_size
+from spades_env.core.card_sets import minus, plus
 from spades_env.core.cards import CARDS, MAX_PACK
 from spades_env.core.engine import lay_card, open_hand
 from spades_env.core.hidden import cards_left, known_with_partner, set_gave
 from spades_env.core.moves import card_of, cards_of
 from spades_env.core.rules import MAX_PASS, Rules
-from spades_env.core.state import PLAYING, Hand, Record, empty_games
+from spades_env.core.state import PLAYING, Hand, empty_games
 from spades_env.errors import SpadesError
+from spades_env.jit.bits import count, has, scratch
+from spades_env.jit.compiler import Record, helper, kernel
 from spades_env.views.raw import (
     BID,
     BID_BLIND,
@@ -28,6 +30,7 @@ from spades_env.views.raw import (
     Offsets,
     face_count,
     observation_size,
+    observe_games,
     offsets,
     order_row,
     place_of,
@@ -151,8 +154,20 @@ def _read_observations(observations: np.ndarray, games: np.ndarray) -> int:
     return -1
 
 
-def read_views(rules: Rules, observation: Mapping[str, Any]) -> tuple[np.ndarray, bool]:
-    """The views behind a raw observation, and whether it had a batch axis."""
+def _check_rules(rules: Rules, infostates: np.ndarray, observations: np.ndarray, masks: Any) -> None:
+    """Refuses observations that these rules would have shown, or masked, in another way."""
+    own, own_masks = np.empty_like(observations), np.empty((len(infostates), len(rules.action_names)), np.int8)
+    observe_games(infostates, np.arange(len(infostates)), 0, own, own_masks)
+    with suppress(TypeError, ValueError, RuntimeError):
+        same = np.array_equal(np.asarray(masks, bool).reshape(own_masks.shape), own_masks)
+        table = slice(offsets(rules).seats, None)
+        if same and (np.abs(own[:, table] - observations[:, table]) <= 0.02 * (1 + np.abs(own[:, table]))).all():
+            return
+    raise SpadesError(f"the observation and its mask are not from the {rules.name} rules: give the game's as rules=")
+
+
+def read_infostates(rules: Rules, observation: Mapping[str, Any]) -> tuple[np.ndarray, bool]:
+    """The infostates behind a raw observation, and whether it had a batch axis."""
     try:
         floats = np.ascontiguousarray(observation["observation"], np.float32)
     except (KeyError, IndexError, TypeError, ValueError, OverflowError):
@@ -161,7 +176,9 @@ def read_views(rules: Rules, observation: Mapping[str, Any]) -> tuple[np.ndarray
     if floats.ndim not in (1, 2) or floats.shape[-1] != size:
         raise SpadesError(f"expected the raw observation, of {size} numbers under these rules, not {floats.shape}")
     rows = floats.reshape(-1, size)
-    views = empty_games(rules, len(rows))
-    if (row := _read_observations(rows, views)) >= 0:
+    infostates = empty_games(rules, len(rows))
+    if (row := _read_observations(rows, infostates)) >= 0:
         raise SpadesError(f"observation {row} is not that of a seat to act under the {rules.name} rules")
-    return views, floats.ndim == 2
+    if isinstance(observation, Mapping) and "action_mask" in observation:
+        _check_rules(rules, infostates, rows, observation["action_mask"])
+    return infostates, floats.ndim == 2

@@ -2,16 +2,16 @@
 
 import functools
 from collections.abc import Mapping
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 
-from spades_env.compiled.jit import kernel
 from spades_env.core.cards import CARDS, JOKERS, SIDE_CARDS, SPADES, SUIT_COUNT, SUIT_SIZE
 from spades_env.core.hidden import MOVER
 from spades_env.core.moves import BLIND_NIL, LOOK, NIL, ZERO_BID
 from spades_env.core.rules import Rules, RulesLike
 from spades_env.errors import SpadesError, one_of
+from spades_env.jit.compiler import kernel
 from spades_env.views import raw
 from spades_env.views.canonical import encoding
 from spades_env.views.canonical.choices import EACH, HIGHEST, LOWEST
@@ -26,14 +26,13 @@ from spades_env.views.canonical.features import (
     rule_features,
     workspace,
 )
-from spades_env.views.reading import read_views
+from spades_env.views.reading import read_infostates
 
-VIEWS = ("raw", "canonical", "ladder-1")
 SPADE_ROOM = 16
 NOT_OFFERED = -1
 
 
-class Seen(NamedTuple):
+class Encoded(NamedTuple):
     """One row a position."""
 
     observation: np.ndarray
@@ -41,8 +40,8 @@ class Seen(NamedTuple):
     raw_action: np.ndarray  # what each action in the mask stands for
     slots: np.ndarray  # each suit's
 
-    def rows(self, part: slice) -> "Seen":
-        return Seen(*(array[part] for array in self))
+    def rows(self, part: slice) -> "Encoded":
+        return Encoded(*(array[part] for array in self))
 
     def to_raw(self, actions: np.ndarray) -> np.ndarray:
         """The raw action for each row's action, or NOT_OFFERED."""
@@ -62,6 +61,8 @@ class View:
     """The raw view, on which the others build. The methods that take `games` work on packed games."""
 
     runs = EACH
+    reads_rules = False
+    """Whether the options of the rules are among its features."""
     feature_names: tuple[str, ...]
     action_names: tuple[str, ...]
 
@@ -85,30 +86,39 @@ class View:
     def bounds(self) -> tuple[np.ndarray, np.ndarray]:
         return raw.bounds(self.rules)
 
+    def shows(self, other: "View") -> bool:
+        """Whether games that the other view is for can be shown in this one, with nothing lost."""
+        return self.feature_names == other.feature_names and set(other.action_names) <= set(self.action_names)
+
+    @property
+    def slotted(self) -> "CanonicalView":
+        """This view if it has suits in slots, or else the canonical one. Critics and beliefs read it."""
+        return cast(CanonicalView, self if isinstance(self, CanonicalView) else get_view("canonical", self.rules))
+
     def convert(self, observation: Mapping[str, Any]) -> dict[str, np.ndarray]:
         """The raw observation of a seat to act, or a batch of them, in this view. `raw_action` is the way back."""
-        views, batched = read_views(self.rules, observation)
-        seen = self.observe(views)
+        infostates, batched = read_infostates(self.rules, observation)
+        seen = self.observe(infostates)
         names = ("observation", "action_mask", "raw_action")
         arrays = seen.observation, seen.action_mask, np.where(seen.action_mask, seen.raw_action.astype(int), -1)
         return {name: array if batched else array[0] for name, array in zip(names, arrays, strict=True)}
 
-    def empty(self, rows: int) -> Seen:
+    def empty(self, rows: int) -> Encoded:
         raw_actions = np.empty((rows, self.actions), np.uint8)
         raw_actions[:] = np.arange(self.actions)
         observations, masks = np.empty((rows, self.size), np.float32), np.empty((rows, self.actions), np.int8)
-        return Seen(observations, masks, raw_actions, np.empty((rows, SUIT_COUNT), np.uint8))
+        return Encoded(observations, masks, raw_actions, np.empty((rows, SUIT_COUNT), np.uint8))
 
     def observe(
-        self, games: np.ndarray, seat: int = MOVER, rows: np.ndarray | None = None, out: Seen | None = None
-    ) -> Seen:
+        self, games: np.ndarray, seat: int = MOVER, rows: np.ndarray | None = None, out: Encoded | None = None
+    ) -> Encoded:
         """What the seat sees in these rows of the games, or in all. `out` has a row for each."""
         rows = np.arange(len(games)) if rows is None else rows
         out = self.empty(len(rows)) if out is None else out
         self._write(games, rows, seat, out)
         return out
 
-    def _write(self, games: np.ndarray, rows: np.ndarray, seat: int, out: Seen) -> None:
+    def _write(self, games: np.ndarray, rows: np.ndarray, seat: int, out: Encoded) -> None:
         raw.observe_games(games, rows, seat, out.observation, out.action_mask)
 
     def forced(self, games: np.ndarray, rows: np.ndarray) -> np.ndarray:
@@ -117,33 +127,34 @@ class View:
         encoding.write_forced(games, rows, self.runs, actions)
         return actions
 
-    def from_raw(self, games: np.ndarray, seen: Seen, actions: np.ndarray) -> np.ndarray:
+    def from_raw(self, games: np.ndarray, seen: Encoded, actions: np.ndarray) -> np.ndarray:
         """This view's action for a legal raw action in each game, as the seat to act has `seen` it."""
         return actions
 
-    def other_hands(self, games: np.ndarray, seen: Seen) -> np.ndarray:
+    def other_hands(self, games: np.ndarray, seen: Encoded) -> np.ndarray:
         """The cards of the seats that are not to act, going round from the one that is."""
         out = np.empty((len(games), (self.rules.players - 1) * self.cards), np.float32)
         raw.write_hands(games, (games["table"]["turn"].astype(np.int64) + 1) % self.rules.players, out)
         return out
 
 
-class LadderView(View):
-    """`canonical`; or `ladder-1`, which has 13 spades, offers the lowest card of a run and knows no passing."""
+class CanonicalView(View):
+    """Suits in slots, and cards by their depth."""
 
+    runs, reads_rules = HIGHEST, True
+    extra_bids: tuple[str, ...] = ("bid-0",)
+    """Those for which a network keeps an output even where the rules lack them."""
     features: list[Feature]
+
+    def _lay_out(self) -> tuple[int, list[Feature]]:
+        """The number of places for spades, and the features."""
+        rules = self.rules
+        spades = max(SPADE_ROOM, sum(card[1] == "S" or card in rules.promoted for card in rules.deck))
+        return spades, list_features(ramp_table(rules, spades) | house_table(rules)) + rule_features()
 
     def __init__(self, name: str, rules: Rules) -> None:
         self.name, self.rules = name, rules
-        if name == "canonical":
-            spades = max(SPADE_ROOM, sum(card[1] == "S" or card in rules.promoted for card in rules.deck))
-            self.runs, self.features = HIGHEST, list_features(ramp_table(rules, spades) | house_table(rules))
-            self.features += rule_features()
-        elif fits_ladder(rules):
-            spades = SUIT_SIZE
-            self.runs, self.features = LOWEST, list_features(ramp_table(rules, spades), multiple=16)
-        else:
-            raise SpadesError("the view ladder-1 has no place for jokers, high twos, passing or a zero bid")
+        spades, self.features = self._lay_out()
         self.cards = SIDE_CARDS + spades
         self.ramps = Ramps.over(FACTS, self.features)
         self.feature_names = tuple(feature.name for feature in self.features)
@@ -157,20 +168,35 @@ class LadderView(View):
     def bounds(self) -> tuple[np.ndarray, np.ndarray]:
         return np.zeros(self.size, np.float32), np.ones(self.size, np.float32)
 
-    def _write(self, games: np.ndarray, rows: np.ndarray, seat: int, out: Seen) -> None:
+    def _write(self, games: np.ndarray, rows: np.ndarray, seat: int, out: Encoded) -> None:
         encoding.encode(games, rows, seat, self.runs, self._bid_actions, self.ramps, *workspace(FACTS), *out)
 
-    def from_raw(self, games: np.ndarray, seen: Seen, actions: np.ndarray) -> np.ndarray:
+    def from_raw(self, games: np.ndarray, seen: Encoded, actions: np.ndarray) -> np.ndarray:
         offered = np.array(actions, np.int64)
-        encoding.write_stand_ins(games, self.runs, offered)
+        encoding.write_representatives(games, self.runs, offered)
         return np.asarray(
             ((seen.raw_action == offered.astype(np.uint8)[:, None]) & seen.action_mask.view(bool)).argmax(axis=1)
         )
 
-    def other_hands(self, games: np.ndarray, seen: Seen) -> np.ndarray:
+    def other_hands(self, games: np.ndarray, seen: Encoded) -> np.ndarray:
         out = np.zeros((len(games), self.rules.players - 1, self.cards), np.float32)
         encoding.write_other_hands(games, seen.slots, out)
         return out.reshape(len(games), -1)
+
+
+class Ladder1View(CanonicalView):
+    """`ladder-1` has 13 spades, offers the lowest card of a run, and reads no rules."""
+
+    runs, extra_bids, reads_rules = LOWEST, (), False
+
+    def _lay_out(self) -> tuple[int, list[Feature]]:
+        rules = self.rules
+        if rules.jokers or rules.high_twos or rules.nil_pass or rules.blind_nil_pass or rules.zero_bid:
+            raise SpadesError("the view ladder-1 has no place for jokers, high twos, passing or a zero bid")
+        return SUIT_SIZE, list_features(ramp_table(rules, SUIT_SIZE), multiple=16)
+
+
+VIEWS = {"raw": View, "canonical": CanonicalView, "ladder-1": Ladder1View}
 
 
 def _bid_move(name: str) -> int:
@@ -181,10 +207,6 @@ def _bid_move(name: str) -> int:
     return named.get(name) or (NIL if kind == "bid" else BLIND_NIL) + int(tricks)
 
 
-def fits_ladder(rules: Rules) -> bool:
-    return not (rules.jokers or rules.high_twos or rules.nil_pass or rules.blind_nil_pass or rules.zero_bid)
-
-
 def get_view(name: str = "canonical", rules: RulesLike = "standard") -> View:
     """A view's `feature_names`, `action_names` and `convert`."""
     return _cached_view(one_of("view", name, VIEWS), Rules.load(rules))
@@ -192,7 +214,7 @@ def get_view(name: str = "canonical", rules: RulesLike = "standard") -> View:
 
 @functools.lru_cache(maxsize=64)
 def _cached_view(name: str, rules: Rules) -> View:
-    return (View if name == "raw" else LadderView)(name, rules)
+    return VIEWS[name](name, rules)
 
 
 def whole_states(rules: Rules, games: np.ndarray) -> np.ndarray:

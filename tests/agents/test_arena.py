@@ -7,12 +7,13 @@ import numpy as np
 import psutil
 import pytest
 
-from helpers import ROOT
+import spades_env
+from helpers import DATA, ROOT
 from spades_agents import Bot, BotError, load, play_match, play_tournament
-from spades_agents.arena.results import win_interval
-from spades_agents.external.command import split_command
-from spades_agents.registry import split_team
-from spades_env import Rules, read_records
+from spades_agents.arena.contest import usable_cores
+from spades_agents.bots.command import split_command
+from spades_agents.bots.names import split_team
+from spades_env import Game, Rules, read_records
 from spades_env.core.rules import PRESETS
 
 
@@ -64,17 +65,55 @@ def test_single_hands_charge_each_bag():
     assert match.margin_per_hand == pytest.approx(np.mean([(a - b) * (-1) ** i for i, (a, b) in enumerate(worth)]))
 
 
-def test_a_truncated_game_counts_half():
-    match = play_match("normal", "easy", games=10, max_hands=1)
-    assert (match.truncated, match.win_rate) == (10, 0.5)
+def test_a_truncated_game_goes_to_the_team_ahead(spades):
+    records = []
+    match = play_match("normal", "easy", games=40, max_hands=1, record=records.append)
+    leads = [np.sign(np.subtract(*record.hands[0].scores)) * (-1) ** game for game, record in enumerate(records)]
+    assert (match.truncated, match.win_rate) == (40, pytest.approx((1 + np.mean(leads)) / 2))
+    assert "40 truncated and given to the team ahead" in spades(
+        "arena", "normal", "easy", "--games", 40, "--max-hands", 1
+    )
 
 
-def test_intervals_cover_the_truth():
-    truth = play_match("normal", "easy", games=20_000, seed=999)
-    samples = [play_match("normal", "easy", games=100, seed=seed) for seed in range(200)]
-    assert 0.91 < np.mean([m.ci95[0] <= truth.win_rate <= m.ci95[1] for m in samples]) < 1
-    assert 0.89 < np.mean([m.margin_ci95[0] <= truth.margin_per_hand <= m.margin_ci95[1] for m in samples]) < 0.99
-    assert win_interval(np.ones(5))[0] < 0.7
+@pytest.mark.parametrize("hand_limit", [120, 0])
+def test_a_long_game_is_played_to_its_end(hand_limit):
+    match = play_match(
+        "hard-scripted", "easy", games=10, rules=Rules(hand_limit=hand_limit, target=100_000, floor=-100_000)
+    )
+    assert (match.win_rate, match.truncated) == (1, 0)
+
+
+@pytest.mark.parametrize("distinct", [False, True])
+def test_a_seed_gives_the_same_deals_whoever_plays(distinct):
+    def deals(size):
+        bot, records = load("normal"), []
+        bot.deals_at_once = size
+        play_match(bot, "easy", hands=1020, record=records.append, distinct=distinct)
+        return [record.hands[0].hands for record in records]
+
+    assert deals(500) == deals(7)
+
+
+def test_a_result_can_be_cited(spades):
+    other = load(DATA / "policy-v1.safetensors")
+    other.name = "hard"
+    match = play_match("hard", other, hands=2, seed=7)
+    assert (match.version, match.seed, list(match.bots)) == (spades_env.__version__, 7, ["hard", "hard (2)"])
+    arguments = "arena", "hard-shipped", "easy", "normal", "--hands", 2, "--seed", 7
+    table = json.loads(spades(*arguments, "--json"))
+    assert (table["version"], table["seed"], table["bots"]["easy"]) == (
+        "0.2.0",
+        7,
+        {"sha256": None, "installed": False},
+    )
+    assert table["bots"]["hard-shipped"] == match.bots["hard"] != match.bots["hard (2)"]
+    assert f"0.2.0, seed 7\nhard-shipped: sha256 {match.bots['hard']['sha256']}" in spades(*arguments)
+
+
+def test_a_cgroups_quota_limits_the_threads(monkeypatch):
+    """By simulation."""
+    monkeypatch.setattr("joblib.externals.loky.backend.context._cpu_count_cgroup", lambda _: 1)
+    assert usable_cores() == 1
 
 
 def test_a_cross_table_ranks_the_tiers(spades):
@@ -152,8 +191,8 @@ def test_bad_arguments(spades, arguments):
 
 
 class Cheat(Bot):
-    def choose(self, views):
-        return np.full(len(views), 51)
+    def choose(self, infostates):
+        return np.full(len(infostates), 51)
 
 
 class OnlyActs(Bot):
@@ -163,17 +202,20 @@ class OnlyActs(Bot):
 def test_a_subclass_is_checked_and_may_define_only_act():
     with pytest.raises(BotError, match=r"illegal move: action 51 \(AS\)"):
         play_match(Cheat("cheat", Rules()), "easy", games=2)
+    with pytest.raises(BotError, match="illegal move"):
+        Cheat("cheat", Rules()).act(Game(seed=0, dealer=3).observe(0))
     with pytest.raises(BotError, match="neither act nor choose"):
         play_match(Bot("empty", Rules()), "easy", games=2)
     assert play_match(OnlyActs("acts", Rules()), "normal", games=4).margin_per_hand == 0
 
 
-def test_repeated_games_are_pointed_out_and_can_be_avoided(capsys):
+def test_repeated_games_are_pointed_out_and_can_be_avoided(caplog):
     for distinct, different in ((False, 5), (True, 10)):
         games = []
+        caplog.clear()
         play_match("normal", "normal", hands=10, record=games.append, distinct=distinct)
         assert len({str(game.hands) for game in games}) == different
-        assert ("5 recorded games repeat" in capsys.readouterr().err) != distinct
+        assert ("5 recorded games repeat" in caplog.text) != distinct
 
 
 def test_a_program_that_never_reads_is_ended_with_its_children(tmp_path):

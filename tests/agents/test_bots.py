@@ -3,7 +3,6 @@
 import copy
 import json
 import multiprocessing
-import os
 import pickle
 import shutil
 
@@ -12,11 +11,12 @@ import pytest
 from safetensors.numpy import load_file, save_file
 
 import spades_env
-from helpers import DATA, ROOT, every_kind, play_on, positions, python, stacked
+from helpers import DATA, every_kind, play_on, positions, python, stacked
 from spades_agents import BOTS, load
-from spades_agents.neural.policy import Policy
-from spades_env import Game, SpadesError
-from spades_env.core.hidden import views_of
+from spades_agents.formats.policy_file import read_stored
+from spades_agents.formats.tensor_file import write_tensors
+from spades_env import Game, Rules, SpadesError
+from spades_env.core.hidden import infostates_of
 
 STORED = DATA / "policy-v1.safetensors"
 
@@ -33,7 +33,7 @@ def test_moves_are_legal_and_blind_to_hidden_cards(name):
     redealt = [game.resample(game.turn, 1) for game in games]
     assert np.array_equal(quick(name).act(stacked(redealt)), actions)
     for game, other in zip(games, redealt, strict=True):
-        assert views_of(game.packed, [0]).tobytes() == views_of(other.packed, [0]).tobytes()
+        assert infostates_of(game.packed, [0]).tobytes() == infostates_of(other.packed, [0]).tobytes()
 
 
 @every_kind
@@ -45,7 +45,7 @@ def test_the_compiled_view_holds_just_what_the_observation_does(rules):
         actions = load(name, rules, 0).act(stacked(games))
         assert all(action in game.legal_actions() for action, game in zip(actions, games, strict=True))
         if name != "rollout@1":  # Its deals depend on how the seats are numbered.
-            assert np.array_equal(load(name, rules, 0).choose(views_of(whole, np.arange(len(games)))), actions)
+            assert np.array_equal(load(name, rules, 0).choose(infostates_of(whole, np.arange(len(games)))), actions)
             assert np.array_equal(load(name, rules, 0).choose(whole), actions)
 
 
@@ -90,7 +90,7 @@ def test_a_stored_policy_still_makes_its_moves():
 def test_a_policy_of_the_second_format_plays_as_its_checkpoint():
     seen, files = stacked(positions("joker-deuce", 60)), [DATA / "policy-v2.safetensors", *DATA.glob("run-v2/*/*")]
     exported, checkpoint = (load(file, "joker-deuce") for file in files)
-    assert (exported.policy.architecture, exported.policy.features) == ("suits", "canonical")
+    assert (exported.policy.scores.architecture, exported.policy.view.name) == ("suits", "canonical")
     assert np.array_equal(exported.probabilities(seen), checkpoint.probabilities(seen))
 
 
@@ -108,9 +108,9 @@ def test_any_temperature_gives_legal_moves(temperature):
 
 
 def resave(path, change):
-    policy = Policy.load(path)
-    change(policy)
-    policy.save(path)
+    stored = read_stored(path)
+    change(stored.tensors)
+    write_tensors(path, "policy", stored.tensors, stored.details)
 
 
 @pytest.mark.parametrize(
@@ -124,8 +124,8 @@ def resave(path, change):
             lambda path: save_file(load_file(path), path.with_name("x")) or path.with_name("x").replace(path),
             "not a Spades",
         ),
-        (lambda path: resave(path, lambda policy: policy.layers.pop()), "shape"),
-        (lambda path: resave(path, lambda policy: policy.layers[0][1].fill(np.nan)), "NaN"),
+        (lambda path: resave(path, lambda tensors: tensors.update({"policy.layers.0.bias": np.zeros(3)})), "shape"),
+        (lambda path: resave(path, lambda tensors: tensors["policy.layers.0.bias"].fill(np.nan)), "NaN"),
         (lambda path: path.unlink(), "cannot read"),
     ],
 )
@@ -143,7 +143,7 @@ def test_other_rules_and_unknown_names_are_refused(spades):
 
 def test_playing_imports_neither_torch_nor_drawing_libraries():
     code = """
-import sys, spades_env, spades_agents, spades_train.cli
+import sys, spades_env, spades_agents, spades_app.cli
 game = spades_env.Game(seed=0)
 for name in spades_agents.BOTS:
     spades_agents.load(name).act(game.observe(game.turn))
@@ -168,27 +168,39 @@ def test_environments_and_bots_work_in_other_processes(method):
         )
 
 
-@pytest.mark.slow
-def test_the_cache_is_outside_the_install_and_survives_cuts_and_changes(tmp_path):
-    package = shutil.copytree(
-        ROOT / "spades_env", tmp_path / "site" / "spades_env", ignore=shutil.ignore_patterns("__pycache__")
-    )
-    (package / "__pycache__").write_text("a file here stops even root from writing a cache")
-    code = "import spades_env as s; s.Game(); print(s.__file__, len(s.core.kernels.start_games.stats.cache_hits))"
-    options = {
-        "cwd": package.parent,
-        "env": os.environ | {"NUMBA_CACHE_DIR": "", "XDG_CACHE_HOME": str(tmp_path / "cache")},
-    }
+@pytest.mark.parametrize("name", ["hard", "normal", "rollout@1"])
+@pytest.mark.parametrize("rules", [Rules.preset("whiz"), Rules(opener="right"), Rules(nil=False), Rules(bag_limit=3)])
+def test_an_observation_from_other_rules_is_refused(name, rules):
+    game = Game(rules, seed=0, bags=[1, 1])
+    with pytest.raises(SpadesError, match="standard rules"):
+        load(name).act(game.observe(game.turn))
 
-    def hits():
-        where, count = python("-c", code, **options).split()
-        assert where == str(package / "__init__.py")
-        return int(count)
 
-    assert (hits(), hits()) == (0, 1)
-    for file in (tmp_path / "cache").rglob("*.nb?"):
-        file.write_bytes(file.read_bytes()[:40])
-    assert (hits(), hits()) == (0, 1)
-    with open(package / "core" / "cards.py", "a") as constants:  # The kernel's own file does not import it.
-        constants.write("# changed")
-    assert hits() == 0
+@pytest.mark.parametrize(
+    ("name", "options", "named"),
+    [
+        ("expert@1.5", {}, "whole number of deals"),
+        ("expert@8", {"deals": 4}, "budget in its name"),
+        ("expert", {"temperature": 1}, "takes no temperature"),
+        ("rollout@1s", {}, "takes no seconds"),
+        ("normal", {"endgame": 3}, "takes no endgame"),
+        (DATA / "policy-v1.onnx", {"sound_bids": False}, "cannot be taken off"),
+    ],
+)
+def test_an_option_is_honoured_or_refused(name, options, named):
+    with pytest.raises(SpadesError, match=named):
+        load(name, **options)
+
+
+def test_without_search_keeps_a_bots_settings_and_has_a_name():
+    seen, bot = stacked(positions("standard", 150)), load("hard", seed=0, temperature=2.0).without_search()
+    assert (bot.name, bot.temperature) == ("hard-network", 2)
+    assert np.array_equal(bot.act(seen), load("hard-network", seed=0, temperature=2.0).act(seen))
+
+
+def test_a_policy_of_the_third_format_plays_as_its_checkpoint_and_its_onnx_file():
+    files = DATA / "policy-v3.safetensors", *DATA.glob("run-v3/*/*"), DATA / "policy-v2.onnx"
+    seen, (exported, checkpoint, onnx) = stacked(positions("classic", 60)), (load(file, "classic") for file in files)
+    assert exported.identity() == checkpoint.identity()
+    assert np.array_equal(exported.probabilities(seen), checkpoint.probabilities(seen))
+    assert onnx.probabilities(seen) == pytest.approx(exported.probabilities(seen), abs=1e-4)

@@ -1,16 +1,14 @@
 """The solver against plain minimax, and the policies that search with it."""
 
 import random
-from dataclasses import replace
 
 import numpy as np
 import pytest
 
 from helpers import EVERY_KIND, names, pick, stacked
-from spades_agents import load, play_match
-from spades_agents.neural.outlook import margins
-from spades_agents.neural.policy import Policy
+from spades_agents import load, play_match, policy_bot
 from spades_agents.search.solver import new_work, solve, value_outcomes
+from spades_agents.search.values import margins
 from spades_env import Game, Rules, SpadesError
 from spades_env.core.chance import win_chances
 from spades_env.core.state import engine_cards
@@ -72,6 +70,12 @@ def test_only_four_seats_in_two_teams_are_searched(tmp_path):
     with pytest.raises(SpadesError, match="sees the score"):
         Config(network={"endgame": 3}, reward={"see_score": False})
     for preset, tricks in (("six", 3), ("standard", 13), ("standard", "5")):
-        replace(load("hard", preset).policy, endgame=tricks).save(path := tmp_path / "policy.safetensors")
-        with pytest.raises(SpadesError, match="damaged: endgame"):
-            Policy.load(path)
+        with pytest.raises(SpadesError, match="endgame"):
+            load("hard", preset, endgame=tricks)
+
+
+def test_any_policy_can_search_with_the_shipped_belief():
+    hard, seen = load("hard"), stacked(ending(Rules(), seed, 16) for seed in range(100))
+    plain, searching = (policy_bot(hard.policy.scores, view=hard.policy.view.name, endgame=n) for n in (0, 5))
+    assert np.array_equal(searching.act(seen), hard.act(seen))
+    assert not np.array_equal(plain.act(seen), hard.act(seen))

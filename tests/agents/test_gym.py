@@ -159,7 +159,7 @@ def test_bots_are_drawn_from_lists_and_change_between_episodes():
 
 
 def test_a_bots_illegal_move_is_refused_in_both_faces():
-    cheat = type("Cheat", (Bot,), {"choose": lambda _, views: np.full(len(views), 51)})("cheat", Rules())
+    cheat = type("Cheat", (Bot,), {"choose": lambda _, infostates: np.full(len(infostates), 51)})("cheat", Rules())
     for env, action in ((make(opponents=cheat), 53), (SpadesVectorEnv(2, opponents=cheat), [53, 53])):
         with pytest.raises(BotError, match="illegal"):
             env.reset(seed=0)

@@ -2,17 +2,16 @@
 
 import importlib.util
 import json
-from dataclasses import replace
 
 import numpy as np
 import pytest
 
 from helpers import DATA, ROOT, every_kind, positions, stacked
-from spades_agents import load, play_match, typed_position
-from spades_agents.hard_tier import SHIPPED
-from spades_agents.neural.bot import NeuralBot
-from spades_agents.neural.policy import Policy
-from spades_agents.neural.sound_bids import bid_actions, unsound_bids
+from spades_agents import load, play_match, policy_bot, typed_position
+from spades_agents.formats.hard_tier import SHIPPED
+from spades_agents.formats.policy_file import as_stored, open_policy
+from spades_agents.formats.tensor_file import write_tensors
+from spades_agents.policy.bid_guard import bid_actions, unsound_bids
 from spades_env import BatchEnv, Rules, SpadesError
 from spades_env.core.rules import PRESETS
 
@@ -42,12 +41,11 @@ def test_the_weights_stay_small():
     assert max(sizes) < 8e6 and sum(sizes) < 25e6
 
 
-def test_house_rules_are_played_by_the_network_in_silence(capsys):
+def test_house_rules_are_played_by_the_network():
     rules = Rules(target=300, jokers=True, removed=["2C", "2D"], nil_pass=1, bag_limit=5, zero_bid=True)
     match = play_match("hard", "hard-scripted", games=120, rules=rules)
     assert match.ci95[0] > 0.6
     assert match.sources["hard"].endswith("partnership.safetensors")
-    assert "plays as" not in capsys.readouterr().err
 
 
 def test_the_network_reads_the_rules():
@@ -59,17 +57,14 @@ def test_the_network_reads_the_rules():
     assert nils(200) > 1.5 * nils(25)
 
 
+@pytest.mark.parametrize("name", ["hard", "hard-shipped", "hard-network", "expert@7"])
 @pytest.mark.parametrize(
-    ("rules", "why"), [(UNCOVERED, "none ships for players = 3"), (Rules(nil_bonus=900), "from 0 to 300, not 900")]
+    ("rules", "why"),
+    [(UNCOVERED, "none ships for players = 3"), (Rules(nil_bonus=900), "nil_bonus is from 0 to 300, not 900")],
 )
-def test_rules_with_no_policy_get_one_line(capsys, rules, why):
-    assert load("hard", rules).source == "hard-scripted"
-    (line,) = (line for line in capsys.readouterr().err.splitlines() if "compiling" not in line)
-    assert why in line and "plays as hard-scripted" in line and "spades train --rules" in line
-    assert load("expert@7", rules).deals == 7
-    load("hard", rules, temperature=0.5)
-    load("expert", rules, seconds=1)
-    assert capsys.readouterr().err.count("which takes no") == 2
+def test_rules_with_no_policy_are_refused(name, rules, why):
+    with pytest.raises(SpadesError, match=f"{why}.*spades train --rules"):
+        load(name, rules)
 
 
 def test_installing_hard_and_the_way_back(tmp_path, spades):
@@ -77,6 +72,10 @@ def test_installing_hard_and_the_way_back(tmp_path, spades):
     spades("export", STORED, "--as-hard")
     report = json.loads(spades("arena", "hard", "easy", "--games", 2, "--json"))
     assert report["sources"]["hard"].startswith(str(tmp_path / "user-data"))
+    assert report["bots"]["hard"] == load(STORED).identity() | {"installed": True}
+    assert "expert@1: an installed policy" in spades("arena", "expert@1", "easy", "--hands", 2)
+    assert "hard: an installed policy" in spades("hint", DATA / "record-v1.jsonl", "--deals", 2)
+    assert (load("hard-shipped").source, load("hard-shipped").identity()["installed"]) == (shipped, False)
     assert load("hard", Rules(target=300)).source.startswith(str(SHIPPED))
     assert "kept at" in spades("export", "--reset-hard")
     assert load("hard").source == shipped
@@ -90,14 +89,15 @@ def test_an_installed_house_policy_is_still_found(monkeypatch):
 def test_an_export_for_some_rules_plays_as_hard_does_under_them(tmp_path, spades):
     spades("export", "--rules", "joker-deuce", "--out", path := tmp_path / "mine.safetensors", warned=False)
     seen = stacked(positions("joker-deuce", 120))
-    assert Policy.load(path).rules.name == "joker-deuce"
+    assert open_policy(path).rules.name == "joker-deuce"
     assert np.array_equal(load(path, "joker-deuce").act(seen), load("hard", "joker-deuce").act(seen))
     assert "players is 4, not 5" in spades("arena", path, "easy", "--rules", "five", refused=True)
 
 
 @pytest.mark.parametrize("covers", [{"players": "any"}, {"target": [1]}, {"opener": [0, 1]}, {"luck": "any"}, [1]])
 def test_a_file_that_claims_impossible_coverage_is_refused(tmp_path, covers):
-    replace(load("hard", "whiz").policy, covers=covers).save(path := tmp_path / "policy.safetensors")
+    tensors, details = as_stored(load("hard", "whiz").policy)
+    write_tensors(path := tmp_path / "policy.safetensors", "policy", tensors, details | {"covers": covers})
     with pytest.raises(SpadesError, match="damaged"):
         load(path, "whiz")
 
@@ -148,8 +148,6 @@ def test_hard_makes_no_provably_wrong_bid(kind):
 
 
 def test_the_guard_mends_any_policy():
-    policy = Policy.load(STORED)
-    for weight, bias in policy.layers:
-        weight[:], bias[:] = 0, 0  # It then makes the first legal bid, which is nil.
-    plain, guarded = (NeuralBot("", replace(policy, sound_bids=sound)) for sound in (False, True))
+    """Equal scores make the first legal bid, which is nil."""
+    plain, guarded = (policy_bot(lambda _, mask: mask, sound_bids=sound) for sound in (False, True))
     assert [mistakes.wrong_bids(bot, mistakes.nil_with_a_sure_trick, 50) for bot in (plain, guarded)] == [50, 0]

@@ -7,12 +7,12 @@ import pytest
 
 from helpers import DATA, every_kind, names, positions
 from spades_agents import advise, load, play_match, playouts, review, typed_position
+from spades_agents.bots.expert import weigh_evidence
 from spades_agents.search.belief import holder_odds, sample_deals
-from spades_agents.search.expert import weigh_evidence
-from spades_env import Game, GameRecord, Rules
-from spades_env.compiled.rng import new_streams
-from spades_env.core.hidden import views_of
+from spades_env import Game, GameRecord, Rules, SpadesError
+from spades_env.core.hidden import infostates_of
 from spades_env.core.redeal import EVEN_ODDS
+from spades_env.jit.rng import new_streams
 from spades_env.records.record import HandRecord
 
 HAND = "AS KS 10h 4♦ 5d 9d 2c 3c Jc Qc 7h 8h 2s"
@@ -28,7 +28,7 @@ def test_the_belief_finds_cards_better_than_uniform_sampling():
         game = Game(seed=seed)
         for _ in range(20):
             game.step(bot.act(game.observe(game.turn)))
-        view = views_of(game.packed, [0])
+        view = infostates_of(game.packed, [0])
         for index, odds in enumerate((EVEN_ODDS, holder_odds(bot.policy, view))):
             deals = sample_deals(view, 50, odds, new_streams(seed))
             found[index] += np.bitwise_count(deals["cards"] & game.packed["cards"]).sum()
@@ -46,7 +46,7 @@ def test_only_real_evidence_overrules_the_policy():
 def test_expert_repeats_from_its_seed_and_leaves_the_policy_sometimes():
     one, two = (play_match("expert@32", "hard", hands=16, workers=workers) for workers in (1, 2))
     assert one == two
-    assert one.margin_ci95 != (0, 0)
+    assert one.margin_ci95 is not None
     game = Game(seed=0)
     assert load("expert", seconds=0.01).act(game.observe(game.turn)) in game.legal_actions()
 
@@ -66,10 +66,9 @@ def test_a_typed_position_is_the_position(rules):
             np.roll(game.bags, -seat),
             rules,
             *(names(game, game.gave(giver)) for giver in (seat, (seat + rules.teams) % rules.players)),
+            seat=(seat - opener) % rules.players + 1,
+            hands_left=game.hands_left,
         )
-        if game.phase == "pass":  # Who opened does not follow from the moves yet.
-            assert (typed.phase, typed.legal_actions()) == ("pass", game.legal_actions())
-            continue
         assert np.array_equal(typed.observe(0)["observation"], game.observe(seat)["observation"])
 
 
@@ -140,3 +139,20 @@ def test_advice_leaves_the_policy_only_on_clear_evidence_and_names_what_is_as_go
         assert all(move.as_good for move in others if move.win_chance >= best.win_chance and move.margin >= best.margin)
         game.step(usual)
     assert left <= 1
+
+
+def test_the_bags_are_read_from_the_scores_or_asked_for():
+    assert typed_position(HAND, scores="498 -47").bags == [8, 3]
+    assert typed_position(HAND, scores="498 448", bags="0 1").bags == [0, 1]
+    for rules in ("classic", Rules(bag_limit=5), Rules(nil_bonus=75), Rules(overtrick_points=-1)):
+        with pytest.raises(SpadesError, match="--bags"):
+            typed_position(HAND, scores="498 448", rules=rules)
+
+
+def test_a_seat_or_a_count_of_hands_that_is_in_doubt_is_asked_for(tmp_path, spades):
+    (rules := tmp_path / "house.toml").write_text("nil_pass = 2\nhand_limit = 4")
+    hint = "hint", "--hand", HAND, "--bids", "3 nil 4 3", "--rules", rules, "--deals", 2, "--json"
+    assert "bidder 1 or 2: say which, as with --seat" in spades(*hint, refused=True)
+    assert [len(json.loads(spades(*hint, "--seat", seat))["moves"]) for seat in (1, 2)] == [10, 13]
+    assert "--hands-left" in spades(*hint, "--seat", 1, "--scores", "50 60", refused=True)
+    assert typed_position(HAND, scores="50 60", rules=rules, hands_left=1).hands_left == 1

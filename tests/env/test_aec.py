@@ -9,7 +9,7 @@ from pettingzoo.test import api_test, parallel_api_test, render_test, seed_test
 
 import spades_env
 from helpers import pick, play_on
-from spades_env import IllegalActionError
+from spades_env import IllegalActionError, Rules, SpadesError
 from spades_env.core.cards import CARD_NAMES
 from spades_env.core.rules import PRESETS
 
@@ -130,9 +130,10 @@ def test_an_impossible_start_changes_nothing(options, seed):
     assert play_on(env, 200) == play_on(untouched, 200)
 
 
-def test_options_set_the_position_and_unknown_ones_warn():
-    with pytest.warns(UserWarning, match="unknown option"):
-        env = started(options={"hands": SUITED, "dealer": 3, "scores": [5, 7], "bags": [1, 2], "colour": 1})
+def test_options_set_the_position_and_unknown_ones_are_refused():
+    with pytest.raises(SpadesError, match="did you mean 'scores'"):
+        started(options={"score": [5, 7]})
+    env = started(options={"hands": SUITED, "dealer": 3, "scores": [5, 7], "bags": [1, 2]})
     assert (env.agent_selection, env.scores, env.bags, env.game.hand(0)) == (
         "player_0",
         [5, 7],
@@ -199,3 +200,9 @@ def test_names_serve_as_actions_and_a_seat_is_described_without_secrets():
     text = env.game.describe(1)
     assert "seat 0 QC" in text and "Your cards: 2D 3D" in text
     assert not any(card in text for card in SUITED[2] + SUITED[3])
+
+
+def test_a_game_is_not_truncated_before_its_hand_limit():
+    env = started(rules=Rules(hand_limit=103, target=100_000, floor=-100_000))
+    *_, (_, _, _, terminated, truncated) = play_on(env, 10**5)
+    assert (terminated, truncated, env.game.hands_played) == (True, False, 103)

@@ -120,3 +120,11 @@ def test_advantages_across_turns():
     central = turn_advantages(seats, rewards, done, [[0.2, -0.2], [0.5, -0.5], [0.6, -0.6]], gae_lambda=0.5)
     assert central == pytest.approx([0.3 + 0.5 * (0.1 + 0.5 * 0.4), -0.1 - 0.5 * 0.4, 0.4])
     assert turn_advantages(seats[:2], rewards[:2], done[:2], [0.2, -0.5]).tolist() == [0, 0]
+
+
+@pytest.mark.parametrize("view", ["raw", "canonical"])
+def test_writing_to_the_mask_makes_no_move_legal(view):
+    batch = BatchEnv(2, seed=0, view=view)
+    batch.reset().action_mask[:] = 1
+    with pytest.raises(IllegalActionError):
+        batch.step([0, 0])

@@ -8,8 +8,7 @@ import pytest
 from helpers import ROOT, every_kind, names, positions
 from spades_env import Game, Rules, env
 from spades_env.core.rules import PRESETS
-from spades_env.observation import layout
-from spades_env.views.raw import SEAT_FIELDS
+from spades_env.views.raw import SEAT_FIELDS, layout
 
 
 def rebuild(rules, observation):

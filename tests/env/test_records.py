@@ -7,7 +7,8 @@ from PIL import Image
 
 import spades_env
 from helpers import DATA, every_kind, play_on
-from spades_env import SpadesError, read_records, read_transitions, write_records
+from spades_env import SpadesError, read_dataset, read_records, read_transitions, write_records
+from spades_env.records import dataset
 
 
 def played(rules="standard", steps=10**4, **settings):
@@ -141,6 +142,15 @@ def test_a_cut_file_is_named_as_such_and_not_added_to(tmp_path):
     assert path.read_text() == cut
 
 
-def test_a_seat_that_does_not_exist_warns():
-    with pytest.warns(UserWarning, match="no seat 9"):
-        assert list(read_transitions(DATA / "record-v1.jsonl", seat=9)) == []
+def test_a_seat_that_does_not_exist_is_refused():
+    with pytest.raises(SpadesError, match="seat must be"):
+        list(read_transitions(DATA / "record-v1.jsonl", seat=9))
+
+
+def test_a_dataset_that_is_too_large_is_refused_before_any_game_is_replayed(monkeypatch):
+    monkeypatch.setattr(dataset, "MAX_DECISIONS", len(read_dataset(DATA / "record-v1.jsonl")["seat"]))
+    read_dataset(DATA / "record-v1.jsonl")
+    monkeypatch.setattr(dataset, "MAX_DECISIONS", dataset.MAX_DECISIONS - 1)
+    monkeypatch.setattr(dataset, "read_records", None)
+    with pytest.raises(SpadesError, match="stream it"):
+        read_dataset(DATA / "record-v1.jsonl")

@@ -6,7 +6,7 @@ import pytest
 import spades_env
 from helpers import names, play_on
 from spades_env import Game, Rules, SpadesError
-from spades_env.observation import layout
+from spades_env.views.raw import layout
 
 
 def dealt(rules, *first_cards):

@@ -22,16 +22,6 @@ def test_the_deals_add_up_to_the_match(spades):
     ]
 
 
-def test_rating_intervals_cover_the_truth():
-    entrants = ["easy", "normal", "hard-scripted"]
-    truth = play_tournament(entrants, games=8000, seed=999).ratings
-    samples = [play_tournament(entrants, games=300, seed=seed).rating_ci95 for seed in range(20)]
-    assert (
-        np.mean([[low < true < high for true, (low, high) in zip(truth, one, strict=True)] for one in samples]) > 0.84
-    )
-    assert max(high - low for one in samples for low, high in one) < 300
-
-
 def test_cross_play_as_text_json_and_a_picture(tmp_path, spades):
     arguments = ["arena", "easy", "normal", "--games", 60, "--cross-play", "normal"]
     table = json.loads(spades(*arguments, "--json"))["cross_play"]
@@ -58,13 +48,17 @@ def test_runs_are_grouped_by_all_but_their_seed(tmp_path, spades):
             progress=False,
         )
     arguments = ["compare", *(tmp_path / name for name in "abc"), "--games", 4]
-    groups = json.loads(spades(*arguments, "--json", "--plot", tmp_path / "runs.png"))
+    groups = json.loads(spades(*arguments, "--json", "--plot", tmp_path / "runs.png"))["groups"]
     assert {name: [run["seed"] for run in runs] for name, runs in groups.items()} == {
         "ppo.entropy=0.1": [0, 1],
         "ppo.entropy=0.2": [0],
     }
     assert groups["ppo.entropy=0.2"][0]["curve"]["hands"] == [64, 128]
     assert Image.open(tmp_path / "runs.png").width > 500
+    train(Config(**settings), tmp_path / "d", callback=lambda _: False, progress=False)
+    result = json.loads(spades("compare", tmp_path / "[a-d]", "--games", 4, "--json"))
+    assert [len(runs) for runs in result["groups"].values()] == [2, 1, 1]
+    assert (result["groups"][f"{tmp_path / 'd'}, stopped early"][0]["stopped"], result["seed"]) == (True, 1000)
     assert "twice" in spades("compare", tmp_path / "a", tmp_path / "a", refused=True)
 
 

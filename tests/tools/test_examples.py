@@ -17,7 +17,7 @@ needs_pinned = pytest.mark.skipif(not PINNED.exists(), reason="make test builds 
 
 def assert_learns(example, folder, **options):
     """In seconds, it only gets as far as a sane player. One that has learned nothing loses over 300 a hand."""
-    output = python(EXAMPLES / f"{example}.py", "--minutes", 0.15, "--games", 40, cwd=folder, **options)
+    output = python(EXAMPLES / f"{example}.py", "--minutes", 0.08, "--games", 40, cwd=folder, **options)
     margins = [float(margin) for margin in re.findall(r"against hard-scripted: .* (\S+) points a hand", output)]
     assert len(margins) == 2
     assert margins[1] > -200
@@ -36,7 +36,7 @@ def test_the_own_network_example(tmp_path):
 
 def test_the_search_bot_beats_hard_scripted(monkeypatch):
     monkeypatch.chdir(EXAMPLES)
-    assert play_match("search_bot:SearchBot", "hard-scripted", hands=300).margin_ci95[0] > 0
+    assert play_match("search_bot:SearchBot", "hard-scripted", hands=200).margin_ci95[0] > 0
 
 
 def test_ismcts_enters_the_arena(monkeypatch):

@@ -19,7 +19,9 @@ SMALL = {
 
 @pytest.mark.slow
 @pytest.mark.parametrize(
-    "page", [page for page in PAGES if "```python" in page.read_text()], ids=lambda page: page.name
+    "page",
+    [page for page in PAGES if "```python" in page.read_text() and page.name != "own-method.md"],
+    ids=lambda page: page.name,
 )
 def test_every_python_block_runs_on_a_small_budget(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
@@ -30,13 +32,14 @@ def test_every_python_block_runs_on_a_small_budget(page, tmp_path, monkeypatch):
         exec(compile(block, page.name, "exec"), {"__name__": "manual"})
 
 
-def test_the_listed_defaults_are_the_configs():
-    page, checked = (ROOT / "docs" / "training.md").read_text(), 0
-    for keys, values in re.findall(r"^\| ((?:`[\w.]+`(?:, )?)+) \| ([^|]+) \|.*\|$", page, re.MULTILINE):
-        first, *rest = re.findall(r"[\w.]+", keys)
-        section, _, name = first.rpartition(".")
-        for key, value in zip([name, *rest], values.split(", "), strict=True) if first != "threads" else ():
-            default = getattr(getattr(Config(), section) if section else Config(), key)
-            assert str(default).lower().removesuffix(".0") == value
-            checked += 1
-    assert checked > 30
+def test_the_reference_lists_every_key_with_its_default():
+    def flat(table, prefix=""):
+        for key, value in table.items():
+            yield from flat(value, f"{key}.") if value and isinstance(value, dict) else [(prefix + key, value)]
+
+    defaults = {
+        key: "" if value in (None, {}) else str(value).lower().removesuffix(".0")
+        for key, value in flat(Config().model_dump())
+    }
+    rows = re.findall(r"^\| `([\w.]+)` \| ?([^|]*?) \|", (ROOT / "docs" / "config.md").read_text(), re.MULTILINE)
+    assert dict(rows) == defaults

@@ -12,7 +12,12 @@ def test_the_wheel_is_whole_and_works_outside_the_checkout(tmp_path):
     python("-m", "hatchling", "build", "-t", "wheel", "-d", tmp_path, cwd=ROOT)
     (wheel,) = tmp_path.glob("*.whl")
     zipfile.ZipFile(wheel).extractall(site := tmp_path / "site")
-    for package in (ROOT / "spades_env", ROOT / "agents" / "spades_agents", ROOT / "train" / "spades_train"):
+    for package in (
+        ROOT / "spades_env",
+        ROOT / "agents" / "spades_agents",
+        ROOT / "train" / "spades_train",
+        ROOT / "app" / "spades_app",
+    ):
         files = [file.relative_to(package.parent) for file in package.rglob("*.*") if "__pycache__" not in file.parts]
         assert [file for file in files if not (site / file).is_file()] == []
     # Playing would compile everything again, since the cache goes by a file's path.

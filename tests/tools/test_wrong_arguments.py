@@ -15,8 +15,8 @@ import spades_agents
 import spades_env
 import spades_train
 from helpers import DATA, TINY
-from spades_agents.gym_env import SpadesGymEnv
-from spades_agents.table.server import make_app
+from spades_agents.envs.single import SpadesGymEnv
+from spades_app.table.server import make_app
 from spades_env import BatchEnv, Game, Rules, SpadesError
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
@@ -82,6 +82,7 @@ FUNCTIONS = {
     spades_train.Config: {},
     spades_train.load_config: {"path": DATA / "config-v1.toml"},
     spades_train.export_module: {"module": torch.nn.Linear(1, 1), "path": "never.onnx"},
+    spades_train.load_module: {"name": DATA / "policy-v1.safetensors"},
     # These two are refused late, by a folder that is in use and by another seed, so that nothing trains.
     spades_train.train: {"config": spades_train.Config(**TINY), "out": DATA},
     spades_train.resume: {
@@ -108,7 +109,7 @@ OBJECTS = {
     "scripted": lambda: spades_agents.load("easy"),
     "view": spades_env.get_view,
 }
-PACKED = {"choose", "scores", "unpack", "set_hands", "open", "empty", "forced", "from_raw", "other_hands"}
+PACKED = {"choose", "scores", "unpack", "set_hands", "open", "empty", "forced", "from_raw", "other_hands", "shows"}
 """These work on packed games, for the other packages, and the manual does not offer them."""
 
 
@@ -179,7 +180,19 @@ def test_methods(kind, fresh):
 
 def test_every_public_name_is_tried():
     tried = {*FUNCTIONS, spades_env.parallel_env}
-    results = {"Step", "GameRecord", "Bot", "MatchResult", "Tournament", "Outcome", "Progress", "Spec"}
+    results = {
+        "Step",
+        "GameRecord",
+        "Bot",
+        "MatchResult",
+        "Tournament",
+        "Outcome",
+        "Progress",
+        "Spec",
+        "Batch",
+        "Hands",
+    }
+    results |= {"Method", "PPO", "PlayoutMethod"}  # The trainer makes these.
     for package in (spades_env, spades_agents, spades_train):
         for name in set(package.__all__) - results:
             assert not callable(member := getattr(package, name)) or member in tried or name.endswith("Error"), name

@@ -5,28 +5,31 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from helpers import DATA, EVERY_KIND, TINY, positions, stacked
+from helpers import DATA, EVERY_KIND, TINY, positions, stacked, tiny
 from spades_agents import load, play_match
-from spades_agents.neural.policy import Policy
+from spades_agents.formats.policy_file import open_policy, save_policy
+from spades_agents.policy.networks import Network
 from spades_env import Game, SpadesError
-from spades_train import Config
+from spades_train import Config, resume, train
 from spades_train.config import parse_config
-from spades_train.fine_tuning import fine_tuning, pruned
-from spades_train.trainer import train
+from spades_train.fine_tuning import Start, fine_tuning, pruned
 
 STORED = DATA / "policy-v1.safetensors"
 
 
 def tuned(out, init, **changes):
-    """By default, the run ends while the policy is still waiting for its critic."""
-    return Policy.load(
-        train(parse_config(TINY | {"init": str(init), "updates": 1} | changes), out, progress=False).policy
-    )
+    """By default it learns so slowly that it ends where it started."""
+    settings = {
+        "init": str(init),
+        "updates": 1,
+        "ppo": {"imitation_updates": 0, "learning_rate": 1e-12, "belief_share": 0.0},
+    }
+    return open_policy(train(tiny(**settings | changes), out, progress=False).policy)
 
 
 def test_it_starts_from_the_policy_and_its_critic_and_can_face_a_fixed_opponent(tmp_path):
     after, before = tuned(tmp_path, "hard", league={"opponent": "hard"}), load("hard").policy
-    assert after.layers[0][0] == pytest.approx(before.layers[0][0], abs=1e-4)
+    assert after.scores.layers[0][0] == pytest.approx(before.scores.layers[0][0], abs=1e-4)
     assert after.critic[0][0] == pytest.approx(before.critic[0][0], abs=1e-4)
     assert (after.endgame, after.sound_bids) == (before.endgame, True)
     with pytest.raises(SpadesError, match="number of players"):
@@ -35,15 +38,15 @@ def test_it_starts_from_the_policy_and_its_critic_and_can_face_a_fixed_opponent(
 
 def test_a_stored_critic_is_taken_over(tmp_path):
     stored = DATA / "policy-v1-critic.safetensors"
-    before = Policy.load(stored).critic[0][0]
+    before = open_policy(stored).critic[0][0]
     assert tuned(tmp_path, stored).critic[0][0][: len(before)] == pytest.approx(before, abs=1e-4)
 
 
 def test_a_wider_and_deeper_network_starts_as_the_policy_that_it_grows_from(tmp_path):
-    small = Policy.load(STORED)
-    shape = {"width": 80, "layers": len(small.layers) + 1}
+    small = open_policy(STORED)
+    shape = {"width": 80, "layers": len(small.scores.layers) + 1}
     grown = tuned(tmp_path, STORED, network=TINY["network"] | shape)
-    assert [len(bias) for _, bias in grown.layers[:-1]] == [80] * shape["layers"]
+    assert [len(bias) for _, bias in grown.scores.layers[:-1]] == [80] * shape["layers"]
     seen = small.view.convert(stacked(positions("standard", 50)))
     before, after = (policy.scores(seen["observation"], seen["action_mask"]) for policy in (small, grown))
     assert np.abs(after - before).max() < 0.05 * np.abs(before).max()
@@ -60,33 +63,33 @@ def test_a_score_blind_twin_starts_by_bidding_as_its_policy_does_at_no_score(tmp
 
 def test_keys_that_a_config_sets_outrank_the_careful_values():
     config = parse_config({"ppo": {"entropy": Config().ppo.entropy}}).changed(init="hard")
-    settings = fine_tuning(config, load("hard").policy).ppo
+    settings = fine_tuning(config, Start(load("hard").policy, None)).ppo
     assert settings.entropy == Config().ppo.entropy
     assert settings.learning_rate < Config().ppo.learning_rate
 
 
 def test_a_start_without_a_critic_learns_from_whole_returns():
-    assert fine_tuning(Config(), Policy.load(STORED)).ppo.trace_decay == 1
-    assert fine_tuning(Config(), load("hard").policy).ppo.trace_decay == Config().ppo.trace_decay
+    assert fine_tuning(Config(), Start(open_policy(STORED), None)).ppo.trace_decay == 1
+    assert fine_tuning(Config(), Start(load("hard").policy, None)).ppo.trace_decay == Config().ppo.trace_decay
 
 
 @pytest.mark.slow
 def test_a_short_run_keeps_the_strength_of_hard(tmp_path):
     settings = {"hands": 192, "minibatches": 2, "imitation_updates": 4, "belief_share": 0.0}
-    tuned(tmp_path, "hard", updates=20, ppo=settings, league={})
+    tuned(tmp_path, "hard", updates=20, ppo=settings, league={"past_opponents": 0.0})
     assert play_match(*(load(bot).without_search() for bot in (tmp_path, "hard")), hands=2000).margin_per_hand > -4
 
 
 def test_a_critic_of_the_wrong_shape_is_refused(tmp_path):
     hard = load("hard").policy
     (weight, bias), *rest = hard.critic
-    replace(hard, critic=[(weight[:, 1:], bias), *rest]).save(start := tmp_path / "start.safetensors")
+    save_policy(replace(hard, critic=[(weight[:, 1:], bias), *rest]), start := tmp_path / "start.safetensors")
     with pytest.raises(SpadesError, match="critic has the wrong number of inputs"):
         tuned(tmp_path / "run", start)
 
 
 def test_a_policy_is_carried_over_to_rules_that_its_own_view_cannot_show(tmp_path):
-    assert tuned(tmp_path, load("hard").source, rules="jokers").features == "canonical"
+    assert tuned(tmp_path, load("hard").source, rules="jokers").view.name == "canonical"
     assert play_match(tmp_path, "normal", hands=600, rules="jokers").margin_ci95[0] > 10
 
 
@@ -98,12 +101,12 @@ def test_hard_is_the_start_under_any_rules_that_it_covers(tmp_path, rules):
 
 
 def test_pruning_drops_only_the_layers_that_never_fire():
-    policy = Policy.load(STORED)
-    first, *trunk, last = policy.layers
+    policy = open_policy(STORED)
+    first, *trunk, last = policy.scores.layers
     width = len(first[1])
     dead = np.zeros((width, width), np.float32), np.full(width, -1, np.float32)
-    kept = pruned(replace(policy, layers=[first, dead, *trunk, last])).layers
-    assert all(np.array_equal(one[0], other[0]) for one, other in zip(kept, policy.layers, strict=True))
+    kept = pruned(replace(policy, scores=Network(policy.view, "residual", [first, dead, *trunk, last]))).scores.layers
+    assert all(np.array_equal(one[0], other[0]) for one, other in zip(kept, policy.scores.layers, strict=True))
 
 
 def test_onnx_and_other_architectures_are_sent_to_imitation(tmp_path):
@@ -114,5 +117,28 @@ def test_onnx_and_other_architectures_are_sent_to_imitation(tmp_path):
 
 def test_the_flags_that_started_a_run_resume_it(tmp_path, spades):
     flags = ["train", DATA / "config-v1.toml", "--init", "hard", "--out", tmp_path]
-    spades(*flags, "--updates", 1)
-    assert "2 updates" in spades(*flags, "--updates", 2, "--resume")
+    spades(*flags, "--updates", 4)
+    assert "5 updates" in spades(*flags, "--updates", 5, "--resume")
+
+
+@pytest.mark.parametrize("budget", [{"updates": 1}, {"updates": 6}, {"minutes": 1e-4}])
+def test_a_short_run_changes_the_policy(tmp_path, budget):
+    config = Config(**TINY | budget | {"init": STORED, "ppo": {"hands": 32}})
+    before, after = (
+        open_policy(path).scores.layers[-1][0] for path in (STORED, train(config, tmp_path, progress=False).policy)
+    )
+    assert np.abs(after[:, : before.shape[1]] - before).max() > 1e-5
+
+
+def test_a_resume_honours_the_layers_that_it_is_given(tmp_path):
+    assert tuned(tmp_path, "hard").endgame == 5
+    policy = open_policy(resume(tmp_path, network={"endgame": 0, "sound_bids": False}, progress=False).policy)
+    assert (policy.endgame, policy.sound_bids) == (0, False)
+    with pytest.raises(SpadesError, match="other init"):
+        resume(tmp_path, init=STORED)
+
+
+def test_a_teacher_that_is_named_teaches_after_init(tmp_path):
+    logged = []
+    train(tiny(init=STORED, updates=1, ppo={"teacher": "normal"}), tmp_path, callback=logged.append, progress=False)
+    assert "loss/imitation" in logged[0].metrics

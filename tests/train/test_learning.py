@@ -1,29 +1,30 @@
 """The parts of an update against their plain twins, and that the whole learns."""
 
+from collections import Counter
+
 import numpy as np
 import pytest
 import torch
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
+from torch import nn
 
 from helpers import TINY, every_kind, positions, stacked
-from spades_agents import load, play_match
-from spades_agents.neural.bot import NeuralBot
-from spades_agents.neural.outlook import outlook_inputs, win_chances
-from spades_agents.neural.policy import Policy
+from spades_agents import Bot, load, play_match
+from spades_agents.formats.policy_file import open_policy, save_policy
+from spades_agents.scripted.bot import SCRIPTED
 from spades_env import Game, Rules
-from spades_env.compiled.rng import new_streams
-from spades_train import Config, train
-from spades_train.config import League, Ppo
-from spades_train.networks.built_in import Stack
+from spades_env.core.start import new_games
+from spades_env.jit.rng import new_streams
+from spades_train import PPO, Config, train
+from spades_train.config import League
+from spades_train.learning.learner import wants_bfloat16
+from spades_train.learning.worker import Worker
+from spades_train.methods.ppo import Imitation
 from spades_train.networks.model import Model
-from spades_train.networks.replica import Replica
-from spades_train.ppo.advantages import lambda_returns
-from spades_train.ppo.learner import pick_dtype
-from spades_train.ppo.optimizer import Optimizer, orthogonalise
-from spades_train.ppo.update import Minibatch, Objective, Worker, ppo_gradients
-from spades_train.rollout.collect import DECISION, Collector, Practice, Seating
-from spades_train.rollout.league import Pool
-from spades_train.runtime.threads import Threads
+from spades_train.networks.optimizer import Optimizer, orthogonalise
+from spades_train.rollout.advantages import lambda_returns
+from spades_train.rollout.collect import DECISION, Seating
+from spades_train.rollout.league import Pool, named_bots
 
 
 def shaken(module, by):
@@ -36,20 +37,6 @@ def shaken(module, by):
 def new_model(rules="standard", **network):
     torch.manual_seed(0)
     return shaken(Model(Config(**TINY | {"rules": rules, "network": TINY["network"] | network})), 0.05)
-
-
-def played(model, practice):
-    """One minibatch of 32 hands of self-play, by a policy that has since moved a little."""
-    games = np.concatenate([Game(model.rules, seed).packed for seed in range(32)], dtype=Game().packed.dtype)
-    replicas = (Replica(network, torch.float32) for network in (model.policy, model.critic, model.belief))
-    worker, random = Worker(slice(32), Collector(model.view, 32, practice), *replicas), np.random.default_rng(0)
-    seats = np.full((32, model.rules.players), -1)
-    worker.collector.play(
-        Seating(games, seats, seats, new_streams(0, 32)), [], worker.collector.sampling(worker.policy)
-    )
-    shaken(model.policy, 0.01)
-    rewards = random.normal(size=(32, model.rules.teams)).astype(np.float32)
-    return Minibatch(worker, worker.collector.split(1)[0], rewards, random), games
 
 
 def plain_returns(decisions, values, rewards, decay):
@@ -67,20 +54,36 @@ def plain_returns(decisions, values, rewards, decay):
     return np.array([np.roll(value, teams - row["team"]) for value, row in zip(returns, decisions, strict=True)])
 
 
+def played(model, imitate=False, **ppo):
+    """A worker that has played 32 hands of self-play, by a policy that has since moved a little; and their rewards."""
+    config, seats = Config(ppo={"entropy": 0.1, "nil_practice": 0.0} | ppo), np.full((32, model.rules.players), -1)
+    worker = Worker(
+        model, (Imitation if imitate else PPO)(model.policy, model.critic, config), slice(0, 32), None, False
+    )
+    worker.play(Seating(new_games(model.rules, new_streams(0, 32)), seats, seats, new_streams(1, 32)), [], None)
+    shaken(model.policy, 0.01)
+    return worker, np.random.default_rng(0).normal(size=(32, model.rules.teams)).astype(np.float32)
+
+
+def gradients(worker, rewards, random):
+    (minibatch,) = worker.minibatches(1, rewards, random, learns=True)
+    return minibatch.rows, list(worker.gradients(minibatch, dict(worker.method.named_parameters())).values())
+
+
 @pytest.mark.parametrize("imitate", [False, True])
 @pytest.mark.parametrize("preset", ["standard", "six-pairs"])
 def test_the_gradients_are_those_of_plain_ppo(preset, imitate):
     model = new_model(preset)
-    (worker, rows, rewards, *_) = batch = played(model, Practice(0.1, 0.0))[0]
-    found = ppo_gradients(model, Objective(imitate, 0.1, Ppo(keep_share=1, clip=0.05, bid_entropy_factor=3)), batch)
+    worker, rewards = played(model, imitate, nil_practice=0.1, keep_share=1.0, clip=0.05, bid_entropy_factor=3.0)
+    rows, found = gradients(worker, rewards, np.random.default_rng(0))
 
     collector, decisions = worker.collector, worker.collector.decisions[rows]
     column = {name: torch.tensor(decisions[name].copy()) for name in DECISION.names}
-    made, values = ~column["practice"], model.critic(collector.critic_inputs.take(rows))
+    made, values = ~column["practice"], model.critic(torch.tensor(collector.critic_inputs.take(rows)))
     returns = torch.tensor(plain_returns(decisions, values.detach().numpy(), rewards, 0.7 ** (1 / model.rules.players)))
     advantage = (returns - values.detach())[made, 0]
     advantage = (advantage - advantage.mean()) / advantage.std(correction=0)
-    scores = model.policy(collector.observations.take(rows))
+    scores = model.policy(torch.tensor(collector.observations.take(rows)))
     policy = torch.distributions.Categorical(logits=scores.masked_fill(torch.tensor(collector.masks[rows] == 0), -1e9))
     log_prob = policy.log_prob(column["action"])[made]
     ratio = (log_prob - column["log_prob"][made]).exp()
@@ -88,20 +91,19 @@ def test_the_gradients_are_those_of_plain_ppo(preset, imitate):
     bonus = (policy.entropy() * torch.where(column["is_bid"], 0.3, 0.1))[made]
     loss = ((values - returns)[made] ** 2).mean() - objective.mean() - bonus.mean()
     parameters = [*model.policy.parameters(), *model.critic.parameters()]
-    for fused, plain in zip(found.gradients, torch.autograd.grad(loss, parameters), strict=True):
+    for fused, plain in zip(found, torch.autograd.grad(loss, parameters), strict=True):
         torch.testing.assert_close(fused, plain, atol=2e-5, rtol=1e-3)
-    assert imitate or found.metrics["policy/clip_fraction"] > 0.01
+    assert imitate or worker.method.logged["policy/clip_fraction"][0] > 0.01
 
 
 def test_thinned_gradients_average_to_the_whole():
-    model = new_model()
-    batch, _ = played(model, Practice(0.0, 0.0))
+    def gradient(share, times):
+        played_hands, random = played(new_model(), keep_share=share), np.random.default_rng(0)
+        return torch.stack(
+            [torch.cat([part.flatten() for part in gradients(*played_hands, random)[1]]) for _ in range(times)]
+        )
 
-    def gradient(share):
-        found = ppo_gradients(model, Objective(False, 0.1, Ppo(keep_share=share)), batch)
-        return torch.cat([part.flatten() for part in found.gradients])
-
-    whole, thinned = gradient(1), torch.stack([gradient(0.25) for _ in range(200)])
+    (whole,), thinned = gradient(1.0, 1), gradient(0.25, 200)
     assert (thinned.mean(0) - whole).norm() < 0.15 * (thinned[0] - whole).norm()
 
 
@@ -109,43 +111,43 @@ def test_returns_change_sides_with_the_team():
     decisions = np.zeros(2, DECISION)
     decisions["team"] = decisions["clock"] = [0, 1]
     values, returns = np.array([[0, 0], [4, -4]], np.float32), np.zeros((2, 2), np.float32)
-    lambda_returns(decisions, values, np.array([[1, -1]], np.float32), 0.5, returns)
+    lambda_returns(decisions, values, np.array([[1, -1]], np.float32), 0.5, False, returns)
     assert returns.tolist() == [[-1.5, 1.5], [-1, 1]]
+    decisions["seat"] = [0, 1]
+    lambda_returns(decisions, values, np.array([[1, -1]], np.float32), 0.5, True, returns)
+    assert returns.tolist() == [[1, -1], [-1, 1]]
 
 
 @pytest.mark.parametrize("shape", [(32, 96), (96, 32)])
 def test_orthogonalising_evens_the_singular_values(shape):
     values = torch.linalg.svdvals(orthogonalise(torch.randn(shape, generator=torch.manual_seed(0)), torch.float32))
     assert 0.6 < values.min() < values.max() < 1.25
+    matrix = torch.randn(shape, generator=torch.manual_seed(1)) * torch.logspace(0, -3, shape[1])
+    assert torch.allclose(
+        orthogonalise(matrix, torch.float32).double(), orthogonalise(matrix, torch.float64), atol=1e-3
+    )
 
 
 def test_an_idle_units_momentum_ends_at_zero_and_not_subnormal():
-    network = Stack([(3, 3), (1, 3)])
-    optimizer, threads = Optimizer({"net": (network, 1)}, 0.0, torch.float32), Threads(1)
-    gradients = [torch.ones_like(tensor) for tensor in network.parameters()]
+    parameters = dict(nn.Linear(3, 3).named_parameters())
+    optimizer = Optimizer(parameters, {"weight": 1.0}, 0.0, torch.float32)
+    found = {name: torch.ones_like(tensor) for name, tensor in parameters.items()}
     for _ in range(900):
-        optimizer.step(gradients, 0.001, threads)
-        gradients[0][0] = 0
-    idle, *busy = optimizer.state()["net.weight.0.momentum"].tolist()
+        optimizer.step(found, 0.001)
+        found["weight"][0] = 0
+    idle, *busy = optimizer.state()["weight.momentum"].tolist()
     assert idle == [0, 0, 0]
     assert np.allclose(busy, 1)
 
 
 @pytest.mark.parametrize("rules", ["standard", "joker-deuce", "six-pairs"])
 @pytest.mark.parametrize(("policy", "view"), [("residual", "canonical"), ("residual", "raw"), ("suits", "canonical")])
-def test_each_numpy_twin_scores_as_its_module_does(tmp_path, rules, policy, view):
+def test_each_network_in_numpy_scores_as_its_module_does(tmp_path, rules, policy, view):
     model = new_model(rules, policy=policy, view=view)
-    model.export().save(path := tmp_path / "policy.safetensors")
+    save_policy(model.as_policy(), path := tmp_path / "policy.safetensors")
     seen = model.view.convert(stacked(positions(rules, 200)))
     expected = model.policy(torch.tensor(seen["observation"])).detach().numpy()
-    assert Policy.load(path).scores(seen["observation"], seen["action_mask"]) == pytest.approx(expected, abs=1e-4)
-
-
-def test_the_outlooks_twin():
-    model = new_model()
-    standing = outlook_inputs(Rules(), np.array([[300, 100]]), np.array([[2, 9]]), np.array([1]))
-    expected = model.outlook(torch.tensor(standing)).softmax(1).detach().numpy()
-    assert win_chances(model.export().outlook, standing) == pytest.approx(expected, abs=1e-5)
+    assert open_policy(path).scores(seen["observation"], seen["action_mask"]) == pytest.approx(expected, abs=1e-4)
 
 
 @pytest.mark.parametrize("network", [{}, {"view": "raw"}, {"policy": "suits"}])
@@ -159,48 +161,56 @@ def test_a_score_blind_policy_and_its_checkpoint_ignore_the_standing(tmp_path, n
 
 
 def test_wild_bids_cover_the_legal_ones_and_are_marked_as_practice():
-    (worker, rows, *_), games = played(new_model(), Practice(0.0, 1.0))
-    decisions = worker.collector.decisions[rows]
+    collector = played(new_model(), wild_bids=1.0)[0].collector
+    decisions, games = collector.decisions[: collector.size], collector.seating.games
     assert (decisions["practice"] == decisions["is_bid"]).all()
     assert len(np.unique(games["table"]["bid"][:, 0])) > 9
 
 
-@pytest.mark.parametrize(("native", "dtype"), [(True, torch.bfloat16), (False, torch.float32)])
-def test_a_gpu_that_only_emulates_bfloat16_does_not_use_it(monkeypatch, native, dtype):
+@pytest.mark.parametrize("native", [True, False])
+def test_a_gpu_that_only_emulates_bfloat16_does_not_use_it(monkeypatch, native):
     """By simulation."""
     monkeypatch.setattr(torch.cuda, "is_bf16_supported", lambda including_emulation=True: native or including_emulation)
-    assert pick_dtype(Config(device="cuda")) == dtype
+    assert wants_bfloat16(Config(device="cuda")) == native
+
+
+def seatings(**league):
+    settings, past = League(**league), Bot("past", Rules())
+    pool = Pool(settings, Rules(), {name: load(name) for name in named_bots(settings)})
+    bots, seats = pool.seat(4000, np.random.default_rng(0), past)
+    return Counter(" ".join("-" if seat < 0 else bots[seat].name for seat in row) for row in seats)
 
 
 def test_the_league_seats_partners_and_opponents():
-    pool, random = Pool(new_model(), League(size=2, erratic_partners=0.1), None), np.random.default_rng(0)
-    for _ in range(3):
-        pool.take_snapshot(random)
-    bots, seats = pool.seat(2000, random)
-    assert (len(pool.past), isinstance(bots[4], NeuralBot)) == (2, True)
-    assert set(map(tuple, seats.tolist())) == {
-        (-1, -1, -1, -1),
-        (-1, 3, -1, 3),
-        (-1, 4, -1, 4),
-        *((-1, -1, bot, -1) for bot in range(5)),
+    partners = (f"- - {name} -" for name in (*SCRIPTED, "past"))
+    assert set(seatings(erratic_partners=0.1)) == {
+        "- - - -",
+        "- hard-scripted - hard-scripted",
+        "- past - past",
+        *partners,
     }
+    assert set(seatings(opponent="normal+easy")) <= {"- normal - easy", "- easy - normal"}
+    named = seatings(partners={"hard": 0.75}, opponents={"easy": 0.25})
+    assert {name: round(games / 4000, 1) for name, games in named.items()} == pytest.approx(
+        {"- - hard -": 0.75, "- easy - easy": 0.25}, abs=0.051
+    )
 
 
 @every_kind
 def test_all_rules_train_export_and_play(tmp_path, rules):
     settings = {"rules": rules, "updates": 16, "threads": 2, "ppo": TINY["ppo"] | {"imitation_updates": 14}}
     outcome = train(Config(**TINY | settings), tmp_path, progress=False)
-    assert Policy.load(outcome.policy).provenance["hands"] == 16 * 32
+    assert open_policy(outcome.policy).provenance["hands"] == 16 * 32
     assert play_match(outcome.bot(), "random", hands=400, rules=rules).margin_per_hand > 0
 
 
 @pytest.mark.slow
 def test_self_play_overtakes_the_teacher_and_logs_how(tmp_path):
-    config = Config(updates=80, network={"width": 96, "critic_width": 96}, ppo={"imitation_updates": 15})
+    config = Config(updates=70, network={"width": 96, "critic_width": 96}, ppo={"imitation_updates": 15})
     match = play_match(train(config, tmp_path, progress=False).policy, "hard-scripted", games=600)
     assert match.ci95[0] > 0.5
     assert match.styles[0].nil_rate > 0.03
-    logged = set(EventAccumulator(str(tmp_path / "tensorboard")).Reload().Tags()["scalars"])
+    logged = set(EventAccumulator(str(tmp_path / "tensorboard")).Reload().Factors()["scalars"])
     assert {
         "loss/policy",
         "policy/kl",

@@ -5,32 +5,34 @@ import onnx
 import onnxruntime
 import pytest
 from onnx import TensorProto, helper
+from torch import nn
 
 from helpers import DATA, EVERY_KIND, positions, stacked
 from soak import random_rules
-from spades_agents import load
-from spades_agents.neural.sound_bids import PENALTY
+from spades_agents import demonstrations, load
+from spades_agents.formats.graph import Graph, Value
+from spades_agents.formats.policy_file import save_policy
+from spades_agents.formats.view_graph import ViewGraph
+from spades_agents.policy.bid_guard import PENALTY
 from spades_env import Rules, get_view
-from spades_env.compiled.graph import Graph, Value
-from spades_env.views.canonical.twin import Twin
-from spades_env.views.reading import read_views
-from spades_env.views.view import fits_ladder
-from spades_train.export.modules import export_onnx
+from spades_env.views.reading import read_infostates
+from spades_train import export_module, load_module
+from spades_train.export.modules import as_onnx
 
 SEARCHING = {"format_version": "1", "rules": "{}", "endgame": "5"}
 RULES = [*EVERY_KIND.values(), *(random_rules(random.Random(seed)) for seed in range(20))]
 
 
-def run_twin(view, seen, scores):
+def run_graph(view, seen, scores):
     graph, inputs = Graph(), {name: array.astype(np.float32) for name, array in (seen | {"scores": scores}).items()}
     observation, mask, given = (Value(graph, name, array.shape[1:]) for name, array in inputs.items())
-    twin = Twin(view, observation, mask)
-    wanted = [value.name for value in (twin.features(), *twin.raw_scores(given))]
+    encoder = ViewGraph(view, observation, mask)
+    wanted = [value.name for value in (encoder.features(), *encoder.raw_scores(given))]
     ends = (
         [helper.make_tensor_value_info(name, TensorProto.FLOAT, None) for name in names] for names in (inputs, wanted)
     )
     model = helper.make_model(
-        helper.make_graph(graph.nodes, "twin", *ends, graph.constants),
+        helper.make_graph(graph.nodes, "view", *ends, graph.constants),
         opset_imports=[helper.make_opsetid("", 18)],
         ir_version=9,
     )
@@ -40,9 +42,10 @@ def run_twin(view, seen, scores):
 @pytest.mark.parametrize("rules", RULES, ids=lambda rules: rules.name)
 def test_the_graph_is_the_compiled_view(rules):
     seen = stacked(positions(rules, 500))
-    for view in (get_view(name, rules) for name in ["canonical"] + ["ladder-1"] * fits_ladder(rules)):
+    plain = not (rules.jokers or rules.high_twos or rules.nil_pass or rules.blind_nil_pass or rules.zero_bid)
+    for view in (get_view(name, rules) for name in ["canonical"] + ["ladder-1"] * plain):
         compiled = view.convert(seen)
-        features, scores, offered = run_twin(view, seen, np.tile(np.arange(view.actions), (500, 1)))
+        features, scores, offered = run_graph(view, seen, np.tile(np.arange(view.actions), (500, 1)))
         assert {view.feature_names[column] for column in np.nonzero(features != compiled["observation"])[1]} == set()
         rows, actions = compiled["action_mask"].nonzero()
         assert offered.sum() == offered[rows, compiled["raw_action"][rows, actions]].sum() == len(rows)
@@ -71,7 +74,7 @@ def test_onnxruntime_plays_as_hard_on_ten_thousand_positions(tmp_path, spades):
     ("metadata", "named"),
     [
         ({}, "not a Spades policy"),
-        ({"format_version": "2"}, "needs a newer"),
+        ({"format_version": "3"}, "needs a newer"),
         (None, "damaged"),
         (SEARCHING | {"belief": "AAAA"}, "damaged"),
     ],
@@ -85,9 +88,20 @@ def test_another_onnx_file_is_refused(tmp_path, spades, metadata, named):
 @pytest.mark.slow
 def test_an_export_under_house_rules_carries_them_and_the_guard_on_bids(tmp_path):
     rules = Rules.preset("joker-deuce", hand_limit=1, zero_bid=True, overtrick_points=-1)
-    export_onnx((hard := load("hard", rules)).policy, path := tmp_path / "bot.onnx")
+    save_policy(as_onnx((hard := load("hard", rules)).policy), path := tmp_path / "bot.onnx")
     seen = stacked(game for game in positions(rules, 3000) if game.phase == "bid")
-    views = read_views(rules, seen)[0]
-    legal, expected = seen["action_mask"] == 1, hard.scores(views)
+    infostates = read_infostates(rules, seen)[0]
+    legal, expected = seen["action_mask"] == 1, hard.scores(infostates)
     assert (expected[legal] < -PENALTY / 2).any()
-    assert load(path, rules).scores(views)[legal] == pytest.approx(expected[legal], abs=0.01)
+    for found in (load(path, rules).scores(infostates), onnxruntime.InferenceSession(path).run(None, seen)[0]):
+        assert found[legal] == pytest.approx(expected[legal], abs=0.01)
+    assert load(path, rules, sound_bids=False).scores(infostates)[legal].min() > -PENALTY / 2
+
+
+@pytest.mark.slow
+def test_the_shipped_policy_goes_through_a_module_and_back(tmp_path):
+    module, seen = load_module("hard-shipped", rules="standard"), demonstrations("hard", 40, view="raw")
+    assert {type(layer) for layer in module.modules() if list(layer.parameters(recurse=False))} == {nn.Linear}
+    export_module(module, path := tmp_path / "again.onnx", rules="standard", view=module.spec.view)
+    assert (load(path, endgame=5, sound_bids=True).act(seen) == seen["action"]).mean() > 0.999
+    assert (load(path).act(seen) == seen["action"]).mean() < 0.995

@@ -4,16 +4,18 @@ import signal
 import threading
 
 import numpy as np
+import onnxruntime
 import pytest
 import torch
 from starlette.testclient import TestClient
 from torch import nn
 
-from helpers import TINY, positions, python, stacked
+from helpers import TINY, positions, python, stacked, tiny
 from spades_agents import load, policy_bot
-from spades_agents.table.server import make_app
+from spades_agents.formats.policy_file import open_policy
+from spades_app.table.server import make_app
 from spades_env import SpadesError, get_view
-from spades_train import Config, export_module, resume, train
+from spades_train import Config, export_module, load_module, resume, train
 
 pytestmark = pytest.mark.slow
 
@@ -135,3 +137,21 @@ def test_a_module_from_elsewhere_is_exported_as_it_plays(tmp_path, rules, view, 
     assert module.training and layer.weight.requires_grad
     direct = policy_bot(lambda observation, _: layer(torch.from_numpy(observation)), rules, view)
     assert (exported.act(seen) == direct.act(seen)).mean() > 0.99
+
+
+def test_a_network_of_your_own_has_the_belief_house_rules_past_selves_and_init(tmp_path, spades):
+    network = {"endgame": 3, "sound_bids": True}
+    config = tiny(updates=5, variety={"house_rules": 0.5}, network=network, league={"past_opponents": 0.5})
+    policy = open_policy(train(config, run := tmp_path / "run", policy=plain, progress=False).policy)
+    assert (policy.belief is not None, policy.endgame, policy.sound_bids) == (True, 3, True)
+
+    jokers, module = stacked(positions("joker-deuce", 100)), load_module(run, policy=plain)
+    spades("export", run, "--rules", "joker-deuce", "--out", path := tmp_path / "jokers.onnx")
+    moves = load(run, "joker-deuce", endgame=0).act(jokers)
+    assert np.array_equal(onnxruntime.InferenceSession(path).run(None, jokers)[0].argmax(axis=1), moves)
+    with pytest.raises(SpadesError, match="factory as policy="):
+        load_module(run)
+
+    still = config.changed(init=run, updates=1).with_settings(["ppo.learning_rate=1e-12", "ppo.imitation_updates=0"])
+    train(still, tmp_path / "again", policy=plain, progress=False)
+    assert torch.allclose(load_module(tmp_path / "again", policy=plain)[0].weight, module[0].weight)

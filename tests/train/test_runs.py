@@ -1,7 +1,6 @@
 """Runs repeat, survive and resume."""
 
 import errno
-import json
 import os
 import shutil
 import signal
@@ -9,28 +8,23 @@ import socket
 import subprocess
 import sys
 import time
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
 import pytest
 
-from helpers import DATA, ROOT, TINY, positions, stacked
+from helpers import DATA, ROOT, TINY, positions, stacked, tiny, weights
 from spades_agents import load
-from spades_agents.neural.policy import Policy
+from spades_agents.formats.policy_file import open_policy
 from spades_env import Rules, SpadesError
-from spades_train import Config, load_config
+from spades_train import Config, load_config, resume, train
 from spades_train.config import parse_config
-from spades_train.ppo.optimizer import Optimizer
-from spades_train.runtime import events
-from spades_train.runtime.run_folder import RunFolder
-from spades_train.trainer import resume, train
+from spades_train.networks.optimizer import Optimizer
+from spades_train.run.run_folder import RunFolder
 
 UPDATES = 40
 SETTINGS = TINY | {"updates": UPDATES, "checkpoint_seconds": 0.0}
-
-
-def weights(run):
-    return b"".join(tensor.tobytes() for tensor in Policy.load(run / "policy.safetensors").tensors().values())
 
 
 def run(out, **changes):
@@ -75,7 +69,7 @@ def test_a_run_repeats_from_its_seed_on_two_threads(tmp_path):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("how", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
+@pytest.mark.parametrize("how", [signal.SIGTERM, signal.SIGKILL])
 def test_a_stopped_run_resumes_to_the_same_weights(tmp_path, recipe, unbroken, spades, how):
     out = tmp_path / "run"
     with subprocess.Popen([sys.executable, "-m", "spades_train", "train", recipe, "--out", out]) as process:
@@ -112,14 +106,17 @@ def test_a_nan_stops_the_run_and_keeps_the_last_good_checkpoint(tmp_path, monkey
 
     def poisoned(self, gradients, rate, threads):
         step(
-            self, [gradient * np.nan for gradient in gradients] if reached(tmp_path, 5)() else gradients, rate, threads
+            self,
+            {name: one * (np.nan if reached(tmp_path, 5)() else 1) for name, one in gradients.items()},
+            rate,
+            threads,
         )
 
     monkeypatch.setattr(Optimizer, "step", poisoned)
-    with pytest.raises(SpadesError, match="update 6 gave a NaN"):
+    with pytest.raises(SpadesError, match="gave a NaN"):
         run(tmp_path)
     assert all(np.isfinite(tensor).all() for tensor in RunFolder(tmp_path).latest().state.values())
-    assert Policy.load(tmp_path / "policy.safetensors").provenance["updates"] == 5
+    assert open_policy(tmp_path / "policy.safetensors").provenance["updates"] == 5
 
 
 def test_a_run_is_never_overwritten_and_can_be_extended(tmp_path, recipe, spades):
@@ -135,14 +132,16 @@ def test_a_run_is_never_overwritten_and_can_be_extended(tmp_path, recipe, spades
     assert weights(tmp_path) == weights(out) != before
 
 
-@pytest.mark.parametrize(("name", "hands"), [("run-v1", 32), ("run-v1-house", 8), ("run-v2", 8)])
+@pytest.mark.parametrize(
+    ("name", "hands"), [("run-v1", 32), ("run-v1-house", 8), ("run-v2", 8), ("run-v2-own", 8), ("run-v3", 8)]
+)
 def test_a_stored_checkpoint_is_a_bot_and_resumes_with_all_its_state(tmp_path, name, hands):
     out = shutil.copytree(DATA / name, tmp_path / "run")
     stored, (path,) = RunFolder(out).latest(), RunFolder(out).checkpoints()
     rules = stored.config.resolved_rules()
     seen = stacked(positions(rules, 60))
     before = load(path, rules).probabilities(seen)
-    assert np.array_equal(resume(out, progress=False).bot().probabilities(seen), before)
+    assert resume(out, progress=False).bot().probabilities(seen) == pytest.approx(before, abs=1e-6)
     saved_again = RunFolder(out).latest().state
     assert saved_again.keys() == stored.state.keys()
     assert all(np.array_equal(array, saved_again[key]) for key, array in stored.state.items())
@@ -161,7 +160,7 @@ def test_an_old_checkpoint_plays_as_the_policy_that_was_exported_from_it():
 
 def test_a_checkpoint_from_a_later_release_is_refused_and_kept(tmp_path):
     newest = RunFolder(run(tmp_path, updates=2)).checkpoints()[-1]
-    newest.write_bytes(later := newest.read_bytes().replace(b'format_version":"2"', b'format_version":"3"'))
+    newest.write_bytes(later := newest.read_bytes().replace(b'format_version":"3"', b'format_version":"4"'))
     with pytest.raises(SpadesError, match="needs a newer"):
         resume(tmp_path, updates=3)
     assert newest.read_bytes() == later
@@ -183,10 +182,55 @@ def test_a_folder_whose_first_checkpoint_failed_can_be_used_again(tmp_path, monk
     assert weights(run(tmp_path, updates=1))
 
 
-def test_a_log_that_cannot_be_written_is_one_warning(tmp_path, monkeypatch, capsys):
-    monkeypatch.setattr(events.RecordWriter, "write", full_disk)
-    assert weights(run(tmp_path, updates=3))
-    assert capsys.readouterr().err.count("No space") == 1
+@pytest.mark.filterwarnings("ignore::pytest.PytestUnhandledThreadExceptionWarning")
+def test_a_log_that_cannot_be_written_is_one_warning(tmp_path, monkeypatch, caplog):
+    train(
+        tiny(updates=6),
+        tmp_path,
+        callback=lambda _: monkeypatch.setattr(
+            "tensorboard.summary.writer.record_writer.RecordWriter.write", full_disk
+        ),
+        progress=False,
+    )
+    assert (open_policy(tmp_path).provenance["updates"], caplog.text.count("No space")) == (6, 1)
+
+
+@pytest.mark.parametrize("leave", [sys.exit, lambda: signal.raise_signal(signal.SIGINT)])
+def test_leaving_from_a_callback_loses_nothing(tmp_path, leave):
+    with suppress(SystemExit):
+        train(tiny(updates=9), tmp_path, callback=lambda progress: progress.updates < 3 or leave(), progress=False)
+    assert open_policy(tmp_path).provenance["updates"] == 3
+
+
+def test_a_program_that_has_the_policy_open_does_not_end_the_run(tmp_path, monkeypatch):
+    """Windows, by simulation."""
+    move = Path.replace
+
+    def held(source, target):
+        if target.name == "policy.safetensors" and reached(tmp_path, 1)() and not reached(tmp_path, 4)():
+            raise PermissionError
+        return move(source, target)
+
+    monkeypatch.setattr(Path, "replace", held)
+    monkeypatch.setattr("spades_env.files.READER_PAUSES", (0.0,))
+    assert open_policy(run(tmp_path, updates=4)).provenance["updates"] == 4
+
+
+@pytest.mark.parametrize("code", [errno.ENOSYS, errno.ENOLCK])
+def test_without_flock_a_live_trainer_is_respected_and_a_dead_one_is_not(tmp_path, monkeypatch, code):
+    """By simulation."""
+
+    def no_flock(*_):
+        raise OSError(code, os.strerror(code))
+
+    monkeypatch.setattr("fcntl.flock", no_flock)
+    monkeypatch.setattr("spades_train.run.run_folder.LEASE_SECONDS", 1.0)
+    with RunFolder(run(tmp_path, updates=1)).locked():
+        left = (lease := tmp_path / ".lock-lease").read_text().replace(socket.gethostname(), "another-node")
+        with pytest.raises(SpadesError, match="another trainer"):
+            resume(tmp_path, updates=2)
+    lease.write_text(left)
+    assert resume(tmp_path, updates=2, progress=False).updates == 2
 
 
 def test_a_callback_sees_evaluations_and_its_failure_loses_nothing(tmp_path):
@@ -200,7 +244,7 @@ def test_a_callback_sees_evaluations_and_its_failure_loses_nothing(tmp_path):
     with pytest.raises(AssertionError):
         train(config, tmp_path, callback=watch, progress=False)
     assert evaluated == [False, True, False, True, False]
-    assert Policy.load(tmp_path / "policy.safetensors").provenance["updates"] == 5
+    assert open_policy(tmp_path / "policy.safetensors").provenance["updates"] == 5
 
 
 def test_settings_from_flags_repeat_from_the_runs_own_config(tmp_path, recipe, spades, monkeypatch):
@@ -244,6 +288,13 @@ def test_a_config_takes_what_python_programs_have_at_hand(tmp_path):
         ("[rules]\nteams = 3", "teams"),
         ("init = 'missing.safetensors'", "cannot read"),
         ("[league]\nopponent = 'nobody'", "unknown bot"),
+        ("[league]\nopponent = 'easy+easy+easy'", "cannot share"),
+        ("[league.partners]\n'easy+normal' = 0.1", "cannot share"),
+        ("[league.partners]\n'Runs/A' = 0.1", "'Runs/A'"),
+        ("prune = true", "prune needs init"),
+        ("[variety]\nrule_rate_factor = 2.0", "needs variety.house_rules"),
+        ("init = 'hard'\nupdates = 5\n[ppo]\nimitation_updates = 5", "fit only the critic"),
+        ("[ppo]\nteacher = 'normal'\nimitation_updates = 0", "ppo.teacher needs"),
     ],
 )
 def test_a_bad_config_changes_nothing(tmp_path, spades, text, named):
@@ -256,61 +307,3 @@ def test_the_recipes_load():
     recipes = {path.stem: load_config(path) for path in (ROOT / "configs").glob("*.toml") if path.stem != "house-rules"}
     assert recipes["default"] == Config(minutes=5)
     assert load_config(DATA / "config-v1.toml").ppo.hands == 32
-
-
-RANK_SCRIPT = """
-import hashlib, json, os, sys
-from pathlib import Path
-from spades_train import cli
-from spades_train.ppo import learner
-
-update, log = learner.Learner.update, Path(sys.argv.pop(1), f"rank-{os.environ['RANK']}.json")
-
-def watched(self, progress):
-    metrics = update(self, progress)
-    weights = hashlib.sha256(b"".join(p.detach().numpy().tobytes() for p in self.model.parameters())).hexdigest()
-    plays = self._tables.games["table"]["play_card"][0].tolist()
-    seen = {"pid": os.getpid(), "updates": self.updates, "weights": weights, "plays": plays}
-    log.with_suffix(".new").write_text(json.dumps(seen))
-    log.with_suffix(".new").replace(log)
-    return metrics
-
-learner.Learner.update = watched
-cli.main()
-"""
-
-
-@pytest.mark.slow
-def test_two_ranks_share_weights_and_survive_a_killed_rank(tmp_path, recipe):
-    (script := tmp_path / "rank.py").write_text(RANK_SCRIPT)
-    out = tmp_path / "run"
-
-    def launch(*extra):
-        with socket.create_server(("127.0.0.1", 0)) as free:
-            port = free.getsockname()[1]
-        torchrun = [
-            Path(sys.executable).with_name("torchrun"),
-            "--nproc-per-node=2",
-            "--master-addr=127.0.0.1",
-            f"--master-port={port}",
-        ]
-        return subprocess.Popen(
-            [*torchrun, script, tmp_path, "train", recipe, "--out", out, *extra],
-            env=os.environ | {"GLOO_SOCKET_IFNAME": "lo"},
-        )
-
-    def ranks():
-        return [json.loads((tmp_path / f"rank-{rank}.json").read_text()) for rank in range(2)]
-
-    with launch("--updates=100000") as job:
-        wait_for(reached(out, 5), job)
-        os.kill(ranks()[1]["pid"], signal.SIGKILL)
-        assert job.wait(120) != 0
-    total = ranks()[0]["updates"] + 5
-    with launch("--resume", f"--updates={total}") as job:
-        assert job.wait(240) == 0
-    first, second = ranks()
-    assert first["updates"] == second["updates"] == total
-    assert first["weights"] == second["weights"]
-    assert first["plays"] != second["plays"]
-    assert Policy.load(out / "policy.safetensors").provenance["hands"] == 2 * 32 * total

@@ -7,16 +7,45 @@ from spades_train.callbacks import Outcome, Progress
 from spades_train.config import Config, load_config
 
 if TYPE_CHECKING:
-    from spades_train.export.modules import export_module
+    from spades_train.export.modules import export_module, load_module
+    from spades_train.methods.base import Method
+    from spades_train.methods.batch import Batch
+    from spades_train.methods.playouts import PlayoutMethod
+    from spades_train.methods.ppo import PPO
     from spades_train.networks.checks import Spec
+    from spades_train.rollout.rewards import Hands
     from spades_train.trainer import resume, train
 
-_NEED_TORCH = {"train": "trainer", "resume": "trainer", "export_module": "export.modules", "Spec": "networks.checks"}
-
-__all__ = ["Config", "Outcome", "Progress", "Spec", "export_module", "load_config", "resume", "train"]
+_LAZY = {
+    "export.modules": ("export_module", "load_module"),
+    "methods.base": ("Method",),
+    "methods.batch": ("Batch",),
+    "methods.playouts": ("PlayoutMethod",),
+    "methods.ppo": ("PPO",),
+    "networks.checks": ("Spec",),
+    "rollout.rewards": ("Hands",),
+    "trainer": ("resume", "train"),
+}
+__all__ = [
+    "PPO",
+    "Batch",
+    "Config",
+    "Hands",
+    "Method",
+    "Outcome",
+    "PlayoutMethod",
+    "Progress",
+    "Spec",
+    "export_module",
+    "load_config",
+    "load_module",
+    "resume",
+    "train",
+]
 
 
 def __getattr__(name: str) -> Any:
-    if name not in _NEED_TORCH:
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(importlib.import_module(f"{__name__}.{_NEED_TORCH[name]}"), name)
+    for module, names in _LAZY.items():
+        if name in names:
+            return getattr(importlib.import_module(f"{__name__}.{module}"), name)
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -1,3 +1,5 @@
-from spades_train.cli import main
+"""`python -m spades_train` is the `spades` command, in the form that torchrun takes."""
 
-main()
+import runpy
+
+runpy.run_module("spades_app")

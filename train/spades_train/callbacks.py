@@ -5,9 +5,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from spades_agents.hard_tier import open_policy
-from spades_agents.neural.bot import NeuralBot
-from spades_agents.neural.foreign_policy import AnyPolicy
+from spades_agents.bots.neural import NeuralBot
+from spades_agents.formats.policy_file import open_policy
+from spades_agents.policy.policy import Policy
 
 
 @dataclass(frozen=True)
@@ -17,7 +17,7 @@ class Progress:
     seconds: float
     metrics: dict[str, float]
     """This update's figures, under their TensorBoard tags. Win rates are among them after an evaluation."""
-    _policy: Callable[[], AnyPolicy] = field(repr=False)
+    _policy: Callable[[], Policy] = field(repr=False)
 
     def bot(self) -> NeuralBot:
         """A copy of the policy as it stands when this is called. Further training leaves it alone."""
@@ -39,6 +39,4 @@ class Outcome:
 
     def bot(self) -> NeuralBot:
         """The exported policy."""
-        bot = NeuralBot(self.policy.parent.name, open_policy(self.policy), 0)
-        bot.source = str(self.policy.absolute())
-        return bot
+        return NeuralBot(self.policy.parent.name, open_policy(self.policy), 0)

@@ -1,59 +1,44 @@
 """A training recipe. The defaults, which stand only here, are the five-minute run."""
 
 import contextlib
+import math
 import os
 import tomllib
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Self
 
-import numpy as np
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, field_validator, model_validator
+from pydantic import BeforeValidator, Field, field_validator, model_validator
 
-from spades_agents.neural.architectures import ARCHITECTURES
-from spades_agents.search.solver import MOST_TRICKS
-from spades_env.core.rules import PRESETS, Rules
-from spades_env.errors import SpadesError, brief, check_version, one_of, suggest
+from spades_agents.policy.networks import ARCHITECTURES
+from spades_agents.policy.policy import MOST_TRICKS
+from spades_env import Rules
+from spades_env.checked import Checked, choice
+from spades_env.errors import SpadesError, brief, check_version, one_of
 from spades_env.files import FilePath, read_table
-from spades_env.views.view import VIEWS
+from spades_env.packed import PRESETS, VIEWS
 
 DEFAULT_MINUTES = 5.0
 FORMAT_VERSION = 1
+NAMED_BOTS = ("partners", "opponents")
+METHODS = ("ppo", "playouts")
 
 Share = Annotated[float, Field(ge=0, le=1)]
-_AnyCase = BeforeValidator(lambda word: word.strip().lower() if isinstance(word, str) else word)
 
 
-class Section(BaseModel):
-    model_config = ConfigDict(extra="forbid", strict=True, frozen=True, allow_inf_nan=False)
-
-    def __init__(self, /, **settings: Any) -> None:
-        try:
-            super().__init__(**settings)
-        except ValidationError as errors:
-            raise SpadesError(_explain(type(self), errors)) from None
-
-    __init__.__pydantic_base_init__ = True  # type: ignore[attr-defined]  # A nested section is left to its parent.
-
-    @field_validator("*", mode="before")
-    @classmethod
-    def _plain(cls, value: Any) -> Any:
-        if isinstance(value, Rules):
-            return value.to_dict()
-        return (
-            os.fsdecode(value)
-            if isinstance(value, os.PathLike)
-            else value.item()
-            if isinstance(value, np.generic)
-            else value
-        )
+def _built_in_or_named(*words: str) -> BeforeValidator:
+    return BeforeValidator(
+        lambda name: name if isinstance(name, str) and ":" in name else one_of("choice", name, [*words, "module:name"])
+    )
 
 
-class Network(Section):
-    policy: str = "residual"
+class Networks(Checked):
+    policy: Annotated[str, _built_in_or_named(*ARCHITECTURES)] = "residual"
     """A built-in architecture, or `module:factory`. The sizes below are for the built-in networks."""
-    critic: str = "residual"
-    view: Annotated[str, BeforeValidator(lambda name: one_of("view", name, VIEWS))] = "canonical"
+    critic: Annotated[str, _built_in_or_named("residual")] = "residual"
+    critic_sees_all: bool = True
+    """False shows it only what the mover knows, and chains advantages through that seat's own turns."""
+    view: Annotated[str, choice(*VIEWS)] = "canonical"
     sound_bids: bool = False
     """The exported policy rules out bids that are wrong whatever the other hands hold. Training still tries them."""
     endgame: int = Field(default=0, ge=0, le=MOST_TRICKS)
@@ -65,22 +50,20 @@ class Network(Section):
     belief_width: int = Field(default=256, ge=16, le=2048)
     belief_layers: int = Field(default=2, ge=1, le=12)
 
-    @field_validator("policy", "critic")
-    @classmethod
-    def _known(cls, name: str, field: Any) -> str:
-        built_in = ARCHITECTURES if field.field_name == "policy" else ["residual"]
-        return name if ":" in name else one_of("architecture", name, [*built_in, "module:factory"])
 
+class Ppo(Checked):
+    """Every method shares these, but for `clip` and the entropy bonus."""
 
-class Ppo(Section):
     hands: int = Field(default=1024, ge=1, le=16_384)
     """Hands that each process plays for one update."""
     minibatches: int = Field(default=8, ge=1, le=256)
     keep_share: float = Field(default=0.25, ge=0.01, le=1)
     """The share of decisions that reach the gradient, chosen by how much each matters."""
     imitation_updates: int = Field(default=20, ge=0, le=10**9)
-    """Updates that copy the teacher before PPO starts."""
+    """Updates that copy the teacher before the method starts."""
     teacher: str = Field(default="hard-scripted", min_length=1)
+    optimizer: Annotated[str, choice("muon", "adam")] = "muon"
+    """For the hidden matrices. Adam trains the rest."""
     learning_rate: float = Field(default=5e-3, gt=0, le=1)
     critic_rate_factor: float = Field(default=1.0, gt=0, le=100)
     """The critic's hidden layers learn this many times as fast."""
@@ -103,7 +86,7 @@ class Ppo(Section):
     """How often a bid is replaced by a random one, so that the policy learns to answer the absurd."""
 
 
-class Playouts(Section):
+class PlayoutSettings(Checked):
     """How often a move that the policy does not make is played out beside the one that it does."""
 
     cards: Share = 0.4
@@ -118,28 +101,30 @@ class Playouts(Section):
     last_tricks: int = Field(default=2, ge=0, le=100)
     """With no more than these left by then, the lines are played to the end too."""
     keep_share: float = Field(default=0.5, ge=0.01, le=1)
-    """Of the rivals that made a difference, the share that reaches the gradient."""
+    """Of the alternatives that made a difference, the share that reaches the gradient."""
     temperature: float = Field(default=6.0, gt=0, le=1000)
     """The log-odds that are learned for a move whose gains are e times its losses."""
 
 
-class Variety(Section):
+class Variety(Checked):
     house_rules: Share = 0.0
-    """The share of games under random rules for the same table. Above 0, the policy covers them."""
+    """The share of games under random rules for the same table. The policy covers the values that it meets."""
     rule_rate_factor: float = Field(default=1.0, ge=1, le=100)
     """The weights that read the rules learn this many times as fast. After `init` they may start from nothing."""
     odd_scores: Share = 0.0
     """The share of games that start from random scores and bags."""
 
 
-class Reward(Section):
+class Reward(Checked):
+    function: str | None = Field(default=None, pattern=":")
+    """`module:function`, in place of the built-in reward."""
     win_share: Share = 0.7
     """The weight of the change in the chance of winning. The rest is the margin in points."""
     see_score: bool = True
     """False hides the scores and bags from the policy."""
 
 
-class League(Section):
+class League(Checked):
     """Shares of the games in which the learner does not hold every seat."""
 
     scripted_opponents: Share = 0.15
@@ -152,16 +137,28 @@ class League(Section):
     size: int = Field(default=8, ge=1, le=64)
     opponent: str | None = Field(default=None, min_length=1)
     """A bot that holds the other teams in every game, in place of the shares."""
+    partners: dict[str, Share] = Field(default_factory=dict)
+    """Any bots by name, each with its share of the games."""
+    opponents: dict[str, Share] = Field(default_factory=dict)
 
     @model_validator(mode="after")
     def _shares_fit(self) -> Self:
-        partners = self.scripted_partners + self.erratic_partners + self.past_partners
-        if self.scripted_opponents + self.past_opponents + partners > 1:
+        """Shares that were left at their defaults make room for the named bots."""
+        named = sum(self.partners.values()) + sum(self.opponents.values())
+        shares = {key: share for key, share in self if key.endswith(("_partners", "_opponents"))}
+        usual = {key: share for key, share in shares.items() if named and key not in self.model_fields_set}
+        room = 1 - named - sum(shares.values()) + sum(usual.values())
+        if room < -1e-9:
             raise ValueError("the shares add up to more than 1")
+        if named and self.opponent:
+            raise ValueError("opponent holds every game, and leaves none for partners or opponents")
+        vars(self).update(
+            {key: share * min(1, max(room, 0) / sum(usual.values())) for key, share in usual.items() if share}
+        )
         return self
 
 
-class Config(Section):
+class Config(Checked):
     version: Annotated[int, BeforeValidator(lambda found: check_version("the config", found, FORMAT_VERSION))] = 1
     rules: str | dict[str, Any] = "standard"
     seed: int = Field(default=0, ge=0, lt=2**63)
@@ -171,9 +168,9 @@ class Config(Section):
     """A policy to start from: `hard`, or an exported file."""
     prune: bool = False
     """With `init`: layers of the policy that all but never fire are left out."""
-    method: Annotated[Literal["ppo", "playouts"], _AnyCase] = "ppo"
-    device: Annotated[Literal["cpu", "cuda"], _AnyCase] = "cpu"
-    precision: Annotated[Literal["auto", "bfloat16", "float32"], _AnyCase] = "auto"
+    method: Annotated[str, _built_in_or_named(*METHODS)] = "ppo"
+    device: Annotated[str, choice("cpu", "cuda")] = "cpu"
+    precision: Annotated[str, choice("auto", "bfloat16", "float32")] = "auto"
     threads: int | None = Field(default=None, ge=1, le=256)
     checkpoint_seconds: float = Field(default=45.0, ge=0, le=86_400)
     keep_checkpoints: int = Field(default=3, ge=2, le=10_000)
@@ -181,9 +178,9 @@ class Config(Section):
     evaluation_updates: int | None = Field(default=None, ge=1, le=10**9)
     """Evaluate every so many updates, in place of the seconds."""
     evaluation_games: int = Field(default=100, ge=0, le=100_000)
-    network: Network = Network()
+    network: Networks = Networks()
     ppo: Ppo = Ppo()
-    playouts: Playouts = Playouts()
+    playouts: PlayoutSettings = PlayoutSettings()
     variety: Variety = Variety()
     reward: Reward = Reward()
     league: League = League()
@@ -194,11 +191,50 @@ class Config(Section):
             raise ValueError("give minutes or updates, not both")
         if self.ppo.minibatches > self.ppo.hands:
             raise ValueError("ppo.minibatches cannot exceed ppo.hands")
-        if self.variety.house_rules and (self.network.view, self.network.policy) != ("canonical", "residual"):
-            raise ValueError("variety.house_rules needs the residual policy on the canonical view")
-        if self.network.endgame and (self.network.policy not in ARCHITECTURES or not self.reward.see_score):
-            raise ValueError("network.endgame needs a built-in policy that sees the score")
+        if self.variety.house_rules and not VIEWS[self.network.view].reads_rules:
+            raise ValueError(
+                f"variety.house_rules needs a view that shows the rules, which {self.network.view} does not"
+            )
+        if self.network.endgame and not self.reward.see_score:
+            raise ValueError("network.endgame needs a policy that sees the score")
         return self
+
+    @field_validator("rules", mode="before")
+    @classmethod
+    def _any_rules(cls, rules: Any) -> Any:
+        if not isinstance(rules, Rules | str | os.PathLike | dict):
+            raise ValueError(f"give a preset, a file, a table of options or a Rules, not {brief(rules)}")
+        return rules.to_dict() if isinstance(rules, Rules) else rules
+
+    def idle_settings(self) -> list[str]:
+        """In words, each setting that the others leave with no effect."""
+        ppo, usual = self.ppo, Config()
+        found = (
+            (self.prune and not self.init, "prune needs init"),
+            (
+                self.variety.rule_rate_factor != 1 and not self.variety.house_rules,
+                "variety.rule_rate_factor needs variety.house_rules",
+            ),
+            (ppo.teacher != usual.ppo.teacher and not ppo.imitation_updates, "ppo.teacher needs ppo.imitation_updates"),
+            (
+                ppo.optimizer != "muon" and (ppo.critic_rate_factor, self.variety.rule_rate_factor) != (1, 1),
+                "the rate factors are for ppo.optimizer = muon",
+            ),
+            (
+                self.reward.function and self.reward.win_share != usual.reward.win_share,
+                "reward.win_share is of the built-in reward, which reward.function replaces",
+            ),
+            (
+                self.fits_critic_first and ppo.imitation_updates >= (self.updates or math.inf),
+                "with init, ppo.imitation_updates fit only the critic, and must be fewer than the updates",
+            ),
+        )
+        return [why for idle, why in found if idle]
+
+    @property
+    def fits_critic_first(self) -> bool:
+        """A run with `init` imitates nobody, unless it names a teacher."""
+        return self.init is not None and self.ppo.teacher == Ppo().teacher
 
     def resolved_rules(self) -> Rules:
         return Rules.load(self.rules) if isinstance(self.rules, str) else Rules.from_dict(self.rules)
@@ -222,8 +258,11 @@ class Config(Section):
                 table["rules"] = Rules.load(given).to_dict() if isinstance(given, str) else given
             elif section in ("minutes", "updates"):
                 table |= {"minutes": None, "updates": None}
-            inner = table.get(section) if isinstance(table.get(section), dict) else {}
-            table[section] = {**inner, name: _typed_value(text)} if dot else _typed_value(text)  # type: ignore[dict-item]
+            inner: Any = table.get(section) if isinstance(table.get(section), dict) else {}
+            value, (name, _, entry) = _typed_value(text), name.partition(".")
+            if entry:  # A bot's name may be a path, whose letter case counts.
+                value = {**inner.get(name, {}), key.split(".", 2)[2]: value} if name in NAMED_BOTS else {entry: value}
+            table[section] = {**inner, name: value} if dot else value
         return parse_config(table)
 
 
@@ -237,31 +276,14 @@ def _typed_value(text: str) -> Any:
     return text
 
 
-def _explain(kind: Any, errors: ValidationError) -> str:
-    error = errors.errors()[0]
-    place = [str(part) for part in error["loc"]]
-    if error["type"] == "extra_forbidden":
-        section = kind.model_fields[place[0]].annotation if len(place) > 1 else kind
-        return f"unknown key {brief('.'.join(place))}: {suggest(place[-1], section.model_fields)}"
-    if error["type"] == "value_error":
-        return ": ".join([*place, str(error["ctx"]["error"])])
-    if place[:1] == ["rules"]:
-        return f"rules must be a preset, a file, a table of options or a Rules, not {brief(error['input'])}"
-    return f"{'.'.join(place) or 'the config'} = {brief(error['input'])}: {error['msg'].lower()}"
-
-
 def parse_config(table: dict[str, Any]) -> Config:
-    if isinstance(table, Mapping):
-        check_version("the config", table.get("version", FORMAT_VERSION), FORMAT_VERSION)
-    try:
-        return Config.model_validate(table)
-    except ValidationError as errors:
-        raise SpadesError(_explain(Config, errors)) from None
+    check_version("the config", table.get("version", FORMAT_VERSION), FORMAT_VERSION)
+    return Config(**table)
 
 
 def load_config(path: FilePath) -> Config:
     """A config in TOML, or a run's own config.json. A rules file that it names is found beside it."""
-    table = read_table(path)
+    table = read_table(path, NAMED_BOTS)
     rules = table.get("rules")
     if isinstance(rules, str) and rules.lower() not in PRESETS and os.path.isfile(Path(path).parent / rules):
         table["rules"] = str(Path(path).parent / rules)

@@ -1,22 +1,26 @@
 """Starting a run from a trained policy, without undoing what that policy knows."""
 
-import dataclasses
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import replace
+from typing import Any, NamedTuple, cast
 
 import torch
 
-from spades_agents.hard_tier import find_hard, open_policy, policy_path, shipped_for_table
-from spades_agents.neural.architectures import ARCHITECTURES, Layers
-from spades_agents.neural.layouts import Names, belief_names, moved, policy_names
-from spades_agents.neural.policy import Policy
-from spades_env.core.rules import Rules
+from spades_agents.formats.hard_tier import NoPolicyError, named_policy, shipped_for_table
+from spades_agents.formats.tensor_file import as_layers, as_tensors, section
+from spades_agents.policy.layouts import Layers, Names, belief_names, moved, policy_names
+from spades_agents.policy.networks import ARCHITECTURES, Network
+from spades_agents.policy.policy import Policy
+from spades_env import get_view
 from spades_env.errors import SpadesError
-from spades_env.views.canonical.features import STEPS
-from spades_env.views.view import View, fits_ladder
+from spades_env.packed import View
 from spades_train.config import Config
-from spades_train.networks.built_in import Stack, policy_module, relu_layer
+from spades_train.networks.built_in import Stack, as_module, load_arrays
 from spades_train.networks.checks import sample_games
 from spades_train.networks.model import Model
-from spades_train.rollout.secrets import judged_features
+from spades_train.rollout.privileged import judged_features
+from spades_train.run.run_folder import Checkpoint, read_checkpoint
 
 PRUNING_SAMPLE, IDLE = 4000, 0.001
 GENTLE = {"learning_rate": 5e-4, "entropy": 0.02, "final_entropy": 0.01}
@@ -25,97 +29,134 @@ WHOLE_RETURNS = {"trace_decay": 1.0}
 """A new critic sees only that higher bids score more. A policy that trusted it would bid up without end."""
 
 
-def starting_policy(name: str, rules: Rules) -> Policy:
-    """Where these rules have no `hard`, the one for the same table is the start."""
-    nearest = shipped_for_table(rules) if name.strip().lower() == "hard" and not find_hard(rules) else None
-    path = nearest or policy_path(name, rules)
-    if path.suffix.lower() == ".onnx" or not isinstance(start := open_policy(path), Policy):
-        raise SpadesError(f"init cannot take weights from ONNX, which {path} is: imitate it with ppo.teacher")
-    for option in ("players", "teams", "decks", *["tricks"] * (start.architecture != "residual")):
-        if getattr(start.rules, option) != getattr(rules, option):
+class Start(NamedTuple):
+    policy: Policy
+    own: Checkpoint | None
+    """Where the policy is a user's network, the run that trained it."""
+
+
+def open_start(config: Config) -> Start:
+    """Where the rules have no `hard`, the one for the same table is the start."""
+    rules, name, own = config.resolved_rules(), str(config.init), None
+    try:
+        policy = named_policy(name, rules)
+    except NoPolicyError:
+        if (nearest := shipped_for_table(rules)) is None:
+            raise
+        policy = nearest
+    for option in ("players", "teams", "decks"):
+        if getattr(policy.rules, option) != getattr(rules, option):
             raise SpadesError(f"init is a policy for rules with a different number of {option}")
-    return start
+    if not isinstance(policy.scores, Network):
+        try:
+            own = read_checkpoint(str(policy.source))
+        except SpadesError:
+            raise SpadesError(
+                f"init cannot take weights from ONNX, which {name} is: name its run, or imitate it with ppo.teacher"
+            ) from None
+        if own.config.network.critic == "residual":
+            policy = replace(policy, critic=as_layers(section(own.state, "critic.")))
+    if config.prune:
+        policy = pruned(policy)
+    return Start(policy, own)
 
 
-def fine_tuning(config: Config, start: Policy) -> Config:
-    """The config with networks at least as large as those of `start`, and careful values for the keys it left out."""
-    given = {"": start.layers, "belief_": start.belief, "critic_": start.critic}
-    sizes = {f"{name}width": len(layers[0][1]) for name, layers in given.items() if layers}
-    sizes |= {f"{name}layers": len(layers) - 1 for name, layers in given.items() if layers}
-    sizes["layers"] = len(start.layers) - ARCHITECTURES[start.architecture].other_layers
-    asked = config.network.model_dump(exclude_unset=True)
-    if start.architecture == "residual":
-        sizes = {name: max(size, getattr(config.network, name)) for name, size in sizes.items()}
-    else:
-        sizes = {name: max(size, asked.get(name, 0)) for name, size in sizes.items()}
-    view = start.features if start.features != "ladder-1" or fits_ladder(config.resolved_rules()) else "canonical"
-    view = "canonical" if config.variety.house_rules else view
-    kept = {"sound_bids": start.sound_bids, "endgame": start.endgame * config.reward.see_score}
-    network = {"policy": start.architecture, "view": view} | kept | asked | sizes
-    if network["policy"] != start.architecture or (network["view"] == "raw") != (view == "raw"):
+def _starting_view(config: Config, view: View) -> str:
+    """The policy's own, if it can show all that the run needs."""
+    with suppress(SpadesError):
+        if get_view(view.name, config.resolved_rules()).reads_rules or not config.variety.house_rules:
+            return view.name
+    return "canonical"
+
+
+def fine_tuning(config: Config, start: Start) -> Config:
+    """With networks at least as large as those of `start`, and careful values for the keys that were left out."""
+    policy, asked = start.policy, config.network.model_dump(exclude_unset=True)
+    kept: dict[str, Any] = {"view": _starting_view(config, policy.view), "sound_bids": policy.sound_bids}
+    kept["endgame"] = policy.endgame * config.reward.see_score
+    sizes: dict[str, int] = {}
+    for name, layers in (("belief", policy.belief and policy.belief.layers), ("critic", policy.critic)):
+        sizes |= {f"{name}_width": len(layers[0][1]), f"{name}_layers": len(layers) - 1} if layers else {}
+    if start.own:
+        kept |= {role: getattr(start.own.config.network, role) for role in ("policy", "critic")}
+    elif isinstance(policy.scores, Network):
+        kept["policy"] = policy.scores.architecture
+        sizes |= {"width": policy.scores.width, "layers": policy.scores.depth}
+    floors = config.network.model_dump() if kept["policy"] == "residual" else asked
+    network = kept | asked | {name: max(size, floors.get(name, 0)) for name, size in sizes.items()}
+    same_kind = ":" in network["policy"] if start.own else network["policy"] == kept["policy"]
+    if not same_kind or (network["view"] == "raw") != (policy.view.name == "raw"):
         raise SpadesError(
-            f"init is a {start.architecture} network on the {view} view; another can imitate it with ppo.teacher"
+            f"init is a {kept['policy']} network on {policy.view.name}; another can imitate it with ppo.teacher"
         )
-    careful = GENTLE if start.critic and network.get("critic", "residual") == "residual" else GENTLE | WHOLE_RETURNS
+
+    critic = network.get("critic", "residual")
+    has_critic = bool(policy.critic) if critic == "residual" else ":" in kept.get("critic", "")
+    careful: dict[str, Any] = GENTLE | ({} if has_critic else WHOLE_RETURNS)
+    if config.updates and config.fits_critic_first:
+        careful["imitation_updates"] = min(config.ppo.imitation_updates, config.updates // 2)
     return config.changed(network=network, ppo=careful | config.ppo.model_dump(exclude_unset=True))
 
 
-def _names(view: View) -> dict[str, Names]:
-    critic = list(judged_features(view)), list(map(str, range(view.rules.teams)))
-    return {"policy": policy_names(view), "belief": belief_names(view), "critic": critic}
+def _critic_names(view: View) -> Names:
+    return list(judged_features(view)), list(map(str, range(view.rules.teams)))
 
 
-def _grow_into(network: Stack, layers: Layers, old: Names, new: Names) -> None:
+def _grow_into(network: Any, layers: Layers, names: Callable[[View], Names], old: View, new: View) -> None:
     """Takes a residual network that may be narrower, shallower or on another view, and then computes what it does.
 
     Added units keep their random inputs, and nothing reads them yet. Added layers start near zero.
     """
-    if layers[0][0].shape[1] != len(old[0]):
+    if layers[0][0].shape[1] != len(names(old)[0]):
         raise SpadesError("init is damaged: its critic has the wrong number of inputs")
-    (first, first_bias), *rest = moved(layers, old, new)
-    given = [(first * STEPS, first_bias), *rest]
-    own = network.layers()
-    for weight, _ in own[len(layers) - 1 : -1]:
-        weight.mul_(0.01)
-    for (weight, bias), (given_weight, given_bias) in zip([*own[: len(layers) - 1], own[-1]], given, strict=True):
-        rows, columns = given_weight.shape
-        weight[:rows] = 0
-        weight[:rows, :columns], bias[:rows] = torch.tensor(given_weight), torch.tensor(given_bias)
+    own = list(network.layers)
+    for layer in own[len(layers) - 1 : -1]:
+        layer.weight.mul_(0.01)
+    for layer, (weight, bias) in zip(
+        [*own[: len(layers) - 1], own[-1]], moved(layers, names(old), names(new)), strict=True
+    ):
+        rows, columns = weight.shape
+        layer.weight[:rows] = 0
+        layer.weight[:rows, :columns], layer.bias[:rows] = torch.tensor(weight), torch.tensor(bias)
 
 
 @torch.no_grad()
-def start_from(model: Model, start: Policy) -> None:
+def start_from(model: Model, start: Start) -> None:
     """Gives a new model, made from the `fine_tuning` config, all that `start` has."""
-    old, new, design = _names(start.view), _names(model.view), ARCHITECTURES[start.architecture]
-    policy = model.policy
-    assert isinstance(policy, Stack)
-    if start.architecture == "residual":
-        _grow_into(policy, start.layers, old["policy"], new["policy"])
-    elif [weight.shape for weight, _ in start.layers] == [weight.shape for weight, _ in policy.layers()]:
-        policy.load_layers(start.layers, design.scale)
-    else:
-        raise SpadesError(f"init is a {start.architecture} network, whose size and number of spades cannot change")
-    if model.shown is not None:  # It acts as if the scores were always those of the opening, and not zeros.
-        opening = torch.from_numpy(model.view.observe(sample_games(model.rules, 1)).observation[0]) * ~model.shown
-        policy.bias[0].add_(policy.weight[0] @ opening[design.columns(model.view)])
-    if start.outlook:
-        model.outlook.load_layers(start.outlook)
-    for name, layers in (("critic", start.critic), ("belief", start.belief)):
-        if layers and isinstance(network := getattr(model, name), Stack):
-            _grow_into(network, layers, old[name], new[name])
-    model.believes.fill_(bool(start.belief))
+    policy, network = start.policy, start.policy.scores
+    if start.own:
+        load_arrays(model.policy, section(start.own.state, "policy."), "network than that of init")
+        if ":" in model.settings.critic and ":" in start.own.config.network.critic:
+            load_arrays(model.critic, section(start.own.state, "critic."), "critic than that of init")
+    elif isinstance(network, Network):
+        if network.architecture == "residual":
+            _grow_into(model.policy, network.layers, policy_names, policy.view, model.view)
+        else:
+            load_arrays(model.policy, as_tensors(network.on(model.view).layers), "size of network than that of init")
+        if model.shown is not None:  # It acts as if the scores were always those of the opening, and not zeros.
+            opening = model.view.observe(sample_games(model.rules, 1)).observation[0] * ~model.shown
+            first = cast(Stack, model.policy).layers[0]
+            first.bias.add_(
+                first.weight @ torch.from_numpy(opening[ARCHITECTURES[network.architecture].columns(model.view)])
+            )
+    if policy.critic and model.settings.critic == "residual":
+        _grow_into(model.critic, policy.critic, _critic_names, policy.view, model.view)
+    if policy.belief:
+        _grow_into(model.belief, policy.belief.layers, belief_names, policy.belief.view, model.view)
+    model.believes = policy.belief is not None
 
 
+@torch.no_grad()
 def pruned(start: Policy) -> Policy:
-    """A residual policy without the layers in which next to no unit ever fires."""
-    if start.architecture != "residual":
-        return start
+    """Without the layers in which next to no unit ever fires."""
+    if not (isinstance(network := start.scores, Network) and network.architecture == "residual"):
+        raise SpadesError("prune needs a residual network as init")
     observation = torch.from_numpy(start.view.observe(sample_games(start.rules, PRUNING_SAMPLE)).observation)
-    first, *trunk, _ = policy_module(start).requires_grad_(False).layers()
-    hidden, kept = relu_layer(observation[:, -first[0].shape[1] :], *first), []
-    for layer, stored in zip(trunk, start.layers[1:-1], strict=True):
-        change = relu_layer(hidden, *layer)
+    first, *trunk, _ = as_module(network).layers
+    hidden, kept = first(observation[:, -first.in_features :]).relu(), []
+    for layer, stored in zip(trunk, network.layers[1:-1], strict=True):
+        change = layer(hidden).relu()
         if (change > 0).float().mean() >= IDLE:
             hidden = hidden + change
             kept.append(stored)
-    return dataclasses.replace(start, layers=[start.layers[0], *kept, start.layers[-1]])
+    return replace(start, scores=Network(start.view, "residual", [network.layers[0], *kept, network.layers[-1]]))

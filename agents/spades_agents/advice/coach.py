@@ -7,21 +7,17 @@ import numpy as np
 from tqdm import tqdm
 
 from spades_agents.base import MAX_DEALS
-from spades_agents.neural.architectures import softmax
-from spades_agents.neural.bot import NeuralBot
-from spades_agents.registry import as_bot, policy_of
+from spades_agents.bots.expert import judge_moves
+from spades_agents.bots.names import borrowed, policy_of
+from spades_agents.bots.neural import NeuralBot
+from spades_agents.policy.networks import softmax
 from spades_agents.scripted.evaluation import evaluate_seat
 from spades_agents.search.belief import holder_odds
-from spades_agents.search.expert import judge_moves
-from spades_agents.search.playouts import Playouts, play_out, stand_ins
-from spades_env.compiled.rng import new_streams, seed_sequence
-from spades_env.core.hidden import views_of
-from spades_env.core.redeal import EVEN_ODDS
-from spades_env.core.rules import Rules
-from spades_env.core.start import check_hands
-from spades_env.errors import SpadesError, flag, instance, whole_number
-from spades_env.game import Game
-from spades_env.records.record import GameRecord
+from spades_agents.search.playouts import Playouts, play_out, representatives
+from spades_env import Game, GameRecord, Rules, __version__
+from spades_env.errors import SpadesError, as_integer, flag, instance, whole_number
+from spades_env.jit.rng import new_streams, seed_sequence
+from spades_env.packed import EVEN_ODDS, check_hands, infostates_of
 
 ADVICE_DEALS = 256
 REVIEW_DEALS = 96
@@ -51,10 +47,13 @@ class Advice:
     """The evaluation of the hand as dealt; None before it has been seen."""
     safe_nil: bool | None
     deals: int
-    adviser: str = ""
+    adviser: str
     """Whose probabilities they are."""
-    summary: str = ""
+    summary: str
     """What to make of the numbers, in a sentence or two."""
+    seed: int | None
+    bots: dict[str, dict[str, Any]]
+    version: str = __version__
 
 
 @dataclass(frozen=True)
@@ -84,31 +83,27 @@ def _decision(game: Game) -> tuple[int, np.ndarray, np.ndarray]:
     """The seat to act, all that it knows, and its legal actions."""
     if (seat := instance("game", game, Game).turn) is None:
         raise SpadesError("the hand is over, so there is no move to make")
-    return seat, views_of(game.packed, [0]), np.array(game.legal_actions())
+    return seat, infostates_of(game.packed, [0]), np.array(game.legal_actions())
 
 
 def playouts(game: Game, bot: Any = "hard-scripted", deals: int = 1000, seed: int | None = 0) -> Playouts:
     """Tries every legal move on the same deals of the cards that the mover cannot see, with `bot` playing on."""
-    _, view, legal = _decision(game)
+    _, infostate, legal = _decision(game)
     deals, (deal_seed, bot_seed) = whole_number("deals", deals, 1, MAX_DEALS), seed_sequence(seed).generate_state(2)
-    player = as_bot(bot, game.rules, int(bot_seed))
-    try:
-        return play_out(player, view, legal, deals, EVEN_ODDS, new_streams(deal_seed))
-    finally:
-        if player is not bot:
-            player.close()
+    with borrowed(bot, game.rules, int(bot_seed)) as player:
+        return play_out(player, infostate, legal, deals, EVEN_ODDS, new_streams(deal_seed))
 
 
 def advise(game: Game, bot: Any = "hard", deals: int | None = None, seed: int | None = 0) -> Advice:
     """Values every legal move of the seat to act, from what that seat knows alone."""
-    seat, view, legal = _decision(game)
+    seat, infostate, legal = _decision(game)
     deals = ADVICE_DEALS if deals is None else whole_number("deals", deals, 1, MAX_DEALS)
     coach, streams = adviser(bot, game.rules), new_streams(seed)
-    tried = stand_ins(view, legal.tolist(), coach.policy.runs)
+    tried = representatives(infostate, legal.tolist(), coach.policy.view.runs)
     choices, choice_of, sharing = np.unique(tried, return_inverse=True, return_counts=True)
-    chances = softmax(coach.scores(view)[0, choices].astype(float))
-    results = play_out(coach.without_search(), view, choices, deals, holder_odds(coach.policy, view), streams)
-    best, as_good = judge_moves(coach.policy, view, results, chances)
+    chances = softmax(coach.scores(infostate)[0, choices].astype(float))
+    results = play_out(coach.without_search(), infostate, choices, deals, holder_odds(coach.policy, infostate), streams)
+    best, as_good = judge_moves(coach.policy, infostate, results, chances)
     values = np.stack([chances / sharing, results.win_chance.mean(axis=1), results.margin.mean(axis=1)], axis=1)
     names = game.rules.action_names
     moves = [
@@ -125,7 +120,17 @@ def advise(game: Game, bot: Any = "hard", deals: int | None = None, seed: int | 
         else f"{coach.name} would play otherwise, but trying each move showed this one to be clearly better."
     )
     tricks, safe_nil = hand_worth(game, seat) if game.seen[seat] else (None, None)
-    return Advice(names[choices[best]], moves, tricks, safe_nil, deals, coach.name, summary)
+    return Advice(
+        names[choices[best]],
+        moves,
+        tricks,
+        safe_nil,
+        deals,
+        coach.name,
+        summary,
+        as_integer(seed),
+        {coach.name: coach.identity()},
+    )
 
 
 def review(record: GameRecord, bot: Any = "hard", deals: int | None = None, progress: bool = False) -> list[Mistake]:

@@ -4,16 +4,25 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from spades_env.compiled.jit import kernel
-from spades_env.core.cards import FACE_NAMES, SPADES, SUIT_NAMES, SUIT_SIZE, parse_cards, split_words
-from spades_env.core.engine import lay_card, open_with
-from spades_env.core.moves import move_of
-from spades_env.core.rules import Rules, RulesLike
-from spades_env.core.start import check_cards
-from spades_env.core.state import PLAYING, engine_cards
-from spades_env.errors import SpadesError, brief, listed
-from spades_env.game import Game
-from spades_env.views.reading import read_views
+from spades_env import Game, Rules
+from spades_env.errors import SpadesError, brief, listed, whole_number
+from spades_env.jit.compiler import kernel
+from spades_env.packed import (
+    FACE_NAMES,
+    PLAYING,
+    SPADES,
+    SUIT_NAMES,
+    SUIT_SIZE,
+    RulesLike,
+    check_cards,
+    engine_cards,
+    lay_card,
+    move_of,
+    open_with,
+    parse_cards,
+    read_infostates,
+    split_words,
+)
 
 Words = str | Sequence[object]
 
@@ -108,6 +117,34 @@ def _play_cards(game: Game, plays: list[str], held: list[str]) -> None:
             raise SpadesError(f"a revoke: you hold {card}, but earlier {why}")
 
 
+def _bags_in(rules: Rules, scores: list[int] | None) -> list[int] | None:
+    """The bags, where the scores tell them."""
+    if not (scores and any(scores) and rules.bag_penalty):
+        return None
+    tens = (
+        rules.nil_bonus,
+        rules.blind_nil_bonus,
+        rules.blind_bonus,
+        rules.boston_bonus,
+        rules.bag_penalty,
+        rules.set_points,
+    )
+    a_point_each = rules.overtrick_points == 1 and (
+        not rules.nil or rules.nil_tricks_count or rules.nil_trick_points == 1
+    )
+    if rules.bag_limit != 10 or not a_point_each or any(points % 10 for points in tens):
+        raise SpadesError("under these rules the scores do not show the bags: give each team's, as with --bags")
+    return [score % 10 for score in scores]
+
+
+def _hands_played(rules: Rules, hands_left: int | None, scores: list[int] | None) -> int:
+    if hands_left is not None and not rules.hand_limit:
+        raise SpadesError("the hands left count only under a hand_limit, and these rules have none")
+    if hands_left is None and rules.hand_limit > 1 and any(scores or ()):
+        raise SpadesError("say how many hands are left, this one included, as with --hands-left")
+    return 0 if hands_left is None else rules.hand_limit - whole_number("hands_left", hands_left, 1, rules.hand_limit)
+
+
 def typed_position(
     hand: Words,
     bids: Words = "",
@@ -117,12 +154,15 @@ def typed_position(
     rules: RulesLike = "standard",
     gave: Words = "",
     received: Words = "",
+    seat: int | None = None,
+    hands_left: int | None = None,
 ) -> Game:
     """A game in which it is your turn, as seat 0, with the hidden cards dealt at random.
 
     `hand` is the cards that you hold now, or none before a blind choice. `bids` go clockwise from the opener,
-    and `plays` are in order. `scores` and `bags` start with your team. Who opened follows from the rest.
-    `gave` and `received` are the cards that you and your partner passed after a nil.
+    and `plays` are in order. `scores` and `bags` start with your team.
+    `gave` and `received` are the cards that you and your partner passed after a nil. `seat` is your place in the
+    bidding, from 1. It and the bags are asked for only where they do not follow from the rest.
     """
     rules = Rules.load(rules)
     held, played, given, taken = (_cards(rules, cards) for cards in (hand, plays, gave, received))
@@ -135,10 +175,14 @@ def typed_position(
         raise SpadesError("every card has been played")
     if len(held) != expected and (held or played):
         raise SpadesError(f"the hand has {len(held)} cards, and after {len(played)} plays it should have {expected}")
-    standing = {"scores": _numbers("scores", scores), "bags": _numbers("bags", bags)}
-    refusals = []
-    for dealer in range(rules.players):
-        game = Game(rules, 0, dealer=dealer, **standing)
+    points = _numbers("scores", scores)
+    carried = _bags_in(rules, points) if bags is None else _numbers("bags", bags)
+    hands_played = _hands_played(rules, hands_left, points)
+    places = range(1, rules.players + 1) if seat is None else [whole_number("seat", seat, 1, rules.players)]
+    fitting, refusals = {}, []
+    for place in places:
+        game = Game(rules, 0, dealer=(1 - place - _opener_step(rules)) % rules.players, scores=points, bags=carried)
+        game.packed["table"]["hands_played"] = hands_played
         try:
             _make_bids(game, made, unseen=not held)
             _pass_cards(game, given, taken)
@@ -147,10 +191,16 @@ def typed_position(
             refusals.append(refusal)
             continue
         if game.turn == 0 and game.seen[0] == bool(held) and sum(map(bool, game.bids)) == len(made):
-            game.set_hands([[engine_cards(rules)[card] for card in held]])
-            try:
-                read_views(rules, game.observe(0))
-            except SpadesError:
-                raise SpadesError("a card that you gave your partner cannot be where you have put it") from None
-            return game.resample(0, 0)
-    raise (refusals[0] if refusals else SpadesError("the hand has no cards, and no blind bid is open to you here"))
+            fitting[place] = game
+    if len(fitting) > 1:
+        raise SpadesError(f"you could be bidder {' or '.join(map(str, fitting))}: say which, as with --seat")
+    if not fitting:
+        lost = "it is not that seat's turn" if held else "the hand has no cards, and no blind bid is open to you here"
+        raise refusals[0] if refusals else SpadesError(lost)
+    (game,) = fitting.values()
+    game.set_hands([[engine_cards(rules)[card] for card in held]])
+    try:
+        read_infostates(rules, game.observe(0))
+    except SpadesError:
+        raise SpadesError("a card that you gave your partner cannot be where you have put it") from None
+    return game.resample(0, 0)

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import matplotlib
 import numpy as np
@@ -10,9 +10,6 @@ from matplotlib.figure import Figure
 
 from spades_env.errors import SpadesError
 from spades_env.files import FilePath, as_path, replacing
-
-if TYPE_CHECKING:
-    from spades_agents.arena.tournament import Tournament
 
 
 def picture_format(path: FilePath) -> str:
@@ -42,15 +39,16 @@ def _draw_grid(axes: Any, title: str, rates: Any, order: np.ndarray) -> None:
     axes.set(title=title, xticks=range(len(order)), xticklabels=range(1, len(order) + 1))
 
 
-def draw_tournament(tournament: "Tournament", path: FilePath) -> None:
+def draw_tournament(tournament: Any, path: FilePath) -> None:
     order, grids = np.argsort(tournament.ratings)[::-1], {"games won against": tournament.win_rates}
     if tournament.cross_play:
         grids[f"as partners, against {short(tournament.cross_matches[0].entrants[1])}"] = tournament.cross_play
     with drawing(path, 4.5 + len(grids) * max(0.6 * len(order), 3.2), 1.2 + 0.45 * len(order)) as figure:
         ratings, *others = figure.subplots(1, 1 + len(grids), sharey=True)
-        ratings.hlines(range(len(order)), *np.array(tournament.rating_ci95)[order].T, color="#1c6b49")
+        if bounded := all(tournament.rating_ci95):
+            ratings.hlines(range(len(order)), *np.array(tournament.rating_ci95)[order].T, color="#1c6b49")
         ratings.plot(np.array(tournament.ratings)[order], range(len(order)), "o", color="#1c6b49", markersize=4)
         names = [f"{place} {short(tournament.entrants[index])}" for place, index in enumerate(order, 1)]
-        ratings.set(title="rating, with its 95% interval", yticks=range(len(order)), yticklabels=names)
+        ratings.set(title="rating" + ", with its 95% interval" * bounded, yticks=range(len(order)), yticklabels=names)
         for axes, (title, rates) in zip(others, grids.items(), strict=True):
             _draw_grid(axes, title, rates, order)

@@ -1,32 +1,38 @@
 """Matches on duplicate deals."""
 
 import copy
-import os
-import sys
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
+from itertools import pairwise
 from typing import Any
 
 from threadpoolctl import threadpool_limits
 from tqdm import tqdm
 
-from spades_agents.arena.deals import Outcomes, play_deals
+from spades_agents.arena.deals import DEAL_BLOCK, Outcomes, play_deals
 from spades_agents.arena.results import MatchResult, summarise
 from spades_agents.base import Bot
-from spades_agents.external.watch import DEFAULT_TIMEOUT, ForeignBot
-from spades_agents.registry import as_bot, split_team
-from spades_env.core.episode import MAX_HANDS
-from spades_env.core.rules import Rules, RulesLike
-from spades_env.errors import SpadesError, flag, function, whole_number
-from spades_env.records.record import GameRecord, HandRecord
+from spades_agents.bots.names import borrowed, split_team
+from spades_agents.bots.watch import DEFAULT_TIMEOUT, ForeignBot
+from spades_env import GameRecord, Rules
+from spades_env.errors import SpadesError, flag, function, log, whole_number
+from spades_env.packed import MAX_HANDS, HandRecord, RulesLike
 
 DEFAULT_GAMES = 1000
 MAX_GAMES = 2_000_000
 
 
 def usable_cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    """Within the process's affinity and its cgroup's quota."""
+    from joblib import cpu_count
+
+    return int(cpu_count())
+
+
+def _most_hands(rules: Rules) -> int:
+    """Far more than a game that can end needs."""
+    return rules.hand_limit + max(1000, (rules.target - rules.floor) // 10)
 
 
 def load_team(entrant: Any, rules: Rules, seed: int, timeout: float, stack: ExitStack) -> list[Bot]:
@@ -36,12 +42,7 @@ def load_team(entrant: Any, rules: Rules, seed: int, timeout: float, stack: Exit
     size = rules.players // rules.teams
     if not members or size % len(members):
         raise SpadesError(f"a team has {size} seat(s) under these rules, which {len(members)} bots cannot share")
-    team = []
-    for member in members:
-        team.append(as_bot(member, rules, seed, timeout))
-        if team[-1] is not member:
-            stack.callback(team[-1].close)
-    return team
+    return [stack.enter_context(borrowed(member, rules, seed, timeout)) for member in members]
 
 
 @contextmanager
@@ -78,7 +79,7 @@ def play_match(
     hands: int | None = None,
     rules: RulesLike = "standard",
     seed: int = 0,
-    max_hands: int = 100,
+    max_hands: int | None = None,
     workers: int | None = None,
     timeout: float = DEFAULT_TIMEOUT,
     record: Callable[[GameRecord], None] | None = None,
@@ -97,20 +98,22 @@ def play_match(
     unit, wanted = ("games", DEFAULT_GAMES if games is None else games) if hands is None else ("hands", hands)
     deals = -(-whole_number(unit, wanted, 1, MAX_GAMES) // rules.teams)
     seed = whole_number("seed", seed, 0, 2**63 - 1)
-    limit = whole_number("max_hands", max_hands, 1, MAX_HANDS) if hands is None else None
+    if hands is not None and max_hands is not None:
+        raise SpadesError("max_hands is for whole games, and does not go with hands")
+    limit = _most_hands(rules) if max_hands is None else whole_number("max_hands", max_hands, 1, MAX_HANDS)
     workers = usable_cores() if workers is None else whole_number("workers", workers, 1, 1024)
     progress, distinct = flag("progress", progress), flag("distinct", distinct)
     keep = None if record is None else _Repeats(function("record", record))
     with ExitStack() as stack:
         sides = [load_team(entrant, rules, 2 * seed + i, timeout, stack) for i, entrant in enumerate((first, second))]
         bots = [bot for side in sides for bot in side]
-        names = ["+".join(bot.name for bot in side) for side in sides]
         size = min(bot.deals_at_once for bot in bots)
-        chunks = [range(start, min(start + size, deals)) for start in range(0, deals, size)]
+        cuts = sorted({*range(0, deals, size), *range(0, deals, DEAL_BLOCK), deals})
+        chunks = [range(*ends) for ends in pairwise(cuts)]
 
         def play(chunk: range) -> Outcomes:
             own = [[bot if isinstance(bot, ForeignBot) else copy.copy(bot) for bot in side] for side in sides]
-            return play_deals(rules, own, chunk, seed, limit, keep, distinct)
+            return play_deals(rules, own, chunk, seed, limit if hands is None else None, keep, distinct)
 
         alone = record is not None or any(isinstance(bot, ForeignBot) for bot in bots)
         # The products are too small to share, and waiting BLAS threads stall badly on a busy machine.
@@ -125,6 +128,5 @@ def play_match(
             bar.update(len(chunk) * rules.teams)
     if keep and keep.repeats:
         advice = "--distinct, or distinct=True, gives every game its own deal"
-        print(f"spades: {keep.repeats:,} recorded games repeat another, move for move; {advice}", file=sys.stderr)
-    sources = {bot.name: bot.source for bot in bots if bot.source}
-    return summarise(Outcomes.join(parts), rules, (names[0], names[1]), unit, sources)
+        log.warning(f"{keep.repeats:,} recorded games repeat another, move for move; {advice}")
+    return summarise(Outcomes.join(parts), rules, sides, unit, seed)

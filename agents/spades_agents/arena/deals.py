@@ -7,16 +7,23 @@ import numpy as np
 
 from spades_agents.base import Bot
 from spades_agents.seating import play_bots
-from spades_env.compiled.jit import kernel
-from spades_env.compiled.rng import new_streams
-from spades_env.core import kernels
-from spades_env.core.rules import Rules
-from spades_env.core.scoring import bid_nil, charged_points, contract, counted_tricks
-from spades_env.core.start import check_standing
-from spades_env.core.state import NOBODY, empty_games, take_games
-from spades_env.game import Game
-from spades_env.records.record import GameRecord, HandRecord
+from spades_env import Game, GameRecord, Rules
+from spades_env.jit.compiler import kernel
+from spades_env.jit.rng import new_streams
+from spades_env.packed import (
+    NOBODY,
+    HandRecord,
+    bid_nil,
+    charged_points,
+    contract,
+    counted_tricks,
+    kernels,
+    new_games,
+    take_games,
+)
 
+DEAL_BLOCK = 500
+"""Deals are seeded in blocks, so that they are the same however the work is cut up. No piece spans two."""
 TALLY = np.dtype(
     [
         *((name, "i8") for name in ("hands", "points", "bags", "bid_total", "number_bids", "contracts", "sets")),
@@ -33,7 +40,7 @@ class Outcomes:
     side: np.ndarray  # 0 or 1: which entrant the team was
     tally: np.ndarray
     points: np.ndarray  # in single hands, each bag is charged its share of the penalty
-    credit: np.ndarray  # 1 for a win; a truncated game or a tied hand is shared
+    credit: np.ndarray  # 1 for a win; a truncated game goes to the team ahead, and a tie is shared
     truncated: np.ndarray
 
     @classmethod
@@ -78,6 +85,10 @@ def _seat_bots(
     return bots, np.where(seat % rules.teams == rotation, first, second).reshape(-1, rules.players)
 
 
+def _seeds(seed: int, first_deal: int) -> list[int]:
+    return list(np.random.SeedSequence([seed, first_deal]).generate_state(14).tolist())
+
+
 def play_deals(
     rules: Rules,
     sides: Sequence[Sequence[Bot]],
@@ -92,14 +103,16 @@ def play_deals(
     `max_hands` is None for single hands. `keep` receives each game.
     """
     teams, size = rules.teams, len(deals) * rules.teams
-    deal_seed, play_seed, *bot_seeds = np.random.SeedSequence([seed, deals.start]).generate_state(14).tolist()
     bots, seats = _seat_bots(rules, sides, deals.start, len(deals))
-    for bot, bot_seed in zip(bots, bot_seeds, strict=False):
+    for bot, bot_seed in zip(bots, _seeds(seed, deals.start)[2:], strict=False):
         bot.reseed(bot_seed)
-    games = empty_games(rules, size)
-    games["games"] = new_streams(deal_seed, size) if distinct else new_streams(deal_seed, len(deals)).repeat(teams)
-    kernels.start_games(games, *check_standing(rules, size, None, None), NOBODY)
-    streams = new_streams(play_seed, size)
+    skipped = deals.start % DEAL_BLOCK
+    (deal_seed, play_seed, *_), own = (
+        _seeds(seed, deals.start - skipped),
+        slice(skipped * teams, skipped * teams + size),
+    )
+    games = new_games(rules, new_streams(deal_seed, own.stop).repeat(1 if distinct else teams)[own])
+    streams = new_streams(play_seed, own.stop)[own]
     tallies, winners = np.zeros((size, teams), TALLY), np.full(size, NOBODY)
     hands: list[list[HandRecord]] = [[] for _ in range(size if keep else 0)]
     rows = np.arange(size)
@@ -124,10 +137,8 @@ def play_deals(
 def _outcomes(rules: Rules, tallies: np.ndarray, winners: np.ndarray, single_hands: bool) -> Outcomes:
     points = tallies["charged_points" if single_hands else "points"].astype(float)
     truncated = np.broadcast_to((winners[:, None] == NOBODY) & (not single_hands), points.shape)
-    if single_hands:
-        won = points == points.max(axis=1, keepdims=True)
-    else:
-        won = (winners[:, None] == np.arange(rules.teams)) | truncated
+    ahead = points == points.max(axis=1, keepdims=True)
+    won = np.where(truncated | single_hands, ahead, winners[:, None] == np.arange(rules.teams))
     shape = (-1, rules.teams, rules.teams)
     side = np.broadcast_to(1 - np.eye(rules.teams, dtype=int), points.reshape(shape).shape)
     credit = won / won.sum(axis=1, keepdims=True)

@@ -1,15 +1,16 @@
 """From counts to win rates and intervals."""
 
-import math
+from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
 import numpy as np
 
 from spades_agents.arena.deals import TALLY, Outcomes
-from spades_env.core.rules import Rules
-
-Z95 = 1.959964
+from spades_agents.arena.intervals import ratio_interval, win_interval
+from spades_agents.base import Bot
+from spades_env import Rules, __version__
 
 
 @dataclass(frozen=True)
@@ -57,9 +58,12 @@ class MatchResult:
     ci95: tuple[float, float]
     chance_win_rate: float
     margin_per_hand: float
-    margin_ci95: tuple[float, float] | None  # one deal gives no interval
+    margin_ci95: tuple[float, float] | None
     styles: tuple[Style, Style]
     sources: dict[str, str]  # the file behind each policy
+    seed: int
+    bots: dict[str, dict[str, Any]]  # each one's `identity`
+    version: str = __version__
     deal_wins: tuple[float, ...] = field(default=(), repr=False)
     """For each deal, the share of its games that were won. Deals are independent, and their games are not."""
     deal_margins: tuple[float, ...] = field(default=(), repr=False)
@@ -72,36 +76,23 @@ class MatchResult:
         return whole | deals if per_deal else {name: value for name, value in whole.items() if name not in deals}
 
 
-def win_interval(shares: np.ndarray) -> tuple[float, float]:
-    """A Wilson interval over deals, for as many independent trials as their spread is worth."""
-    rate, deals = float(shares.mean()), len(shares)
-    # Two imagined deals, one won and one lost, keep a small or one-sided sample from claiming certainty.
-    padded = np.append(shares, (0.0, 1.0))
-    trials = deals * padded.mean() * (1 - padded.mean()) / padded.var()
-    shrink = Z95**2 / trials
-    centre = (rate + shrink / 2) / (1 + shrink)
-    half = math.sqrt(shrink * rate * (1 - rate) + shrink**2 / 4) / (1 + shrink)
-    return max(0.0, min(rate, float(centre - half))), min(1.0, max(rate, float(centre + half)))
+def distinct_names(bots: Sequence[Bot]) -> list[str]:
+    """Different policies under one name are numbered from the second on."""
+    kinds: dict[str, list[Any]] = defaultdict(list)
+    for bot in bots:
+        kinds[bot.name] += [bot.identity()] * (bot.identity() not in kinds[bot.name])
+    return [bot.name + (f" ({n + 1})" if (n := kinds[bot.name].index(bot.identity())) else "") for bot in bots]
 
 
-def ratio_interval(totals: np.ndarray, counts: np.ndarray) -> tuple[float, float] | None:
-    """An interval for sum(totals) / sum(counts) over independent rows, by the delta method."""
-    if len(totals) < 2:
-        return None
-    ratio = totals.sum() / counts.sum()
-    half = Z95 * (totals - ratio * counts).std(ddof=1) / counts.mean() / math.sqrt(len(totals))
-    return float(ratio - half), float(ratio + half)
-
-
-def summarise(
-    outcomes: Outcomes, rules: Rules, entrants: tuple[str, str], unit: str, sources: dict[str, str]
-) -> MatchResult:
+def summarise(outcomes: Outcomes, rules: Rules, sides: Sequence[Sequence[Bot]], unit: str, seed: int) -> MatchResult:
+    names = distinct_names(seated := [bot for side in sides for bot in side])
+    bots = dict(zip(names, seated, strict=True))
     first = outcomes.side == 0
     shares = (outcomes.credit * first).sum(axis=2).mean(axis=1)
     margins = (outcomes.points * np.where(first, 1, -1 / (rules.teams - 1))).sum(axis=(1, 2))
     hands = outcomes.tally["hands"][:, :, 0].sum(axis=1)
     return MatchResult(
-        entrants=entrants,
+        entrants=("+".join(names[: len(sides[0])]), "+".join(names[len(sides[0]) :])),
         rules=rules.name,
         unit=unit,
         games=len(shares) * rules.teams,
@@ -113,7 +104,9 @@ def summarise(
         margin_per_hand=float(margins.sum() / hands.sum()),
         margin_ci95=ratio_interval(margins, hands),
         styles=(Style.of(outcomes.tally[first]), Style.of(outcomes.tally[~first])),
-        sources=sources,
+        sources={name: bot.source for name, bot in bots.items() if bot.source},
+        seed=seed,
+        bots={name: bot.identity() for name, bot in bots.items()},
         deal_wins=tuple(shares.tolist()),
         deal_margins=tuple(margins.tolist()),
         deal_hands=tuple(hands.tolist()),

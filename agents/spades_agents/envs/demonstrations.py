@@ -1,22 +1,27 @@
 """A bot's decisions as arrays, for imitation and offline learning."""
 
-from contextlib import ExitStack
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from spades_agents.base import Bot
-from spades_agents.registry import as_bot
-from spades_agents.seating import make_moves
-from spades_env.compiled.jit import kernel
-from spades_env.compiled.rng import seed_sequence
-from spades_env.core import kernels
-from spades_env.core.episode import pack_episode
-from spades_env.core.rules import Rules, RulesLike
-from spades_env.core.state import NOBODY, SCORED, take_games
-from spades_env.envs.batch import Lanes, finish_hand, new_lanes
+from spades_agents.base import Bot, make_moves
+from spades_agents.bots.names import borrowed
+from spades_env import Rules, get_view
 from spades_env.errors import SpadesError, whole_number
-from spades_env.views.view import View, get_view
+from spades_env.jit.compiler import kernel
+from spades_env.jit.rng import seed_sequence
+from spades_env.packed import (
+    NOBODY,
+    SCORED,
+    BatchState,
+    RulesLike,
+    View,
+    finish_hand,
+    kernels,
+    new_batch_state,
+    pack_episode,
+    take_games,
+)
 
 MAX_DEMONSTRATED = 100_000
 MOST_GAMES = 512
@@ -33,17 +38,17 @@ class Round(NamedTuple):
 
 
 @kernel
-def _finish_hands(lanes: Lanes, episodes: np.ndarray, rewards: np.ndarray) -> None:
+def _finish_hands(state: BatchState, episodes: np.ndarray, rewards: np.ndarray) -> None:
     for row in range(len(rewards)):
-        finish_hand(lanes, row, episodes[0], rewards[row])
+        finish_hand(state, row, episodes[0], rewards[row])
 
 
-def _play_round(bot: Bot, lanes: Lanes, size: int, episode: np.ndarray) -> Round:
-    games = lanes.games[:size]
+def _play_round(bot: Bot, state: BatchState, size: int, episode: np.ndarray) -> Round:
+    games = state.games[:size]
     played = Round(take_games(games, np.arange(size)), [], np.empty((size, bot.rules.players), np.float32))
     while len(rows := np.flatnonzero(games["table"]["phase"] != SCORED)):
         played.moves.append((rows, make_moves(bot, games, rows)))
-    _finish_hands(lanes, episode, played.rewards)
+    _finish_hands(state, episode, played.rewards)
     return played
 
 
@@ -91,15 +96,14 @@ def demonstrations(
 
     The hands are those of whole games, so the scores vary. With `episode="hand"`, each starts from no score.
     """
-    shown, settings = get_view(view, rules := Rules.load(rules)), pack_episode(episode, reward, 100)
+    shown = get_view(view, rules := Rules.load(rules))
+    settings = pack_episode(episode, reward, None, rules.hand_limit)
     hands = whole_number("hands", hands, 1, MAX_DEMONSTRATED)
     size = min(-(-hands // HANDS_A_GAME), MOST_GAMES)
     deal_seed, bot_seed = seed_sequence(seed).generate_state(2).tolist()
-    lanes = new_lanes(rules, size, deal_seed)
-    kernels.start_games(lanes.games, lanes.scores, lanes.bags, NOBODY)
-    with ExitStack() as stack:
-        if (player := as_bot(bot, rules, bot_seed)) is not bot:
-            stack.callback(player.close)
+    state = new_batch_state(rules, size, deal_seed)
+    kernels.start_games(state.games, state.scores, state.bags, NOBODY)
+    with borrowed(bot, rules, bot_seed) as player:
         player.reseed(bot_seed)
-        rounds = [_play_round(player, lanes, min(size, hands - done), settings) for done in range(0, hands, size)]
+        rounds = [_play_round(player, state, min(size, hands - done), settings) for done in range(0, hands, size)]
     return _lay_out(shown, rounds)

@@ -5,14 +5,11 @@ from typing import Any, ClassVar
 import gymnasium
 import numpy as np
 
+from spades_agents.base import bot_action
 from spades_agents.envs.seats import OtherSeats
-from spades_agents.seating import bot_action
-from spades_env.core.rules import RulesLike
-from spades_env.envs import spaces
-from spades_env.envs.aec import SpadesEnv
+from spades_env import Game, GameRecord
 from spades_env.errors import flag
-from spades_env.game import Game
-from spades_env.records.record import GameRecord
+from spades_env.packed import RulesLike, SpadesEnv, spaces
 
 LEARNER = "player_0"
 
@@ -35,7 +32,7 @@ class SpadesGymEnv(gymnasium.Env[Any, Any]):
         episode: str = "game",
         reward: str = "margin",
         illegal: str = "random",
-        max_hands: int = 100,
+        max_hands: int | None = None,
         flat: bool = False,
         render_mode: str | None = None,
         view: str = "raw",

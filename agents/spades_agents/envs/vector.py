@@ -8,20 +8,32 @@ from gymnasium.vector.utils import batch_space
 
 from spades_agents.envs.seats import OtherSeats
 from spades_agents.seating import play_bots
-from spades_env.compiled.jit import kernel
-from spades_env.compiled.rng import new_streams, seed_sequence
-from spades_env.core.engine import allows, hand_of, make_move, moves_open, next_hand, random_move, start_game
-from spades_env.core.episode import pack_episode, settle_hand
-from spades_env.core.moves import move_of
-from spades_env.core.rules import Rules, RulesLike
-from spades_env.core.start import check_standing
-from spades_env.core.state import NOBODY, SCORED, empty_games
-from spades_env.envs import spaces
-from spades_env.envs.aec import known_options
-from spades_env.envs.batch import MAX_GAMES, check_actions
+from spades_env import Game, Rules, get_view
 from spades_env.errors import SpadesError, brief, check_options, flag, import_extra, one_of, whole_number
-from spades_env.game import Game
-from spades_env.views.view import Seen, get_view
+from spades_env.jit.compiler import kernel
+from spades_env.jit.rng import new_streams, seed_sequence
+from spades_env.packed import (
+    MAX_GAMES,
+    NOBODY,
+    SCORED,
+    Encoded,
+    RulesLike,
+    allows,
+    check_actions,
+    check_standing,
+    empty_games,
+    hand_of,
+    known_options,
+    make_move,
+    move_of,
+    moves_open,
+    next_hand,
+    pack_episode,
+    random_move,
+    settle_hand,
+    spaces,
+    start_game,
+)
 
 MODES = {name: mode for mode in AutoresetMode for name in (mode.value.lower(), mode.name.lower())}
 
@@ -66,7 +78,7 @@ class SpadesVectorEnv(VectorEnv[Any, Any, Any]):
         rules: RulesLike = "standard",
         episode: str = "game",
         reward: str = "margin",
-        max_hands: int = 100,
+        max_hands: int | None = None,
         flat: bool = False,
         view: str = "raw",
         autoreset_mode: AutoresetMode | str = AutoresetMode.SAME_STEP,
@@ -78,7 +90,7 @@ class SpadesVectorEnv(VectorEnv[Any, Any, Any]):
         mode = autoreset_mode.value if isinstance(autoreset_mode, AutoresetMode) else autoreset_mode
         self.autoreset_mode = MODES[one_of("autoreset_mode", mode, MODES)]
         self.metadata = {"autoreset_mode": self.autoreset_mode}
-        self._episode = pack_episode(episode, reward, max_hands)
+        self._episode = pack_episode(episode, reward, max_hands, self.rules.hand_limit)
         self._flat = flag("flat", flat)
         whole = spaces.observation_space(self.view)
         self.single_observation_space = whole["observation"] if self._flat else whole
@@ -89,7 +101,7 @@ class SpadesVectorEnv(VectorEnv[Any, Any, Any]):
         self._games, self._streams = empty_games(self.rules, self.num_envs), new_streams(0, self.num_envs)
         self._scores, self._bags = check_standing(self.rules, self.num_envs, None, None)
         self._ended = np.zeros(self.num_envs, bool)
-        self._seen: Seen | None = None
+        self._seen: Encoded | None = None
 
     def set_bots(self, partner: Any = None, opponents: Any = None) -> None:
         """Replaces the bots, or lists of bots. Each game takes them up as its next episode starts."""
@@ -166,7 +178,7 @@ class SpadesVectorEnv(VectorEnv[Any, Any, Any]):
     def _shaped(self, floats: np.ndarray, masks: np.ndarray) -> Any:
         return floats if self._flat else {"observation": floats, "action_mask": masks}
 
-    def _last_seen(self) -> Seen:
+    def _last_seen(self) -> Encoded:
         if self._seen is None:
             raise SpadesError("call reset() first")
         return self._seen

@@ -8,14 +8,24 @@ from spades_agents.scripted.evaluation import evaluate
 from spades_agents.scripted.hard_play import hard_card
 from spades_agents.scripted.passing import card_to_pass
 from spades_agents.scripted.simple_play import easy_card, normal_card
-from spades_env.compiled.bits import lowest
-from spades_env.compiled.jit import inlined, kernel
-from spades_env.compiled.rng import new_streams
-from spades_env.core.bidding import open_bids
-from spades_env.core.engine import hand_of, make_move, playable, random_move
-from spades_env.core.moves import LOOK, action_of
-from spades_env.core.rules import Rules
-from spades_env.core.state import BLIND_CHOICE, PASSING, PLAYING, SCORED, Hand, Record
+from spades_env import Rules
+from spades_env.jit.bits import lowest
+from spades_env.jit.compiler import Record, inlined, kernel
+from spades_env.jit.rng import new_streams
+from spades_env.packed import (
+    BLIND_CHOICE,
+    LOOK,
+    PASSING,
+    PLAYING,
+    SCORED,
+    Hand,
+    action_of,
+    hand_of,
+    make_move,
+    open_bids,
+    playable,
+    random_move,
+)
 
 SCRIPTED = ("random", "easy", "normal", "hard-scripted")
 RANDOM, EASY, NORMAL, HARD = range(4)
@@ -58,9 +68,9 @@ def play_scripted(game: Record, levels: np.ndarray, stream: Record) -> None:
 
 
 @kernel
-def _choose(level: int, views: np.ndarray, streams: np.ndarray, actions: np.ndarray) -> None:
-    for row in range(len(views)):
-        actions[row] = action_of(views[row].table.rules, move_at_level(level, views[row], streams[0]))
+def _choose(level: int, infostates: np.ndarray, streams: np.ndarray, actions: np.ndarray) -> None:
+    for row in range(len(infostates)):
+        actions[row] = action_of(infostates[row].table.rules, move_at_level(level, infostates[row], streams[0]))
 
 
 class ScriptedBot(Bot):
@@ -72,7 +82,7 @@ class ScriptedBot(Bot):
     def reseed(self, seed: int | None) -> None:
         self._streams = new_streams(seed)
 
-    def choose(self, views: np.ndarray) -> np.ndarray:
-        actions = np.empty(len(views), np.int64)
-        _choose(self.level, views, self._streams, actions)
+    def choose(self, infostates: np.ndarray) -> np.ndarray:
+        actions = np.empty(len(infostates), np.int64)
+        _choose(self.level, infostates, self._streams, actions)
         return actions

@@ -2,10 +2,9 @@
 
 import numpy as np
 
-from spades_env.compiled.bits import ALL_SPADES, count, length, lowest, ranks_in
-from spades_env.compiled.jit import helper, kernel
-from spades_env.core.cards import SPADES, SUIT_COUNT, SUIT_SIZE
-from spades_env.core.state import Hand, Record
+from spades_env.jit.bits import count, lowest
+from spades_env.jit.compiler import Record, helper, kernel
+from spades_env.packed import ALL_SPADES, SPADES, SUIT_COUNT, SUIT_SIZE, Hand, length, ranks_in
 
 SEVEN, JACK, QUEEN, KING, ACE = 5, 9, 10, 11, 12
 

@@ -2,11 +2,9 @@
 
 from spades_agents.scripted.evaluation import nil_risk
 from spades_agents.scripted.tactics import cheapest
-from spades_env.compiled.bits import highest_rank, lowest, minus, suit_of
-from spades_env.compiled.jit import helper
-from spades_env.core.cards import SPADES, SUIT_SIZE
-from spades_env.core.scoring import bid_nil
-from spades_env.core.state import Hand, Record
+from spades_env.jit.bits import lowest
+from spades_env.jit.compiler import Record, helper
+from spades_env.packed import SPADES, SUIT_SIZE, Hand, bid_nil, highest_rank, minus, suit_of
 
 
 @helper

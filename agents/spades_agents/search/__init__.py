@@ -1,1 +1,1 @@
-"""Bots that think by playing out deals of the hidden cards."""
+"""Deals of the hidden cards, and what a move is worth on them."""

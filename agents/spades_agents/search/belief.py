@@ -2,28 +2,23 @@
 
 import numpy as np
 
-from spades_agents.neural.architectures import forward, ladder_view
-from spades_agents.neural.foreign_policy import AnyPolicy
-from spades_agents.neural.tags import MARK_COLUMNS
-from spades_env.compiled.bits import lowest
-from spades_env.compiled.jit import kernel
-from spades_env.core.bidding import seat_after
-from spades_env.core.cards import STRENGTHS
-from spades_env.core.redeal import EVEN_ODDS, redeal_games
-from spades_env.core.state import take_games
-from spades_env.views.canonical.choices import card_action
-from spades_env.views.canonical.features import STEPS
+from spades_agents.formats.hard_tier import shipped_belief
+from spades_agents.policy.networks import Belief
+from spades_agents.policy.policy import Policy
+from spades_env.jit.bits import lowest
+from spades_env.jit.compiler import kernel
+from spades_env.packed import EVEN_ODDS, STRENGTHS, card_action, redeal_games, seat_after, take_games
 
 DOUBT = 0.03
 """This much of every belief is spread evenly, because other players do not share the policy's habits."""
 
 
 @kernel
-def _write_odds(views: np.ndarray, slots: np.ndarray, scores: np.ndarray, odds: np.ndarray) -> None:
-    """`scores` is (views, other seats, the belief's cards)."""
+def _write_odds(infostates: np.ndarray, slots: np.ndarray, scores: np.ndarray, odds: np.ndarray) -> None:
+    """`scores` is (positions, other seats, the belief's cards)."""
     others = scores.shape[1]
-    for row in range(len(views)):
-        table, cards = views[row].table, views[row].table.live
+    for row in range(len(infostates)):
+        table, cards = infostates[row].table, infostates[row].table.live
         while cards:
             card, total, best = lowest(cards), 0.0, -np.inf
             cards &= cards - 1
@@ -37,23 +32,26 @@ def _write_odds(views: np.ndarray, slots: np.ndarray, scores: np.ndarray, odds: 
                 odds[row, seat_after(table, table.turn, other + 1), card] = (1 - DOUBT) * share + DOUBT / others
 
 
-def believed_odds(policy: AnyPolicy, views: np.ndarray) -> np.ndarray:
-    """(views, seats, cards): how likely each seat is to hold each card that the seat to act cannot see."""
-    seen, players = ladder_view(policy.belief_view).observe(views), policy.rules.players
-    scores = forward(policy.belief, seen.observation[:, MARK_COLUMNS:] * STEPS).reshape(len(views), players - 1, -1)
-    odds = np.ones((len(views), players, STRENGTHS), np.float32)
-    _write_odds(views, seen.slots, scores, odds)
+def belief_of(policy: Policy) -> Belief | None:
+    return policy.belief or shipped_belief(policy.rules)
+
+
+def believed_odds(belief: Belief, infostates: np.ndarray) -> np.ndarray:
+    """(positions, seats, cards): how likely each seat is to hold each card that the seat to act cannot see."""
+    seen = belief.view.observe(infostates)
+    odds = np.ones((len(infostates), belief.view.rules.players, STRENGTHS), np.float32)
+    _write_odds(infostates, seen.slots, belief(seen.observation), odds)
     return odds
 
 
-def holder_odds(policy: AnyPolicy, view: np.ndarray) -> np.ndarray:
-    """Those of one view. They are even with no belief, and before the seat has seen its cards."""
-    table = view["table"][0]
-    return believed_odds(policy, view)[0] if policy.belief and table["seen"][table["turn"]] else EVEN_ODDS
+def holder_odds(policy: Policy, infostate: np.ndarray) -> np.ndarray:
+    """Those of one position. They are even with no belief, and before the seat has seen its cards."""
+    table, belief = infostate["table"][0], belief_of(policy)
+    return believed_odds(belief, infostate)[0] if belief and table["seen"][table["turn"]] else EVEN_ODDS
 
 
-def sample_deals(view: np.ndarray, deals: int, odds: np.ndarray, streams: np.ndarray) -> np.ndarray:
-    """Whole games that agree with one view."""
-    games = take_games(view, np.zeros(deals, int))
-    redeal_games(games, int(view["table"]["turn"][0]), odds, streams)
+def sample_deals(infostate: np.ndarray, deals: int, odds: np.ndarray, streams: np.ndarray) -> np.ndarray:
+    """Whole games that agree with one infostate."""
+    games = take_games(infostate, np.zeros(deals, int))
+    redeal_games(games, int(infostate["table"]["turn"][0]), odds, streams)
     return games

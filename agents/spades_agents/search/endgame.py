@@ -2,17 +2,13 @@
 
 import numpy as np
 
-from spades_agents.neural.foreign_policy import AnyPolicy
-from spades_agents.neural.outlook import game_chances, swing_scale
-from spades_agents.search.belief import believed_odds
+from spades_agents.policy.policy import Policy
+from spades_agents.search.belief import belief_of, believed_odds
 from spades_agents.search.solver import Work, new_work, solve, value_outcomes
-from spades_env.compiled.jit import helper, kernel
-from spades_env.core.moves import move_of
-from spades_env.core.redeal import redeal
-from spades_env.core.rules import Rules
-from spades_env.core.state import PLAYING, take_games
-from spades_env.views.reading import read_views
-from spades_env.views.view import get_view
+from spades_agents.search.values import swing_scale
+from spades_env import Rules, get_view
+from spades_env.jit.compiler import helper, kernel
+from spades_env.packed import PLAYING, move_of, read_infostates, redeal, take_games, win_chances
 
 BLOCK = 512
 WIN_SHARE = 0.85
@@ -31,11 +27,11 @@ TRIAL = np.dtype(
 
 
 @kernel
-def _pick_cards(views: np.ndarray, tricks: int, scores: np.ndarray, rows: np.ndarray, trials: np.ndarray) -> int:
+def _pick_cards(infostates: np.ndarray, tricks: int, scores: np.ndarray, rows: np.ndarray, trials: np.ndarray) -> int:
     """Writes the rows that are worth a search, with their cards from the favourite down, and returns how many."""
     found = 0
-    for row in range(len(views)):
-        table, own, cards = views[row].table, scores[row], trials[found]
+    for row in range(len(infostates)):
+        table, own, cards = infostates[row].table, scores[row], trials[found]
         if table.phase != PLAYING or table.tricks_left > tricks:
             continue
         reach = QUICK_REACH if table.tricks_left <= QUICK_TRICKS else SLOW_REACH
@@ -70,7 +66,7 @@ def _close_rivals(rivals: np.ndarray) -> bool:
 
 @kernel
 def _race(
-    views: np.ndarray,
+    infostates: np.ndarray,
     odds: np.ndarray,
     per_win: np.ndarray,
     trials: np.ndarray,
@@ -79,19 +75,19 @@ def _race(
     out: np.ndarray,
 ) -> None:
     """Writes what each card adds to its log-odds. The position seeds the deals, so it always gets one answer."""
-    for row in range(len(views)):
-        view, favourite, rivals, game = views[row], trials[row, 0], trials[row, 1:], dealt[0]
-        value_outcomes(views, row, per_win[row], 1 - WIN_SHARE, work)
+    for row in range(len(infostates)):
+        infostate, favourite, rivals, game = infostates[row], trials[row, 0], trials[row, 1:], dealt[0]
+        value_outcomes(infostates, row, per_win[row], 1 - WIN_SHARE, work)
         usual = 0.0
-        for deal in range(MOST_DEALS if view.table.tricks_left <= QUICK_TRICKS else SLOW_DEALS):
-            dealt[0] = view
-            game.deals.state = (view.table.live ^ view.cards[view.table.turn] << 1) * MOST_DEALS + deal
-            if not redeal(game, view.table.turn, odds[row], game.deals):
+        for deal in range(MOST_DEALS if infostate.table.tricks_left <= QUICK_TRICKS else SLOW_DEALS):
+            dealt[0] = infostate
+            game.deals.state = (infostate.table.live ^ infostate.cards[infostate.table.turn] << 1) * MOST_DEALS + deal
+            if not redeal(game, infostate.table.turn, odds[row], game.deals):
                 break
-            usual = solve(game, move_of(view.table.rules, favourite.action), usual, row + 1, work)
+            usual = solve(game, move_of(infostate.table.rules, favourite.action), usual, row + 1, work)
             for rival in rivals:
                 if rival.open:
-                    gain = solve(game, move_of(view.table.rules, rival.action), usual, row + 1, work) - usual
+                    gain = solve(game, move_of(infostate.table.rules, rival.action), usual, row + 1, work) - usual
                     rival.gains += gain
                     rival.squares += gain**2
                     rival.deals += 1
@@ -102,18 +98,20 @@ def _race(
                 out[row, rival.action] += rival.gains / rival.deals / POINTS
 
 
-def _as_seat_0(rules: Rules, views: np.ndarray, rows: np.ndarray) -> np.ndarray:
+def _as_seat_0(rules: Rules, infostates: np.ndarray, rows: np.ndarray) -> np.ndarray:
     """As a bot reads them from observations, so that the deals do not depend on how the seats are numbered."""
-    return read_views(rules, {"observation": get_view("raw", rules).observe(views, rows=rows).observation})[0]
+    return read_infostates(rules, {"observation": get_view("raw", rules).observe(infostates, rows=rows).observation})[0]
 
 
-def search_endgames(policy: AnyPolicy, tricks: int, views: np.ndarray, scores: np.ndarray) -> None:
-    """In views with no more than so many tricks left, moves the (views, raw actions) scores by what solving finds."""
-    rows, trials = np.empty(len(views), np.int64), np.zeros((len(views), MOST_CARDS), TRIAL)
-    rows = rows[: _pick_cards(views, tricks, scores, rows, trials)]
+def search_endgames(policy: Policy, infostates: np.ndarray, scores: np.ndarray) -> None:
+    """In the last `policy.endgame` tricks, moves the (positions, raw actions) scores by what solving finds."""
+    rows, trials = np.empty(len(infostates), np.int64), np.zeros((len(infostates), MOST_CARDS), TRIAL)
+    rows = rows[: _pick_cards(infostates, policy.endgame, scores, rows, trials)]
+    belief = belief_of(policy)
+    assert belief is not None  # One ships for the only table that is searched.
     for start in range(0, len(rows), BLOCK):
-        late = _as_seat_0(policy.rules, views, block := rows[start : start + BLOCK])
-        per_win = WIN_SHARE * 100 / swing_scale(game_chances([], policy.rules, late))[:, 0]
+        late = _as_seat_0(policy.rules, infostates, block := rows[start : start + BLOCK])
+        per_win = WIN_SHARE * 100 / swing_scale(win_chances(late))[:, 0]
         found = scores[block]
-        _race(late, believed_odds(policy, late), per_win, trials[start:], new_work(), take_games(late, [0]), found)
+        _race(late, believed_odds(belief, late), per_win, trials[start:], new_work(), take_games(late, [0]), found)
         scores[block] = found

@@ -6,13 +6,10 @@ from typing import NamedTuple
 import numpy as np
 
 from spades_agents.base import Bot
-from spades_agents.neural.bot import NeuralBot
-from spades_agents.neural.outlook import game_chances, margins
 from spades_agents.search.belief import sample_deals
+from spades_agents.search.values import margins
 from spades_agents.seating import play_bots
-from spades_env.core import kernels
-from spades_env.core.state import take_games
-from spades_env.views.canonical.encoding import write_stand_ins
+from spades_env.packed import kernels, take_games, win_chances, write_representatives
 
 GAMES_AT_ONCE = 4096
 
@@ -26,30 +23,25 @@ class Playouts(NamedTuple):
     win_chance: np.ndarray
 
 
-def stand_ins(view: np.ndarray, legal: Sequence[int], runs: int) -> np.ndarray:
+def representatives(infostate: np.ndarray, legal: Sequence[int], runs: int) -> np.ndarray:
     """For each legal action, the one that is tried for its run of touching cards."""
     actions = np.array(legal, np.int64)
-    write_stand_ins(take_games(view, [0] * len(actions)), runs, actions)
+    write_representatives(take_games(infostate, [0] * len(actions)), runs, actions)
     return actions
 
 
 def play_out(
-    bot: Bot, view: np.ndarray, actions: np.ndarray, deals: int, odds: np.ndarray, streams: np.ndarray
+    bot: Bot, infostate: np.ndarray, actions: np.ndarray, deals: int, odds: np.ndarray, streams: np.ndarray
 ) -> Playouts:
     """Deals again what the seat to act cannot see, makes each legal action, and lets the bot play every seat."""
     rules, step = bot.rules, max(GAMES_AT_ONCE // len(actions), 1)
-    team, outlook = (
-        int(view["table"]["turn"][0]) % rules.teams,
-        bot.policy.outlook if isinstance(bot, NeuralBot) else [],
-    )
+    team = int(infostate["table"]["turn"][0]) % rules.teams
     found = Playouts(actions, *np.empty((2, len(actions), deals)))
     for start in range(0, deals, step):
-        dealt = sample_deals(view, min(step, deals - start), odds, streams)
+        dealt = sample_deals(infostate, min(step, deals - start), odds, streams)
         games = take_games(dealt, np.tile(np.arange(len(dealt)), len(actions)))
         kernels.try_actions(games, np.arange(len(games)), np.repeat(actions, len(dealt)))
         play_bots(games, [bot], np.zeros((len(games), rules.players), np.int64), games["chance"].copy())
         found.margin[:, start : start + step] = margins(rules, games)[:, team].reshape(len(actions), -1)
-        found.win_chance[:, start : start + step] = game_chances(outlook, rules, games)[:, team].reshape(
-            len(actions), -1
-        )
+        found.win_chance[:, start : start + step] = win_chances(games)[:, team].reshape(len(actions), -1)
     return found

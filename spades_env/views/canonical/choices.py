@@ -2,12 +2,13 @@
 
 import numpy as np
 
-from spades_env.compiled.bits import above, below, count, has, highest, length, lowest, suit_of, whole_suit
-from spades_env.compiled.jit import helper
+from spades_env.core.card_sets import above, below, length, suit_of, whole_suit
 from spades_env.core.cards import SPADES, SUIT_SIZE
 from spades_env.core.engine import legal_moves
 from spades_env.core.hidden import unseen_cards
-from spades_env.core.state import PLAYING, Hand, Record
+from spades_env.core.state import PLAYING, Hand
+from spades_env.jit.bits import count, has, highest, lowest
+from spades_env.jit.compiler import Record, helper
 
 EACH, LOWEST, HIGHEST = range(3)
 """Which cards of a run are offered."""
@@ -64,7 +65,7 @@ def _run_of(table: Record, hand: Hand, card: int) -> int:
 
 
 @helper
-def stand_in(table: Record, hand: Hand, move: int, runs: int) -> int:
+def representative(table: Record, hand: Hand, move: int, runs: int) -> int:
     """The choice that is offered for a legal move."""
     if table.phase != PLAYING or runs == EACH:
         return move

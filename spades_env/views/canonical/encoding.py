@@ -2,16 +2,16 @@
 
 import numpy as np
 
-from spades_env.compiled.bits import has, lowest
-from spades_env.compiled.jit import kernel
-from spades_env.compiled.vectors import clear_flags, prefetch
 from spades_env.core.bidding import seat_after
 from spades_env.core.engine import hand_of
 from spades_env.core.hidden import MOVER
 from spades_env.core.moves import action_of, move_of
-from spades_env.views.canonical.choices import card_action, offered, sort_suits, stand_in
+from spades_env.jit.bits import has, lowest
+from spades_env.jit.compiler import kernel
+from spades_env.views.canonical.choices import card_action, offered, representative, sort_suits
 from spades_env.views.canonical.facts import note_facts
 from spades_env.views.canonical.features import Ramps, write_features
+from spades_env.views.vectors import prefetch
 
 FREE_CHOICE = -1
 
@@ -41,7 +41,8 @@ def encode(
         prefetch(observations, index)
         sort_suits(table, hand, order)
         note_facts(game, observer, hand, 0 if first else choices, order, facts[0])
-        clear_flags(mask, 0)
+        for place in range(len(mask)):
+            mask[place] = 0
         while choices:
             move = first + lowest(choices)
             choices &= choices - 1
@@ -52,11 +53,11 @@ def encode(
 
 
 @kernel
-def write_stand_ins(games: np.ndarray, runs: int, actions: np.ndarray) -> None:
+def write_representatives(games: np.ndarray, runs: int, actions: np.ndarray) -> None:
     """Replaces each game's legal raw action by the one that is offered for it."""
     for row in range(len(games)):
         table = games[row].table
-        move = stand_in(table, hand_of(games[row], table.turn), move_of(table.rules, actions[row]), runs)
+        move = representative(table, hand_of(games[row], table.turn), move_of(table.rules, actions[row]), runs)
         actions[row] = action_of(table.rules, move)
 
 

@@ -5,9 +5,8 @@
 
 import numpy as np
 
-from spades_env.compiled.bits import below, count, has, highest, length, lowest, suit_of, whole_suit
-from spades_env.compiled.jit import helper
 from spades_env.core.bidding import partner_of, pass_size, seat_after
+from spades_env.core.card_sets import below, length, suit_of, whole_suit
 from spades_env.core.cards import MAX_SPADES, SPADES, SUIT_COUNT
 from spades_env.core.engine import winners
 from spades_env.core.hidden import bid_shows_spades, known_with_partner, played_by, unseen_cards
@@ -27,8 +26,9 @@ from spades_env.core.state import (
     SUICIDE,
     WHIZ,
     Hand,
-    Record,
 )
+from spades_env.jit.bits import count, has, highest, lowest
+from spades_env.jit.compiler import Record, helper
 from spades_env.views.canonical.choices import depth, ladder
 
 LOW_RUNGS = 6

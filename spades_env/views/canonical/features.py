@@ -10,11 +10,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from spades_env.compiled.jit import helper
-from spades_env.compiled.vectors import LANES, RAMP_RUN, write_ramps
 from spades_env.core.cards import MAX_SPADES, SPADES, SUIT_COUNT, SUIT_SIZE
 from spades_env.core.rules import MAX_PASS, Rules
+from spades_env.jit.compiler import helper
 from spades_env.views.canonical.facts import LOW_RUNGS, MARKS, OF_RULES
+from spades_env.views.vectors import LANES, RAMP_RUN, write_ramps
 
 STEPS = 64
 MARK_SCALE = 32

@@ -1,1 +1,1 @@
-"""Trained networks as files that play without torch."""
+"""Modules as files that play without torch, and files as modules."""

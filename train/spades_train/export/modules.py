@@ -1,41 +1,76 @@
-"""Exporting a module that was trained elsewhere, and a stored policy."""
+"""From a torch module to a policy file, and back."""
 
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import torch
 from torch import nn
 
-from spades_agents.neural.foreign_policy import search_metadata
-from spades_agents.neural.policy import Policy
-from spades_env.core.rules import RulesLike
+from spades_agents.formats.hard_tier import named_policy
+from spades_agents.formats.policy_file import onnx_format, save_policy
+from spades_agents.formats.tensor_file import section
+from spades_agents.policy.networks import Network, shown_columns
+from spades_agents.policy.policy import Policy
+from spades_env import Rules, get_view
 from spades_env.errors import SpadesError, import_extra, instance
 from spades_env.files import FilePath, as_path
-from spades_env.views.view import View, get_view
-from spades_train.networks.built_in import policy_module
-from spades_train.networks.checks import check_outputs, sample_games
-from spades_train.networks.replica import Acting, frozen_copy
+from spades_env.packed import RulesLike
+from spades_train.networks.built_in import as_module, load_arrays
+from spades_train.networks.checks import Factory, Spec, check_outputs, frozen_copy, make_module, sample_games
+from spades_train.networks.model import Masked, training_view
+from spades_train.run.run_folder import read_checkpoint
 
 
-def new_exporter(view: View, sound_bids: bool = False, metadata: dict[str, str] | None = None) -> Any:
+def new_exporter() -> Any:
     import_extra("onnxscript", "onnx")
-    return import_extra("spades_train.export.onnx_file", "onnx").Exporter(view, sound_bids, metadata or {})
+    onnx_format()
+    return import_extra("spades_train.export.onnx_file", "onnx").Exporter()
 
 
 def export_module(module: nn.Module, path: FilePath, rules: RulesLike = "standard", view: str = "canonical") -> Path:
     """Writes a module from (batch, features) to (batch, actions) as an ONNX policy. The module is left as it is."""
-    shown, path = get_view(view, rules), as_path(path)
+    shown, path = get_view(view, rules := Rules.load(rules)), as_path(path)
     if path.suffix.lower() != ".onnx":
         raise SpadesError(f"a module is exported to a file that ends in .onnx, not {path.name}")
-    network = frozen_copy(instance("module", module, nn.Module))
+    network = Masked(frozen_copy(instance("module", module, nn.Module))).eval()
+    if isinstance(spec := getattr(module, "spec", None), Spec) and get_view(spec.view, spec.rules).shows(shown):
+        shown = get_view(spec.view, spec.rules)  # It may have been trained across house rules, with all their actions.
     with torch.no_grad():
         check_outputs(
-            "policy", network, torch.from_numpy(shown.observe(sample_games(shown.rules, 5)).observation), shown.actions
+            "policy", network.policy, torch.from_numpy(shown.observe(sample_games(rules, 5)).observation), shown.actions
         )
-    new_exporter(shown).export(Acting(network, None).eval()).save(path)
+    save_policy(new_exporter().export(network, Policy(shown, network.scores, rules)), path)
     return path
 
 
-def export_onnx(policy: Policy, path: FilePath) -> None:
-    network = Acting(frozen_copy(policy_module(policy)), None).eval()
-    new_exporter(policy.view, policy.sound_bids, search_metadata(policy)).export(network).save(as_path(path))
+def as_onnx(policy: Policy) -> Policy:
+    """The policy with an ONNX graph as its scoring function."""
+    if not isinstance(policy.scores, Network):
+        return policy
+    return cast(Policy, new_exporter().export(frozen_copy(as_module(policy.scores)), policy))
+
+
+def load_module(name: FilePath, rules: RulesLike | None = None, policy: Factory | None = None) -> nn.Module:
+    """A stored policy as an ordinary module in eval mode, with its `spec`.
+
+    `rules` are by default the policy's own, or the standard ones for `hard`. `policy` is the factory of a run that
+    trained a network of your own.
+    """
+    found = named_policy(name, Rules.load("standard" if rules is None else rules))
+    found = found if rules is None else found.under(Rules.load(rules))
+    module: Any
+    if isinstance(found.scores, Network) == (policy is not None):
+        needed = "takes no policy=" if policy else "needs the run that trained it, and its factory as policy="
+        raise SpadesError(f"{name} is {'a built-in network' if policy else 'a network of your own'}, which {needed}")
+    if isinstance(found.scores, Network):
+        module, view = as_module(found.scores), found.view
+    else:
+        saved = read_checkpoint(name)
+        view = training_view(saved.config)
+        with torch.random.fork_rng([]), torch.no_grad():
+            module = make_module("policy", saved.config.network.policy, policy, Spec.of(view)).eval()
+            check_outputs("policy", module, torch.zeros(2, view.size), view.actions)  # Lazy layers take their sizes.
+        load_arrays(module, section(saved.state, "policy."), "network")
+        module = module if saved.config.reward.see_score else Masked(module, shown_columns(view))
+    module.spec = Spec.of(view)
+    return cast(nn.Module, module.eval())

@@ -9,15 +9,13 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from spades_agents.external.python import import_factory
+from spades_agents.base import make_moves
+from spades_agents.bots.python import import_factory
 from spades_agents.scripted.bot import ScriptedBot
-from spades_agents.seating import make_moves
-from spades_env.compiled.rng import new_streams
-from spades_env.core import kernels
-from spades_env.core.rules import Rules
-from spades_env.core.start import check_standing
-from spades_env.core.state import NOBODY, empty_games
+from spades_env import Rules
 from spades_env.errors import SpadesError, brief, fault
+from spades_env.jit.rng import new_streams
+from spades_env.packed import View, new_games
 
 
 @dataclass(frozen=True)
@@ -31,6 +29,10 @@ class Spec:
     view: str
     feature_names: tuple[str, ...]
 
+    @classmethod
+    def of(cls, view: View) -> "Spec":
+        return cls(view.size, view.actions, view.rules, view.name, view.feature_names)
+
 
 Factory = Callable[[Spec], nn.Module]
 
@@ -41,12 +43,17 @@ def factory_name(factory: Any) -> str:
     return f"{named.__module__}:{named.__qualname__}"
 
 
-def make_module(role: str, name: str, factory: Factory | None, spec: Spec) -> nn.Module:
+def imported(key: str, name: str, given: Any) -> Any:
+    """What was passed in Python, or else what the config names."""
     try:
-        factory = factory if factory is not None else import_factory(name)
+        return import_factory(name) if given is None else given
     except Exception as error:
-        advice = f"name a module:factory that exists, or pass {role}= in Python"
-        raise SpadesError(f"network.{role} = {name} cannot be imported ({fault(error)}): {advice}") from error
+        advice = "name a module:name that exists, or pass it in Python"
+        raise SpadesError(f"{key} = {name} cannot be imported ({fault(error)}): {advice}") from error
+
+
+def make_module(role: str, name: str, factory: Factory | None, spec: Spec) -> nn.Module:
+    factory = imported(f"network.{role}", name, factory)
     try:
         module = copy.deepcopy(factory) if isinstance(factory, nn.Module) else factory(spec)
     except Exception as error:
@@ -58,19 +65,19 @@ def make_module(role: str, name: str, factory: Factory | None, spec: Spec) -> nn
 
 def sample_games(rules: Rules, count: int) -> np.ndarray:
     """Positions from all through a hand. The first is the opening of a game."""
-    games = empty_games(rules, count)
-    games["games"] = new_streams(0, count)
-    kernels.start_games(games, *check_standing(rules, count, None, None), NOBODY)
-    return play_part(rules, games)
-
-
-def play_part(rules: Rules, games: np.ndarray) -> np.ndarray:
-    """Plays more of each hand than of the one before it, and none to its end."""
-    bot = ScriptedBot("hard-scripted", rules, 0)
-    moves = np.arange(len(games)) * rules.players * games["table"]["rules"]["tricks"] // len(games)
-    for move in range(moves.max()):
-        make_moves(bot, games, np.flatnonzero(moves > move))
+    games, bot = new_games(rules, new_streams(0, count)), ScriptedBot("hard-scripted", rules, 0)
+    moves = np.arange(count) * rules.players * rules.tricks // count
+    for made in range(moves.max()):
+        make_moves(bot, games, np.flatnonzero(moves > made))
     return games
+
+
+def frozen_copy(module: nn.Module) -> nn.Module:
+    """On the CPU, in float32 and in eval mode."""
+    try:
+        return copy.deepcopy(module).cpu().float().eval().requires_grad_(False)
+    except Exception as error:
+        raise SpadesError(f"the module cannot be copied: {fault(error)}") from error
 
 
 def check_outputs(role: str, module: Callable[[Tensor], Any], inputs: Tensor, size: int) -> Tensor:
@@ -92,8 +99,8 @@ def check_outputs(role: str, module: Callable[[Tensor], Any], inputs: Tensor, si
     return outputs
 
 
-def check_module(role: str, module: nn.Module, inputs: Tensor, size: int) -> bool:
-    """Tries a step of training. Returns whether the module has state: it draws random numbers, or changes a buffer."""
+def check_module(role: str, module: nn.Module, inputs: Tensor, size: int) -> None:
+    """Tries a step of training on a copy."""
     with torch.no_grad():  # Lazy layers take their sizes here.
         for rows in (inputs, inputs[:1]):
             check_outputs(role, module.eval(), rows, size)
@@ -101,14 +108,11 @@ def check_module(role: str, module: nn.Module, inputs: Tensor, size: int) -> boo
         trial = copy.deepcopy(module).train()
     except Exception as error:
         raise SpadesError(f"the {role} cannot be copied: {fault(error)}") from error
-    before = [torch.get_rng_state(), *(buffer.clone() for buffer in trial.buffers())]
     outputs = check_outputs(role, trial, inputs, size)
     try:
         outputs.sum().backward()
     except Exception as error:
         raise SpadesError(f"no gradient reaches the {role}'s parameters: {fault(error)}") from error
-    after = [torch.get_rng_state(), *trial.buffers()]
-    return len(before) != len(after) or not all(map(torch.equal, before, after))
 
 
 def runs_in_bfloat16(module: nn.Module, inputs: Tensor) -> bool:

@@ -1,22 +1,34 @@
-"""A run's networks: the policy, a critic that sees every hand, the outlook on the game, and the belief."""
+"""A run's networks: the policy, a critic that sees every hand, and the belief."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 
+import numpy as np
 import torch
 from torch import Tensor, nn
+from torch.nn import functional
 
-from spades_agents.neural.architectures import ladder_view, residual_columns, residual_shapes, shown_columns
-from spades_agents.neural.foreign_policy import AnyPolicy, FunctionPolicy
-from spades_agents.neural.policy import Policy, belief_size, check_endgame
-from spades_agents.neural.tensor_file import Tensors
-from spades_env.views.view import View, get_view
+from spades_agents.formats.tensor_file import Tensors, as_layers
+from spades_agents.policy.coverage import Coverage
+from spades_agents.policy.layouts import belief_names
+from spades_agents.policy.networks import ARCHITECTURES, Belief, Network, residual_shapes, shown_columns
+from spades_agents.policy.policy import Policy, check_endgame, function_policy
+from spades_env import get_view
+from spades_env.packed import View
 from spades_train.config import Config
-from spades_train.networks.built_in import POLICIES, Outlook, Residual, Stack
-from spades_train.networks.checks import Factory, Spec, check_module, make_module, runs_in_bfloat16, sample_games
-from spades_train.networks.replica import Acting, frozen_copy
-from spades_train.rollout.secrets import critic_features, judged_features
-from spades_train.rollout.variety import coverage, widest
+from spades_train.networks.built_in import MODULES, Residual, arrays, load_arrays
+from spades_train.networks.checks import (
+    Factory,
+    Spec,
+    check_module,
+    frozen_copy,
+    make_module,
+    runs_in_bfloat16,
+    sample_games,
+)
+from spades_train.rollout.privileged import critic_features, judged_features
+from spades_train.rollout.variety import widest
 
 
 @contextmanager
@@ -29,76 +41,84 @@ def seeded(seed: int, device: torch.device) -> Iterator[None]:
         yield
 
 
-def arrays(module: nn.Module) -> Tensors:
-    """A copy of its state."""
-    return {name: tensor.cpu().numpy().copy() for name, tensor in module.state_dict().items()}
+class Masked(nn.Module):
+    """A policy that sees only the `shown` features, or all of them."""
+
+    shown: Tensor | None
+
+    def __init__(self, policy: nn.Module, shown: np.ndarray | None = None) -> None:
+        super().__init__()
+        self.policy = policy
+        self.register_buffer("shown", None if shown is None else torch.tensor(shown))
+
+    def forward(self, observation: Tensor) -> Tensor:
+        return self.policy(observation if self.shown is None else observation * self.shown).float()
+
+    @torch.no_grad()
+    def scores(self, observation: np.ndarray, _action_mask: np.ndarray) -> Tensor:
+        return self(torch.from_numpy(observation))
+
+
+def training_view(config: Config) -> View:
+    """Under `house_rules`, one with the actions of all the rules that may be drawn."""
+    rules = config.resolved_rules()
+    return get_view(config.network.view, widest(rules) if config.variety.house_rules else rules)
 
 
 class Model(nn.Module):
-    believes: Tensor
-    shown: Tensor | None
-
     def __init__(self, config: Config, policy: Factory | None = None, critic: Factory | None = None) -> None:
         super().__init__()
-        self.rules, shape = config.resolved_rules(), config.network
-        self.view: View = get_view(shape.view, widest(self.rules) if config.variety.house_rules else self.rules)
-        self._covers = coverage(self.rules) if config.variety.house_rules else {}
-        self.architecture = shape.policy if shape.policy in POLICIES else None
-        self.sound_bids, self._endgame = shape.sound_bids, check_endgame(shape.endgame, self.rules)
-        self.has_state, self.allows_bfloat16 = False, True
-        ladder, names = ladder_view(self.view), critic_features(self.view)
-        if self.architecture:
-            self.policy: nn.Module = POLICIES[self.architecture](self.view, shape.width, shape.layers)
-        else:
-            spec = Spec(self.view.size, self.view.actions, self.rules, self.view.name, self.view.feature_names)
-            self.policy = self._checked("policy", make_module("policy", shape.policy, policy, spec), spec)
-        if shape.critic == "residual":
-            inputs = len(judged_features(self.view))
-            self.critic: nn.Module = Residual(
-                residual_shapes(inputs, shape.critic_width, shape.critic_layers, self.rules.teams)
-            )
-        else:
-            spec = Spec(len(names), self.rules.teams, self.rules, ladder.name, names)
-            self.critic = self._checked("critic", make_module("critic", shape.critic, critic, spec), spec)
-        self.outlook = Outlook(self.rules)
-        inputs = len(residual_columns(ladder))
-        self.belief = Residual(residual_shapes(inputs, shape.belief_width, shape.belief_layers, belief_size(self.view)))
-        self.register_buffer("believes", torch.tensor(False))
-        self.register_buffer(
-            "shown", None if config.reward.see_score else torch.tensor(shown_columns(self.view)), False
-        )
-        self.float()
+        self.rules, self.view, self.settings = config.resolved_rules(), training_view(config), config.network
+        view, shape, teams = self.view, config.network, self.rules.teams
+        check_endgame(shape.endgame, self.rules)
+        self.covers: Coverage = {}
+        self.believes, self.allows_bfloat16 = False, True
+        self.shown = None if config.reward.see_score else shown_columns(view)
+        names = critic_features(view)
+        self.shown_to_critic = None if shape.critic_sees_all else np.arange(len(names)) < view.slotted.size
 
-    def _checked(self, role: str, module: nn.Module, spec: Spec) -> nn.Module:
-        seen = torch.from_numpy(get_view(spec.view, self.rules).observe(sample_games(self.rules, 12)).observation)
-        inputs = nn.functional.pad(seen, (0, spec.inputs - seen.shape[1]))
-        self.has_state |= check_module(role, module.cpu().float(), inputs, spec.actions)
+        if shape.policy in MODULES:
+            policy = lambda _: MODULES[shape.policy](view, shape.width, shape.layers)  # noqa: E731
+        if shape.critic == "residual":
+            sizes = len(judged_features(view)), shape.critic_width, shape.critic_layers, teams
+            critic = lambda _: Residual(residual_shapes(*sizes))  # noqa: E731
+        self.policy = self._made("policy", shape.policy, policy, Spec.of(view))
+        self.critic = self._made(
+            "critic", shape.critic, critic, Spec(len(names), teams, view.rules, view.slotted.name, names)
+        )
+        inputs, outputs = map(len, belief_names(view))
+        self.belief = Residual(residual_shapes(inputs, shape.belief_width, shape.belief_layers, outputs)).float()
+
+    def _made(self, role: str, name: str, factory: Factory | None, spec: Spec) -> nn.Module:
+        module = make_module(role, name, factory, spec).cpu().float()
+        seen = torch.from_numpy(get_view(spec.view, spec.rules).observe(sample_games(self.rules, 12)).observation)
+        inputs = functional.pad(seen, (0, spec.inputs - seen.shape[1]))
+        check_module(role, module, inputs, spec.actions)
         self.allows_bfloat16 &= runs_in_bfloat16(module, inputs)
         return module
 
-    def acting(self) -> Acting:
-        """A frozen copy of the policy."""
-        return Acting(frozen_copy(self.policy), None if self.shown is None else self.shown.cpu()).eval()
+    def frozen(self) -> Masked:
+        """A copy of the policy, which further training leaves alone."""
+        return Masked(frozen_copy(self.policy), self.shown).eval()
 
-    def export(self) -> Policy:
-        """Only a built-in policy has this form."""
-        own_critic = () if isinstance(self.critic, Stack) else ("critic.",)
-        state = {name: array for name, array in arrays(self).items() if not name.startswith(own_critic)}
-        policy = Policy.from_training(
-            get_view(self.view.name, self.rules), str(self.architecture), self.shown is None, state
+    def player(self, view: View, weights: Tensors) -> Policy:
+        """The policy with these weights. A built-in network then needs no torch."""
+        if (name := self.settings.policy) not in MODULES:
+            load_arrays((frozen := self.frozen()).policy, weights, "network")
+            return function_policy(self.view, frozen.scores)
+        (weight, bias), *rest = as_layers(weights)
+        weight *= True if self.shown is None else self.shown[ARCHITECTURES[name].columns(view)]
+        return Policy(view, Network(view, name, [(weight, bias), *rest]), view.rules)
+
+    def as_policy(self) -> Policy:
+        """As it stands."""
+        view, settings = get_view(self.view.name, self.rules), self.settings
+        return replace(
+            self.player(view, arrays(self.policy)),
+            rules=self.rules,
+            covers=self.covers,
+            sound_bids=settings.sound_bids,
+            endgame=settings.endgame,
+            belief=Belief(view, as_layers(arrays(self.belief))) if self.believes else None,
+            critic=as_layers(arrays(self.critic)) if settings.critic == "residual" else [],
         )
-        policy.covers, policy.sound_bids, policy.endgame = self._covers, self.sound_bids, self._endgame
-        return policy
-
-    def player(self, weights: Tensors | None = None) -> AnyPolicy:
-        """The policy as it is now, or with some earlier `weights`. Further training leaves it alone."""
-        if weights is None and self.architecture:
-            return self.export()
-        weights = arrays(self.policy) if weights is None else weights
-        if self.architecture:
-            parts = {"policy": weights, "outlook": arrays(self.outlook)}
-            state = {f"{part}.{name}": array for part, own in parts.items() for name, array in own.items()}
-            return Policy.from_training(self.view, self.architecture, self.shown is None, state)
-        acting = self.acting()
-        acting.policy.load_state_dict({name: torch.tensor(array) for name, array in weights.items()})
-        return FunctionPolicy(self.view, acting.scores)

@@ -4,33 +4,48 @@ from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
-import torch
 
-from spades_agents.base import Bot
-from spades_agents.neural.architectures import ladder_view
+from spades_agents.base import Bot, make_moves
 from spades_agents.scripted.bot import play_scripted
-from spades_agents.seating import make_moves
-from spades_env.compiled.bits import lowest
-from spades_env.compiled.jit import helper, kernel
-from spades_env.compiled.rng import draw_fraction
-from spades_env.core.engine import allows, hand_of, make_move, moves_open, random_move
-from spades_env.core.moves import BLIND_NIL, NIL, move_of
-from spades_env.core.rules import MAX_PASS
-from spades_env.core.scoring import team_of
-from spades_env.core.state import BIDDING, NOBODY, SCORED, Record, take_games
-from spades_env.views.canonical.choices import offered
-from spades_env.views.canonical.features import Ramps, workspace
-from spades_env.views.view import Seen, View
-from spades_train.networks.replica import Replica
+from spades_env.errors import SpadesError
+from spades_env.jit.bits import lowest
+from spades_env.jit.compiler import Record, helper, kernel
+from spades_env.jit.rng import draw_fraction
+from spades_env.packed import (
+    BIDDING,
+    BLIND_NIL,
+    MAX_PASS,
+    NIL,
+    NOBODY,
+    SCORED,
+    STEPS,
+    CanonicalView,
+    Encoded,
+    Ramps,
+    View,
+    allows,
+    hand_of,
+    make_move,
+    move_of,
+    moves_open,
+    offered,
+    random_move,
+    take_games,
+    team_of,
+    workspace,
+)
+from spades_train.rollout.privileged import PRIVILEGED, privileged_features, write_privileged
 from spades_train.rollout.rows import Rows
-from spades_train.rollout.secrets import SECRETS, secret_features, write_secrets
 
 DECISION = np.dtype(
     [
         ("game", "i4"),
+        ("seat", "i4"),
         ("team", "i4"),
-        ("clock", "i4"),  # bids and cards so far
+        ("step", "i4"),  # the moves before it in its hand, looks included
+        ("clock", "i4"),  # the same without the looks
         ("plays", "i4"),  # cards alone
+        ("tricks_left", "i4"),
         ("action", "i4"),
         ("log_prob", "f4"),
         ("is_bid", "?"),
@@ -39,6 +54,7 @@ DECISION = np.dtype(
     align=True,
 )
 HAND_OVER = -2
+TOLERANCE = 0.02
 
 
 class Seating(NamedTuple):
@@ -72,46 +88,56 @@ def _reach_decisions(seating: Seating, runs: int, asked: np.ndarray) -> None:
 
 
 @helper
-def _sample(scores: np.ndarray, mask: np.ndarray, stream: Record, decision: Record) -> None:
-    best, total = -np.inf, 0.0
+def _sample(chances: np.ndarray, mask: np.ndarray, stream: Record, decision: Record) -> bool:
+    """False unless the chances of the legal moves add up to 1."""
+    total, sound = 0.0, True
     for action in range(len(mask)):
-        if mask[action] and not scores[action] < best:  # The move is legal even if every score is NaN.
-            best, decision.action = scores[action], action
-    for action in range(len(mask)):
-        if mask[action]:
-            odds = np.exp(scores[action] - best)
-            total += odds
-            if draw_fraction(stream) * total < odds:
+        if mask[action] and chances[action] != 0:
+            total += chances[action]
+            sound &= chances[action] > 0
+            if draw_fraction(stream) * total < chances[action]:
                 decision.action = action
-    decision.log_prob = scores[decision.action] - best - np.log(total)
+    if sound and abs(total - 1) < TOLERANCE:
+        decision.log_prob = np.log(chances[decision.action] / total)
+        return True
+    return False
+
+
+@helper
+def _note_position(game: Record, decision: Record) -> None:
+    table = game.table
+    decision.seat, decision.team = table.turn, team_of(table.rules, table.turn)
+    decision.is_bid, decision.tricks_left = table.phase <= BIDDING, table.tricks_left
+    decision.step = decision.clock = decision.plays = table.plays
+    for seat in range(table.rules.players):
+        decision.clock += (table.bid[seat] >= 0) + table.passed[seat]
+        decision.step += table.passed[seat]
+    for call in game.calls:
+        decision.step += call != 0
 
 
 @kernel
 def _act(
-    seating: Seating, rows: np.ndarray, scores: np.ndarray, seen: Seen, practice: Practice, out: np.ndarray
-) -> None:
-    """Samples a move in each of these games, makes it, and writes the decision."""
+    seating: Seating, rows: np.ndarray, chances: np.ndarray, seen: Encoded, practice: Practice, out: np.ndarray
+) -> bool:
+    """Samples a move in each of these games, makes it, and writes the decision. False if some chances are unsound."""
     for index in range(len(rows)):
         game, stream, decision = seating.games[rows[index]], seating.streams[rows[index]], out[index]
         table = game.table
-        decision.game, decision.team = rows[index], team_of(table.rules, table.turn)
-        decision.is_bid, decision.clock, decision.plays = table.phase <= BIDDING, table.plays, table.plays
-        for seat in range(table.rules.players):
-            decision.clock += (table.bid[seat] >= 0) + table.passed[seat]
-        _sample(scores[index], seen.action_mask[index], stream, decision)
+        decision.game, decision.practice = rows[index], False
+        _note_position(game, decision)
+        if not _sample(chances[index], seen.action_mask[index], stream, decision):
+            return False
         move = move_of(table.rules, seen.raw_action[index, decision.action])
-        decision.practice = False
         if decision.is_bid:
-            nil, (first, bits), luck = (
-                NIL if table.phase == BIDDING else BLIND_NIL,
-                moves_open(game),
-                draw_fraction(stream),
-            )
+            nil, luck = NIL if table.phase == BIDDING else BLIND_NIL, draw_fraction(stream)
+            first, bits = moves_open(game)
             nils = practice.nil if allows(first, bits, nil) else 0.0
             decision.practice = luck < nils + practice.wild
             if decision.practice:
                 move = nil if luck < nils else random_move(table, hand_of(game, table.turn), stream)
         make_move(game, move)
+    return True
 
 
 def finish_hands(seating: Seating, bots: Sequence[Bot], runs: int, decide: Callable[[np.ndarray], None]) -> None:
@@ -128,81 +154,91 @@ def finish_hands(seating: Seating, bots: Sequence[Bot], runs: int, decide: Calla
             decide(rows)
 
 
-def certain(actions: np.ndarray, size: int) -> np.ndarray:
-    """Scores from which only these actions can be sampled."""
-    return np.where(actions[:, None] == np.arange(size), np.float32(0), -np.inf)
+Chooser = Callable[[Seating, np.ndarray, Encoded], np.ndarray]
+"""The chance of each action, in some rows of the games as they are encoded."""
 
 
-Chooser = Callable[[Seating, np.ndarray, Seen, int], np.ndarray]
-"""The scores to sample from, in some rows of the games, as they are `Seen`, and stored from some row on."""
+def sample_moves(
+    seating: Seating, rows: np.ndarray, seen: Encoded, choose: Chooser, practice: Practice, out: np.ndarray
+) -> None:
+    if not _act(seating, rows, choose(seating, rows, seen), seen, practice, out):
+        raise SpadesError("behaviour must give chances from 0 to 1, which add up to 1 over the legal moves, and no NaN")
+
+
+def copying(teacher: Bot, view: View) -> Chooser:
+    def choose(seating: Seating, rows: np.ndarray, seen: Encoded) -> np.ndarray:
+        moves = make_moves(teacher, take_games(seating.games, rows), np.arange(len(rows)))
+        actions = view.from_raw(take_games(seating.games, rows), seen, moves)
+        return np.asarray(actions[:, None] == np.arange(view.actions), np.float32)
+
+    return choose
 
 
 class Collector:
-    """Owns the rows of one update, which the next overwrites. `critic_inputs` is features, then secrets."""
+    """Owns the rows of one update, which the next overwrites. `critic_inputs` is features, then privileged facts."""
 
     def __init__(self, view: View, games: int, practice: Practice) -> None:
-        rules, ladder, secrets = view.rules, ladder_view(view), secret_features(view)
+        rules, slotted, privileged = view.rules, view.slotted, privileged_features(view)
         rows = games * rules.players * (rules.tricks + 1 + MAX_PASS)
-        stored = np.zeros((rows, ladder.size + len(secrets)), np.uint16)
-        self.critic_inputs, self.features = Rows(stored, stored.shape[1]), Rows(stored, ladder.size)
-        self.observations = (
-            self.features if view is ladder else Rows(np.zeros((rows, view.size), np.float32), view.size)
-        )
+        stored = np.zeros((rows, slotted.size + len(privileged)), np.uint8)
+        self.critic_inputs, self.features = Rows(stored, stored.shape[1]), Rows(stored, slotted.size)
+        kind = np.uint8 if isinstance(view, CanonicalView) else np.float32
+        self.observations = self.features if view is slotted else Rows(np.zeros((rows, view.size), kind), view.size)
         self.masks, self.decisions, self.size = np.zeros((rows, view.actions), np.int8), np.zeros(rows, DECISION), 0
-        self._view, self._ladder, self._games, self._practice = view, ladder, games, practice
-        self._seen, self._ladder_seen = view.empty(games), ladder.empty(games)
-        self._ramps = Ramps.over(SECRETS, secrets)
-        self._work = workspace(SECRETS)
-        self._secrets = np.empty((games, len(secrets)), np.float32)
+        self.view, self._games, self._practice = view, games, practice
+        self._seen, self._slotted = view.empty(games), slotted.empty(games)
+        self._ramps, self._work = Ramps.over(PRIVILEGED, privileged), workspace(PRIVILEGED)
 
-    @torch.no_grad()
     def play(self, seating: Seating, bots: Sequence[Bot], choose: Chooser) -> None:
         """Plays every game's hand out."""
 
         def decide(rows: np.ndarray) -> None:
             kept = slice(self.size, self.size + len(rows))
-            seen = self._store(seating, rows, kept)
-            _act(seating, rows, choose(seating, rows, seen, kept.start), seen, self._practice, self.decisions[kept])
+            sample_moves(seating, rows, self._store(seating, rows, kept), choose, self._practice, self.decisions[kept])
             self.size = kept.stop
 
-        self.size = 0
-        finish_hands(seating, bots, self._view.runs, decide)
+        self.size, self.seating, self.bots = 0, seating, bots
+        self.dealt = take_games(seating.games, np.arange(self._games))
+        finish_hands(seating, bots, self.view.runs, decide)
 
-    def sampling(self, policy: Replica) -> Chooser:
-        return lambda _seating, _rows, seen, first: policy.scores(
-            self._view, seen.observation, self.observations, first
-        )
-
-    def copying(self, teacher: Bot) -> Chooser:
-        def choose(seating: Seating, rows: np.ndarray, seen: Seen, _first: int) -> np.ndarray:
-            moves = make_moves(teacher, take_games(seating.games, rows), np.arange(len(rows)))
-            return certain(self._view.from_raw(take_games(seating.games, rows), seen, moves), self._view.actions)
-
-        return choose
-
-    def _store(self, seating: Seating, rows: np.ndarray, kept: slice) -> Seen:
+    def _store(self, seating: Seating, rows: np.ndarray, kept: slice) -> Encoded:
         games, part = seating.games, slice(len(rows))
-        out = self._seen.rows(part)._replace(action_mask=self.masks[kept])
-        seen = ladder = self._view.observe(games, rows=rows, out=out)
+        seen = slotted = self.view.observe(
+            games, rows=rows, out=self._seen.rows(part)._replace(action_mask=self.masks[kept])
+        )
         self.observations.put(kept.start, 0, seen.observation)
-        if self._view is not self._ladder:
-            ladder = self._ladder.observe(games, rows=rows, out=self._ladder_seen.rows(part))
-            self.features.put(kept.start, 0, ladder.observation)
-        write_secrets(games, rows, ladder.slots, *seating[1:3], self._ramps, *self._work, self._secrets)
-        self.critic_inputs.put(kept.start, self.features.columns, self._secrets[part])
+        if self.observations is not self.features:
+            slotted = self.view.slotted.observe(games, rows=rows, out=self._slotted.rows(part))
+            self.features.put(kept.start, 0, slotted.observation)
+        self.critic_inputs.put(kept.start, self.features.columns, self._privileged(seating, rows, slotted))
         return seen
 
-    def for_critic(self, seating: Seating, rows: np.ndarray) -> Rows:
-        """The critic's inputs in some other games, which are not stored."""
-        ladder, secrets = (
-            self._ladder.observe(seating.games, rows=rows),
-            np.empty((len(rows), self._secrets.shape[1]), np.float32),
+    def _privileged(self, seating: Seating, rows: np.ndarray, slotted: Encoded) -> np.ndarray:
+        out = np.empty((len(rows), len(self._ramps.source)), np.float32)
+        write_privileged(
+            seating.games, rows, slotted.slots, seating.seats, seating.levels, self._ramps, *self._work, out
         )
-        write_secrets(seating.games, rows, ladder.slots, *seating[1:3], self._ramps, *self._work, secrets)
-        return Rows(np.hstack([ladder.observation, secrets]), self.critic_inputs.columns)
+        return out
 
-    def split(self, parts: int) -> list[np.ndarray]:
-        """The rows in groups of whole hands, each hand in order of play."""
+    def for_critic(self, seating: Seating, rows: np.ndarray) -> np.ndarray:
+        """The critic's inputs in some other games, which are not stored."""
+        slotted = self.view.slotted.observe(seating.games, rows=rows)
+        return np.hstack([slotted.observation, self._privileged(seating, rows, slotted)])
+
+    def take(self, rows: np.ndarray) -> np.ndarray:
+        """Quicker than `decisions[rows]`, which copies field by field."""
+        return self.decisions.view(f"V{DECISION.itemsize}")[rows].view(DECISION)
+
+    def hidden(self, rows: np.ndarray) -> np.ndarray:
+        """(rows, other seats, cards): the share of each card's copies that each seat holds."""
+        shape = len(rows), self.view.rules.players - 1, self.view.slotted.cards
+        held = self.critic_inputs.stored[rows, self.features.columns :][:, : shape[1] * shape[2]]
+        return np.asarray(held * np.float32(1 / STEPS)).reshape(shape)
+
+    def split(self, parts: int, by_seat: bool) -> list[np.ndarray]:
+        """The rows in groups of whole hands. Each hand, or each seat's part of it, is in order of play."""
         games = self.decisions["game"][: self.size].astype(np.int16)
-        order = np.argsort(games, kind="stable")
+        order = (
+            np.lexsort((self.decisions["seat"][: self.size], games)) if by_seat else np.argsort(games, kind="stable")
+        )
         return np.split(order, np.searchsorted(games[order], np.arange(1, parts) * self._games // parts))

@@ -1,26 +1,26 @@
 """One process's games, whose scores carry over from each update to the next."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
-from spades_env.compiled.rng import new_streams
-from spades_env.core import kernels
-from spades_env.core.rules import Rules
-from spades_env.core.state import NOBODY
-from spades_train.config import Variety
-from spades_train.rollout.variety import odd_standings, varied_games
+from spades_env import Rules
+from spades_env.jit.rng import new_streams
+from spades_env.packed import GAME, NOBODY, empty_games, kernels
+from spades_train.rollout.variety import odd_standings
 
 STALE_GAME_CHANCE = 0.01
 """A game is dropped this often after a hand, so that rules under which it never ends cannot keep it for ever."""
 
 
 class Tables:
-    """Each keeps its rules for the whole run. `own` is true of those that have the run's."""
+    """Each keeps its rules for the whole run."""
 
-    def __init__(self, rules: Rules, size: int, variety: Variety, random: np.random.Generator) -> None:
-        self._teams, self._odd_scores = rules.teams, variety.odd_scores
-        self.games, self.own = varied_games(rules, size, variety.house_rules, random)
-        self.standing = np.zeros((size, 2, rules.teams), np.int64)  # scores and bags
-        self.hands_played = np.zeros(size, np.int64)
+    def __init__(self, rules: Sequence[Rules], odd_scores: float) -> None:
+        self.rules, self._teams, self._odd_scores = rules, rules[0].teams, odd_scores
+        self.games = np.concatenate([empty_games(one, 1).view(np.uint8) for one in rules]).view(GAME)
+        self.standing = np.zeros((len(rules), 2, self._teams), np.int64)  # scores and bags
+        self.hands_played = np.zeros(len(rules), np.int64)
 
     def deal(self, random: np.random.Generator) -> np.ndarray:
         """Returns a stream for the moves of each game."""

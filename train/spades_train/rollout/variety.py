@@ -2,14 +2,15 @@
 
 import contextlib
 import dataclasses
+import functools
+import itertools
 from typing import Any
 
 import numpy as np
 
-from spades_agents.neural.coverage import ANY, Coverage
-from spades_env.core.rules import CHOICES, MAX_POINTS, PRESETS, Rules
-from spades_env.core.state import empty_games
+from spades_env import Rules
 from spades_env.errors import SpadesError
+from spades_env.packed import CHOICES, MAX_POINTS, PRESETS
 
 NUMBERS: dict[str, tuple[int, ...]] = {
     "target": (50, 100, 200, 250, 300, 300, 400, 600, 750, 1000, MAX_POINTS),
@@ -29,7 +30,7 @@ NUMBERS: dict[str, tuple[int, ...]] = {
     "boston_bonus": (0, 50, 100, 200, 500),
     "hand_limit": (0, 1, 2, 3, 4, 6, 8, 12, MAX_POINTS),
 }
-"""The values that are drawn. A policy covers those between them too."""
+"""The values that are drawn."""
 FLAGS = ("break_spades", "nil", "nil_tricks_count", "blind_numbers", "cap_contract", "zero_bid", "ten_for_200")
 WORDS = ("opener", "blind", "blind_timing", "double_nil", "twin_winner", "bidding")
 DECKS: tuple[dict[str, Any], ...] = tuple(
@@ -57,17 +58,20 @@ def _changes_decks(rules: Rules) -> bool:
     return (rules.players, rules.decks, rules.tricks) == (4, 1, 13)
 
 
-def coverage(rules: Rules) -> Coverage:
-    """What a run for these rules covers, once it has trained under `random_rules`."""
-    covers: Coverage = {name: [min(values), max(values)] for name, values in NUMBERS.items()}
-    decks = dict.fromkeys(DECKS[0], ANY) | {"tricks": [10, 13]} if _changes_decks(rules) else {}
-    return covers | dict.fromkeys(FLAGS + WORDS, ANY) | decks
-
-
 def widest(rules: Rules) -> Rules:
     """Rules whose view has every action of any that `random_rules` draws."""
     deck = DECKS[0] if _changes_decks(rules) and not rules.jokers and not rules.high_twos else {}
     return dataclasses.replace(rules, bidding="free", blind_numbers=True, zero_bid=True, **deck)
+
+
+@functools.lru_cache(maxsize=8)
+def _presets(rules: Rules) -> list[Rules]:
+    """The others for the same table. `classic` differs most, and so counts twice."""
+
+    def table(one: Rules) -> tuple[Any, ...]:
+        return one.players, one.teams, one.decks, _changes_decks(one) or one.deck
+
+    return [one for one in map(Rules.preset, (*PRESETS, "classic")) if table(one) == table(rules) and one != rules]
 
 
 def random_rules(rules: Rules, random: np.random.Generator, as_preset: float = PRESET_SHARE) -> Rules:
@@ -76,11 +80,7 @@ def random_rules(rules: Rules, random: np.random.Generator, as_preset: float = P
     def pick(values: Any) -> Any:
         return values[random.integers(len(values))]
 
-    def table(one: Rules) -> tuple[Any, ...]:
-        return one.players, one.teams, one.decks, _changes_decks(one) or one.deck
-
-    presets = [Rules.preset(name) for name in (*PRESETS, "classic")]  # It differs most, and so counts twice.
-    drawn = pick([rules, *(one for one in presets if table(one) == table(rules) and one != rules)])
+    drawn = pick([rules, *_presets(rules)])
     if random.random() < as_preset:
         return drawn
     drawn = rules if random.random() < 0.5 else drawn
@@ -93,13 +93,14 @@ def random_rules(rules: Rules, random: np.random.Generator, as_preset: float = P
     return drawn
 
 
-def varied_games(rules: Rules, size: int, share: float, random: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
-    """Empty games, of which a share has random rules, and which of them have the run's own."""
-    games, own = empty_games(rules, size), np.ones(size, bool)
-    for row in np.flatnonzero(np.diff(np.floor(share * np.arange(size + 1)))):
-        drawn = random_rules(rules, random)
-        games[row], own[row] = empty_games(drawn, 1)[0], drawn == rules
-    return games, own
+def varied_rules(rules: Rules, size: int, share: float, most: int, random: np.random.Generator) -> list[Rules]:
+    """The rules of so many games. A share has each preset and then random rules, in at `most` so many sets."""
+    rows, found = np.flatnonzero(np.diff(np.floor(share * np.arange(size + 1)))), [rules] * size
+    drawn = list(_presets(rules))
+    drawn += [random_rules(rules, random) for _ in range(min(len(rows), most) - len(drawn))]
+    for row, one in zip(rows, itertools.cycle(drawn)):
+        found[row] = one
+    return found
 
 
 def odd_standings(games: np.ndarray, teams: int, random: np.random.Generator) -> np.ndarray:

@@ -1,0 +1,1 @@
+"""The bots that are not scripted, and the names of all."""

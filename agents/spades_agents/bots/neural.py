@@ -1,0 +1,111 @@
+"""The bot that plays a policy."""
+
+import copy
+import math
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from spades_agents.base import Bot
+from spades_agents.formats.hard_tier import HARD_NAMES
+from spades_agents.policy.bid_guard import PENALTY, bid_actions, unsound_bids
+from spades_agents.policy.networks import softmax
+from spades_agents.policy.policy import Policy, Scores, function_policy
+from spades_agents.search.endgame import search_endgames
+from spades_env import get_view
+from spades_env.errors import function, instance, real_number
+from spades_env.jit.compiler import kernel
+from spades_env.jit.rng import seed_sequence
+from spades_env.packed import BIDDING, FREE_CHOICE, RulesLike, read_infostates
+
+BLOCK = 512
+"""Positions go through the network this many at a time, which stays in the processor's cache."""
+COLDEST = 1e-30
+
+
+@kernel
+def _spread(scores: np.ndarray, masks: np.ndarray, raw_actions: np.ndarray, rows: np.ndarray, out: np.ndarray) -> None:
+    for index in range(len(rows)):
+        for action in range(masks.shape[1]):
+            if masks[index, action]:
+                # Weights that overflow must not make a legal move look like an illegal one.
+                score = scores[index, action]
+                out[rows[index], raw_actions[index, action]] = min(score, 1e30) if score > -1e30 else -1e30
+
+
+class NeuralBot(Bot):
+    """Plays the policy's best move, or samples at a `temperature` above 0."""
+
+    def __init__(self, name: str, policy: Policy, seed: int | None = None, temperature: float = 0.0) -> None:
+        super().__init__(name, policy.rules)
+        self.policy, self.source = policy, policy.source
+        self.temperature = real_number("temperature", temperature, 0, np.finfo(float).max.item())
+        self.reseed(seed)
+
+    def identity(self) -> dict[str, Any]:
+        return {"sha256": self.policy.sha256, "installed": self.policy.installed}
+
+    def without_search(self) -> "NeuralBot":
+        """The same bot with no search of the last tricks, which is quick enough for play-outs."""
+        bot = copy.copy(self)
+        bot.policy, bot._random = replace(self.policy, endgame=0), copy.deepcopy(self._random)
+        bot.name += "-network" * (self.name in HARD_NAMES)
+        return bot
+
+    def reseed(self, seed: int | None) -> None:
+        self._random = np.random.default_rng(seed_sequence(seed))
+
+    def scores(self, infostates: np.ndarray) -> np.ndarray:
+        """(positions, raw actions): log-odds, and minus infinity for all that is not offered."""
+        view, everyone = self.policy.view, np.arange(len(infostates))
+        scores = np.full((len(infostates), len(self.rules.action_names)), -math.inf, np.float32)
+        forced = view.forced(infostates, everyone)
+        free = everyone[forced == FREE_CHOICE]
+        scores[everyone, forced] = np.where(forced == FREE_CHOICE, -math.inf, 0)
+        for start in range(0, len(free), BLOCK):
+            seen = view.observe(infostates, rows=(rows := free[start : start + BLOCK]))
+            found = np.require(self.policy.scores(seen.observation, seen.action_mask), np.float32, ("C", "W"))
+            _spread(found, seen.action_mask, seen.raw_action, rows, scores)
+        if self.policy.sound_bids and len(bidding := free[infostates["table"]["phase"][free] == BIDDING]):
+            seen = get_view("raw", self.rules).observe(infostates, rows=bidding)
+            unsound = unsound_bids(self.rules, seen.observation.T, seen.action_mask.T)
+            scores[bidding[:, None], bid_actions(self.rules)] -= PENALTY * unsound.T
+        if self.policy.endgame:
+            search_endgames(self.policy, infostates, scores)
+        return scores
+
+    def _tempered(self, infostates: np.ndarray) -> np.ndarray:
+        scores = self.scores(infostates).astype(float)
+        return np.asarray((scores - scores.max(axis=1, keepdims=True)) / max(self.temperature or 1, COLDEST))
+
+    def choose(self, infostates: np.ndarray) -> np.ndarray:
+        if not self.temperature:
+            return np.asarray(self.scores(infostates).argmax(axis=1))
+        scores = self._tempered(infostates)
+        return np.asarray((scores + self._random.gumbel(size=scores.shape)).argmax(axis=1))
+
+    def probabilities(self, observation: Mapping[str, Any]) -> np.ndarray:
+        """The policy's probability of each action. A run of touching cards has all of its share on one of them."""
+        infostates, batched = read_infostates(self.rules, observation)
+        chances = softmax(self._tempered(infostates))
+        return chances if batched else chances[0]
+
+
+def policy_bot(
+    scores: Scores,
+    rules: RulesLike = "standard",
+    view: str = "canonical",
+    *,
+    name: str = "policy",
+    seed: int | None = None,
+    temperature: float = 0.0,
+    endgame: int = 0,
+    sound_bids: bool = False,
+) -> NeuralBot:
+    """A bot from `scores(observation, action_mask)`, which takes batches in this view and scores each action."""
+    policy = replace(
+        function_policy(get_view(view, rules), function("scores", scores)), endgame=endgame, sound_bids=sound_bids
+    )
+    return NeuralBot(instance("name", name, str), policy, seed, temperature)

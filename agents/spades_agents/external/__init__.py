@@ -1,1 +1,0 @@
-"""Bots that are not ours: Python objects and other programs."""

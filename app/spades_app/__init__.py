@@ -1,0 +1,1 @@
+"""The `spades` command, and the table in the browser."""

@@ -1,0 +1,3 @@
+from spades_app.cli import main
+
+main()

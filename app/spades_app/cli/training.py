@@ -1,0 +1,77 @@
+"""`spades train`."""
+
+import contextlib
+import ctypes
+import itertools
+import os
+import platform
+import shlex
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import click
+
+from spades_env import SpadesError
+from spades_train.config import Config, load_config
+
+STOPPED = 130
+
+
+@contextlib.contextmanager
+def _new_folder() -> Iterator[Path]:
+    """Making the folder claims it, so runs that start together get different ones."""
+    Path("runs").mkdir(exist_ok=True)
+    for number in itertools.count(1):
+        with contextlib.suppress(FileExistsError):
+            (path := Path(f"runs/run-{number}")).mkdir()
+            break
+    try:
+        yield path
+    finally:
+        with contextlib.suppress(OSError):
+            path.rmdir()
+
+
+def tune_allocator() -> None:
+    """Otherwise malloc returns each large tensor to the system, and every minibatch faults its pages in again."""
+    if platform.libc_ver()[0] == "glibc":
+        mmap_threshold, trim_threshold, libc = -3, -1, ctypes.CDLL(None)
+        libc.mallopt(mmap_threshold, 32 << 20)
+        libc.mallopt(trim_threshold, 1 << 30)
+
+
+@click.command()
+@click.argument("config_file", metavar="[CONFIG]", required=False)
+@click.option("--out", type=click.Path(path_type=Path), help="The run's folder. Default: a new one in runs/.")
+@click.option("--minutes", type=float, help="The budget in minutes. Default: 5.")
+@click.option("--updates", type=int, help="The budget in updates. Such a run repeats from its seed.")
+@click.option("--seed", type=int)
+@click.option("--rules", help="A preset or a rules file.")
+@click.option("--init", help="Start from this policy: hard, hard-shipped, a file or a run.")
+@click.option("--device", help="cpu or cuda.")
+@click.option("--threads", type=int, help="Threads for each process. Default: its share of the cores, up to 4.")
+@click.option("--set", "settings", multiple=True, metavar="KEY=VALUE", help="Any config key, as in ppo.entropy=0.1.")
+@click.option("--resume", is_flag=True, help="Continue the run in --out. The budget is its new total.")
+def train(config_file: str | None, out: Path | None, settings: tuple[str, ...], resume: bool, **flags: Any) -> int:
+    """Train a policy by self-play. CONFIG is a TOML file, or a run's config.json."""
+    config = (load_config(config_file) if config_file else Config()).changed(**flags).with_settings(settings)
+    for setting in settings:
+        if flags.get(key := setting.partition("=")[0].strip().lower()) is not None:
+            raise SpadesError(f"{key} is given twice, by --{key} and by --set")
+    config.resolved_rules()
+    if out is None and (resume or int(os.environ.get("WORLD_SIZE", "1")) > 1):
+        raise SpadesError("--out must name the run's folder, to resume it or to share it between processes")
+
+    from spades_train import trainer
+
+    tune_allocator()
+    with contextlib.nullcontext(out) if out else _new_folder() as out:
+        outcome = trainer.resume(out, **config.model_dump(exclude_unset=True)) if resume else trainer.train(config, out)
+    if os.environ.get("RANK", "0") == "0":
+        click.echo(f"{outcome.hands:,} hands in {outcome.updates:,} updates and {outcome.seconds / 60:.1f} minutes")
+        click.echo(f"policy: {outcome.policy}")
+        click.echo(f"to make it hard: spades export {shlex.quote(str(out))} --as-hard")
+        if outcome.stopped:
+            click.echo(f"stopped early; continue with: spades train --resume --out {shlex.quote(str(out))}", err=True)
+    return STOPPED if outcome.stopped else 0

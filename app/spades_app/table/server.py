@@ -1,0 +1,116 @@
+"""The table's web server. It listens on 127.0.0.1, and answers only its own page."""
+
+import contextlib
+import json
+import mimetypes
+import socket
+import threading
+import webbrowser
+from collections.abc import Awaitable, Callable, Sequence
+from pathlib import Path
+from typing import Any
+
+import uvicorn
+from starlette.applications import Starlette
+from starlette.concurrency import run_in_threadpool
+from starlette.middleware import Middleware
+from starlette.middleware.base import BaseHTTPMiddleware
+from starlette.requests import ClientDisconnect, Request
+from starlette.responses import JSONResponse, Response
+from starlette.routing import Mount, Route
+from starlette.staticfiles import StaticFiles
+
+from spades_agents.bots.names import load
+from spades_app.table.api import Api
+from spades_app.table.sessions import Sitting, StaleMoveError, UnknownGameError
+from spades_env.errors import SpadesError
+
+HOST = "127.0.0.1"
+MAX_UPLOAD = 1 << 20
+
+_TYPES = {".js": "text/javascript", ".css": "text/css", ".html": "text/html", ".svg": "image/svg+xml"}
+_HEADERS = {
+    "Content-Security-Policy": "default-src 'self'; frame-ancestors 'none'",
+    "X-Content-Type-Options": "nosniff",
+    "Cache-Control": "no-store",
+}
+
+
+class TooLargeError(SpadesError):
+    """The request's body is past MAX_UPLOAD."""
+
+
+async def _read_body(request: Request) -> bytes:
+    body = b""
+    async for chunk in request.stream():
+        body += chunk
+        if len(body) > MAX_UPLOAD:
+            raise TooLargeError(f"the upload is larger than the limit of {MAX_UPLOAD >> 20} MB")
+    return body
+
+
+def _route(method: str, path: str, answer: Callable[..., Any]) -> Route:
+    async def endpoint(request: Request) -> Response:
+        try:
+            result = await run_in_threadpool(answer, await _read_body(request), **request.path_params)
+        except SpadesError as error:
+            status = {UnknownGameError: 404, StaleMoveError: 409, TooLargeError: 413}.get(type(error), 400)
+            return Response(json.dumps({"error": str(error)}), status, media_type="application/json")
+        except ClientDisconnect:
+            return Response(status_code=400)
+        return result if isinstance(result, Response) else Response(json.dumps(result), media_type="application/json")
+
+    return Route(f"/api/{path}", endpoint, methods=[method])
+
+
+async def _only_our_page(request: Request, proceed: Callable[[Request], Awaitable[Response]]) -> Response:
+    """Another site's page can reach a local port, directly or by rebinding its own name to this address."""
+    host = request.headers.get("host", "")
+    own = host.partition(":")[0] in (HOST, "localhost") and request.headers.get("origin") in (None, f"http://{host}")
+    response = await proceed(request) if own else JSONResponse({"error": "this table serves only its own page"}, 403)
+    response.headers.update(_HEADERS)
+    return response
+
+
+def make_app(policies: Sequence[str] = (), seed: int | None = None, rules: Sequence[str] = ()) -> Starlette:
+    """With a `seed`, the games that it deals repeat."""
+    for suffix, kind in _TYPES.items():  # Windows takes these from its registry, where programs change them.
+        mimetypes.add_type(kind, suffix)
+    api = Api(policies, seed, rules)
+    routes = [
+        _route("GET", "options", api.options),
+        _route("POST", "games", api.start),
+        _route("GET", "games/{key}", api.resume),
+        _route("POST", "games/{key}/move", api.move),
+        _route("POST", "games/{key}/deal", api.deal),
+        _route("GET", "games/{key}/hint", api.hint),
+        _route("GET", "games/{key}/record", api.record),
+        _route("POST", "watch/bots", api.watch_bots),
+        _route("POST", "watch/record", api.watch_record),
+        _route("GET", "watch/{key}/{step}", api.watch_step),
+        Mount("/", StaticFiles(directory=Path(__file__).parent / "static", html=True)),
+    ]
+    return Starlette(routes=routes, middleware=[Middleware(BaseHTTPMiddleware, dispatch=_only_our_page)])
+
+
+def serve(port: int, policies: Sequence[str] = (), open_browser: bool = True, rules: Sequence[str] = ()) -> None:
+    app = make_app(policies, rules=rules)
+    try:
+        listener = socket.create_server((HOST, port))
+    except OSError:
+        raise SpadesError(f"port {port} is in use or not allowed: choose another with --port") from None
+    with listener:
+        # Connections inherit this. Without it, each small response waits 40 ms for an acknowledgement.
+        listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        # Any compiling is done before the page can be kept waiting for it.
+        for level in ("easy", "hard"):
+            warm = Sitting(load(level), level, 0)
+            warm.resume()
+        warm.hint()
+        address = f"http://{HOST}:{listener.getsockname()[1]}/"
+        print(f"The table is at {address} (Ctrl-C closes it)", flush=True)
+        if open_browser:
+            # Opening a browser may not return until it is closed.
+            threading.Thread(target=webbrowser.open, args=[address], daemon=True).start()
+        with contextlib.suppress(KeyboardInterrupt):
+            uvicorn.Server(uvicorn.Config(app, log_level="warning")).run([listener])

@@ -1,1 +1,0 @@
-"""What compiled code is built from: Numba's cache, bit tricks and random streams."""

@@ -1,0 +1,201 @@
+import json
+import mimetypes
+import os
+import re
+import shutil
+import socket
+import threading
+import webbrowser
+
+import pytest
+import uvicorn
+from starlette.testclient import TestClient
+
+from helpers import DATA, VARIANTS, names
+from spades_agents import load
+from spades_app.table.server import MAX_UPLOAD, make_app, serve
+from spades_app.table.sessions import MAX_HELD, Sitting
+from spades_env import Game
+from spades_env.core.rules import PRESETS
+
+
+@pytest.fixture
+def client():
+    return TestClient(make_app([str(DATA / "policy-v1.safetensors")], seed=0), "http://127.0.0.1:8765")
+
+
+def start(client, **choice):
+    answer = client.post("/api/games", json={"level": "normal"} | choice).json()
+    return f"/api/games/{answer['id']}", answer["frames"]
+
+
+def cards_in(text):
+    return set(re.findall(r"\b(?:[2-9TJQKA][CDHS]|[BL]J)\b", re.sub(r'"promoted": \[.*?]', "", text)))
+
+
+@pytest.mark.parametrize("preset", PRESETS)
+def test_no_response_names_a_hidden_card(client, preset):
+    """A twin game from the same seed says what the person may know at each moment."""
+    (path, frames), twin = start(client, rules=preset), Game(preset, 0)
+
+    def check(text):
+        known = [card for _, card in twin.plays] + (twin.hand(0) if twin.seen[0] else [])
+        assert cards_in(text) <= set(names(twin, known))
+
+    while True:
+        for frame in frames:
+            if frame["last"]:
+                twin.step(twin.rules.parse_action(frame["last"]["action"]))
+            check(json.dumps(frame))
+        if frame["turn"] is None:
+            break
+        check(client.get(path).text)
+        check(client.get(f"{path}/record").text)
+        check(client.post(f"{path}/move", json={"version": frame["version"], "action": "blind-99"}).text)
+        if len(twin.plays) in range(1, 5):
+            check(client.get(f"{path}/hint").text)
+        frames = client.post(f"{path}/move", json={"version": frame["version"], "action": frame["legal"][0]}).json()[
+            "frames"
+        ]
+    assert frame["scores"] == twin.scores
+    client.post(f"{path}/deal", json={"version": frame["version"]})
+    assert json.loads(client.get(f"{path}/record").text.splitlines()[-1]) == {"end": 1}
+
+
+def test_refusals_leave_the_game_unharmed(client):
+    path, frames = start(client)
+    good = {"version": frames[-1]["version"], "action": "bid-3"}
+    before = client.get(path).json()
+    refused = [
+        client.post(f"{path}/move", json=good | {"action": "AS"}),
+        client.post(f"{path}/move", json=good | {"action": [1]}),
+        client.post(f"{path}/deal", json=good),
+        client.post(f"{path}/move", content=b"\xff["),
+        client.post(f"{path}/move", json=good, headers={"Origin": "http://other.invalid"}),
+        client.post(f"{path}/move", json=good, headers={"Host": "other.invalid:8765"}),
+        client.post("/api/watch/record", content=b" " * (MAX_UPLOAD + 1)),
+    ]
+    assert [response.status_code for response in refused] == [400, 400, 400, 400, 403, 403, 413]
+    assert client.get(path).json() == before
+    assert [client.post(f"{path}/move", json=good).status_code for _ in range(2)] == [200, 409]
+
+
+@pytest.mark.parametrize(
+    "choice",
+    [
+        {"level": "cmd:true"},
+        {"level": "os:getcwd"},
+        {"level": str(DATA / "policy-v1.safetensors")},
+        {"rules": str(DATA / "rules-v1.toml")},
+    ],
+)
+@pytest.mark.parametrize("path", ["/api/games", "/api/watch/bots"])
+def test_a_request_cannot_name_a_file_or_a_program(client, path, choice):
+    response = client.post(path, json={"level": "easy"} | choice)
+    assert (response.status_code, response.json()["error"][:7]) == (400, "unknown")
+
+
+def test_a_policy_from_the_command_line_is_a_level(client):
+    level = client.get("/api/options").json()["levels"][-1]["name"]
+    assert start(client, level=level)[1][0]["level"] == level
+
+
+def test_no_game_is_ever_deleted(client, tmp_path):
+    first = start(client)[0]
+    (file,) = tmp_path.glob("user-data/*/games/*")
+    for number in range(300):
+        shutil.copy(file, file.with_stem(f"{number:032}"))
+    for _ in range(MAX_HELD + 1):
+        start(client)
+    assert (client.get(first).status_code, len(os.listdir(file.parent))) == (200, 302 + MAX_HELD)
+
+
+def test_rules_with_no_policy_offer_the_scripted_bot_by_its_own_name(client, tmp_path):
+    choice = {"options": {"target": 10}}
+    assert "Choose hard-scripted" in client.post("/api/games", json=choice | {"level": "hard"}).json()["error"]
+    path, _ = start(client, level="hard-scripted", **choice)
+    (file,) = tmp_path.glob("user-data/*/games/*")
+    file.write_text(file.read_text().replace('"level": "hard-scripted"', '"level": "hard"'))  # as version 0.1 saved it
+    assert TestClient(make_app(), "http://127.0.0.1").get(path).json()["frames"][0]["level"] == "hard-scripted"
+
+
+def test_watching_shows_all_hands_and_the_policys_view(client):
+    offer = client.post("/api/watch/record", content=(DATA / "record-v1.jsonl").read_bytes()).json()
+    frame = client.get(f"/api/watch/{offer['id']}/0").json()
+    assert sum(len(seat["cards"]) for seat in frame["seats"]) == 52
+    assert sum(move["probability"] for move in frame["advice"]["moves"]) == pytest.approx(1)
+    assert client.get(f"/api/watch/{offer['id']}/{offer['steps']}").status_code == 400
+    assert "not a record of a Spades game" in client.post("/api/watch/record", content=b"hello").json()["error"]
+
+
+def test_only_the_partners_passes_are_shown():
+    shown = set()
+    for seed in range(12):
+        sitting = Sitting(load("hard-scripted", VARIANTS["passing"]), "bot", seed)
+        frames = sitting.resume()
+        while frames[-1]["phase"] != "play":
+            frames += sitting.move(frames[-1]["version"], frames[-1]["legal"][0])
+        told = [frame["last"] for frame in frames if frame["last"] and frame["last"]["action"] == "pass"]
+        shown |= {(last["seat"], last["card"] is not None) for last in told}
+    assert shown == {(0, True), (1, False), (2, True), (3, False)}
+
+
+def test_scripts_are_scripts_whatever_the_registry_says():
+    """Windows, by simulation."""
+    mimetypes.add_type("text/plain", ".js")
+    response = TestClient(make_app(), "http://127.0.0.1").get("/main.js")
+    assert response.headers["content-type"].startswith("text/javascript")
+
+
+def test_serving_waits_neither_for_the_browser_nor_for_nagle(monkeypatch):
+    serving, opened, delays = threading.Event(), threading.Event(), []
+
+    def run(_server, listeners):
+        serving.set()
+        with socket.create_connection(listeners[0].getsockname()), listeners[0].accept()[0] as accepted:
+            delays.append(not accepted.getsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY))
+
+    monkeypatch.setattr(webbrowser, "open", lambda _: serving.wait(20) and opened.set())
+    monkeypatch.setattr(uvicorn.Server, "run", run)
+    serve(0)
+    assert opened.wait(20) and delays == [False]
+
+
+def test_a_game_outlives_the_server_and_then_has_fresh_deals(client):
+    path, frames = start(client, rules="jokers", options={"nil_pass": 2, "target": 250})
+    while frames[-1]["turn"] is not None:
+        again = TestClient(make_app(), "http://127.0.0.1")
+        assert again.get(path).json()["frames"] == [frames[-1] | {"last": None}]
+        frames = again.post(
+            f"{path}/move", json={"version": frames[-1]["version"], "action": frames[-1]["legal"][0]}
+        ).json()["frames"]
+    (line, _), servers = frames[-1]["sheet"], [TestClient(make_app(), "http://127.0.0.1") for _ in range(2)]
+    assert line["nils"] == (100 if line["tricks"][0] == 0 else -100) and line["bag_penalty"] == 0
+    assert [game["id"] for game in servers[0].get("/api/options").json()["unfinished"]] == [path[-32:]]
+    assert all(server.get(path).status_code == 200 for server in servers)
+    dealt = [
+        server.post(f"{path}/deal", json={"version": frames[-1]["version"]}).json()["frames"][-1] for server in servers
+    ]
+    looked = [
+        server.post(f"{path}/move", json={"version": frame["version"], "action": frame["legal"][0]})
+        for server, frame in zip(servers, dealt, strict=True)
+    ]
+    assert len({str(answer.json()["frames"][0]["seats"][0]["cards"]) for answer in looked}) == 2
+
+
+def test_a_stored_game_resumes(client, tmp_path):
+    (folder := tmp_path / "user-data" / "spades-env" / "games").mkdir(parents=True)
+    shutil.copy(DATA / "table-game-v1.jsonl", folder / f"{'0' * 32}.jsonl")
+    assert len(client.get(f"/api/games/{'0' * 32}").json()["frames"][-1]["seats"][0]["cards"]) == 12
+
+
+def test_a_game_that_cannot_be_saved_goes_on(client, tmp_path):
+    (tmp_path / "user-data").write_text("a file is in the way")
+    answer = client.post("/api/games", json={"level": "easy"}).json()
+    assert (answer["saved"], client.get(f"/api/games/{answer['id']}").status_code) == (False, 200)
+
+
+def test_a_slow_bots_game_is_made_as_it_is_watched(client):
+    offer = client.post("/api/watch/bots", json={"level": "expert"}).json()
+    frame = client.get(f"/api/watch/{offer['id']}/{offer['steps'] - 1}").json()
+    assert (frame["complete"], frame["steps"]) == (False, offer["steps"] + 1)

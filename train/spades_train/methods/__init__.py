@@ -1,0 +1,1 @@
+"""What is learned from the hands. The built-in methods use only what a user's may."""

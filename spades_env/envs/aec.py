@@ -13,7 +13,7 @@ from spades_env.core import kernels
 from spades_env.core.episode import pack_episode, settle
 from spades_env.core.rules import Rules, RulesLike
 from spades_env.envs import spaces
-from spades_env.errors import IllegalActionError, SpadesError, brief, flag, one_of, real_number, suggest
+from spades_env.errors import IllegalActionError, SpadesError, brief, one_of, real_number, suggest
 from spades_env.game import Game, Observation
 from spades_env.records.record import GameRecord, HandRecord
 from spades_env.render import RENDER_MODES, Renderer
@@ -153,7 +153,7 @@ class SpadesEnv(AECEnv):
         if observe is True and self._raw:
             seen: Observation | None = game._observe(self._seats[agent])
         else:
-            seen = self.observe(agent) if flag("observe", observe) else None
+            seen = None if observe is False else self.observe(agent)  # Tianshou passes itself.
         return (
             seen,
             self._cumulative_rewards[agent],

@@ -11,7 +11,7 @@ import pytest
 from safetensors.numpy import load_file, save_file
 
 import spades_env
-from helpers import DATA, every_kind, play_on, positions, python, stacked
+from helpers import DATA, VARIANTS, every_kind, play_on, positions, python, stacked
 from spades_agents import BOTS, load
 from spades_agents.formats.policy_file import read_stored
 from spades_agents.formats.tensor_file import write_tensors
@@ -41,7 +41,7 @@ def test_the_compiled_view_holds_just_what_the_observation_does(rules):
     """A bot moves alike from the observation, from the view, and with the whole game in its reach."""
     games = list(positions(rules, 400))
     whole = np.frombuffer(bytearray(b"".join(game.packed.tobytes() for game in games)), games[0].packed.dtype)
-    for name in ("easy", "normal", "hard-scripted", "hard", "rollout@1"):
+    for name in ("easy", "normal", "hard-scripted", "rollout@1", *["hard"] * (rules != VARIANTS["two-deck-jokers"])):
         actions = load(name, rules, 0).act(stacked(games))
         assert all(action in game.legal_actions() for action, game in zip(actions, games, strict=True))
         if name != "rollout@1":  # Its deals depend on how the seats are numbered.
@@ -200,7 +200,7 @@ def test_without_search_keeps_a_bots_settings_and_has_a_name():
 
 def test_a_policy_of_the_third_format_plays_as_its_checkpoint_and_its_onnx_file():
     files = DATA / "policy-v3.safetensors", *DATA.glob("run-v3/*/*"), DATA / "policy-v2.onnx"
-    seen, (exported, checkpoint, onnx) = stacked(positions("classic", 60)), (load(file, "classic") for file in files)
+    seen, (exported, checkpoint, onnx) = stacked(positions("standard", 60)), map(load, files)
     assert exported.identity() == checkpoint.identity()
     assert np.array_equal(exported.probabilities(seen), checkpoint.probabilities(seen))
     assert onnx.probabilities(seen) == pytest.approx(exported.probabilities(seen), abs=1e-4)

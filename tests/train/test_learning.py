@@ -210,7 +210,7 @@ def test_self_play_overtakes_the_teacher_and_logs_how(tmp_path):
     match = play_match(train(config, tmp_path, progress=False).policy, "hard-scripted", games=600)
     assert match.ci95[0] > 0.5
     assert match.styles[0].nil_rate > 0.03
-    logged = set(EventAccumulator(str(tmp_path / "tensorboard")).Reload().Factors()["scalars"])
+    logged = set(EventAccumulator(str(tmp_path / "tensorboard")).Reload().Tags()["scalars"])
     assert {
         "loss/policy",
         "policy/kl",

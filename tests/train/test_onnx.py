@@ -95,7 +95,7 @@ def test_an_export_under_house_rules_carries_them_and_the_guard_on_bids(tmp_path
     assert (expected[legal] < -PENALTY / 2).any()
     for found in (load(path, rules).scores(infostates), onnxruntime.InferenceSession(path).run(None, seen)[0]):
         assert found[legal] == pytest.approx(expected[legal], abs=0.01)
-    assert load(path, rules, sound_bids=False).scores(infostates)[legal].min() > -PENALTY / 2
+    assert (load(path, rules, sound_bids=False).scores(infostates)[legal] - expected[legal]).max() > PENALTY / 2
 
 
 @pytest.mark.slow

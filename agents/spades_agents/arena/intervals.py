@@ -24,10 +24,16 @@ def ratio_interval(totals: np.ndarray, counts: np.ndarray) -> Interval | None:
     """For sum(totals) / sum(counts), by the delta method and Student's t. None if the deals show no spread."""
     from scipy.special import stdtrit
 
-    # Between bots that nearly always play alike, only the few deals that differ tell of the spread.
+    # Between bots that nearly always play alike, only the few deals that differ tell of the spread. One degree of
+    # freedom is given up for the long tails that nils and sets make.
     freedom = len(totals) - np.unique(totals / counts, return_counts=True)[1].max()
     if freedom == 0:
         return None
     ratio = totals.sum() / counts.sum()
-    half = stdtrit(freedom, 0.975) * (totals - ratio * counts).std(ddof=1) / counts.mean() / math.sqrt(len(totals))
+    half = (
+        stdtrit(max(freedom - 1, 1), 0.975)
+        * (totals - ratio * counts).std(ddof=1)
+        / counts.mean()
+        / math.sqrt(len(totals))
+    )
     return float(ratio - half), float(ratio + half)

@@ -1,5 +1,6 @@
 """From a torch module to a policy file, and back."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, cast
 
@@ -12,7 +13,7 @@ from spades_agents.formats.tensor_file import section
 from spades_agents.policy.networks import Network, shown_columns
 from spades_agents.policy.policy import Policy
 from spades_env import Rules, get_view
-from spades_env.errors import SpadesError, import_extra, instance
+from spades_env.errors import SpadesError, function, import_extra, instance
 from spades_env.files import FilePath, as_path
 from spades_env.packed import RulesLike
 from spades_train.networks.built_in import as_module, load_arrays
@@ -44,10 +45,10 @@ def export_module(module: nn.Module, path: FilePath, rules: RulesLike = "standar
 
 
 def as_onnx(policy: Policy) -> Policy:
-    """The policy with an ONNX graph as its scoring function."""
+    """The policy with an ONNX graph as its scoring function, for the rules that it is under."""
     if not isinstance(policy.scores, Network):
         return policy
-    return cast(Policy, new_exporter().export(frozen_copy(as_module(policy.scores)), policy))
+    return cast(Policy, new_exporter().export(frozen_copy(as_module(policy.scores)), replace(policy, covers={})))
 
 
 def load_module(name: FilePath, rules: RulesLike | None = None, policy: Factory | None = None) -> nn.Module:
@@ -58,6 +59,7 @@ def load_module(name: FilePath, rules: RulesLike | None = None, policy: Factory 
     """
     found = named_policy(name, Rules.load("standard" if rules is None else rules))
     found = found if rules is None else found.under(Rules.load(rules))
+    policy = None if policy is None else function("policy", policy)
     module: Any
     if isinstance(found.scores, Network) == (policy is not None):
         needed = "takes no policy=" if policy else "needs the run that trained it, and its factory as policy="

@@ -49,9 +49,7 @@ def _curve(folder: RunFolder, hands_an_update: float) -> dict[str, list[float]]:
     events = EventAccumulator(str(folder.logs), {"scalars": 0}).Reload() if folder.logs.is_dir() else None
     tag = f"win_rate/{OPPONENT}"
     wins = (
-        {point.step: point.value for point in events.Scalars(tag)}
-        if events and tag in events.Factors()["scalars"]
-        else {}
+        {point.step: point.value for point in events.Scalars(tag)} if events and tag in events.Tags()["scalars"] else {}
     )
     minutes = {point.step: point.value for point in events.Scalars("time/minutes")} if events and wins else {}
     steps = sorted(wins.keys() & minutes.keys())

@@ -17,7 +17,7 @@ train: .venv/installed
 
 test:
 	$(MAKE) --jobs 3 lint browser .venv-pinned/installed
-	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -q -rs -n 2 --dist loadfile
+	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -q -rs -n 2 --dist worksteal
 
 lint: .venv/developing
 	$(BIN)/ruff check

@@ -1,7 +1,6 @@
 """OpenSpiel's own ISMCTS, unchanged, in our arena: spades arena open_spiel_ismcts:IsmctsBot easy --hands 20"""
 
 import numpy as np
-import pyspiel
 from open_spiel.python.algorithms import ismcts, mcts
 
 import spades_env.open_spiel
@@ -10,7 +9,7 @@ from spades_agents import play_match
 
 class IsmctsBot:
     def __init__(self, rules="standard", seed=0, simulations=100):
-        self.game = pyspiel.load_game("python_spades_env", {"rules": spades_env.Rules.load(rules).name})
+        self.game = spades_env.open_spiel.load_game(rules)
         random = np.random.RandomState(seed)
         evaluator = mcts.RandomRolloutEvaluator(1, random)
         self.search = ismcts.ISMCTSBot(self.game, evaluator, 1.0, simulations, random_state=random)

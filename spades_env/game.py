@@ -92,12 +92,19 @@ class Game:
         dealer: int | None = None,
         scores: Sequence[int] | None = None,
         bags: Sequence[int] | None = None,
+        hands_left: int | None = None,
     ) -> None:
-        """Starts the seed's next game. `hands` fixes the first deal only."""
+        """Starts the seed's next game. `hands` fixes the first deal only. `hands_left` is 0 in a tie-break."""
         standing = check_standing(self.rules, 1, scores, bags)
         dealer = NOBODY if dealer is None else whole_number("dealer", dealer, 0, self.rules.players - 1)
         dealt = [] if hands is None else check_hands(self.rules, hands)
+        limit = self.rules.hand_limit
+        if hands_left is not None and not limit:
+            raise SpadesError("the hands left count only under a hand_limit, and these rules have none")
+        left = limit if hands_left is None else whole_number("hands_left", hands_left, 0, limit)
         kernels.start_games(self.packed, *standing, dealer)
+        self._table["hands_played"] = limit - left
+        self._table["tiebreak"] |= left == 0 < limit
         self.set_hands(dealt)
 
     def set_hands(self, dealt: list[list[int]]) -> None:

@@ -2,4 +2,4 @@
 
 from spades_env.errors import import_extra
 
-import_extra("spades_env.envs.open_spiel", "open-spiel")
+load_game = import_extra("spades_env.envs.open_spiel", "open-spiel").load_game

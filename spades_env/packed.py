@@ -44,9 +44,9 @@ from spades_env.core.engine import (
     start_game,
     winners,
 )
-from spades_env.core.episode import MAX_HANDS, pack_episode, settle_hand
+from spades_env.core.episode import EPISODES, MAX_HANDS, pack_episode, settle_hand
 from spades_env.core.hidden import infostates_of, unseen_cards
-from spades_env.core.moves import BLIND_NIL, LOOK, NIL, ZERO_BID, action_of, move_of
+from spades_env.core.moves import BLIND_NIL, LOOK, NIL, NO_MOVE, ZERO_BID, action_of, move_of
 from spades_env.core.redeal import EVEN_ODDS, redeal, redeal_games
 from spades_env.core.rules import CHOICES, MAX_PASS, MAX_PLAYERS, MAX_POINTS, OPTIONS, PRESETS, SUICIDE_BID, RulesLike
 from spades_env.core.scoring import (
@@ -90,6 +90,7 @@ from spades_env.envs.aec import SpadesEnv, known_options
 from spades_env.envs.batch import MAX_GAMES, BatchState, check_actions, finish_hand, new_batch_state
 from spades_env.records.file import parse_records, record_text, record_writer
 from spades_env.records.record import HandRecord
+from spades_env.render import Renderer
 from spades_env.render.text import describe
 from spades_env.seat import seat_json
 from spades_env.views import raw
@@ -110,6 +111,7 @@ from spades_env.views.canonical.features import (
     workspace,
     write_features,
 )
+from spades_env.views.canonical.history import MOVE_FIELDS, RANK_SCALE, SMALL
 from spades_env.views.reading import read_infostates
 from spades_env.views.view import NOT_OFFERED, VIEWS, CanonicalView, Encoded, View
 
@@ -123,6 +125,7 @@ __all__ = [
     "BY_OTHER_SEAT_AND_SLOT",
     "BY_SLOT",
     "CHOICES",
+    "EPISODES",
     "EVEN_ODDS",
     "FACE_NAMES",
     "FAR",
@@ -142,17 +145,21 @@ __all__ = [
     "MAX_PLAYERS",
     "MAX_POINTS",
     "MAX_SPADES",
+    "MOVE_FIELDS",
     "NIL",
     "NOBODY",
     "NOT_OFFERED",
     "NO_BID",
+    "NO_MOVE",
     "OPTIONS",
     "PASSING",
     "PLAYING",
     "PRESETS",
+    "RANK_SCALE",
     "RULES",
     "SCORED",
     "SIDE_CARDS",
+    "SMALL",
     "SPADES",
     "STANDING",
     "STEPS",
@@ -174,6 +181,7 @@ __all__ = [
     "HandRecord",
     "RampTable",
     "Ramps",
+    "Renderer",
     "RulesLike",
     "SpadesEnv",
     "View",

@@ -12,6 +12,7 @@ from spades_agents.bots.names import BOTS, load
 from spades_agents.bots.neural import policy_bot
 from spades_agents.envs.demonstrations import demonstrations
 from spades_agents.envs.vector import SpadesVectorEnv, sb3_vec_env
+from spades_agents.evaluation.suite import Evaluation, evaluate
 
 # No vector entry point: make_vec would prefer it, and then refuse wrappers.
 gymnasium.register("Spades-v0", "spades_agents.envs.single:SpadesGymEnv")
@@ -20,11 +21,13 @@ __all__ = [
     "BOTS",
     "Bot",
     "BotError",
+    "Evaluation",
     "MatchResult",
     "SpadesVectorEnv",
     "Tournament",
     "advise",
     "demonstrations",
+    "evaluate",
     "load",
     "play_match",
     "play_tournament",

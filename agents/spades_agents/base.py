@@ -18,6 +18,10 @@ class BotError(SpadesError):
     """A bot crashed, hung or chose an illegal move."""
 
 
+class OtherRulesError(SpadesError):
+    """A bot cannot play the rules that it was asked to."""
+
+
 class Bot:
     """A player. A subclass overrides `act`, or `choose` to work on packed games. Its every move is checked."""
 
@@ -40,6 +44,10 @@ class Bot:
         infostates, batched = read_infostates(self.rules, observation)
         actions = make_moves(self, infostates, np.arange(len(infostates)))
         return actions if batched else int(actions[0])
+
+    def under(self, rules: Rules) -> "Bot":
+        """The same player for other rules."""
+        raise OtherRulesError(f"bot {self.name} plays only the rules that it was made for")
 
     def identity(self) -> dict[str, Any]:
         """What a result records: the hash of any weights, and whether they are an installed `hard`."""

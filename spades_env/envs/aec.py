@@ -2,7 +2,7 @@
 
 import copy
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, ClassVar
 
 import numpy as np
@@ -13,7 +13,7 @@ from spades_env.core import kernels
 from spades_env.core.episode import pack_episode, settle
 from spades_env.core.rules import Rules, RulesLike
 from spades_env.envs import spaces
-from spades_env.errors import IllegalActionError, SpadesError, brief, one_of, real_number, suggest
+from spades_env.errors import IllegalActionError, SpadesError, brief, flag, one_of, real_number, suggest
 from spades_env.game import Game, Observation
 from spades_env.records.record import GameRecord, HandRecord
 from spades_env.render import RENDER_MODES, Renderer
@@ -52,11 +52,12 @@ class SpadesEnv(AECEnv):
         max_hands: int | None = None,
         render_mode: str | None = None,
         view: str = "raw",
+        flat: bool = False,
     ) -> None:
         super().__init__()
         self.rules = Rules.load(rules)
         self.view = get_view(view, self.rules)
-        self._raw = self.view.name == "raw"
+        self._raw, self._flat = self.view.name == "raw", flag("flat", flat)
         self._episode = pack_episode(episode, reward, max_hands, self.rules.hand_limit)
         self._forgiving = one_of("illegal", illegal, ("raise", "random")) == "random"
         self._renderer = Renderer(render_mode, self.metadata["render_fps"])
@@ -64,7 +65,9 @@ class SpadesEnv(AECEnv):
         self.action_names = list(self.view.action_names)
         self.feature_names = list(self.view.feature_names)
         self.possible_agents = [f"player_{seat}" for seat in range(self.rules.players)]
-        self.observation_spaces = {agent: spaces.observation_space(self.view) for agent in self.possible_agents}
+        self.observation_spaces = {
+            agent: spaces.observation_space(self.view, self._flat) for agent in self.possible_agents
+        }
         self.action_spaces = {agent: spaces.action_space(self.view) for agent in self.possible_agents}
         self.state_space = spaces.state_space(self.rules)
         self._seats = {agent: seat for seat, agent in enumerate(self.possible_agents)}
@@ -111,9 +114,12 @@ class SpadesEnv(AECEnv):
         self.terminations = dict.fromkeys(self.agents, False)
         self.truncations = dict.fromkeys(self.agents, False)
         # The keys of an info never change, which TorchRL requires.
-        self.infos = {agent: {"illegal": False} if self._forgiving else {} for agent in self.agents}
+        self.infos: dict[str, dict[str, Any]] = {
+            agent: {"illegal": False} if self._forgiving else {} for agent in self.agents
+        }
         self._skip_agent_selection = None
         self.agent_selection = self.agents[self._game.turn or 0]
+        self._put_masks(self.agents)
         if self.render_mode == "human":
             self.render()
 
@@ -123,8 +129,15 @@ class SpadesEnv(AECEnv):
             raise SpadesError(f"unknown agent {brief(agent)}: the agents are {', '.join(self.possible_agents)}")
         return seat
 
-    def observe(self, agent: str) -> Observation:
-        return self.game.observe(self._seat(agent), self.view.name)
+    def observe(self, agent: str) -> Any:
+        seen = self.game.observe(self._seat(agent), self.view.name)
+        return seen["observation"] if self._flat else seen
+
+    def _put_masks(self, agents: Iterable[str]) -> None:
+        """With `flat`, they are in the infos."""
+        for agent in agents if self._flat else ():
+            mask = self.game.observe(self._seats[agent], self.view.name)["action_mask"]
+            self.infos[agent] = self.infos[agent] | {"action_mask": mask}
 
     def raw_action(self, action: Any) -> int:
         """The card or bid that an action of this view stands for now, as the raw view numbers it."""
@@ -150,7 +163,7 @@ class SpadesEnv(AECEnv):
         if (game := self._game) is None or not self.agents:
             raise SpadesError(NO_GAME)
         agent = self.agent_selection
-        if observe is True and self._raw:
+        if observe is True and self._raw and not self._flat:
             seen: Observation | None = game._observe(self._seats[agent])
         else:
             seen = None if observe is False else self.observe(agent)  # Tianshou passes itself.
@@ -194,6 +207,8 @@ class SpadesEnv(AECEnv):
         if self.render_mode == "human":
             self.render()
         self.agent_selection = self.agents[self._end_hand(game) if turn is None else turn]
+        if self._flat:
+            self._put_masks({agent, self.agent_selection})
 
     def _end_hand(self, game: Game) -> int:
         """Pays every seat, deals again unless the episode is over, and returns the seat to act."""

@@ -1,14 +1,16 @@
 """One hand as an OpenSpiel game. A chance node deals each card, seat by seat, and the actions are the raw ones."""
 
+import json
 from collections import Counter
 from collections.abc import Callable
 from typing import Any
+from urllib.parse import quote, unquote
 
 import numpy as np
 import pyspiel
 
 from spades_env.core.episode import pack_episode, settle
-from spades_env.core.rules import MAX_PASS, MAX_PLAYERS, Rules
+from spades_env.core.rules import MAX_PASS, MAX_PLAYERS, Rules, RulesLike
 from spades_env.core.scoring import BIG_CONTRACT_BONUS, TRICK_POINTS
 from spades_env.errors import IllegalActionError, SpadesError, instance, one_of
 from spades_env.game import Game
@@ -42,10 +44,24 @@ def _largest_reward(rules: Rules) -> float:
     return max(2 * (bids + bags + rules.blind_bonus + rules.boston_bonus + BIG_CONTRACT_BONUS) / 100, 2.0)
 
 
+def _as_parameter(rules: Rules) -> str:
+    """House rules are written out, so that a game's name is all that is needed to make it again."""
+    changes = {name: rules.to_dict()[name] for name in rules.differences(Rules())}
+    return quote(json.dumps(changes, separators=(",", ":"))) if rules.name == "house" else rules.name
+
+
+def load_game(rules: RulesLike = "standard", reward: str = "margin") -> "SpadesGame":
+    return SpadesGame({"rules": _as_parameter(Rules.load(rules)), "reward": reward})
+
+
 class SpadesGame(pyspiel.Game):
     def __init__(self, params: dict[str, Any] | None = None) -> None:
         given = GAME_TYPE.parameter_specification | (params or {})
-        self.rules = rules = Rules.load(given["rules"])
+        written = instance("rules", given["rules"], str).startswith("%7B")
+        self.rules = rules = (
+            Rules.from_dict(json.loads(unquote(given["rules"]))) if written else Rules.load(given["rules"])
+        )
+        self._parameters = given | {"rules": _as_parameter(rules)}
         self.episode = pack_episode("hand", one_of("reward", given["reward"], ("margin", "win", "win-chance")), 1)
         info = pyspiel.GameInfo(
             num_distinct_actions=len(rules.action_names),
@@ -56,7 +72,10 @@ class SpadesGame(pyspiel.Game):
             utility_sum=0.0,
             max_game_length=rules.players * (rules.tricks + 2 + MAX_PASS),
         )
-        super().__init__(GAME_TYPE, info, params or {})
+        super().__init__(GAME_TYPE, info, {name: self._parameters[name] for name in params or {}})
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return SpadesGame, (self._parameters,)
 
     def max_chance_nodes_in_history(self) -> int:
         return self.rules.players * self.rules.tricks
@@ -66,15 +85,17 @@ class SpadesGame(pyspiel.Game):
         return SpadesState(self, {"dealer": self.rules.players - 1 if self.rules.opener == "left" else 1})
 
     def state_of(self, game: Game) -> "SpadesState":
-        """The hand that one of our games has in play, with its dealer, scores and bags."""
+        """The hand that one of our games has in play, with its dealer, scores, bags and hands left."""
         if instance("game", game, Game).turn is None or game.rules != self.rules:
             raise SpadesError("state_of takes a game that has a hand in play, under the same rules")
-        return SpadesState(self, {"dealer": game.dealer, "scores": game.scores, "bags": game.bags}).follow(game)
+        start = {name: getattr(game, name) for name in ("dealer", "scores", "bags", "hands_left")}
+        return SpadesState(self, start).follow(game)
 
-    def make_py_observer(self, iig_obs_type: Any = None, params: Any = None) -> "Observer":
+    def make_py_observer(self, iig_obs_type: Any = None, params: Any = None) -> "Observer | None":
+        """The only observation is all that one seat knows. For any other, OpenSpiel expects None."""
         single = pyspiel.PrivateInfoType.SINGLE_PLAYER
         if params or (iig_obs_type and not (iig_obs_type.public_info and iig_obs_type.private_info == single)):
-            raise SpadesError("the only observation is all that one seat knows")
+            return None
         return Observer(self.rules)
 
 

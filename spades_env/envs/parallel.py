@@ -21,6 +21,7 @@ class SpadesParallelEnv(ParallelEnv):
 
     def __init__(self, *arguments: Any, **options: Any) -> None:
         self.aec = SpadesEnv(*arguments, **options)
+        self.observation_spaces, self.action_spaces = self.aec.observation_spaces, self.aec.action_spaces
         self.possible_agents = self.aec.possible_agents
         self.state_space = self.aec.state_space
         self.render_mode = self.aec.render_mode
@@ -40,13 +41,12 @@ class SpadesParallelEnv(ParallelEnv):
 
     def _observe(self) -> tuple[dict[str, Observation], Infos]:
         seen = {agent: self.aec.observe(agent) for agent in self.possible_agents}
-        return seen, {
-            agent: {
-                **self.aec.infos[agent],
-                "active_agent": self.active_agent,
-                "action_mask": own["action_mask"].copy(),
-            }
+        masks = {
+            agent: {"action_mask": own["action_mask"].copy()} if isinstance(own, dict) else {}
             for agent, own in seen.items()
+        }
+        return seen, {
+            agent: self.aec.infos[agent] | masks[agent] | {"active_agent": self.active_agent} for agent in seen
         }
 
     def reset(

@@ -1,5 +1,7 @@
 """Gymnasium spaces for a view."""
 
+from typing import Any
+
 import numpy as np
 from gymnasium import spaces
 
@@ -8,10 +10,9 @@ from spades_env.views.raw import bounds, state_size
 from spades_env.views.view import View
 
 
-def observation_space(view: View) -> spaces.Dict:
-    return spaces.Dict(
-        action_mask=spaces.Box(0, 1, (view.actions,), np.int8), observation=spaces.Box(*view.bounds(), dtype=np.float32)
-    )
+def observation_space(view: View, flat: bool = False) -> spaces.Space[Any]:
+    floats = spaces.Box(*view.bounds(), dtype=np.float32)
+    return floats if flat else spaces.Dict(action_mask=spaces.Box(0, 1, (view.actions,), np.int8), observation=floats)
 
 
 def action_space(view: View) -> spaces.Discrete:

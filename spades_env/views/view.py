@@ -26,6 +26,7 @@ from spades_env.views.canonical.features import (
     rule_features,
     workspace,
 )
+from spades_env.views.canonical.history import MOVE_FIELDS, move_rows, write_moves
 from spades_env.views.reading import read_infostates
 
 SPADE_ROOM = 16
@@ -57,6 +58,11 @@ def _look_up(masks: np.ndarray, raw_actions: np.ndarray, actions: np.ndarray, fo
         found[row] = raw_actions[row, actions[row]] if offered else NOT_OFFERED
 
 
+class Part(NamedTuple):
+    slice: slice
+    shape: tuple[int, ...]
+
+
 class View:
     """The raw view, on which the others build. The methods that take `games` work on packed games."""
 
@@ -82,6 +88,16 @@ class View:
     @property
     def actions(self) -> int:
         return len(self.action_names)
+
+    @property
+    def parts(self) -> dict[str, Part]:
+        """Where each part lies in an observation, and its shape."""
+        rows = {"played_by": self.rules.decks * self.rules.players, "seats": self.rules.players}
+        sizes = {name: (where, where.stop - where.start) for name, where in raw.layout(self.rules).items()}
+        return {
+            name: Part(where, (rows[name], size // rows[name]) if name in rows else (size,))
+            for name, (where, size) in sizes.items()
+        }
 
     def bounds(self) -> tuple[np.ndarray, np.ndarray]:
         return raw.bounds(self.rules)
@@ -165,6 +181,10 @@ class CanonicalView(View):
             self.cards, self.actions
         )
 
+    @property
+    def parts(self) -> dict[str, Part]:
+        return {"features": Part(slice(0, len(self.features)), (len(self.features),))}
+
     def bounds(self) -> tuple[np.ndarray, np.ndarray]:
         return np.zeros(self.size, np.float32), np.ones(self.size, np.float32)
 
@@ -184,6 +204,28 @@ class CanonicalView(View):
         return out.reshape(len(games), -1)
 
 
+class HistoryView(CanonicalView):
+    """The canonical features, and then the hand so far."""
+
+    def __init__(self, name: str, rules: Rules) -> None:
+        super().__init__(name, rules)
+        fields = (*(f"seat{seat}" for seat in range(rules.players)), *MOVE_FIELDS)
+        self._shape = move_rows(rules), len(fields)
+        self.feature_names += tuple(f"moves[{row},{field}]" for row in range(self._shape[0]) for field in fields)
+
+    @property
+    def parts(self) -> dict[str, Part]:
+        return super().parts | {"moves": Part(slice(len(self.features), self.size), self._shape)}
+
+    @property
+    def slotted(self) -> CanonicalView:
+        return get_view("canonical", self.rules).slotted
+
+    def _write(self, games: np.ndarray, rows: np.ndarray, seat: int, out: Encoded) -> None:
+        super()._write(games, rows, seat, out)
+        write_moves(games, rows, seat, out.slots, len(self.features), out.observation)
+
+
 class Ladder1View(CanonicalView):
     """`ladder-1` has 13 spades, offers the lowest card of a run, and reads no rules."""
 
@@ -196,7 +238,7 @@ class Ladder1View(CanonicalView):
         return SUIT_SIZE, list_features(ramp_table(rules, SUIT_SIZE), multiple=16)
 
 
-VIEWS = {"raw": View, "canonical": CanonicalView, "ladder-1": Ladder1View}
+VIEWS = {"raw": View, "canonical": CanonicalView, "history": HistoryView, "ladder-1": Ladder1View}
 
 
 def _bid_move(name: str) -> int:

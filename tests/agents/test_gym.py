@@ -181,3 +181,56 @@ def test_the_sb3_face_has_masks_terminal_observations_and_statistics():
     )
     model = type("First", (), {"predict": lambda *_, **__: (get_action_masks(envs).argmax(axis=1), None)})()
     assert evaluate_policy(model, envs, 10, return_episode_rewards=True)[1] == [14] * 10
+
+
+def test_the_sb3_face_treats_each_game_as_its_own_environment():
+    envs = sb3_vec_env(3, episode="hand", opponents=Bidder(2), render_mode="rgb_array", seed=0)
+    assert envs.get_attr("action_space") == [gymnasium.spaces.Discrete(68)] * 3
+    envs.set_attr("note", "mine", indices=1)
+    assert envs.get_attr("note", 1) == ["mine"] and not envs.has_attr("note")
+    envs.env_method("set_bots", opponents=Bidder(4), indices=[0])
+    envs.set_options([{"scores": [10, 20]}, {}, {"scores": [30, 40], "bags": [1, 2]}])
+    envs.reset()
+    assert envs.get_attr("scores") == [[10, 20], [0, 0], [30, 40]]
+    assert np.array_equal([info["action_mask"] for info in envs.reset_infos], get_action_masks(envs))
+    envs.step(first_legal(envs))
+    assert [game.bids[1] for game in envs.get_attr("game")] == ["bid-4", "bid-2", "bid-2"]
+    envs.env_method("reset", indices=[2])
+    assert [game.bids[0] for game in envs.get_attr("game")] == ["nil", "nil", None]
+    assert (envs.render().shape, envs.metadata["render_fps"]) == ((2 * 640, 2 * 960, 3), 2)
+
+
+@pytest.mark.parametrize("face", ["single", "SameStep", "NextStep", "sb3"])
+def test_an_episodes_last_info_says_who_won_and_counts_the_illegal_moves(face):
+    """Every move is illegal, and the opponents bid far too many."""
+    settings, over = {"opponents": Bidder(13), "partner": "normal", "episode": "hand"}, False
+    env = (
+        make(**settings)
+        if face == "single"
+        else sb3_vec_env(1, **settings)
+        if face == "sb3"
+        else SpadesVectorEnv(1, autoreset_mode=face, **settings)
+    )
+    env.reset()
+    while not over:
+        _, _, over, *_, info = env.step(67 if face == "single" else np.array([67]))
+    info = (
+        info
+        if face == "single"
+        else info[0]
+        if face == "sb3"
+        else {key: rows[0] for key, rows in info.get("final_info", info).items()}
+    )
+    assert (info["is_success"], info["scores"][1], info["illegal_moves"]) == (True, -260, 14)
+
+
+def test_gymnasiums_episode_returns_are_right_in_the_default_mode():
+    native = SpadesVectorEnv(4, reward="points", max_hands=2)
+    env, ends = gymnasium.wrappers.vector.RecordEpisodeStatistics(native), 0
+    env.reset(seed=0)
+    for _ in range(100):
+        info = env.step(first_legal(native))[4]
+        for row in np.flatnonzero(info.get("_episode", [])):
+            assert 100 * info["episode"]["r"][row] == pytest.approx(info["final_info"]["scores"][row, 0])
+            ends += 1
+    assert ends >= 12

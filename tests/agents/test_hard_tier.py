@@ -1,6 +1,5 @@
 """Which policy `hard` is under which rules, and that its bids are sound."""
 
-import importlib.util
 import json
 
 import numpy as np
@@ -8,6 +7,7 @@ import pytest
 
 from helpers import DATA, ROOT, every_kind, positions, stacked
 from spades_agents import load, play_match, policy_bot, typed_position
+from spades_agents.evaluation import mistakes
 from spades_agents.formats.hard_tier import SHIPPED
 from spades_agents.formats.policy_file import as_stored, open_policy
 from spades_agents.formats.tensor_file import write_tensors
@@ -18,9 +18,6 @@ from spades_env.core.rules import PRESETS
 STORED = DATA / "policy-v1.safetensors"
 UNCOVERED = Rules(players=3, teams=3, decks=2, removed=["2C"])
 WEAK = "2c 3c 4c 5c 2d 3d 4d 5d 2h 3h 4h"
-
-spec = importlib.util.spec_from_file_location("mistakes", ROOT / "benchmarks" / "mistakes.py")
-spec.loader.exec_module(mistakes := importlib.util.module_from_spec(spec))
 
 
 @pytest.mark.parametrize("preset", PRESETS)

@@ -59,6 +59,12 @@ def test_runs_are_grouped_by_all_but_their_seed(tmp_path, spades):
     result = json.loads(spades("compare", tmp_path / "[a-d]", "--games", 4, "--json"))
     assert [len(runs) for runs in result["groups"].values()] == [2, 1, 1]
     assert (result["groups"][f"{tmp_path / 'd'}, stopped early"][0]["stopped"], result["seed"]) == (True, 1000)
+    assert (
+        "hard-scripted"
+        in json.loads(
+            spades(*arguments, "hard-scripted", DATA / "policy-v1.onnx", "--json", "--plot", tmp_path / "more.png")
+        )["groups"]
+    )
     assert "twice" in spades("compare", tmp_path / "a", tmp_path / "a", refused=True)
 
 

@@ -2,10 +2,12 @@
 
 import importlib
 import re
+import runpy
+import sys
 
 import pytest
 
-from helpers import ROOT, python
+from helpers import ROOT, VARIANTS, python
 from spades_agents import load, play_match
 
 pytestmark = pytest.mark.slow
@@ -13,6 +15,20 @@ pytestmark = pytest.mark.slow
 EXAMPLES = ROOT / "examples"
 PINNED = ROOT / ".venv-pinned" / "bin" / "python"
 needs_pinned = pytest.mark.skipif(not PINNED.exists(), reason="make test builds the second environment")
+
+
+@pytest.fixture
+def run_here(tmp_path, monkeypatch):
+    """Runs an example in this process, which spares importing torch again."""
+
+    def run(example, *arguments):
+        monkeypatch.chdir(tmp_path)
+        monkeypatch.syspath_prepend(EXAMPLES)
+        monkeypatch.delitem(sys.modules, "report", raising=False)
+        monkeypatch.setattr(sys, "argv", [example, *map(str, arguments)])
+        runpy.run_path(EXAMPLES / f"{example}.py", run_name="__main__")
+
+    return run
 
 
 def assert_learns(example, folder, **options):
@@ -29,9 +45,17 @@ def test_the_agent_learns(tmp_path, example):
     assert example != "maskable_ppo" or load(tmp_path / "maskable-ppo.onnx").rules.name == "standard"
 
 
-def test_the_own_network_example(tmp_path):
-    assert "after self-play" in python(EXAMPLES / "own_network.py", "--minutes", 0.01, "--games", 2, cwd=tmp_path)
-    assert load(tmp_path / "runs" / "own-network").source.endswith(".onnx")
+@pytest.mark.parametrize(("example", "run"), [("own_network", "own-network"), ("history_attention", "history")])
+def test_a_network_of_your_own_trains_and_is_exported(tmp_path, run_here, capsys, example, run):
+    run_here(example, "--minutes", 0.001, "--games", 2)
+    assert "after self-play" in capsys.readouterr().out
+    assert load(tmp_path / "runs" / run).source.endswith(".onnx")
+
+
+def test_the_population_example(run_here, monkeypatch, capsys):
+    monkeypatch.setattr("spades_agents.evaluation.suite.QUICK_SHARE", 250)
+    run_here("population", "--minutes", 0.001, "--quick")
+    assert re.findall(r"(\S+): partners", capsys.readouterr().out) == ["self-play", "population"]
 
 
 def test_the_search_bot_beats_hard_scripted(monkeypatch):
@@ -39,15 +63,16 @@ def test_the_search_bot_beats_hard_scripted(monkeypatch):
     assert play_match("search_bot:SearchBot", "hard-scripted", hands=200).margin_ci95[0] > 0
 
 
-def test_ismcts_enters_the_arena(monkeypatch):
+@pytest.mark.parametrize("rules", ["standard", VARIANTS["zero-limit"]])
+def test_ismcts_enters_the_arena(monkeypatch, rules):
     monkeypatch.syspath_prepend(EXAMPLES)
-    assert (
-        play_match(importlib.import_module("open_spiel_ismcts").IsmctsBot(simulations=3), "random", hands=2).hands == 2
-    )
+    bot = importlib.import_module("open_spiel_ismcts").IsmctsBot(rules, simulations=3)
+    assert play_match(bot, "random", hands=2, rules=rules).hands == 2
 
 
-def test_optuna_prunes(tmp_path):
-    output = python(EXAMPLES / "optuna_tuning.py", "--trials", 6, "--updates", 5, "--hands", 32, cwd=tmp_path)
+def test_optuna_prunes(run_here, capsys):
+    run_here("optuna_tuning", "--trials", 6, "--updates", 5, "--hands", 32)
+    output = capsys.readouterr().out
     assert int(output.split()[0]) > 0 and "--set ppo.entropy=" in output
 
 

@@ -1,11 +1,14 @@
+import copy
+import pickle
+
 import numpy as np
 import pyspiel
 import pytest
-from open_spiel.python.algorithms import ismcts, mcts
+from open_spiel.python.algorithms import generate_playthrough, ismcts, mcts
 
 import spades_env.open_spiel
 from helpers import every_kind, positions
-from spades_env import Game
+from spades_env import Game, Rules
 
 
 @pytest.fixture
@@ -20,7 +23,7 @@ def test_its_own_conformance_test_passes(rules):
 
 
 def test_house_rules_conform(passing):
-    pyspiel.random_sim_test(passing, 2, serialize=False, verbose=False)
+    pyspiel.random_sim_test(passing, 2, serialize=True, verbose=False)
 
 
 def test_a_state_follows_our_game_and_resamples_within_its_information(passing):
@@ -52,3 +55,23 @@ def test_a_game_is_made_again_from_an_observation(rules):
         again = spades_env.Game.from_observation(seen, rules, seed=0)
         assert np.array_equal(again.observe(0)["observation"], seen["observation"])
         assert [(seat + game.turn) % rules.players for seat, _ in again.moves] == [seat for seat, _ in game.moves]
+
+
+@pytest.mark.parametrize("again", [copy.deepcopy, lambda thing: pickle.loads(pickle.dumps(thing))])
+def test_a_copy_keeps_its_rules_without_their_file(tmp_path, passing, again):
+    state = passing.state_of(list(positions(passing.rules, 20))[-1])
+    (tmp_path / "house.toml").unlink()
+    assert again(passing).rules == passing.rules == again(state).get_game().rules
+    assert again(state).information_state_string(0) == state.information_state_string(0)
+    assert again(passing).new_initial_state().chance_outcomes() == passing.new_initial_state().chance_outcomes()
+
+
+def test_a_playthrough_can_be_generated():
+    assert "IsTerminal() = True" in generate_playthrough.playthrough("python_spades_env(rules=three)", None, seed=0)
+
+
+def test_a_state_keeps_the_hands_left():
+    game = Game(rules := Rules(hand_limit=4), seed=0, hands_left=1)
+    state = spades_env.open_spiel.load_game(rules).state_of(game)
+    assert np.array_equal(state.observation_tensor(0), game.observe(0)["observation"])
+    assert state.hand.hands_left == 1

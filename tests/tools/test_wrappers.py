@@ -4,6 +4,7 @@ import random
 
 import numpy as np
 import pytest
+import supersuit
 import torch
 from tianshou.env import PettingZooEnv
 from torchrl.envs import PettingZooWrapper
@@ -39,3 +40,30 @@ def test_torchrl():
     seats = torch.cat([data[agent, "mask"] for agent in env.possible_agents], 1).int().argmax(1)
     rewards = torch.cat([data["next", agent, "reward"][..., 0] for agent in env.possible_agents], 1)
     assert_whole_returns(env, seats.numpy(), rewards.numpy(), data["next", "done"][:, 0].numpy())
+
+
+@pytest.mark.parametrize(
+    "wrap",
+    [
+        lambda env: supersuit.dtype_v0(env, np.float64),
+        supersuit.agent_indicator_v0,
+        supersuit.normalize_obs_v0,
+        lambda env: supersuit.frame_stack_v1(env, 2),
+    ],
+)
+def test_supersuits_observation_wrappers_take_the_flat_faces(wrap):
+    env, draw = wrap(spades_env.env(flat=True, view="canonical", episode="hand")), random.Random(0)
+    env.reset(seed=0)
+    for agent in env.agent_iter():
+        seen, _, over, _, info = env.last()
+        assert env.observation_space(agent).contains(seen)
+        env.step(None if over else draw.choice(np.flatnonzero(info["action_mask"])))
+    assert env.unwrapped.game.turn is None
+
+    parallel = wrap(spades_env.parallel_env(flat=True, view="canonical", episode="hand"))
+    (seen, infos), steps = parallel.reset(seed=0), 0
+    while parallel.agents:
+        assert sum(info["action_mask"].any() for info in infos.values()) == 1
+        seen, *_, infos = parallel.step({agent: info["action_mask"].argmax() for agent, info in infos.items()})
+        steps += 1
+    assert steps == 56

@@ -70,6 +70,7 @@ FUNCTIONS = {
     spades_agents.load: {"name": "expert"},
     spades_agents.play_match: {"first": "easy", "second": "easy", "games": 2},
     spades_agents.play_tournament: {"entrants": ["easy", "easy"], "games": 2, "seed": 0, "rules": "standard"},
+    spades_agents.evaluate: {"bot": DATA / "policy-v2.safetensors"},  # It can play no track.
     spades_agents.advise: {"game": opening(), "deals": 1},
     spades_agents.playouts: {"game": opening(), "deals": 1},
     spades_agents.review: {"record": record(), "deals": 1},
@@ -109,7 +110,19 @@ OBJECTS = {
     "scripted": lambda: spades_agents.load("easy"),
     "view": spades_env.get_view,
 }
-PACKED = {"choose", "scores", "unpack", "set_hands", "open", "empty", "forced", "from_raw", "other_hands", "shows"}
+PACKED = {
+    "choose",
+    "scores",
+    "unpack",
+    "set_hands",
+    "open",
+    "empty",
+    "forced",
+    "from_raw",
+    "other_hands",
+    "shows",
+    "under",
+}
 """These work on packed games, for the other packages, and the manual does not offer them."""
 
 
@@ -191,6 +204,7 @@ def test_every_public_name_is_tried():
         "Spec",
         "Batch",
         "Hands",
+        "Evaluation",
     }
     results |= {"Method", "PPO", "PlayoutMethod"}  # The trainer makes these.
     for package in (spades_env, spades_agents, spades_train):

@@ -14,7 +14,7 @@ from helpers import DATA, ROOT, TINY, VARIANTS, tiny, weights
 from spades_agents import load, play_match
 from spades_agents.search.values import margins
 from spades_env import Game, Rules, SpadesError, get_view
-from spades_train import PPO, Config, Method, PlayoutMethod, resume, train
+from spades_train import PPO, Config, Method, PlayoutMethod, load_config, resume, train
 from spades_train.methods.playouts import comparison_losses
 
 WEAK = DATA / "policy-v1.safetensors"
@@ -195,3 +195,27 @@ def test_play_outs_improve_a_weak_policy(tmp_path):
     settings = {"hands": 128, "minibatches": 2, "imitation_updates": 1, "learning_rate": 0.003}
     config = Config(**TINY | {"init": WEAK, "method": "playouts", "updates": 20, "ppo": settings, "league": {}})
     assert play_match(train(config, tmp_path, progress=False).bot(), WEAK, hands=1000).margin_ci95[0] > 20
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("recipe", ["dmc", "textbook"])
+def test_a_baseline_learns_from_nothing(tmp_path, recipe):
+    small = ["ppo.hands=128", "ppo.minibatches=4", "ppo.imitation_updates=0", "network.width=64", "evaluation_games=0"]
+    config = (
+        load_config(ROOT / "configs" / "baselines" / f"{recipe}.toml")
+        .changed(updates=30, threads=1)
+        .with_settings(small)
+    )
+    assert play_match(train(config, tmp_path, progress=False).bot(), "random", hands=400).margin_ci95[0] > 100
+
+
+def test_a_critic_that_is_not_all_seeing_is_shown_no_other_hand(tmp_path):
+    class Watching(PPO):
+        def loss(self, batch):
+            assert batch.hidden.any() and not batch.critic_input[:, get_view().size :].any()
+            return super().loss(batch)
+
+    assert (
+        train(tiny(updates=3, network={"critic_sees_all": False}), tmp_path, method=Watching, progress=False).updates
+        == 3
+    )

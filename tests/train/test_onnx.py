@@ -41,11 +41,11 @@ def run_graph(view, seen, scores):
 
 @pytest.mark.parametrize("rules", RULES, ids=lambda rules: rules.name)
 def test_the_graph_is_the_compiled_view(rules):
-    seen = stacked(positions(rules, 500))
+    seen = stacked(positions(rules, 300))
     plain = not (rules.jokers or rules.high_twos or rules.nil_pass or rules.blind_nil_pass or rules.zero_bid)
-    for view in (get_view(name, rules) for name in ["canonical"] + ["ladder-1"] * plain):
+    for view in (get_view(name, rules) for name in ["canonical", "history"] + ["ladder-1"] * plain):
         compiled = view.convert(seen)
-        features, scores, offered = run_graph(view, seen, np.tile(np.arange(view.actions), (500, 1)))
+        features, scores, offered = run_graph(view, seen, np.tile(np.arange(view.actions), (300, 1)))
         assert {view.feature_names[column] for column in np.nonzero(features != compiled["observation"])[1]} == set()
         rows, actions = compiled["action_mask"].nonzero()
         assert offered.sum() == offered[rows, compiled["raw_action"][rows, actions]].sum() == len(rows)

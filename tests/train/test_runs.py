@@ -304,6 +304,16 @@ def test_a_bad_config_changes_nothing(tmp_path, spades, text, named):
 
 
 def test_the_recipes_load():
-    recipes = {path.stem: load_config(path) for path in (ROOT / "configs").glob("*.toml") if path.stem != "house-rules"}
+    recipes = {
+        path.stem: load_config(path) for path in (ROOT / "configs").rglob("*.toml") if path.stem != "house-rules"
+    }
     assert recipes["default"] == Config(minutes=5)
     assert load_config(DATA / "config-v1.toml").ppo.hands == 32
+
+
+def test_a_run_or_a_file_can_be_a_partner_and_the_config_keeps_its_name(tmp_path, spades, recipe):
+    partner = shutil.copy(DATA / "policy-v1.safetensors", tmp_path / "Partner.v1.safetensors")
+    spades("train", recipe, "--updates", 3, "--out", tmp_path / "run", f"--set=league.partners.{partner}=0.6")
+    league = load_config(tmp_path / "run" / "config.json").league
+    assert league.partners == {str(partner): 0.6} and league.past_opponents == 0.3 > 3 * league.scripted_opponents
+    assert resume(tmp_path / "run", updates=4, progress=False).updates == 4

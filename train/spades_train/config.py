@@ -21,7 +21,7 @@ from spades_env.packed import PRESETS, VIEWS
 DEFAULT_MINUTES = 5.0
 FORMAT_VERSION = 1
 NAMED_BOTS = ("partners", "opponents")
-METHODS = ("ppo", "playouts")
+METHODS = ("ppo", "playouts", "dmc")
 
 Share = Annotated[float, Field(ge=0, le=1)]
 
@@ -106,6 +106,14 @@ class PlayoutSettings(Checked):
     """The log-odds that are learned for a move whose gains are e times its losses."""
 
 
+class Dmc(Checked):
+    epsilon: Share = 0.05
+    """The share of moves that are made at random."""
+    scale: float = Field(default=10.0, gt=0, le=1000)
+    """The score for a reward of 1."""
+    keep_share: float = Field(default=0.5, ge=0.01, le=1)
+
+
 class Variety(Checked):
     house_rules: Share = 0.0
     """The share of games under random rules for the same table. The policy covers the values that it meets."""
@@ -181,6 +189,7 @@ class Config(Checked):
     network: Networks = Networks()
     ppo: Ppo = Ppo()
     playouts: PlayoutSettings = PlayoutSettings()
+    dmc: Dmc = Dmc()
     variety: Variety = Variety()
     reward: Reward = Reward()
     league: League = League()

@@ -7,7 +7,8 @@ from typing import Any, NamedTuple, cast
 
 import torch
 
-from spades_agents.formats.hard_tier import NoPolicyError, named_policy, shipped_for_table
+from spades_agents.base import OtherRulesError
+from spades_agents.formats.hard_tier import named_policy, shipped_for_table
 from spades_agents.formats.tensor_file import as_layers, as_tensors, section
 from spades_agents.policy.layouts import Layers, Names, belief_names, moved, policy_names
 from spades_agents.policy.networks import ARCHITECTURES, Network
@@ -40,7 +41,7 @@ def open_start(config: Config) -> Start:
     rules, name, own = config.resolved_rules(), str(config.init), None
     try:
         policy = named_policy(name, rules)
-    except NoPolicyError:
+    except OtherRulesError:
         if (nearest := shipped_for_table(rules)) is None:
             raise
         policy = nearest
@@ -83,7 +84,7 @@ def fine_tuning(config: Config, start: Start) -> Config:
         kept["policy"] = policy.scores.architecture
         sizes |= {"width": policy.scores.width, "layers": policy.scores.depth}
     floors = config.network.model_dump() if kept["policy"] == "residual" else asked
-    network = kept | asked | {name: max(size, floors.get(name, 0)) for name, size in sizes.items()}
+    network: dict[str, Any] = kept | asked | {name: max(size, floors.get(name, 0)) for name, size in sizes.items()}
     same_kind = ":" in network["policy"] if start.own else network["policy"] == kept["policy"]
     if not same_kind or (network["view"] == "raw") != (policy.view.name == "raw"):
         raise SpadesError(

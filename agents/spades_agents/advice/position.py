@@ -137,14 +137,6 @@ def _bags_in(rules: Rules, scores: list[int] | None) -> list[int] | None:
     return [score % 10 for score in scores]
 
 
-def _hands_played(rules: Rules, hands_left: int | None, scores: list[int] | None) -> int:
-    if hands_left is not None and not rules.hand_limit:
-        raise SpadesError("the hands left count only under a hand_limit, and these rules have none")
-    if hands_left is None and rules.hand_limit > 1 and any(scores or ()):
-        raise SpadesError("say how many hands are left, this one included, as with --hands-left")
-    return 0 if hands_left is None else rules.hand_limit - whole_number("hands_left", hands_left, 1, rules.hand_limit)
-
-
 def typed_position(
     hand: Words,
     bids: Words = "",
@@ -177,12 +169,19 @@ def typed_position(
         raise SpadesError(f"the hand has {len(held)} cards, and after {len(played)} plays it should have {expected}")
     points = _numbers("scores", scores)
     carried = _bags_in(rules, points) if bags is None else _numbers("bags", bags)
-    hands_played = _hands_played(rules, hands_left, points)
+    if hands_left is None and rules.hand_limit > 1 and any(points or ()):
+        raise SpadesError("say how many hands are left, this one included, as with --hands-left")
     places = range(1, rules.players + 1) if seat is None else [whole_number("seat", seat, 1, rules.players)]
     fitting, refusals = {}, []
     for place in places:
-        game = Game(rules, 0, dealer=(1 - place - _opener_step(rules)) % rules.players, scores=points, bags=carried)
-        game.packed["table"]["hands_played"] = hands_played
+        game = Game(
+            rules,
+            0,
+            dealer=(1 - place - _opener_step(rules)) % rules.players,
+            scores=points,
+            bags=carried,
+            hands_left=hands_left,
+        )
         try:
             _make_bids(game, made, unseen=not held)
             _pass_cards(game, given, taken)

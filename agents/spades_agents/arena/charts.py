@@ -52,3 +52,21 @@ def draw_tournament(tournament: Any, path: FilePath) -> None:
         ratings.set(title="rating" + ", with its 95% interval" * bounded, yticks=range(len(order)), yticklabels=names)
         for axes, (title, rates) in zip(others, grids.items(), strict=True):
             _draw_grid(axes, title, rates, order)
+
+
+def draw_evaluation(evaluation: Any, path: FilePath) -> None:
+    tracks = {name: track for name, track in evaluation.tracks.items() if track}
+    if not tracks:
+        raise SpadesError("the bot can play no track, so there is nothing to draw")
+    sizes = [len(track.rows) for track in tracks.values()]
+    with drawing(path, 7.5, 0.8 + 0.3 * sum(sizes) + 0.4 * len(sizes)) as figure:
+        figure.suptitle(
+            f"{short(evaluation.bot)} on {evaluation.suite}{', quick' * evaluation.quick}, with 95% intervals"
+        )
+        grid = figure.subplots(len(sizes), sharex=True, squeeze=False, height_ratios=sizes)[:, 0]
+        for axes, (name, track) in zip(grid, tracks.items(), strict=True):
+            names = [row.name for row in track.rows]
+            axes.barh(names, [row.score for row in track.rows], color="#9cc7b2")
+            axes.hlines(names, *np.array([row.ci95 for row in track.rows]).T, color="#0b2c20")
+            axes.set(title=f"{name}: {track.score:.1%}", xlim=(0, 1))
+            axes.invert_yaxis()

@@ -20,7 +20,7 @@ from spades_env.errors import SpadesError, flag, function, log, whole_number
 from spades_env.packed import MAX_HANDS, HandRecord, RulesLike
 
 DEFAULT_GAMES = 1000
-MAX_GAMES = 2_000_000
+MAX_MATCH_GAMES = 2_000_000
 
 
 def usable_cores() -> int:
@@ -96,7 +96,7 @@ def play_match(
     if games is not None and hands is not None:
         raise SpadesError("give games or hands, not both")
     unit, wanted = ("games", DEFAULT_GAMES if games is None else games) if hands is None else ("hands", hands)
-    deals = -(-whole_number(unit, wanted, 1, MAX_GAMES) // rules.teams)
+    deals = -(-whole_number(unit, wanted, 1, MAX_MATCH_GAMES) // rules.teams)
     seed = whole_number("seed", seed, 0, 2**63 - 1)
     if hands is not None and max_hands is not None:
         raise SpadesError("max_hands is for whole games, and does not go with hands")

@@ -26,7 +26,10 @@ DEAL_BLOCK = 500
 """Deals are seeded in blocks, so that they are the same however the work is cut up. No piece spans two."""
 TALLY = np.dtype(
     [
-        *((name, "i8") for name in ("hands", "points", "bags", "bid_total", "number_bids", "contracts", "sets")),
+        *(
+            (name, "i8")
+            for name in ("hands", "points", "bags", "bid_total", "number_bids", "contracts", "sets", "tricks")
+        ),
         *((name, "i8") for name in ("nils", "nils_made", "blind_nils", "blind_nils_made")),
         ("charged_points", "f8"),
     ]
@@ -35,10 +38,11 @@ TALLY = np.dtype(
 
 @dataclass
 class Outcomes:
-    """What happened, with shape (deals, games of a deal, teams) throughout."""
+    """What happened, with shape (deals, games of a deal, teams), or seats in place of teams."""
 
     side: np.ndarray  # 0 or 1: which entrant the team was
-    tally: np.ndarray
+    member: np.ndarray  # by seat: the bot's place in its entrant
+    tally: np.ndarray  # by seat
     points: np.ndarray  # in single hands, each bag is charged its share of the penalty
     credit: np.ndarray  # 1 for a win; a truncated game goes to the team ahead, and a tie is shared
     truncated: np.ndarray
@@ -50,39 +54,42 @@ class Outcomes:
 
 @kernel
 def tally_hands(games: np.ndarray, rows: np.ndarray, tallies: np.ndarray) -> None:
-    """Adds each game's scored hand to its row of the (games, teams) tallies."""
+    """Adds each game's scored hand to its row of the (games, seats) tallies. Points, bags and sets are the team's."""
     for index in range(len(games)):
         table = games[index].table
-        for team in range(table.rules.teams):
-            tally = tallies[rows[index], team]
+        for seat in range(table.rules.players):
+            tally, team = tallies[rows[index], seat], seat % table.rules.teams
             tally.hands += 1
             tally.points += table.points[team]
             tally.charged_points += charged_points(table, team)
             tally.bags += table.new_bags[team]
-            tally.bid_total += contract(table, team)
             tally.contracts += contract(table, team) > 0
             tally.sets += counted_tricks(table, team) < contract(table, team)
-            for seat in range(team, table.rules.players, table.rules.teams):
-                if not bid_nil(table, seat):
-                    tally.number_bids += 1
-                elif table.blind[seat]:
-                    tally.blind_nils += 1
-                    tally.blind_nils_made += table.tricks[seat] == 0
-                else:
-                    tally.nils += 1
-                    tally.nils_made += table.tricks[seat] == 0
+            tally.tricks += table.tricks[seat]
+            if not bid_nil(table, seat):
+                tally.number_bids += 1
+                tally.bid_total += table.bid[seat]
+            elif table.blind[seat]:
+                tally.blind_nils += 1
+                tally.blind_nils_made += table.tricks[seat] == 0
+            else:
+                tally.nils += 1
+                tally.nils_made += table.tricks[seat] == 0
 
 
 def _seat_bots(
     rules: Rules, sides: Sequence[Sequence[Bot]], first_deal: int, deals: int
-) -> tuple[list[Bot], np.ndarray]:
-    """The first side takes each team in turn, and the second all the others. Members swap seats each deal."""
+) -> tuple[list[Bot], np.ndarray, np.ndarray]:
+    """The bots, and for each game's seats the index among them and the place in its side.
+
+    The first side takes each team in turn, and the second all the others. Members swap seats each deal.
+    """
     bots = list({id(bot): bot for side in sides for bot in side}.values())
     deal, rotation, seat = np.ogrid[first_deal : first_deal + deals, : rules.teams, : rules.players]
-    first, second = (
-        np.array([bots.index(bot) for bot in side])[(seat // rules.teams + deal) % len(side)] for side in sides
-    )
-    return bots, np.where(seat % rules.teams == rotation, first, second).reshape(-1, rules.players)
+    is_first = seat % rules.teams == rotation
+    members = (seat // rules.teams + deal) % np.where(is_first, *map(len, sides))
+    indices = np.array([bots.index(bot) for side in sides for bot in side])[members + ~is_first * len(sides[0])]
+    return bots, indices.reshape(-1, rules.players), members
 
 
 def _seeds(seed: int, first_deal: int) -> list[int]:
@@ -103,7 +110,7 @@ def play_deals(
     `max_hands` is None for single hands. `keep` receives each game.
     """
     teams, size = rules.teams, len(deals) * rules.teams
-    bots, seats = _seat_bots(rules, sides, deals.start, len(deals))
+    bots, seats, members = _seat_bots(rules, sides, deals.start, len(deals))
     for bot, bot_seed in zip(bots, _seeds(seed, deals.start)[2:], strict=False):
         bot.reseed(bot_seed)
     skipped = deals.start % DEAL_BLOCK
@@ -113,7 +120,7 @@ def play_deals(
     )
     games = new_games(rules, new_streams(deal_seed, own.stop).repeat(1 if distinct else teams)[own])
     streams = new_streams(play_seed, own.stop)[own]
-    tallies, winners = np.zeros((size, teams), TALLY), np.full(size, NOBODY)
+    tallies, winners = np.zeros((size, rules.players), TALLY), np.full(size, NOBODY)
     hands: list[list[HandRecord]] = [[] for _ in range(size if keep else 0)]
     rows = np.arange(size)
     for _ in range(max_hands or 1):
@@ -131,15 +138,19 @@ def play_deals(
         for played, seated in zip(hands, seats, strict=True):
             names = [bots[index].name for index in seated]
             keep(GameRecord(rules, [0] * teams, [0] * teams, played, names, single_hand=max_hands is None))
-    return _outcomes(rules, tallies, winners, single_hands=max_hands is None)
+    return _outcomes(rules, members, tallies, winners, single_hands=max_hands is None)
 
 
-def _outcomes(rules: Rules, tallies: np.ndarray, winners: np.ndarray, single_hands: bool) -> Outcomes:
-    points = tallies["charged_points" if single_hands else "points"].astype(float)
+def _outcomes(
+    rules: Rules, members: np.ndarray, tallies: np.ndarray, winners: np.ndarray, single_hands: bool
+) -> Outcomes:
+    points = tallies["charged_points" if single_hands else "points"][:, : rules.teams].astype(float)
     truncated = np.broadcast_to((winners[:, None] == NOBODY) & (not single_hands), points.shape)
     ahead = points == points.max(axis=1, keepdims=True)
     won = np.where(truncated | single_hands, ahead, winners[:, None] == np.arange(rules.teams))
     shape = (-1, rules.teams, rules.teams)
     side = np.broadcast_to(1 - np.eye(rules.teams, dtype=int), points.reshape(shape).shape)
     credit = won / won.sum(axis=1, keepdims=True)
-    return Outcomes(side, *(values.reshape(shape) for values in (tallies, points, credit, truncated)))
+    return Outcomes(
+        side, *(values.reshape(len(side), rules.teams, -1) for values in (members, tallies, points, credit, truncated))
+    )

@@ -15,7 +15,7 @@ from spades_env import Rules, __version__
 
 @dataclass(frozen=True)
 class Style:
-    """How one entrant played. Nil rates are a share of its bids; a rate with nothing to count is None."""
+    """How an entrant or one member played. Nil rates are a share of its bids; with nothing to count, a rate is None."""
 
     mean_bid: float | None
     set_rate: float | None
@@ -24,6 +24,7 @@ class Style:
     blind_nil_rate: float
     blind_nil_success: float | None
     bags_per_hand: float
+    tricks_per_hand: float  # for one seat; sets and bags are the team's
 
     @classmethod
     def of(cls, tallies: np.ndarray) -> "Style":
@@ -41,6 +42,7 @@ class Style:
             blind_nil_rate=total["blind_nils"] / max(bids, 1),
             blind_nil_success=share("blind_nils_made", "blind_nils"),
             bags_per_hand=total["bags"] / max(total["hands"], 1),
+            tricks_per_hand=total["tricks"] / max(total["hands"], 1),
         )
 
 
@@ -60,6 +62,7 @@ class MatchResult:
     margin_per_hand: float
     margin_ci95: tuple[float, float] | None
     styles: tuple[Style, Style]
+    seats: tuple[dict[str, Style], dict[str, Style]]  # the same for each member of each entrant
     sources: dict[str, str]  # the file behind each policy
     seed: int
     bots: dict[str, dict[str, Any]]  # each one's `identity`
@@ -87,12 +90,18 @@ def distinct_names(bots: Sequence[Bot]) -> list[str]:
 def summarise(outcomes: Outcomes, rules: Rules, sides: Sequence[Sequence[Bot]], unit: str, seed: int) -> MatchResult:
     names = distinct_names(seated := [bot for side in sides for bot in side])
     bots = dict(zip(names, seated, strict=True))
-    first = outcomes.side == 0
+    first, split = outcomes.side == 0, len(sides[0])
+    firsts_seat = np.tile(first, rules.players // rules.teams)
+    named = np.array([names.index(name) for name in names])[outcomes.member + ~firsts_seat * split]
+
+    def by_member(own: list[str], seats: np.ndarray) -> dict[str, Style]:
+        return {name: Style.of(outcomes.tally[seats & (named == names.index(name))]) for name in own}
+
     shares = (outcomes.credit * first).sum(axis=2).mean(axis=1)
     margins = (outcomes.points * np.where(first, 1, -1 / (rules.teams - 1))).sum(axis=(1, 2))
     hands = outcomes.tally["hands"][:, :, 0].sum(axis=1)
     return MatchResult(
-        entrants=("+".join(names[: len(sides[0])]), "+".join(names[len(sides[0]) :])),
+        entrants=("+".join(names[:split]), "+".join(names[split:])),
         rules=rules.name,
         unit=unit,
         games=len(shares) * rules.teams,
@@ -103,7 +112,8 @@ def summarise(outcomes: Outcomes, rules: Rules, sides: Sequence[Sequence[Bot]], 
         chance_win_rate=1 / rules.teams,
         margin_per_hand=float(margins.sum() / hands.sum()),
         margin_ci95=ratio_interval(margins, hands),
-        styles=(Style.of(outcomes.tally[first]), Style.of(outcomes.tally[~first])),
+        styles=(Style.of(outcomes.tally[firsts_seat]), Style.of(outcomes.tally[~firsts_seat])),
+        seats=(by_member(names[:split], firsts_seat), by_member(names[split:], ~firsts_seat)),
         sources={name: bot.source for name, bot in bots.items() if bot.source},
         seed=seed,
         bots={name: bot.identity() for name, bot in bots.items()},

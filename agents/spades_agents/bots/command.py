@@ -63,6 +63,9 @@ class CommandBot(ForeignBot):
         self._running: tuple[int, Any, weakref.finalize] | None = None
         self._process()
 
+    def under(self, rules: Rules) -> "CommandBot":
+        return CommandBot(self.name, rules, self.timeout)
+
     def __getstate__(self) -> dict[str, Any]:
         return self.__dict__ | {"_running": None}
 

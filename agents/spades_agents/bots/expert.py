@@ -12,6 +12,7 @@ from spades_agents.policy.policy import Policy
 from spades_agents.search.belief import holder_odds
 from spades_agents.search.playouts import Playouts, play_out
 from spades_agents.search.values import swing_scale
+from spades_env import Rules
 from spades_env.errors import SpadesError, real_number, whole_number
 from spades_env.jit.rng import new_streams
 from spades_env.packed import BLIND_CHOICE, win_chances
@@ -104,6 +105,9 @@ class ExpertBot(Bot):
         self._bot = bot
         self._player = bot.without_search()
         self.reseed(seed)
+
+    def under(self, rules: Rules) -> "ExpertBot":
+        return ExpertBot(self._bot.under(rules), None, None if self.seconds else self.deals, self.seconds)
 
     def reseed(self, seed: int | None) -> None:
         self._streams = new_streams(seed)

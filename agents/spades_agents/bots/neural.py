@@ -4,17 +4,18 @@ import copy
 import math
 from collections.abc import Mapping
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from spades_agents.base import Bot
-from spades_agents.formats.hard_tier import HARD_NAMES
+from spades_agents.formats.hard_tier import HARD_NAMES, SHIPPED, hard_policy
 from spades_agents.policy.bid_guard import PENALTY, bid_actions, unsound_bids
 from spades_agents.policy.networks import softmax
 from spades_agents.policy.policy import Policy, Scores, function_policy
 from spades_agents.search.endgame import search_endgames
-from spades_env import get_view
+from spades_env import Rules, get_view
 from spades_env.errors import function, instance, real_number
 from spades_env.jit.compiler import kernel
 from spades_env.jit.rng import seed_sequence
@@ -46,6 +47,16 @@ class NeuralBot(Bot):
 
     def identity(self) -> dict[str, Any]:
         return {"sha256": self.policy.sha256, "installed": self.policy.installed}
+
+    def under(self, rules: Rules) -> "NeuralBot":
+        """`hard` is another policy under other rules, and keeps its layers."""
+        policy = self.policy
+        if policy.installed or Path(policy.source or "").parent == SHIPPED:
+            policy = hard_policy(rules, shipped=not policy.installed)
+            policy = replace(
+                policy, endgame=min(self.policy.endgame, policy.endgame), sound_bids=self.policy.sound_bids
+            )
+        return NeuralBot(self.name, policy.under(rules), None, self.temperature)
 
     def without_search(self) -> "NeuralBot":
         """The same bot with no search of the last tricks, which is quick enough for play-outs."""

@@ -26,6 +26,9 @@ class RolloutBot(Bot):
         self._tricks = np.array([int(name[4:]) if name.startswith("bid-") else 0 for name in rules.action_names])
         self.reseed(seed)
 
+    def under(self, rules: Rules) -> "RolloutBot":
+        return RolloutBot(self.name, rules, deals=self.deals)
+
     def reseed(self, seed: int | None) -> None:
         self._streams = new_streams(seed)
 

@@ -20,20 +20,28 @@ class OtherSeats:
         self.bots: list[Bot] = []
         self.seats = np.full((games, rules.players), NOBODY)
         """Indices into `bots`."""
-        self._offered: dict[str, list[Bot]] = {}
+        self._offered: dict[str, tuple[list[list[Bot]], np.ndarray]] = {}
+        """For each role: some lists of bots, and which of them each game draws from."""
         self._warned = False
         if opponents is None or (partner is None and rules.players > rules.teams):
             raise SpadesError("partner and opponents must each be a bot or a list of bots, not None")
         self.offer(partner, opponents)
 
-    def offer(self, partner: Any, opponents: Any) -> None:
-        """None keeps what is offered. Episodes in progress keep their bots."""
+    def offer(self, partner: Any, opponents: Any, rows: Any = slice(None)) -> None:
+        """For some games, or all. None keeps what is offered. Episodes in progress keep their bots."""
         wanted = {"opponents": opponents, "partner": partner if self._rules.players > self._rules.teams else None}
-        self._offered |= {role: self._load(role, bots) for role, bots in wanted.items() if bots is not None}
+        for role, bots in {role: self._load(role, bots) for role, bots in wanted.items() if bots is not None}.items():
+            lists, chosen = self._offered.get(role, ([], np.zeros(len(self.seats), int)))
+            chosen[rows] = len(lists)
+            used, chosen = np.unique(chosen, return_inverse=True)
+            self._offered[role] = [[*lists, bots][index] for index in used], chosen
         seated = [self.bots[index] for index in np.unique(self.seats) if index != NOBODY]
-        kept = list({id(bot): bot for bots in (*self._offered.values(), seated) for bot in bots}.values())
+        kept = list({id(bot): bot for bot in (*self._on_offer(), *seated)}.values())
         self.seats = np.array([*(kept.index(bot) if bot in kept else NOBODY for bot in self.bots), NOBODY])[self.seats]
         self.bots = kept
+
+    def _on_offer(self) -> list[Bot]:
+        return [bot for lists, _ in self._offered.values() for bots in lists for bot in bots]
 
     def _load(self, role: str, given: Any) -> list[Bot]:
         if not (bots := given if isinstance(given, list | tuple) else [given]):
@@ -43,15 +51,15 @@ class OtherSeats:
     def draw(self, rows: np.ndarray, random: np.random.Generator) -> None:
         """Seats bots for a new episode of these games."""
         seats = np.arange(1, self._rules.players)
-        for role, bots in self._offered.items():
-            indices = np.array([self.bots.index(bot) for bot in bots])
+        for role, (lists, chosen) in self._offered.items():
             held = seats[(seats % self._rules.teams == 0) == (role == "partner")]
-            self.seats[rows[:, None], held] = random.choice(indices, (len(rows), 1)) if len(bots) > 1 else indices
+            for number, bots in enumerate(lists):
+                indices, own = np.array([self.bots.index(bot) for bot in bots]), rows[chosen[rows] == number, None]
+                self.seats[own, held] = random.choice(indices, own.shape) if len(bots) > 1 else indices
 
     def reseed(self, random: np.random.Generator) -> None:
-        for bots in self._offered.values():
-            for bot in bots:
-                bot.reseed(int(random.integers(2**63)))
+        for bot in self._on_offer():
+            bot.reseed(int(random.integers(2**63)))
 
     def warn_of_illegal_move(self) -> None:
         if not self._warned:
@@ -62,3 +70,11 @@ class OtherSeats:
     def close(self) -> None:
         for bot in self.bots:
             bot.close()
+
+
+def endings(games: np.ndarray, teams: int, single_hand: bool, illegal_moves: np.ndarray) -> dict[str, np.ndarray]:
+    """What each episode's last info says. A single hand is won on points, and a truncated game by nobody."""
+    table = games["table"]
+    points = table["points"][:, :teams]
+    won = points[:, 0] > points[:, 1:].max(axis=1) if single_hand else table["winner"] == 0
+    return {"is_success": won, "scores": table["scores"][:, :teams].copy(), "illegal_moves": illegal_moves.copy()}

@@ -6,10 +6,10 @@ import gymnasium
 import numpy as np
 
 from spades_agents.base import bot_action
-from spades_agents.envs.seats import OtherSeats
+from spades_agents.envs.seats import OtherSeats, endings
 from spades_env import Game, GameRecord
-from spades_env.errors import flag
-from spades_env.packed import RulesLike, SpadesEnv, spaces
+from spades_env.errors import flag, one_of
+from spades_env.packed import EPISODES, RulesLike, SpadesEnv, spaces
 
 LEARNER = "player_0"
 
@@ -42,8 +42,8 @@ class SpadesGymEnv(gymnasium.Env[Any, Any]):
         self.view, self.feature_names = self._aec.view, self._aec.feature_names
         self._flat = flat = flag("flat", flat)
         self.render_mode = self._aec.render_mode
-        whole = spaces.observation_space(self.view)
-        self.observation_space = whole["observation"] if flat else whole
+        self.observation_space = spaces.observation_space(self.view, flat)
+        self._single_hand = one_of("episode", episode, EPISODES) == "hand"
         self.action_space = spaces.action_space(self.view)
         self._others = OtherSeats(self.rules, 1, partner, opponents)
 
@@ -52,6 +52,7 @@ class SpadesGymEnv(gymnasium.Env[Any, Any]):
         super().reset(seed=None if seed is None else int(seed))
         self._others.reseed(self.np_random)
         self._others.draw(np.zeros(1, int), self.np_random)
+        self._illegal_moves = np.zeros(1, np.int64)
         observation, _, _, _, info = self._play_bots(illegal=False)
         return observation, info
 
@@ -59,6 +60,7 @@ class SpadesGymEnv(gymnasium.Env[Any, Any]):
         self._aec.step(action)
         illegal = self._aec.infos[LEARNER].get("illegal", False)
         if illegal:
+            self._illegal_moves += 1
             self._others.warn_of_illegal_move()
         return self._play_bots(illegal)
 
@@ -69,6 +71,9 @@ class SpadesGymEnv(gymnasium.Env[Any, Any]):
         seen, reward, terminated, truncated, _ = aec.last()
         assert seen is not None
         info = {"illegal": illegal, "action_mask": seen["action_mask"].copy()}
+        if terminated or truncated:
+            ended = endings(aec.game.packed, self.rules.teams, self._single_hand, self._illegal_moves)
+            info |= {name: values[0].tolist() for name, values in ended.items()}
         return seen["observation"] if self._flat else seen, reward, terminated, truncated, info
 
     def set_bots(self, partner: Any = None, opponents: Any = None) -> None:

@@ -6,10 +6,10 @@ import numpy as np
 from gymnasium.vector import AutoresetMode, VectorEnv
 from gymnasium.vector.utils import batch_space
 
-from spades_agents.envs.seats import OtherSeats
+from spades_agents.envs.seats import OtherSeats, endings
 from spades_agents.seating import play_bots
 from spades_env import Game, Rules, get_view
-from spades_env.errors import SpadesError, brief, check_options, flag, import_extra, one_of, whole_number
+from spades_env.errors import SpadesError, brief, check_options, flag, import_extra, listed, one_of, whole_number
 from spades_env.jit.compiler import kernel
 from spades_env.jit.rng import new_streams, seed_sequence
 from spades_env.packed import (
@@ -17,6 +17,7 @@ from spades_env.packed import (
     NOBODY,
     SCORED,
     Encoded,
+    Renderer,
     RulesLike,
     allows,
     check_actions,
@@ -82,6 +83,7 @@ class SpadesVectorEnv(VectorEnv[Any, Any, Any]):
         flat: bool = False,
         view: str = "raw",
         autoreset_mode: AutoresetMode | str = AutoresetMode.SAME_STEP,
+        render_mode: str | None = None,
     ) -> None:
         self.num_envs = whole_number("num_envs", num_envs, 1, MAX_GAMES // 10)
         self.rules = Rules.load(rules)
@@ -89,23 +91,30 @@ class SpadesVectorEnv(VectorEnv[Any, Any, Any]):
         self.action_names, self.feature_names = list(self.view.action_names), list(self.view.feature_names)
         mode = autoreset_mode.value if isinstance(autoreset_mode, AutoresetMode) else autoreset_mode
         self.autoreset_mode = MODES[one_of("autoreset_mode", mode, MODES)]
-        self.metadata = {"autoreset_mode": self.autoreset_mode}
+        self.metadata = {"autoreset_mode": self.autoreset_mode, "render_modes": ["ansi", "rgb_array"], "render_fps": 2}
+        self.render_mode = (
+            None if render_mode is None else one_of("render_mode", render_mode, self.metadata["render_modes"])
+        )
         self._episode = pack_episode(episode, reward, max_hands, self.rules.hand_limit)
         self._flat = flag("flat", flat)
-        whole = spaces.observation_space(self.view)
-        self.single_observation_space = whole["observation"] if self._flat else whole
+        self.single_observation_space = spaces.observation_space(self.view, self._flat)
         self.single_action_space = spaces.action_space(self.view)
         self.observation_space = batch_space(self.single_observation_space, self.num_envs)
         self.action_space = batch_space(self.single_action_space, self.num_envs)
         self._others = OtherSeats(self.rules, self.num_envs, partner, opponents)
         self._games, self._streams = empty_games(self.rules, self.num_envs), new_streams(0, self.num_envs)
         self._scores, self._bags = check_standing(self.rules, self.num_envs, None, None)
-        self._ended = np.zeros(self.num_envs, bool)
+        self._ended, self._illegal_moves = np.zeros(self.num_envs, bool), np.zeros(self.num_envs, np.int64)
         self._seen: Encoded | None = None
 
-    def set_bots(self, partner: Any = None, opponents: Any = None) -> None:
-        """Replaces the bots, or lists of bots. Each game takes them up as its next episode starts."""
-        self._others.offer(partner, opponents)
+    def set_bots(self, partner: Any = None, opponents: Any = None, games: Any = None) -> None:
+        """Replaces the bots, or lists of bots, of these games or of all, from each one's next episode on."""
+        rows = (
+            slice(None)
+            if games is None
+            else [whole_number("each game", row, 0, self.num_envs - 1) for row in listed("games", games)]
+        )
+        self._others.offer(partner, opponents, rows)
 
     def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[Any, dict[str, Any]]:
         """The options are `scores` and `bags`, as for `BatchEnv.reset`, and `reset_mask`."""
@@ -138,31 +147,38 @@ class SpadesVectorEnv(VectorEnv[Any, Any, Any]):
         illegal = np.zeros(self.num_envs, bool)
         _move(self._games, checked if named else seen.to_raw(checked), illegal)
         if illegal.any():
+            self._illegal_moves += illegal
             self._others.warn_of_illegal_move()
         # Seat 0 bids in every hand, so at most one hand ends between two of its turns.
         play_bots(self._games, self._others.bots, self._others.seats, self._streams)
         rewards, ends = np.zeros((self.num_envs, self.rules.players)), np.zeros((2, self.num_envs), bool)
         _settle(self._games, self._ended, self._episode, rewards, ends)
-        over, final = ends[0] | ends[1], {}
+        over = ends[0] | ends[1]
+        final = self._endings(over) if over.any() else {}
         if self.autoreset_mode != AutoresetMode.SAME_STEP:
             over, self._ended = self._ended, over
         elif over.any():
-            final = self._final_info(over, illegal)
+            final = self._final_info(over, illegal, final)
         observation, info = self._restart(np.flatnonzero(over), illegal)
         return observation, rewards[:, 0].copy(), ends[0], ends[1], info | final
 
-    def _final_info(self, over: np.ndarray, illegal: np.ndarray) -> dict[str, Any]:
+    def _endings(self, over: np.ndarray) -> dict[str, Any]:
+        found = endings(self._games, self.rules.teams, self._episode["single_hand"][0], self._illegal_moves)
+        return {name: (values.T * over).T for name, values in found.items()} | {f"_{name}": over for name in found}
+
+    def _final_info(self, over: np.ndarray, illegal: np.ndarray, ended: dict[str, Any]) -> dict[str, Any]:
         rows, final = np.flatnonzero(over), np.full(self.num_envs, None)
         for row, floats, mask in zip(rows, *self.view.observe(self._games, 0, rows)[:2], strict=True):
             final[row] = self._shaped(floats, mask)
         masks = np.zeros((self.num_envs, self.view.actions), np.int8)
         info = {"illegal": illegal & over, "_illegal": over, "action_mask": masks, "_action_mask": over}
-        return {"final_obs": final, "_final_obs": over, "final_info": info, "_final_info": over}
+        return {"final_obs": final, "_final_obs": over, "final_info": info | ended, "_final_info": over}
 
     def _restart(self, rows: np.ndarray, illegal: np.ndarray) -> tuple[Any, dict[str, Any]]:
         """Starts an episode in these games, and plays all games on to the learner's turn."""
         if len(rows):
             self._others.draw(rows, self.np_random)
+            self._illegal_moves[rows] = 0
             _start(self._games, rows, self._scores, self._bags)
         play_bots(self._games, self._others.bots, self._others.seats, self._streams)
         self._seen = seen = self.view.observe(self._games, 0)
@@ -190,6 +206,9 @@ class SpadesVectorEnv(VectorEnv[Any, Any, Any]):
         """A copy of one game."""
         self._last_seen()
         return Game.unpack(self.rules, self._games[whole_number("game", index, 0, self.num_envs - 1)].tobytes())
+
+    def render(self) -> Any:
+        return tuple(Renderer(self.render_mode, 0).render(self.game(row)) for row in range(self.num_envs))
 
     def close_extras(self, **_: Any) -> None:
         self._others.close()

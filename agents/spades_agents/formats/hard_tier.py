@@ -10,6 +10,7 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
+from spades_agents.base import OtherRulesError
 from spades_agents.formats.policy_file import SUFFIXES, open_policy, save_policy, suffix_of
 from spades_agents.policy.coverage import gap_in
 from spades_agents.policy.networks import Belief
@@ -55,10 +56,6 @@ def shipped_belief(rules: Rules) -> Belief | None:
     return policy.belief.under(rules) if policy and policy.belief else None
 
 
-class NoPolicyError(SpadesError):
-    """No policy covers the rules."""
-
-
 def hard_policy(rules: Rules, shipped: bool = False) -> Policy:
     """The one that is installed for these rules, unless there is none or the `shipped` one is wanted."""
     paths = []
@@ -72,7 +69,7 @@ def hard_policy(rules: Rules, shipped: bool = False) -> Policy:
         why = f"one ships, but {gap}"
     else:
         return policy.under(rules)
-    raise NoPolicyError(f"no hard policy covers the {rules.name} rules ({why}): {HOW_TO_TRAIN}")
+    raise OtherRulesError(f"no hard policy covers the {rules.name} rules ({why}): {HOW_TO_TRAIN}")
 
 
 def named_policy(name: FilePath, rules: Rules) -> Policy:

@@ -18,7 +18,10 @@ from spades_env.packed import (
     LOWEST,
     MAX_PASS,
     MAX_SPADES,
+    MOVE_FIELDS,
+    RANK_SCALE,
     SIDE_CARDS,
+    SMALL,
     SPADES,
     STEPS,
     SUIT_COUNT,
@@ -35,6 +38,12 @@ _IS_SPADE = _SUITS == SPADES
 
 def _none(counts: Value) -> Value:
     return counts.equals(0)
+
+
+def _columns(values: list[Value]) -> Value:
+    """Each one's numbers as a column."""
+    whole = joined(values)
+    return whole[np.arange(whole.shape[0]).reshape(len(values), -1).T]
 
 
 class ViewGraph:
@@ -69,11 +78,13 @@ class ViewGraph:
         rules = self._rules
         played = self._rows(raw.PLAYED_ROWS, rules.decks, rules.players)
         order = (self._rows(raw.order_row(rules), rules.decks) * (rules.players * rules.tricks)).round()
+        self._played, self._order = played, order
         self._hand, self._shown = self._rows(raw.HAND_ROW), played.sum(0)
         live = rules.decks * self._deck - self._shown.sum(0)
         self._unseen, self._trick_size = live - self._hand, self._rows(raw.TRICK_ROW).sum()
         in_trick = order > self._shown.sum() - self._trick_size
         leads = (order - ((order + 0.5) / rules.players).floor() * rules.players).equals(1)
+        self._leads = leads
         self._led, self._led_suit = (played * leads[:, None]).sum(0, 3), (in_trick * leads).sum(0, 2)
         may_win = in_trick * (self._led_suit + _IS_SPADE > 0)[:, None]
         tie_break = order if rules.twin_winner == "last" else 127 - order
@@ -127,7 +138,7 @@ class ViewGraph:
             "unseen": self._unseen.sum(1),
         }
         return {name: self._in_slots(values) for name, values in by_suit.items()} | {
-            "marks": self._to_slots @ joined(marks)[np.arange(len(marks) * SUIT_COUNT).reshape(len(marks), -1).T],
+            "marks": self._to_slots @ _columns(marks),
             "held": self._to_slots @ self._by_depth(self._hand),
             "held_low": self._to_slots @ (self._hand[..., None] * heights).sum(1),
             "can_win": (self._trick_size > 0) * taking.max(),
@@ -207,7 +218,33 @@ class ViewGraph:
         found = ((numbers - ramps.low) * ramps.gain).at_least(0).at_most(STEPS).floor() / STEPS
         # The features of the rules are the same in every position.
         fixed = np.array([feature.fact.startswith("rule_") for feature in self._view.features])
-        return found * ~fixed + self._view.observe(Game(self._rules, seed=0).packed).observation[0] * fixed
+        found = found * ~fixed + self._view.slotted.observe(Game(self._rules, seed=0).packed).observation[0] * fixed
+        return joined([found, self._bid_rows(), self._card_rows()]) if "moves" in self._view.parts else found
+
+    def _bid_rows(self) -> Value:
+        rules, seats, everyone = self._rules, self._seats, np.arange(self._rules.players)
+        after_opener = (everyone - everyone[:, None] - (1 if rules.opener == "left" else -1)) % rules.players
+        turn = (seats["dealer"][None] @ after_opener)[0] - seats["blind"] * (
+            rules.players * (rules.blind_timing == "first")
+        )
+        place = ((turn < turn[:, None]) * seats["has_bid"]).sum(1)
+        fields = [seats["has_bid"], seats["nil"], seats["blind"], seats["bid"].at_most(SMALL) / SMALL]
+        blank = [place * 0] * (len(MOVE_FIELDS) - len(fields))
+        who = [place * 0 + (everyone == seat) for seat in everyone]
+        return (place.equals(everyone[:, None]) * seats["has_bid"]) @ _columns([*who, *fields, *blank])
+
+    def _card_rows(self) -> Value:
+        players, order = self._rules.players, self._order
+        blank, plays = order * 0, np.arange(self._view.parts["moves"].shape[0] - players)
+        fields = [
+            *(self._played[:, seat] for seat in range(players)),
+            *[blank] * MOVE_FIELDS.index("side0"),
+            *(blank + self._from_slots[:, slot, None] for slot in _SUITS),
+            blank + (self._rank + 1) / RANK_SCALE,
+            blank + self._depth.at_most(SMALL) / SMALL,
+            self._leads,
+        ]
+        return order.reshape(-1).equals(plays[:, None] + 1) @ _columns(fields)
 
     def raw_scores(self, scores: Value) -> tuple[Value, Value]:
         """For each raw action: its score if it is offered, and whether it is."""

@@ -82,7 +82,7 @@ def _residual_scores(view: View, layers: Layers, observation: np.ndarray) -> np.
 @functools.lru_cache(maxsize=64)
 def suit_columns(view: View) -> tuple[np.ndarray, np.ndarray]:
     """The features of the table as a whole, and (slots, features) for those that every suit has."""
-    if not isinstance(view, CanonicalView):
+    if not isinstance(view, CanonicalView) or "moves" in view.parts:
         raise SpadesError(f"the suits architecture needs the canonical view, not {view.name}")
     table: list[int] = []
     slots: list[list[int]] = [[] for _ in range(SUIT_COUNT)]

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from spades_agents.base import BotError
+from spades_agents.base import BotError, OtherRulesError
 from spades_agents.policy.coverage import Coverage, check_coverage, gap_in
 from spades_agents.policy.layouts import Layers
 from spades_agents.policy.networks import Belief, Network
@@ -56,13 +56,13 @@ class Policy:
             return self
         other = f"{self.source or 'the policy'} was trained for other rules ({self.rules.name})"
         if gap := gap_in(self.covers, self.rules, rules):
-            raise SpadesError(f"{other}: {gap}")
+            raise OtherRulesError(f"{other}: {gap}")
         view, belief = get_view(self.view.name, rules), self.belief and self.belief.under(rules)
         if isinstance(self.scores, Network):
             critic = self.critic if view.feature_names == self.view.feature_names else []
             return replace(self, view=view, scores=self.scores.on(view), rules=rules, belief=belief, critic=critic)
         if not self.view.shows(view):
-            raise SpadesError(f"{other}: its network has no place for the cards and bids of these")
+            raise OtherRulesError(f"{other}: its network has no place for the cards and bids of these")
         return replace(self, rules=rules, belief=belief)
 
 

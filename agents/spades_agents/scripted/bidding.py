@@ -28,7 +28,7 @@ NUMBERS = (1 << ZERO_BID - NIL) - 2
 
 
 @helper
-def _bid(bids: int, tricks: float) -> int:
+def nearest_bid(bids: int, tricks: float) -> int:
     """The move that bids the whole part of `tricks`, or the nearest among the open `bids`."""
     numbers = bids & NUMBERS
     if has(bids, ZERO_BID - NIL) and (tricks < 1 or not numbers):
@@ -78,7 +78,7 @@ def _forced_risk(rules: Record, hand: Hand, tricks: float) -> float:
 def easy_bid(table: Record, hand: Hand, bids: int, tricks: float, stream: Record) -> int:
     tricks = tricks + 2 * draw_fraction(stream) - 0.5
     weak = tricks < SUICIDE_BID if table.rules.bidding == SUICIDE else tricks < 1 and safe_for_nil(table.rules, hand)
-    return NIL if bids & 1 and weak else _bid(bids, tricks)
+    return NIL if bids & 1 and weak else nearest_bid(bids, tricks)
 
 
 @helper
@@ -86,7 +86,7 @@ def normal_bid(table: Record, hand: Hand, bids: int, tricks: float) -> int:
     safe = safe_for_nil(table.rules, after_passing(table.rules, hand)) and _nil_appeal(table, hand) > -3
     if _may_try_nil(table, bids) and (safe or (table.rules.bidding == SUICIDE and tricks < SUICIDE_BID - 0.5)):
         return NIL
-    return _bid(bids, tricks + 0.25)
+    return nearest_bid(bids, tricks + 0.25)
 
 
 @helper
@@ -123,7 +123,7 @@ def hard_bid(table: Record, hand: Hand, bids: int, tricks: float) -> int:
     enough = table.scores[team] + TRICK_POINTS * (contract(table, team) + int(tricks) - 1) >= rules.target
     if enough and _deficit(table) < -60 and not _near_bag_penalty(table):
         tricks -= 1
-    return _bid(bids, tricks)
+    return nearest_bid(bids, tricks)
 
 
 @helper

@@ -9,6 +9,7 @@ import sys
 import click
 
 from spades_app.cli.arena import arena
+from spades_app.cli.benchmark import evaluate_bot, exploit_bot
 from spades_app.cli.compare import compare
 from spades_app.cli.export import export
 from spades_app.cli.table import hint, play, replay
@@ -36,7 +37,7 @@ def show_rules(rules: str, as_json: bool) -> None:
     click.echo(json.dumps(options, indent=2) if as_json else "\n".join(lines))
 
 
-for command in (train, export, arena, compare, show_rules, play, replay, hint):
+for command in (train, export, arena, compare, evaluate_bot, exploit_bot, show_rules, play, replay, hint):
     spades.add_command(command)
 
 

@@ -22,10 +22,11 @@ _STYLE_ROWS = {
     "blind_nil_rate": ("blind nil bid", ".1%"),
     "blind_nil_success": ("blind nil made", ".1%"),
     "bags_per_hand": ("bags a hand", ".2f"),
+    "tricks_per_hand": ("tricks a seat", ".2f"),
 }
 
 
-def _verdict(match: "MatchResult") -> str:
+def verdict(match: "MatchResult") -> str:
     chance = f"; chance {match.chance_win_rate:.1%}" if match.chance_win_rate != 0.5 else ""
     interval = " ({:+.1f} to {:+.1f})".format(*match.margin_ci95) if match.margin_ci95 else ""
     return (
@@ -42,12 +43,25 @@ def _footer(matches: list["MatchResult"]) -> str:
 
 
 def describe_match(match: "MatchResult") -> str:
+    # A mixed team has a column for each member too.
+    styles = [
+        column
+        for entrant, style, members in zip(match.entrants, match.styles, match.seats, strict=True)
+        for column in [(entrant, style), *(members.items() if len(members) > 1 else ())]
+    ]
     rows = [
-        [label, *("-" if (value := getattr(style, name)) is None else format(value, form) for style in match.styles)]
+        [label, *("-" if (value := getattr(style, name)) is None else format(value, form) for _, style in styles)]
         for name, (label, form) in _STYLE_ROWS.items()
     ]
     return "\n".join(
-        [_verdict(match), "", columns([["", *match.entrants], *rows]), "", _footer([match]), citation(match)]
+        [
+            verdict(match),
+            "",
+            columns([["", *(name for name, _ in styles)], *rows]),
+            "",
+            _footer([match]),
+            citation(match),
+        ]
     )
 
 
@@ -78,7 +92,7 @@ def describe_tournament(tournament: "Tournament") -> str:
         opponent = tournament.cross_matches[0].entrants[1]
         parts.append(f"as partners, against {opponent}:\n" + columns(grid(tournament.cross_play, "with")))
     matches = tournament.matches + tournament.cross_matches
-    return "\n\n".join([*parts, "\n".join(map(_verdict, matches)), f"{_footer(matches)}\n{citation(tournament)}"])
+    return "\n\n".join([*parts, "\n".join(map(verdict, matches)), f"{_footer(matches)}\n{citation(tournament)}"])
 
 
 @click.command()

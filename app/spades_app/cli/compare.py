@@ -16,7 +16,7 @@ from spades_app.cli.options import check_plot, citation, columns, expanded
 @click.option("--plot", metavar="FILE.png", help="Draw strength against hands and against time.")
 @click.option("--json", "as_json", is_flag=True)
 def compare(runs: tuple[str, ...], games: int, seed: int, plot: str | None, as_json: bool) -> None:
-    """Compare training runs. Those that differ only in their seed are grouped."""
+    """Compare training runs, and any other bots. Runs that differ only in their seed are grouped."""
     from spades_train.run.comparison import OPPONENT, compare_runs, draw_runs
 
     check_plot(plot)
@@ -24,9 +24,12 @@ def compare(runs: tuple[str, ...], games: int, seed: int, plot: str | None, as_j
     rows = [["", "runs", "hands", "minutes", "won", "spread"]]
     for name, group in groups.items():
         rates = [run.win_rate for run in group]
-        hands, minutes = (statistics.mean(getattr(run, part) for run in group) for part in ("hands", "minutes"))
+        hands, minutes = (
+            "-" if group[0].seed is None else format(statistics.mean(getattr(run, part) for run in group), form)
+            for part, form in (("hands", ",.0f"), ("minutes", ".1f"))
+        )
         spread = f"{min(rates):.1%} to {max(rates):.1%}" if len(group) > 1 else "-"
-        rows.append([name, str(len(group)), f"{hands:,.0f}", f"{minutes:.1f}", f"{statistics.mean(rates):.1%}", spread])
+        rows.append([name, str(len(group)), hands, minutes, f"{statistics.mean(rates):.1%}", spread])
     text = f"{columns(rows)}\n\nmeans over seeds, and the worst and best; {games:,} games a run against {OPPONENT}"
     click.echo(json.dumps(asdict(result), indent=2) if as_json else f"{text}\n{citation(result)}")
     if plot:

@@ -19,7 +19,7 @@ STOPPED = 130
 
 
 @contextlib.contextmanager
-def _new_folder() -> Iterator[Path]:
+def new_folder() -> Iterator[Path]:
     """Making the folder claims it, so runs that start together get different ones."""
     Path("runs").mkdir(exist_ok=True)
     for number in itertools.count(1):
@@ -66,7 +66,7 @@ def train(config_file: str | None, out: Path | None, settings: tuple[str, ...], 
     from spades_train import trainer
 
     tune_allocator()
-    with contextlib.nullcontext(out) if out else _new_folder() as out:
+    with contextlib.nullcontext(out) if out else new_folder() as out:
         outcome = trainer.resume(out, **config.model_dump(exclude_unset=True)) if resume else trainer.train(config, out)
     if os.environ.get("RANK", "0") == "0":
         click.echo(f"{outcome.hands:,} hands in {outcome.updates:,} updates and {outcome.seconds / 60:.1f} minutes")

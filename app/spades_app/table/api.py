@@ -12,10 +12,10 @@ from typing import Any
 
 from starlette.responses import Response
 
-from spades_agents.base import Bot
+from spades_agents.base import Bot, OtherRulesError
 from spades_agents.bots.names import load
 from spades_agents.bots.neural import NeuralBot
-from spades_agents.formats.hard_tier import NoPolicyError, named_policy
+from spades_agents.formats.hard_tier import named_policy
 from spades_agents.formats.legacy import stood_in_for
 from spades_app.table.frames import Frame
 from spades_app.table.saved import SavedGames
@@ -81,7 +81,7 @@ class Api:
         seed = next(self._seeds)
         try:
             return *self._bot(level, rules, seed), seed
-        except NoPolicyError as error:
+        except OtherRulesError as error:
             raise SpadesError(f"Choose hard-scripted, which plays any rules: {error}") from None
 
     def _sitting(self, key: str) -> Sitting:
@@ -98,7 +98,7 @@ class Api:
             raise UnknownGameError(f"that game needs {brief(level)}: start spades play with the same --policy")
         try:
             seated = self._bot(level, record.rules, None)
-        except NoPolicyError:
+        except OtherRulesError:
             seated = self._bot(stood_in_for(level), record.rules, None)
         sitting = Sitting(*seated, None)
         sitting.take_up(record)

@@ -8,11 +8,10 @@ from dataclasses import asdict
 from typing import Any, Generic, TypeVar
 
 from spades_agents.advice.coach import advise, adviser
-from spades_agents.base import Bot, bot_action
+from spades_agents.base import Bot, OtherRulesError, bot_action
 from spades_agents.bots.expert import ExpertBot
 from spades_agents.bots.names import load
 from spades_agents.bots.neural import NeuralBot
-from spades_agents.formats.hard_tier import NoPolicyError
 from spades_app.table.frames import PERSON, Frame, frame_of
 from spades_app.table.saved import SavedGames
 from spades_env import Game, GameRecord, Rules
@@ -59,7 +58,7 @@ class RecentGames(Generic[Held]):
 def coach_for(rules: Rules, bot: Bot | None = None) -> NeuralBot | None:
     if isinstance(bot, NeuralBot | ExpertBot):
         return adviser(bot, rules)
-    with suppress(NoPolicyError):
+    with suppress(OtherRulesError):
         return adviser("hard", rules)
     return None
 

@@ -27,6 +27,7 @@ from spades_env.packed import NOBODY, take_games
 from spades_train.config import Config
 from spades_train.learning.worker import Minibatch, Worker, rehearse, thread_copy
 from spades_train.methods.base import Method
+from spades_train.methods.dmc import DeepMonteCarlo
 from spades_train.methods.playouts import PlayoutMethod
 from spades_train.methods.ppo import PPO
 from spades_train.networks.built_in import arrays, load_arrays
@@ -46,7 +47,7 @@ RAMP_UPDATES = 5
 BELIEF_RATE = 4e-3
 MAX_DEFAULT_THREADS = 4
 _SHARED = ("policy.", "critic.")
-BUILT_IN_METHODS = {"ppo": PPO, "playouts": PlayoutMethod}
+BUILT_IN_METHODS = {"ppo": PPO, "playouts": PlayoutMethod, "dmc": DeepMonteCarlo}
 
 
 def wants_bfloat16(config: Config) -> bool:
@@ -215,21 +216,19 @@ class Learner:
         seating = Seating(games, seats, levels_of(bots, seats), streams)
         list(self._map(partial(Worker.play, seating=seating, bots=bots, teacher=teacher), self.workers))
         tables.carry_over(random)
-        self._log_style((seats == NOBODY)[:, :: self.model.rules.teams].all(axis=1), (seats == NOBODY).all(axis=1))
+        self._log_style(seats == NOBODY)
         return self._reward(dealt, games)
 
-    def _log_style(self, whole_team: np.ndarray, whole_table: np.ndarray) -> None:
-        """Of the hands with no practice bid: from self-play, or failing that from the learner's own team."""
-        games, typical = self._tables.games, whole_table if whole_table.any() else whole_team | ~whole_team.any()
-        tallies = np.zeros((len(games), self.model.rules.teams), TALLY)
+    def _log_style(self, learners: np.ndarray) -> None:
+        """Of the learner's seats in the hands with no practice bid, and in self-play if there is any."""
+        games, alone = self._tables.games, learners.all(axis=1, keepdims=True)
+        counted, tallies = learners & (alone | ~alone.any()), np.zeros(learners.shape, TALLY)
         tally_hands(games, np.arange(len(games)), tallies)
-        counted = tallies if whole_table.any() else tallies[:, 0]
         for worker in self.workers:
             decisions = worker.collector.decisions[: worker.collector.size]
-            typical[worker.games][decisions["game"][decisions["practice"]]] = False
-        self._metrics |= {
-            f"play/{name}": value for name, value in vars(Style.of(counted[typical])).items() if value is not None
-        }
+            counted[worker.games][decisions["game"][decisions["practice"]]] = False
+        style = vars(Style.of(tallies[counted]))
+        self._metrics |= {f"play/{name}": value for name, value in style.items() if value is not None}
 
     def _learn_belief(self, minibatches: Sequence[Sequence[Minibatch]], rate: float) -> None:
         gradients = partial(Worker.belief_gradients, parameters=self._belief_optimizer.parameters)

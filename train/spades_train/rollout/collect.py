@@ -183,7 +183,9 @@ class Collector:
         stored = np.zeros((rows, slotted.size + len(privileged)), np.uint8)
         self.critic_inputs, self.features = Rows(stored, stored.shape[1]), Rows(stored, slotted.size)
         kind = np.uint8 if isinstance(view, CanonicalView) else np.float32
-        self.observations = self.features if view is slotted else Rows(np.zeros((rows, view.size), kind), view.size)
+        self.observations = (
+            self.features if view.name == slotted.name else Rows(np.zeros((rows, view.size), kind), view.size)
+        )
         self.masks, self.decisions, self.size = np.zeros((rows, view.actions), np.int8), np.zeros(rows, DECISION), 0
         self.view, self._games, self._practice = view, games, practice
         self._seen, self._slotted = view.empty(games), slotted.empty(games)

@@ -4,14 +4,14 @@ import itertools
 import json
 import os
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 from spades_agents import play_match
-from spades_env import __version__
+from spades_env import Rules, __version__
 from spades_env.errors import SpadesError, import_extra
 from spades_env.files import FilePath
 from spades_train.config import DEFAULT_MINUTES
@@ -24,11 +24,12 @@ _NOT_THE_RECIPE = ("seed", "checkpoint_", "keep_", "evaluation_")
 @dataclass(frozen=True)
 class RunResult:
     folder: str
-    seed: int
+    seed: int | None
+    """It, the hands and the minutes are None for a policy from elsewhere."""
     stopped: bool
     """It ended before its budget did."""
-    hands: int
-    minutes: float
+    hands: int | None
+    minutes: float | None
     win_rate: float
     ci95: tuple[float, float]
     curve: dict[str, list[float]]
@@ -67,31 +68,35 @@ def _flat(table: dict[str, Any], prefix: str = "") -> dict[str, str]:
     return {key: value for key, value in flat.items() if not key.startswith(_NOT_THE_RECIPE)}
 
 
-def compare_runs(paths: Sequence[FilePath], games: int, seed: int) -> Comparison:
-    """Every final policy plays the same deals."""
+def compare_runs(paths: Sequence[str], games: int, seed: int) -> Comparison:
+    """Every final policy plays the same deals. What is not a run may be any bot, and plays the first run's rules."""
     if len({os.path.realpath(path) for path in paths}) < len(paths):
         raise SpadesError("a run is named twice, which would hide the spread over seeds")
-    stored = []
+    runs = {path: RunFolder(path).latest() for path in paths if os.path.isdir(path)}
+    rules = {path: saved.config.resolved_rules() for path, saved in runs.items()}
+    recipes = {
+        path: _flat(saved.config.model_dump() | {"rules": rules[path].to_dict()}) for path, saved in runs.items()
+    }
+    keys = dict.fromkeys(itertools.chain(*recipes.values()))
+    differing = [key for key in keys if len({recipe.get(key) for recipe in recipes.values()}) > 1]
+    comparison = Comparison({}, games, seed, {})
     for path in paths:
-        checkpoint = RunFolder(path).latest()
-        stored.append((path, checkpoint.config, checkpoint.state["counts"].tolist(), checkpoint.seconds))
-    recipes = [_flat(config.model_dump() | {"rules": config.resolved_rules().to_dict()}) for _, config, _, _ in stored]
-    differing = [
-        key for key in dict.fromkeys(itertools.chain(*recipes)) if len({recipe.get(key) for recipe in recipes}) > 1
-    ]
-    groups: dict[str, list[RunResult]] = {}
-    bots: dict[str, dict[str, Any]] = {}
-    for (path, config, (updates, hands, _), seconds), recipe in zip(stored, recipes, strict=True):
-        match = play_match([path], OPPONENT, games=games, rules=config.resolved_rules(), seed=seed, progress=True)
-        curve = _curve(RunFolder(path), hands / max(updates, 1))
-        stopped = updates < config.updates if config.updates else seconds < 60 * (config.minutes or DEFAULT_MINUTES)
-        bots |= match.bots
-        result = RunResult(
-            os.fspath(path), config.seed, stopped, hands, seconds / 60, match.win_rate, match.ci95, curve
-        )
-        name = ", ".join(f"{key}={recipe.get(key, 'none')}" for key in differing) or "all runs"
-        groups.setdefault(f"{path}, stopped early" if stopped else name, []).append(result)
-    return Comparison(groups, games, seed, bots)
+        own = rules.get(path, next(iter(rules.values()), Rules()))
+        match = play_match([path], OPPONENT, games=games, rules=own, seed=seed, progress=True)
+        name, result = path, RunResult(path, None, False, None, None, match.win_rate, match.ci95, {})
+        if saved := runs.get(path):
+            config, (updates, hands, _) = saved.config, saved.state["counts"].tolist()
+            stopped = (
+                updates < config.updates if config.updates else saved.seconds < 60 * (config.minutes or DEFAULT_MINUTES)
+            )
+            curve = _curve(RunFolder(path), hands / max(updates, 1))
+            result = replace(
+                result, seed=config.seed, stopped=stopped, hands=hands, minutes=saved.seconds / 60, curve=curve
+            )
+            name = ", ".join(f"{key}={recipes[path].get(key, 'none')}" for key in differing) or "all runs"
+        comparison.groups.setdefault(f"{path}, stopped early" if result.stopped else name, []).append(result)
+        comparison.bots.update(match.bots)
+    return comparison
 
 
 def draw_runs(groups: dict[str, list[RunResult]], path: FilePath) -> None:
@@ -100,12 +105,13 @@ def draw_runs(groups: dict[str, list[RunResult]], path: FilePath) -> None:
     with charts.drawing(path, 9, 3.4 + 0.25 * len(groups)) as figure:
         for axes, along in zip(figure.subplots(1, 2, sharey=True), ("hands", "minutes"), strict=True):
             for index, (name, runs) in enumerate(groups.items()):
-                colour, curves = (
-                    f"C{index}",
-                    [(run.curve[along], run.curve["win_rate"]) for run in runs if run.curve[along]],
-                )
+                colour, label = f"C{index}", charts.short(name) if along == "hands" else None
+                if runs[0].seed is None:
+                    axes.axhline(runs[0].win_rate, color=colour, linestyle=":", label=label)
+                    continue
+                curves = [(run.curve[along], run.curve["win_rate"]) for run in runs if run.curve[along]]
                 ends = [getattr(run, along) for run in runs], [run.win_rate for run in runs]
-                axes.plot(*ends, "o", color=colour, label=f"{name} ({len(runs)} runs)" if along == "hands" else None)
+                axes.plot(*ends, "o", color=colour, label=label and f"{name} ({len(runs)} runs)")
                 if curves:
                     points = np.linspace(max(x[0] for x, _ in curves), min(x[-1] for x, _ in curves), 100)
                     rates = np.array([np.interp(points, *curve) for curve in curves])

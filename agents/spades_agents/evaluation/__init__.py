@@ -1,0 +1,1 @@
+"""The benchmark: one fixed suite on which any bot is scored."""

@@ -1,0 +1,137 @@
+"""`suite-1`. Its bots, rules, sizes and seeds never change: a changed suite gets a new name."""
+
+import itertools
+import os
+from contextlib import ExitStack, suppress
+from dataclasses import asdict, dataclass
+from typing import Any
+
+import numpy as np
+
+from spades_agents.arena.contest import play_match
+from spades_agents.arena.intervals import Interval, win_interval
+from spades_agents.base import Bot, OtherRulesError
+from spades_agents.bots.names import as_bot, borrowed
+from spades_agents.evaluation.mistakes import KINDS, wrong_bids
+from spades_agents.evaluation.partners import PARTNERS, Partner
+from spades_env import Rules, __version__
+from spades_env.errors import flag, import_extra
+from spades_env.files import FilePath
+
+SUITE = "suite-1"
+SEED = 1 << 50
+"""Each row has the next. They are far from those that people type, and from the trainer's."""
+QUICK_SHARE = 10
+LADDER = {"random": 500, "easy": 1000, "normal": 2000, "hard-scripted": 4000, "rollout": 600}
+PARTNER_GAMES, HOUSE_GAMES, POSITIONS = 2000, 1000, 2500
+OPPONENT = "hard-scripted"
+HOUSE_RULES = {
+    "short game": Rules(target=270, floor=-130),
+    "cheap nil, dear bags": Rules(nil_bonus=40, blind_nil_bonus=80, bag_limit=9, bag_penalty=120),
+    "passing": Rules(nil_pass=2, blind_nil_pass=2, nil_bonus=70, target=450),
+    "five hands": Rules(hand_limit=5, overtrick_points=-2, bag_penalty=0),
+    "joker-deuce, mild sets": Rules.preset("joker-deuce", set_points=-7, target=550),
+    "whiz, rich nil": Rules.preset("whiz", nil_bonus=130, target=350),
+}
+"""Each has a value that the trainer never draws."""
+
+
+@dataclass(frozen=True)
+class Row:
+    name: str
+    score: float
+    """The share of games won, or of positions with no mistake."""
+    ci95: Interval
+    count: int
+    margin_per_hand: float | None = None
+
+
+@dataclass(frozen=True)
+class Track:
+    score: float
+    """The mean of its rows."""
+    ci95: Interval
+    rows: list[Row]
+
+    @classmethod
+    def of(cls, rows: list[Row]) -> "Track":
+        """The rows are independent, so the distances to each end of their intervals add as squares."""
+        scores, ends = np.array([row.score for row in rows]), np.array([row.ci95 for row in rows])
+        low, high = np.linalg.norm(ends - scores[:, None], axis=0) / len(rows)
+        return cls(float(scores.mean()), (float(scores.mean() - low), float(scores.mean() + high)), rows)
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    bot: str
+    quick: bool
+    tracks: dict[str, Track | None]
+    """None for one whose rules the bot cannot play."""
+    bots: dict[str, dict[str, Any]]
+    suite: str = SUITE
+    seed: int = SEED
+    version: str = __version__
+
+    def to_dict(self) -> dict[str, Any]:
+        return asdict(self)
+
+    def plot(self, path: FilePath) -> None:
+        """Draws every row, as PNG, SVG or PDF. It needs the `plot` extra."""
+        import_extra("spades_agents.arena.charts", "plot").draw_evaluation(self, path)
+
+
+def _for_rules(bot: Any, rules: Rules, stack: ExitStack) -> Bot | None:
+    """The bot as it would be loaded for these rules. An object that is not ours is taken to play the standard ones."""
+    if isinstance(bot, str | os.PathLike):
+        with suppress(OtherRulesError):
+            return stack.enter_context(borrowed(bot, rules, 0))
+        return None
+    if isinstance(bot, Bot):
+        with suppress(OtherRulesError):
+            return as_bot(bot if rules == getattr(bot, "rules", rules) else bot.under(rules), rules, 0)
+        return None
+    return as_bot(bot, rules, 0) if rules == getattr(bot, "rules", Rules()) else None
+
+
+def evaluate(bot: Any, quick: bool = False, *, workers: int | None = None, progress: bool = False) -> Evaluation:
+    """Scores a bot, in any form that `play_match` takes, on the suite. `quick` plays a tenth of each row."""
+    share, seeds, bots = QUICK_SHARE if flag("quick", quick) else 1, itertools.count(SEED), dict[str, Any]()
+    tracks: dict[str, Track | None] = dict.fromkeys(("ladder", "partners", "house_rules", "mistakes"))
+
+    def played(name: str, team: list[Bot], opponent: str, games: int, seed: int) -> Row:
+        match = play_match(
+            team, opponent, games=games // share, rules=team[0].rules, seed=seed, workers=workers, progress=progress
+        )
+        bots.update(match.bots | {team[0].name: team[0].identity()})
+        return Row(name, match.win_rate, match.ci95, match.games, match.margin_per_hand)
+
+    def sound(player: Bot, kind: Any, size: int) -> Row:
+        player.reseed(SEED)
+        right = np.arange(size) >= wrong_bids(player, kind, size)
+        return Row(kind.__name__.replace("_", " "), float(right.mean()), win_interval(right), size)
+
+    ladder, partners, house = (list(zip(rows, seeds, strict=False)) for rows in (LADDER, PARTNERS, HOUSE_RULES))
+    with ExitStack() as stack:
+        player = _for_rules(bot, Rules(), stack)
+        housed = {name: one for name, rules in HOUSE_RULES.items() if (one := _for_rules(bot, rules, stack))}
+        if player:
+            tracks["ladder"] = Track.of([played(name, [player], name, LADDER[name], seed) for name, seed in ladder])
+            tracks["partners"] = Track.of(
+                [
+                    played(name, [player, Partner(name, Rules())], OPPONENT, PARTNER_GAMES, seed)
+                    for name, seed in partners
+                ]
+            )
+            tracks["mistakes"] = Track.of([sound(player, kind, POSITIONS // share) for kind in KINDS])
+        if len(housed) == len(HOUSE_RULES):
+            tracks["house_rules"] = Track.of(
+                [played(name, [housed[name]], OPPONENT, HOUSE_GAMES, seed) for name, seed in house]
+            )
+    name = (
+        player.name
+        if player
+        else os.fsdecode(bot)
+        if isinstance(bot, str | os.PathLike)
+        else str(getattr(bot, "name", "bot"))
+    )
+    return Evaluation(name, share > 1, tracks, bots)

@@ -1,0 +1,68 @@
+"""`spades evaluate` and `spades exploit`."""
+
+import contextlib
+import json
+from pathlib import Path
+from typing import Any
+
+import click
+
+from spades_agents.evaluation.suite import Evaluation, evaluate
+from spades_app.cli.arena import describe_match, verdict
+from spades_app.cli.options import check_plot, citation, columns
+from spades_app.cli.training import new_folder, tune_allocator
+
+
+def describe_evaluation(result: Evaluation) -> str:
+    def cells(part: Any) -> list[str]:
+        return [f"{part.score:.1%}", "{:.1%} to {:.1%}".format(*part.ci95)]
+
+    rows = [[result.bot, "score", "95% interval", "games or positions", "points a hand"]]
+    for name, track in result.tracks.items():
+        rows.append([name, *(cells(track) if track else ["-", "cannot play its rules"]), "", ""])
+        for row in track.rows if track else ():
+            margin = "" if row.margin_per_hand is None else f"{row.margin_per_hand:+.1f}"
+            rows.append([f"  {row.name}", *cells(row), f"{row.count:,}", margin])
+    return f"{columns(rows)}\n\n{result.suite}{', quick' * result.quick}\n{citation(result)}"
+
+
+@click.command("evaluate")
+@click.argument("bot")
+@click.option("--quick", is_flag=True, help="Play a tenth of the suite.")
+@click.option("--workers", type=int, help="Threads. Default: one a core.")
+@click.option("--plot", metavar="FILE.png", help="Draw every row.")
+@click.option("--json", "as_json", is_flag=True)
+def evaluate_bot(bot: str, quick: bool, workers: int | None, plot: str | None, as_json: bool) -> None:
+    """Score a bot on the fixed suite."""
+    check_plot(plot)
+    result = evaluate(bot, quick, workers=workers, progress=True)
+    click.echo(json.dumps(result.to_dict(), indent=2) if as_json else describe_evaluation(result))
+    if plot:
+        result.plot(plot)
+
+
+@click.command("exploit")
+@click.argument("bot")
+@click.option("--minutes", type=float, help="Of training. Default: 5.")
+@click.option("--updates", type=int, help="In place of minutes. Such a run repeats from its seed.")
+@click.option("--games", type=int, default=2000, show_default=True, help="In the match that follows.")
+@click.option("--seed", type=int, default=0, show_default=True)
+@click.option("--rules", help="A preset or a rules file.")
+@click.option("--threads", type=int)
+@click.option("--out", type=click.Path(path_type=Path), help="The exploiter's run. Default: a new folder in runs/.")
+@click.option("--json", "as_json", is_flag=True)
+def exploit_bot(bot: str, out: Path | None, as_json: bool, **options: Any) -> None:
+    """Train a best response to a bot, and report what it wins."""
+    from spades_train.exploiting import exploit
+
+    tune_allocator()
+    with contextlib.nullcontext(out) if out else new_folder() as out:
+        result = exploit(bot, out, **options)
+    run, low = result.run, result.trained.ci95[0]
+    lines = [
+        describe_match(result.trained),
+        f"\nbefore training, {verdict(result.untrained)}",
+        f"{run.hands:,} hands of training{', stopped early,' * run.stopped} made {run.policy}",
+        f"a best response wins at least {low:.1%}; a longer run or another method may find more",
+    ]
+    click.echo(json.dumps(result.to_dict(), indent=2) if as_json else "\n".join(lines))

@@ -2,6 +2,7 @@
 
 import statistics
 import sys
+import time
 
 import numpy as np
 from threadpoolctl import threadpool_limits
@@ -9,6 +10,7 @@ from timing import interleave, median_ratio, timed
 
 from spades_agents import load
 from spades_env import Game
+from spades_env.seat import seat_json
 
 
 def decisions(count: int) -> list[dict[str, np.ndarray]]:
@@ -23,10 +25,29 @@ def decisions(count: int) -> list[dict[str, np.ndarray]]:
     return found
 
 
+def latency(count: int = 10_000) -> None:
+    """Of `move`, over every decision of some whole games."""
+    bot, game, seconds = load("hard-shipped"), Game(seed=0), []
+    while len(seconds) < count + 1000:  # The first are left out, since they load the compiled code.
+        request = seat_json(game, game.turn)
+        start = time.perf_counter()
+        move = bot.move(request)
+        seconds.append(time.perf_counter() - start)
+        if game.step(move) is None:
+            game.next_hand() if game.winner is None else game.restart()
+    print(
+        "a request: {:.2f} ms at the median, {:.1f} at the 99th percentile, {:.1f} at worst".format(
+            *1000 * np.quantile(seconds[1000:], (0.5, 0.99, 1))
+        )
+    )
+
+
 def measure(*others: str, rounds: int = 9) -> None:
     bots = {"hard-shipped": load("hard-shipped"), "its network alone": load("hard-shipped").without_search()} | {
         n: load(n) for n in others
     }
+    with threadpool_limits(1):
+        latency()
     singles = decisions(3000)
     batch = {key: np.stack([seen[key] for seen in singles]) for key in singles[0]}
     ways = {"one at a time": lambda bot: [bot.act(seen) for seen in singles], "in a batch": lambda bot: bot.act(batch)}

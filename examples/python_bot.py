@@ -19,7 +19,8 @@ class HighCards:
             return legal[0]
         hand = observation["observation"][:52].reshape(4, 13)  # suits C D H S, ranks 2 to A
         tricks = int(hand[:, -2:].sum() + max(hand[3].sum() - 3, 0))
-        return self.names.index(f"bid-{max(tricks, 1)}")
+        wanted = self.names.index(f"bid-{max(tricks, 1)}")
+        return min(legal, key=lambda bid: abs(bid - wanted))
 
 
 def make(rules: Rules, seed: int | None) -> HighCards:

@@ -24,7 +24,6 @@ from spades_env.core.cards import (
     SPADES,
     STRENGTHS,
     SUIT_COUNT,
-    SUIT_NAMES,
     SUIT_SIZE,
     parse_cards,
     split_words,
@@ -34,11 +33,9 @@ from spades_env.core.engine import (
     allows,
     beating,
     hand_of,
-    lay_card,
     make_move,
     moves_open,
     next_hand,
-    open_with,
     playable,
     random_move,
     start_game,
@@ -66,7 +63,7 @@ from spades_env.core.scoring import (
     team_of,
     tricks_needed,
 )
-from spades_env.core.start import check_cards, check_hands, check_standing, new_games
+from spades_env.core.start import check_hands, check_standing, new_games
 from spades_env.core.state import (
     BIDDING,
     BLIND_CHOICE,
@@ -88,14 +85,16 @@ from spades_env.core.state import (
 from spades_env.envs import spaces
 from spades_env.envs.aec import SpadesEnv, known_options
 from spades_env.envs.batch import MAX_GAMES, BatchState, check_actions, finish_hand, new_batch_state
-from spades_env.records.file import parse_records, record_text, record_writer
+from spades_env.position import Request, WrongTurnError, position_of, read_request
+from spades_env.records.dataset import MAX_DECISIONS
+from spades_env.records.file import count_moves, parse_records, record_text, record_writer
 from spades_env.records.record import HandRecord
 from spades_env.render import Renderer
 from spades_env.render.text import describe
 from spades_env.seat import seat_json
 from spades_env.views import raw
-from spades_env.views.canonical.choices import LOWEST, card_action, depth, ladder, offered
-from spades_env.views.canonical.encoding import FREE_CHOICE, write_representatives
+from spades_env.views.canonical.choices import HIGHEST, LOWEST, card_action, depth, ladder, offered
+from spades_env.views.canonical.encoding import FREE_CHOICE, write_forced, write_representatives
 from spades_env.views.canonical.facts import BY_OTHER_SEAT_AND_SLOT, BY_SLOT, FAR, LOW_RUNGS, MARKS
 from spades_env.views.canonical.features import (
     FINE_DETAIL,
@@ -134,11 +133,13 @@ __all__ = [
     "FREE",
     "FREE_CHOICE",
     "GAME",
+    "HIGHEST",
     "LOOK",
     "LOWEST",
     "LOW_RUNGS",
     "MARKS",
     "MARK_SCALE",
+    "MAX_DECISIONS",
     "MAX_GAMES",
     "MAX_HANDS",
     "MAX_PASS",
@@ -167,7 +168,6 @@ __all__ = [
     "SUICIDE",
     "SUICIDE_BID",
     "SUIT_COUNT",
-    "SUIT_NAMES",
     "SUIT_SIZE",
     "TRICK_POINTS",
     "VIEWS",
@@ -182,9 +182,11 @@ __all__ = [
     "RampTable",
     "Ramps",
     "Renderer",
+    "Request",
     "RulesLike",
     "SpadesEnv",
     "View",
+    "WrongTurnError",
     "above",
     "action_of",
     "allows",
@@ -197,10 +199,10 @@ __all__ = [
     "charged_margin",
     "charged_points",
     "check_actions",
-    "check_cards",
     "check_hands",
     "check_standing",
     "contract",
+    "count_moves",
     "counted_tricks",
     "depth",
     "describe",
@@ -215,7 +217,6 @@ __all__ = [
     "kernels",
     "known_options",
     "ladder",
-    "lay_card",
     "length",
     "list_features",
     "lowest_rank",
@@ -229,16 +230,17 @@ __all__ = [
     "offered",
     "on_nil",
     "open_bids",
-    "open_with",
     "outright_winner",
     "pack_episode",
     "parse_cards",
     "parse_records",
     "playable",
+    "position_of",
     "random_move",
     "ranks_in",
     "raw",
     "read_infostates",
+    "read_request",
     "record_text",
     "record_writer",
     "redeal",
@@ -261,5 +263,6 @@ __all__ = [
     "winners",
     "workspace",
     "write_features",
+    "write_forced",
     "write_representatives",
 ]

@@ -21,6 +21,7 @@ def seat_json(game: "Game", seat: int) -> dict[str, Any]:
         "scores": known.scores,
         "bags": known.bags,
         "hands_left": known.hands_left,
+        "tiebreak": bool(known.packed["table"]["tiebreak"][0]),
         "phase": known.phase,
         "hand": [names[card] for card in known.hand(seat)],
         "bids": known.bids,

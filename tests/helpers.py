@@ -87,3 +87,44 @@ def tiny(**changes):
     """A small config, with each section changed only in the keys that are given."""
     merged = {key: TINY[key] | value for key, value in changes.items() if isinstance(TINY.get(key), dict)}
     return Config(**TINY | changes | merged)
+
+
+REQUEST = {
+    "seat": 1,
+    "dealer": 3,
+    "scores": [0, 0],
+    "bags": [0, 0],
+    "hand": "Q9.AT54.75.Q9873",
+    "bids": [4, None, None, None],
+    "plays": [],
+}
+_PLAYING = {"bids": [4, 3, 3, 3], "hand": "Q9.AT54.75.Q987"}
+IMPOSSIBLE = [
+    ({"hand": "Q9.AT54.75.Q9877"}, "7C appears 2 times"),
+    ({"hand": "Q9.AT54.75.Q987"}, "12 cards"),
+    ({"hand": "Q9.AT54.75.Q987X"}, "not a card"),
+    ({"hand": "BJ Q9.AT54.75.Q987"}, "not in the deck"),
+    ({"seat": 2}, "seat 1's turn"),
+    ({"seat": 9}, "seat"),
+    ({"seat": "1"}, "seat"),
+    ({"bids": [4, None, 3, None]}, "out of turn"),
+    ({"bids": [4]}, "bids must"),
+    ({"bids": ["blind-nil", None, None, None]}, "not a legal bid"),
+    ({"bids": ["AS", None, None, None]}, "not a bid"),
+    ({"bags": [10, 0]}, "bags"),
+    ({"scores": [0]}, "scores"),
+    ({"legal": ["nil"]}, "legal is not what the rules give"),
+    ({"phase": "play"}, "phase is"),
+    ({"tricks": [1, 0, 0, 0]}, "tricks is"),
+    ({"hands_left": 2}, "hand_limit"),
+    ({"gave": "2C"}, "do not fit the bids"),
+    ({"plays": [[0, "2C"]]}, "every seat bids"),
+    ({"rule": "whiz"}, "unknown key"),
+    ({"rules": {"targit": 1}}, "unknown option"),
+    ({"rules": "../rules.toml"}, "unknown preset"),
+    ({"rules": "whiz", "bids": [12, None, None, None]}, "no deal"),
+    (_PLAYING | {"plays": [[1, "2C"]]}, "seat 0's play"),
+    (_PLAYING | {"plays": [[0, "AD"], [1, "3C"], [2, "2D"], [3, "3D"], [0, "KD"]]}, "revoke"),
+    (_PLAYING | {"plays": [[0, "AC"], [1, "3C"], [2, "2D"], [3, "2H"], [0, "AS"]]}, "no deal"),
+]
+"""Changes to REQUEST, each with the cause that its refusal names."""

@@ -1,15 +1,19 @@
 """What every bot offers, and the one place where its move is checked and made."""
 
+import threading
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
 from spades_env import Game, Rules
-from spades_env.errors import SpadesError, brief
-from spades_env.packed import infostates_of, kernels, read_infostates
+from spades_env.errors import IllegalActionError, SpadesError, brief
+from spades_env.packed import infostates_of, kernels, read_infostates, read_request
 
 MAX_DEALS = 100_000
+RULES_KEPT = 64
+"""A bot that is asked under other rules keeps its players for so many."""
+_MAKING = threading.RLock()
 ASKED = -1
 """The `level` of a bot that compiled code must stop and ask."""
 
@@ -44,6 +48,24 @@ class Bot:
         infostates, batched = read_infostates(self.rules, observation)
         actions = make_moves(self, infostates, np.arange(len(infostates)))
         return actions if batched else int(actions[0])
+
+    def move(self, request: Mapping[str, Any]) -> str:
+        """The name of its move, for a request as a `cmd:` bot is sent. It serves any rules that it can play."""
+        game = read_request(request, self.rules)
+        bot = self if game.rules == self.rules else self._for_rules(game.rules)
+        try:
+            game.step(action := bot.act(game.observe(game.turn or 0)))
+        except IllegalActionError as error:
+            raise BotError(f"bot {self.name} made an illegal move: {error}") from None
+        return game.rules.action_names[game.rules.find_action(action) or 0]
+
+    def _for_rules(self, rules: Rules) -> "Bot":
+        with _MAKING:
+            made = vars(self).setdefault("_made_for", {})
+            made[rules] = made.pop(rules, None) or self.under(rules)
+            if len(made) > RULES_KEPT:
+                del made[next(iter(made))]
+            return cast(Bot, made[rules])
 
     def under(self, rules: Rules) -> "Bot":
         """The same player for other rules."""

@@ -51,10 +51,29 @@ def split_words(text: str) -> list[str]:
     return re.findall(r"[^\s,]+", text)
 
 
+def _card_words(text: str) -> list[str]:
+    """From cards one by one, run together, or suit by suit. What fits none of those is left in its words."""
+    plain = text.upper().translate(_LETTERS).replace("10", "T")
+    if all(find_card(word) is not None for word in split_words(text)):
+        return split_words(text)
+    packed, ranks = re.sub(r"[\s,:—–-]", "", plain), f"[{RANKS}]"
+    if (plain := re.sub("[BL]J", "", packed)).count(".") == SUIT_COUNT - 1:  # PBN, with spades first.
+        packed = "".join([*re.findall("[BL]J", packed), *map("".join, zip(SUITS[::-1], plain.split("."), strict=True))])
+    for group in (f"[BL]J|[{SUITS}]{ranks}*", f"[BL]J|{ranks}+[{SUITS}]"):
+        if re.fullmatch(f"(?:{group})*", packed):
+            groups = re.findall(group, packed)
+            return [
+                card
+                for one in groups
+                for card in ([one] if one in JOKERS else [rank + one.strip(RANKS) for rank in one.strip(SUITS)])
+            ]
+    return split_words(text)
+
+
 def parse_cards(cards: object) -> list[int]:
     """Faces from a list of names, or from one string of them."""
     if isinstance(cards, str):
-        cards = split_words(cards)
+        cards = _card_words(cards)
     if not isinstance(cards, list | tuple):
         raise SpadesError(f"expected a list of cards, not {brief(cards)}")
     return [parse_card(card) for card in cards]

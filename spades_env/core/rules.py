@@ -11,7 +11,7 @@ from pydantic import BeforeValidator, Field, create_model
 
 from spades_env.checked import Checked, choice
 from spades_env.core.cards import CARD_NAMES, FACE_NAMES, JOKERS, find_card, parse_cards
-from spades_env.errors import SpadesError, as_integer, brief, check_version, one_of, suggest
+from spades_env.errors import SpadesError, as_integer, brief, check_version, one_of, suggest, whole_number
 from spades_env.files import FilePath, read_table
 
 MAX_PLAYERS = 6
@@ -180,6 +180,11 @@ class Rules:
         return cls.preset(options.pop("preset", "standard"), **{str(key): value for key, value in options.items()})
 
     @classmethod
+    def written(cls, rules: str | Mapping[str, Any]) -> "Rules":
+        """As a request or a record has them: a preset's name or the changed options, and never a file."""
+        return cls.preset(rules) if isinstance(rules, str) else cls.from_dict(rules)
+
+    @classmethod
     def load(cls, rules: "RulesLike") -> "Rules":
         """Rules from a preset's name, the path of a TOML file, or Rules."""
         if isinstance(rules, Rules):
@@ -225,6 +230,11 @@ class Rules:
         """Tricks in a hand."""
         return self.decks * len(self.deck) // self.players
 
+    def bidders(self, dealer: int) -> list[int]:
+        """The seats from the opener round."""
+        first = whole_number("dealer", dealer, 0, self.players - 1) + (1 if self.opener == "left" else -1)
+        return [(first + step) % self.players for step in range(self.players)]
+
     @cached_property
     def action_names(self) -> tuple[str, ...]:
         numbers = range(1, self.tricks + 1)
@@ -238,6 +248,13 @@ class Rules:
             return as_integer(action)
         name = action.strip().lower() if (face := find_card(action)) is None else FACE_NAMES[face]
         return self.action_names.index(name) if name in self.action_names else None
+
+    def parse_move(self, move: object) -> int:
+        """As `parse_action`, and a bid may be its bare number. 0 is nil, unless there is a zero bid."""
+        word = str(move) if as_integer(move) in range(100) else move
+        if isinstance(word, str) and (word.isdecimal() or word.lower() == "n"):
+            word = "nil" if word.lower() == "n" or (word == "0" and not self.zero_bid) else f"bid-{word}"
+        return self.parse_action(word)
 
     def parse_action(self, text: object) -> int:
         """The action with this name. A card may be in any spelling."""

@@ -7,7 +7,6 @@ import os
 import pickle
 import re
 import shutil
-import tempfile
 import time
 from contextlib import suppress
 from pathlib import Path
@@ -15,7 +14,7 @@ from typing import Any
 
 import numba
 from llvmlite import binding
-from numba.core.caching import FunctionCache
+from numba.core.caching import CompileResultCacheImpl, FunctionCache, UserProvidedCacheLocator
 
 from spades_env.errors import SpadesError
 from spades_env.files import user_folder
@@ -25,17 +24,31 @@ _IMPORT = re.compile(r"^(?:from (spades_[\w.]+) import (\([^)]*\)|.*)|import (sp
 
 
 def keep_compiled(kernel: Any) -> None:
-    if folder := _folder(kernel.py_func.__module__):
-        # Numba reads the folder as the cache is made, so other libraries' functions keep their own.
-        usual, numba.config.CACHE_DIR = numba.config.CACHE_DIR, folder
-        try:
-            kernel._cache = _ForgivingCache(kernel.py_func)
-        finally:
-            numba.config.CACHE_DIR = usual
+    if _folder(kernel.py_func.__module__):
+        kernel._cache = _ForgivingCache(kernel.py_func)
+
+
+class _Locator(UserProvidedCacheLocator):
+    """Numba's own refuse a folder that cannot be written, and go by the source's path and time."""
+
+    @classmethod
+    def from_function(cls, function: Any, file: str) -> "_Locator":
+        locator = cls(function, file)
+        locator._cache_path = _folder(function.__module__)
+        return locator
+
+    def get_source_stamp(self) -> int:
+        return 0
+
+
+class _Results(CompileResultCacheImpl):
+    _locator_classes = (_Locator,)
 
 
 class _ForgivingCache(FunctionCache):
     """A cache only saves time, so a file that is cut short or cannot be written costs no more than compiling."""
+
+    _impl_class = _Results
 
     def load_overload(self, signature: Any, context: Any) -> Any:
         try:
@@ -76,9 +89,13 @@ def cache_key(module: str) -> str:
         new = set().union(*map(_imports, new)) - reached
     processor = numba.config.CPU_NAME or binding.get_host_cpu_name(), binding.get_host_cpu_features().flatten()
     compiler = numba.__version__, numba.config.CPU_FEATURES, numba.config.BOUNDSCHECK
-    return hashlib.sha256("".join([repr((processor, compiler)), *map(_source, sorted(reached))]).encode()).hexdigest()[
-        :16
-    ]
+    return hashlib.sha256(
+        "".join([repr((module, processor, compiler)), *map(_source, sorted(reached))]).encode()
+    ).hexdigest()[:16]
+
+
+def cache_root() -> Path:
+    return Path(chosen, "spades-env") if (chosen := os.environ.get("NUMBA_CACHE_DIR")) else user_folder("cache")
 
 
 def prune(root: Path) -> None:
@@ -90,15 +107,14 @@ def prune(root: Path) -> None:
 
 @functools.cache
 def _folder(module: str) -> str:
-    """A writable folder for the module's kernels, or "". A user with no home folder has none."""
+    """The folder for the module's kernels, which may be read-only, or "". A user with no home folder has none."""
     try:
-        chosen = os.environ.get("NUMBA_CACHE_DIR")
-        root = Path(chosen, "spades-env") if chosen else user_folder("cache")
-        if not (path := root / cache_key(module)).exists():
-            path.mkdir(parents=True, exist_ok=True)
-            prune(root)
-        tempfile.TemporaryFile(dir=path).close()
-        path.touch()
-    except (OSError, SpadesError):
+        path = cache_root() / cache_key(module)
+    except SpadesError:
         return ""
-    return str(path)
+    with suppress(OSError):
+        if not path.exists():
+            path.mkdir(parents=True, exist_ok=True)
+            prune(path.parent)
+        path.touch()
+    return str(path) if os.path.isdir(path) else ""

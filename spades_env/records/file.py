@@ -6,20 +6,22 @@ import os
 import re
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Any, BinaryIO
 
 import numpy as np
-from pydantic import Field
+from pydantic import BeforeValidator, Field
 
 from spades_env.checked import Checked, choice
+from spades_env.core.cards import split_words
 from spades_env.core.episode import EPISODES, MAX_HANDS, REWARDS
 from spades_env.core.rules import Rules
 from spades_env.core.start import check_standing
 from spades_env.errors import SpadesError, brief, check_version, flag, instance, one_of
 from spades_env.files import FilePath, as_path, open_file
 from spades_env.game import Game
-from spades_env.records.record import GameRecord, HandRecord, Transition, play_hand
+from spades_env.records.record import GameRecord, HandRecord, Transition, play_hand, with_looks
 
 FORMAT = "spades-record"
 FORMAT_VERSION = 1
@@ -110,42 +112,59 @@ def write_records(path: FilePath, records: Iterable[GameRecord], append: bool = 
 
 
 class _Opening(Checked, extra="ignore"):
-    rules: dict[str, Any]
-    episode: Annotated[str, choice(*EPISODES)]
-    players: list[str] | None
-    scores: list[int]
-    bags: list[int]
+    rules: Any = "standard"
+    episode: Annotated[str, choice(*EPISODES)] = "game"
+    players: list[str] | None = None
+    scores: list[int] | None = None
+    bags: list[int] | None = None
 
 
 class _Hand(Checked, extra="ignore"):
-    hand: int = Field(ge=1, le=MAX_HANDS)
-    dealer: int
+    hand: int | None = Field(default=None, ge=1, le=MAX_HANDS)
+    dealer: int | None = None
     hands: list[Any]
-    moves: str
-    scores: list[int] | None
-    bags: list[int] | None
+    moves: Annotated[list[Any], BeforeValidator(lambda moves: split_words(moves) if isinstance(moves, str) else moves)]
+    scores: list[int] | None = None
+    bags: list[int] | None = None
 
 
 def _open_record(line: dict[str, Any]) -> GameRecord:
     if line.get("format") != FORMAT:
         raise SpadesError(f'expected a game to start here, with "format": "{FORMAT}"')
     check_version("the record", line.get("version"), FORMAT_VERSION)
-    rules = Rules.from_dict((given := _Opening(**line)).rules)
+    rules = Rules.written((given := _Opening(**line)).rules)
     scores, bags = check_standing(rules, 1, given.scores, given.bags)
     if given.players is not None and len(given.players) != rules.players:
         raise SpadesError(f"'players' must be {rules.players} names")
     return GameRecord(rules, scores[0].tolist(), bags[0].tolist(), [], given.players, given.episode == "hand")
 
 
-def _add_hand(record: GameRecord, game: Game | None, line: dict[str, Any]) -> Game:
-    if (given := _Hand(**line)).hand != len(record.hands) + 1:
+def _add_hand(record: GameRecord, before: Game | None, line: dict[str, Any]) -> Game:
+    rules, given = record.rules, _Hand(**line)
+    if given.hand not in (None, len(record.hands) + 1):
         raise SpadesError(f"expected hand {len(record.hands) + 1}, not hand {given.hand}")
-    hand = HandRecord(given.dealer, given.hands, given.moves.split(), given.scores, given.bags)
-    game = record.open(hand, game)
-    for _ in play_hand(game, hand):
-        pass
-    record.hands.append(HandRecord.of(game))
-    return game
+    moves = [rules.action_names[rules.parse_move(move)] for move in given.moves]
+    dealers = (
+        [given.dealer]
+        if given.dealer is not None
+        else [(before.dealer + 1) % rules.players]
+        if before
+        else range(rules.players)
+    )
+    played, refusals = [], []
+    for dealer in dealers:
+        try:
+            hand = HandRecord(dealer, given.hands, moves, given.scores, given.bags)
+            game = record.open(hand, before and before.copy())
+            for _ in play_hand(game, replace(hand, moves=with_looks(game, moves))):
+                pass
+            played.append(game)
+        except SpadesError as refusal:
+            refusals.append(refusal)
+    if len(played) != 1:
+        raise refusals[0] if len(dealers) == 1 else SpadesError("the moves fit no one dealer: give 'dealer'")
+    record.hands.append(HandRecord.of(played[0]))
+    return played[0]
 
 
 def _parse_line(text: str) -> dict[str, Any]:
@@ -163,6 +182,11 @@ def _parse_line(text: str) -> dict[str, Any]:
     return {key.lower(): value for key, value in line.items()}
 
 
+def _is_over(record: GameRecord, game: Game | None) -> bool:
+    """Such a game needs no line to close it."""
+    return game is not None and (game.winner is not None or (record.single_hand and game.turn is None))
+
+
 def _lines(file: BinaryIO) -> Iterator[tuple[int, str]]:
     """Those that are not blank, with their numbers."""
     buffered = io.BufferedReader(file)  # type: ignore[type-var]
@@ -178,20 +202,24 @@ def parse_records(file: BinaryIO, name: str) -> Iterator[GameRecord]:
     for number, text in _lines(file):
         try:
             line = _parse_line(text)
-            if record is None:
-                record, game = _open_record(line), None
-            elif "format" in line:
-                raise SpadesError("a game starts before the last one has ended")
+            if record is None or "format" in line:
+                if record and not _is_over(record, game):
+                    raise SpadesError("a game starts before the last one has ended")
+                unclosed, record, game = record, None, None
+                yield from filter(None, [unclosed])
+                record = _open_record(line)
             elif "end" not in line:
                 game = _add_hand(record, game, line)
             elif line["end"] != len(record.hands) or not record.hands:
                 raise SpadesError(f"the game should have {brief(line['end'])} hands, and has {len(record.hands)}")
         except SpadesError as error:
             raise SpadesError(f"{name}, line {number}: {error}") from None
-        if "end" in line and record.hands:
+        if "end" in line and record and record.hands:
             yield record
             record, found = None, True
-    if record is not None or not found:
+    if record and _is_over(record, game):
+        yield record
+    elif record or not found:
         cause = "the file is cut short: it ends inside a game" if record else "the file ends with no game"
         raise SpadesError(f"{name}, line {max(number, 1)}: {cause}")
 
@@ -217,7 +245,7 @@ def count_moves(path: FilePath, most: int) -> int:
     with open_file(path) as file, suppress(SpadesError):  # Reading names a damaged line.
         for _, text in _lines(file):
             line = _parse_line(text)
-            moves += len(str(line.get("moves", "")).split()) * (line.get("scores", ()) is not None)
+            moves += len(split_words(str(line.get("moves", "")))) * (line.get("scores", ()) is not None)
             if moves > most:
                 break
     return moves

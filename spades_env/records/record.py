@@ -1,6 +1,7 @@
 """Recorded games, and replaying them through the engine. `file` reads and writes them."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -9,7 +10,7 @@ import numpy as np
 from spades_env.core.episode import pack_episode, settle
 from spades_env.core.rules import Rules
 from spades_env.core.start import check_hands
-from spades_env.errors import SpadesError, whole_number
+from spades_env.errors import IllegalActionError, SpadesError, whole_number
 from spades_env.game import Game
 from spades_env.views.view import get_view
 
@@ -118,9 +119,27 @@ def play_hand(game: Game, hand: HandRecord) -> Iterator[tuple[Game, int | None]]
             raise SpadesError(f"move {number}: {game.refusal(action)}")
         yield game, action
         game.step(action)
-    played = (game.scores, game.bags) if game.turn is None else (None, None)
-    if (hand.scores, hand.bags) != played:
-        if game.turn is not None:
+    for name, recorded in (("scores", hand.scores), ("bags", hand.bags)):
+        if recorded is not None and game.turn is not None:
             raise SpadesError(f"the hand has a score, but its moves stop after {len(hand.moves)}")
-        raise SpadesError(f"the moves give scores {played[0]} and bags {played[1]}, not those recorded")
+        if recorded not in (None, getattr(game, name)):
+            raise SpadesError(f"the moves give {name} {getattr(game, name)}, not those recorded")
     yield game, None
+
+
+def with_looks(game: Game, moves: list[str]) -> list[str]:
+    """The moves of a hand just dealt, with the `look` that an ordinary bid implies."""
+    rules, face_down = game.rules, [seat for seat in game.rules.bidders(game.dealer) if not game.seen[seat]]
+    blind = [move.startswith("blind") for move in moves[: rules.players]]
+    if rules.blind_timing == "first" and "look" not in moves and not all(blind[: len(face_down)]):
+        # Such a log has the bids from the opener round, though the blind ones were made first.
+        bids = dict(zip(rules.bidders(game.dealer), moves, strict=False))
+        choices = [bids.pop(seat) if bids.get(seat, "").startswith("blind") else "look" for seat in face_down]
+        return [*choices, *bids.values(), *moves[rules.players :]]
+    trial, left, opening = game.copy(), list(moves), []
+    with suppress(IllegalActionError):  # Playing the hand names the move that is wrong.
+        while left and not all(trial.seen):
+            implied = trial.phase == "blind" and not left[0].startswith(("look", "blind"))
+            opening.append("look" if implied else left.pop(0))
+            trial.step(opening[-1])
+    return opening + left

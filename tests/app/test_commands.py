@@ -101,7 +101,7 @@ for arguments in [*([name, "--help"] for name in spades.commands), ["export", sy
     except SystemExit as ended:
         assert ended.code == 0"""
     policy = shutil.copy(STORED, tmp_path / "♠.safetensors")
-    assert python("-c", code, policy, env=os.environ | {"PYTHONIOENCODING": "cp1252"}).count("Usage:") == 10
+    assert python("-c", code, policy, env=os.environ | {"PYTHONIOENCODING": "cp1252"}).count("Usage:") == 12
 
 
 def test_closing_the_window_is_heeded():

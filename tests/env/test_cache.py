@@ -2,7 +2,10 @@
 
 import os
 import shutil
+import subprocess
+import sys
 import time
+from pathlib import Path
 
 import pytest
 
@@ -80,3 +83,24 @@ print(spades_agents.load("hard").identity()["installed"])"""
     bare = {name: value for name, value in os.environ.items() if not name.startswith(("HOME", "XDG_", "NUMBA_CACHE"))}
     assert python("-c", code, env=bare, cwd=tmp_path).strip() == "False"
     assert os.listdir(tmp_path) == []
+
+
+@pytest.mark.slow
+def test_after_a_warm_up_a_read_only_cache_serves(spades):
+    """Root may write anywhere, so the folder is made read-only by simulation."""
+    assert Path(spades("warm-up").strip()).is_dir()
+    code = """
+import sys, spades_agents, spades_env
+spades_agents.load("expert@1").move({"seat": 0, "dealer": 3, "scores": [0, 0], "bags": [0, 0],
+    "hand": "AKQ.JT9.876.5432", "bids": [None] * 4, "plays": []})
+spades_agents.play_match("hard", "normal", games=2)
+spades_env.BatchEnv(2, view="history").reset()"""
+    read_only = """
+import os, sys
+def refuse(event, given):
+    writes = event in ("os.utime", "os.mkdir") or event == "open" and given[2] & (os.O_WRONLY | os.O_RDWR)
+    if writes and "spades-env" in str(given[0]):
+        raise OSError(30, "Read-only file system")
+sys.addaudithook(refuse)"""
+    done = subprocess.run([sys.executable, "-c", read_only + code], capture_output=True, text=True, check=False)
+    assert (done.returncode, done.stderr) == (0, "")

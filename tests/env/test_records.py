@@ -6,8 +6,9 @@ import pytest
 from PIL import Image
 
 import spades_env
-from helpers import DATA, every_kind, play_on
-from spades_env import SpadesError, read_dataset, read_records, read_transitions, write_records
+from helpers import DATA, VARIANTS, every_kind, play_on
+from spades_agents import play_match
+from spades_env import Rules, SpadesError, read_dataset, read_records, read_transitions, write_records
 from spades_env.records import dataset
 
 
@@ -154,3 +155,26 @@ def test_a_dataset_that_is_too_large_is_refused_before_any_game_is_replayed(monk
     monkeypatch.setattr(dataset, "read_records", None)
     with pytest.raises(SpadesError, match="stream it"):
         read_dataset(DATA / "record-v1.jsonl")
+
+
+def least_log(records):
+    """As another program might write them: the deals and the moves, with the bids by seat and as numbers."""
+    for record in records:
+        rules = record.rules
+        changes = {name: rules.to_dict()[name] for name in rules.differences(Rules())}
+        yield {"format": "spades-record", "version": 1, "rules": changes if rules.name == "house" else rules.name}
+        for hand, (game, _) in zip(record.hands, (end for end in record.positions() if end[1] is None), strict=True):
+            bids = [game.bids[seat].removeprefix("bid-") for seat in rules.bidders(game.dealer)]
+            cards = [move for move in hand.moves if move in rules.deck]
+            yield {"hands": ["".join(held) for held in hand.hands], "moves": bids + cards}
+
+
+@pytest.mark.parametrize("rules", [Rules(), Rules.preset("classic"), Rules(blind_timing="first"), VARIANTS["passing"]])
+def test_another_program_need_log_only_the_deals_and_the_moves(tmp_path, rules):
+    records = []
+    play_match("random+normal", "hard-scripted", games=6, rules=rules, record=records.append)
+    assert any("blind-nil" in hand.moves for record in records for hand in record.hands)
+    (path := tmp_path / "theirs.jsonl").write_text("\n".join(map(json.dumps, least_log(records))))
+    assert [record.hands for record in read_records(path)] == [record.hands for record in records]
+    write_records(ours := tmp_path / "ours.jsonl", records)
+    assert list(read_records(ours)) == records

@@ -6,6 +6,7 @@ import shutil
 import pytest
 
 from helpers import DATA, ROOT
+from spades_env import read_records
 from spades_train import Config
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
@@ -43,3 +44,10 @@ def test_the_reference_lists_every_key_with_its_default():
     }
     rows = re.findall(r"^\| `([\w.]+)` \| ?([^|]*?) \|", (ROOT / "docs" / "config.md").read_text(), re.MULTILINE)
     assert dict(rows) == defaults
+
+
+def test_the_manuals_least_log_is_a_record(tmp_path):
+    (log,) = re.findall(r"```json\n(.*?)```", (ROOT / "docs" / "your-game.md").read_text(), re.DOTALL)
+    (path := tmp_path / "games.jsonl").write_text(log)
+    (record,) = read_records(path)
+    assert record.hands[0].scores is not None

@@ -1,18 +1,20 @@
 """A run with `init` starts as its policy, and keeps what that policy knows."""
 
+import re
 from dataclasses import replace
 
 import numpy as np
 import pytest
 
 from helpers import DATA, EVERY_KIND, TINY, positions, stacked, tiny
-from spades_agents import load, play_match
+from spades_agents import demonstrations, load, play_match
 from spades_agents.formats.policy_file import open_policy, save_policy
 from spades_agents.policy.networks import Network
-from spades_env import Game, SpadesError
+from spades_env import Game, SpadesError, get_view
 from spades_train import Config, resume, train
 from spades_train.config import parse_config
 from spades_train.fine_tuning import Start, fine_tuning, pruned
+from spades_train.rollout.recorded import Recorded
 
 STORED = DATA / "policy-v1.safetensors"
 
@@ -142,3 +144,26 @@ def test_a_teacher_that_is_named_teaches_after_init(tmp_path):
     logged = []
     train(tiny(init=STORED, updates=1, ppo={"teacher": "normal"}), tmp_path, callback=logged.append, progress=False)
     assert "loss/imitation" in logged[0].metrics
+
+
+@pytest.mark.slow
+def test_a_games_own_records_can_teach(tmp_path, spades):
+    def agreement(*flags):
+        said = spades(
+            "train", f"--set=ppo.teacher={log}", "--set=evaluation_games=0", "--out", tmp_path / str(len(flags)), *flags
+        )
+        return float(re.search(r"held out: (\S+)%", said)[1]) / 100
+
+    spades("arena", "normal", "normal", "--games", 100, "--distinct", "--record", log := tmp_path / "games.jsonl")
+    held_out = agreement()
+    fresh = demonstrations("normal", 100, view="raw", seed=5)
+    bot, choices = load(tmp_path / "0"), get_view().convert(fresh)["action_mask"].sum(axis=1) > 1
+    moves = get_view().convert(fresh)["raw_action"][
+        np.arange(len(choices)), demonstrations("normal", 100, seed=5)["action"]
+    ]
+    assert (bot.act(fresh) == moves)[choices].mean() == pytest.approx(held_out, abs=0.04)
+    assert held_out > 0.8
+    assert agreement("--init", "hard", "--updates", 12) > Recorded(str(log)).agreement(load("hard").policy) + 0.03
+    assert "its own rules" in spades(
+        "train", f"--set=ppo.teacher={log}", "--rules", "whiz", "--out", tmp_path / "no", refused=True
+    )

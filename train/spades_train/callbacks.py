@@ -36,6 +36,8 @@ class Outcome:
     seconds: float
     stopped: bool
     """A signal or the callback ended the run before its budget did."""
+    agreement: float | None = None
+    """Where the teacher is a file of records: how often the policy makes the move of the games that were held out."""
 
     def bot(self) -> NeuralBot:
         """The exported policy."""

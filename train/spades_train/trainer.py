@@ -24,6 +24,7 @@ from spades_train.methods.base import Method
 from spades_train.networks.built_in import MODULES
 from spades_train.networks.checks import Factory, factory_name
 from spades_train.networks.model import Model, seeded
+from spades_train.rollout.recorded import imitating_records, is_record
 from spades_train.rollout.rewards import RewardFunction
 from spades_train.run.cluster import Cluster
 from spades_train.run.reporting import Reporter
@@ -84,7 +85,8 @@ def train(
 
     def plan() -> tuple[Config, Start | None]:
         # The rules are stored whole, so a later change to a rules file cannot alter the run.
-        whole = config.changed(rules=config.resolved_rules().to_dict())
+        whole = imitating_records(config) if is_record(config.ppo.teacher) else config
+        whole = whole.changed(rules=whole.resolved_rules().to_dict())
         start = open_start(whole) if whole.init else None
         whole = fine_tuning(whole, start) if start else whole
         for why in whole.idle_settings():
@@ -181,7 +183,12 @@ class _Run:
             seconds = cluster.first(partial(self._report, metrics, time.monotonic() - began))
         policy = self._save(seconds, last=True)
         cluster.first(self._raise_failure)
-        return Outcome(policy, learner.updates, learner.hands, seconds, self._spent(seconds) < 1 or owed)
+        return Outcome(
+            policy, learner.updates, learner.hands, seconds, self._spent(seconds) < 1 or owed, self._agreement()
+        )
+
+    def _agreement(self) -> Any:
+        return self._learner.recorded and self._learner.recorded.agreement(self._learner.model.as_policy())
 
     def _report(self, metrics: dict[str, float], seconds: float) -> float:
         """Evaluates, logs and calls back. What the callback raises stops the run, and is raised once it is saved."""
@@ -190,6 +197,7 @@ class _Run:
         due = learner.updates % every == 0 if every else seconds - self._evaluated_at >= config.evaluation_seconds
         if (due or spent == 1) and not self._stop.is_set():
             metrics |= self._reporter.evaluate(learner.model.as_policy(), seconds)
+            metrics |= {"teacher/agreement": self._agreement()} if learner.recorded else {}
             self._evaluated_at = seconds
         self._reporter.update(learner.updates, learner.hands, metrics, spent)
         try:

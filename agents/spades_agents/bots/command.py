@@ -67,7 +67,7 @@ class CommandBot(ForeignBot):
         return CommandBot(self.name, rules, self.timeout)
 
     def __getstate__(self) -> dict[str, Any]:
-        return self.__dict__ | {"_running": None}
+        return super().__getstate__() | {"_running": None}
 
     def _process(self) -> Any:
         if self._running is None or self._running[0] != os.getpid():

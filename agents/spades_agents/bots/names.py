@@ -27,6 +27,7 @@ from spades_env.packed import RulesLike
 POLICIES = (*HARD_NAMES, "hard-network")
 BOTS = (*SCRIPTED, "rollout", *POLICIES, "expert")
 _FACTORY = re.compile(r"[A-Za-z_][\w.]*:[A-Za-z_]\w*")
+_SKILL = re.compile(r"(.+)@(\d{1,9}(?:\.\d+)?)%")
 _BUDGET = re.compile(r"(rollout|expert)@(?:(\d{1,9})|(\d{1,9}(?:\.\d+)?)s)")
 
 
@@ -36,6 +37,7 @@ def load(
     seed: int | None = None,
     *,
     temperature: float | None = None,
+    skill: float | None = None,
     endgame: int | None = None,
     sound_bids: bool | None = None,
     deals: int | None = None,
@@ -45,7 +47,8 @@ def load(
 ) -> Bot:
     """The bot of this name; docs/bots.md lists them.
 
-    `temperature` makes a policy sample its moves, and `endgame` and `sound_bids` replace its own settings. `deals` or
+    `skill`, also written `hard@60%`, weakens a policy towards `normal`.
+    `temperature` makes it sample its moves, and `endgame` and `sound_bids` replace its own settings. `deals` or
     `seconds` is a search's budget for a move, also written `expert@64` or `expert@0.5s`. `timeout` is the seconds that
     a `module:factory` or `cmd:` bot may take. `policy` is what `expert` searches over in place of `hard`.
     """
@@ -59,16 +62,21 @@ def load(
         if deals is not None or seconds is not None:
             raise SpadesError(f"{name} has its budget in its name, and is given another")
         word, deals, seconds = budget[1], budget[2] and int(budget[2]), budget[3] and float(budget[3])  # type: ignore[assignment]
-    is_file = word not in BOTS and (os.path.exists(name) or (word.endswith(SUFFIXES) and word[:4] != "cmd:"))
+    plain = name
+    if (level := _SKILL.fullmatch(name.strip())) and not os.path.exists(name):
+        if skill is not None:
+            raise SpadesError(f"{name} has its skill in its name, and is given another")
+        plain, word, skill = level[1], level[1].lower(), float(level[2]) / 100
+    is_file = word not in BOTS and (os.path.exists(plain) or (word.endswith(SUFFIXES) and word[:4] != "cmd:"))
     if not is_file and word.startswith(("rollout@", "expert@")):
         raise SpadesError(f"{brief(name)}: a budget is a whole number of deals, as in @32, or seconds, as in @0.5s")
 
     layers: dict[str, Any] = {
         key: value for key, value in (("endgame", endgame), ("sound_bids", sound_bids)) if value is not None
     }
-    given = layers | {"temperature": temperature, "deals": deals, "seconds": seconds, "policy": policy}
+    given = layers | {"skill": skill, "temperature": temperature, "deals": deals, "seconds": seconds, "policy": policy}
     takes = {"rollout": ["deals"], "expert": ["deals", "seconds", "policy", *layers]}.get(word, [])
-    takes = ["temperature", *layers] if is_file or word in POLICIES else takes
+    takes = ["temperature", "skill", *layers] if is_file or word in POLICIES else takes
     for option in given:
         if given[option] is not None and option not in takes:
             raise SpadesError(f"{brief(name)} takes no {option}")
@@ -78,9 +86,11 @@ def load(
         return ExpertBot(NeuralBot(name, _with_layers(chosen, layers)), seed, deals, seconds)
     if is_file or word in POLICIES:
         alone = word == "hard-network"
-        found = named_policy("hard" if alone else name, rules).under(rules)
+        found = named_policy("hard" if alone else plain, rules).under(rules)
         found = _with_layers(found, ({"endgame": 0} if alone else {}) | layers)
-        return NeuralBot(name, found, seed, 0.0 if temperature is None else temperature)
+        return NeuralBot(
+            name, found, seed, 0.0 if temperature is None else temperature, 1.0 if skill is None else skill
+        )
     if word in SCRIPTED:
         return ScriptedBot(word, rules, seed)
     if word == "rollout":
@@ -135,7 +145,12 @@ def split_team(entrant: str) -> list[str]:
         return [entrant]
     members: list[str] = []
     for part in entrant.split("+"):
-        is_bot = part in BOTS or part.startswith("cmd:") or _FACTORY.fullmatch(part) or os.path.isfile(part)
+        is_bot = (
+            part.partition("@")[0] in BOTS
+            or part.startswith("cmd:")
+            or _FACTORY.fullmatch(part)
+            or os.path.isfile(part)
+        )
         if members and members[-1].startswith("cmd:") and not is_bot:
             members[-1] += "+" + part
         else:

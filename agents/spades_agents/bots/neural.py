@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from spades_agents.base import Bot
+from spades_agents.bots.skill import lapse_chance, lapses
 from spades_agents.formats.hard_tier import HARD_NAMES, SHIPPED, hard_policy
 from spades_agents.policy.bid_guard import PENALTY, bid_actions, unsound_bids
 from spades_agents.policy.networks import softmax
@@ -37,12 +38,15 @@ def _spread(scores: np.ndarray, masks: np.ndarray, raw_actions: np.ndarray, rows
 
 
 class NeuralBot(Bot):
-    """Plays the policy's best move, or samples at a `temperature` above 0."""
+    """Plays the policy's best move, or samples at a `temperature` above 0. Below a `skill` of 1 it has lapses."""
 
-    def __init__(self, name: str, policy: Policy, seed: int | None = None, temperature: float = 0.0) -> None:
+    def __init__(
+        self, name: str, policy: Policy, seed: int | None = None, temperature: float = 0.0, skill: float = 1.0
+    ) -> None:
         super().__init__(name, policy.rules)
         self.policy, self.source = policy, policy.source
         self.temperature = real_number("temperature", temperature, 0, np.finfo(float).max.item())
+        self.skill = real_number("skill", skill, 0, 1)
         self.reseed(seed)
 
     def identity(self) -> dict[str, Any]:
@@ -56,12 +60,15 @@ class NeuralBot(Bot):
             policy = replace(
                 policy, endgame=min(self.policy.endgame, policy.endgame), sound_bids=self.policy.sound_bids
             )
-        return NeuralBot(self.name, policy.under(rules), None, self.temperature)
+        return NeuralBot(
+            self.name, policy.under(rules), self._random.integers(2**63).item(), self.temperature, self.skill
+        )
 
     def without_search(self) -> "NeuralBot":
         """The same bot with no search of the last tricks, which is quick enough for play-outs."""
         bot = copy.copy(self)
         bot.policy, bot._random = replace(self.policy, endgame=0), copy.deepcopy(self._random)
+        vars(bot).pop("_made_for", None)
         bot.name += "-network" * (self.name in HARD_NAMES)
         return bot
 
@@ -87,20 +94,28 @@ class NeuralBot(Bot):
             search_endgames(self.policy, infostates, scores)
         return scores
 
-    def _tempered(self, infostates: np.ndarray) -> np.ndarray:
-        scores = self.scores(infostates).astype(float)
-        return np.asarray((scores - scores.max(axis=1, keepdims=True)) / max(self.temperature or 1, COLDEST))
+    def _tempered(self, scores: np.ndarray) -> np.ndarray:
+        return np.asarray(
+            (scores.astype(float) - scores.max(axis=1, keepdims=True)) / max(self.temperature or 1, COLDEST)
+        )
 
     def choose(self, infostates: np.ndarray) -> np.ndarray:
-        if not self.temperature:
-            return np.asarray(self.scores(infostates).argmax(axis=1))
-        scores = self._tempered(infostates)
-        return np.asarray((scores + self._random.gumbel(size=scores.shape)).argmax(axis=1))
+        scores = self.scores(infostates)
+        actions = (
+            self._tempered(scores) + self._random.gumbel(size=scores.shape) if self.temperature else scores
+        ).argmax(axis=1)
+        if self.skill < 1:
+            weak, allowed = lapses(self.rules, infostates, scores)
+            actions = np.where(allowed & (self._random.random(len(weak)) < lapse_chance(self.skill)), weak, actions)
+        return np.asarray(actions)
 
     def probabilities(self, observation: Mapping[str, Any]) -> np.ndarray:
         """The policy's probability of each action. A run of touching cards has all of its share on one of them."""
         infostates, batched = read_infostates(self.rules, observation)
-        chances = softmax(self._tempered(infostates))
+        chances = softmax(self._tempered(scores := self.scores(infostates)))
+        if self.skill < 1:
+            weak, allowed = lapses(self.rules, infostates, scores)
+            chances += (allowed * lapse_chance(self.skill))[:, None] * (np.eye(chances.shape[1])[weak] - chances)
         return chances if batched else chances[0]
 
 

@@ -23,6 +23,15 @@ class PythonBot(ForeignBot):
         if not callable(getattr(player, "act", None)):
             raise SpadesError(f"a bot is a name or an object with an act method, not {brief(player)}")
         self.player = player
+        self.made_by: tuple[str, int | None] | None = None
+        """The factory, and its seed."""
+
+    def under(self, rules: Rules) -> Bot:
+        return (
+            from_factory(self.made_by[0], rules, self.made_by[1], self.timeout)
+            if self.made_by
+            else super().under(rules)
+        )
 
     def reseed(self, seed: int | None) -> None:
         if isinstance(self.player, Bot):
@@ -53,4 +62,6 @@ def from_factory(name: str, rules: Rules, seed: int | None, timeout: float = DEF
         player = import_factory(name)(rules=rules, seed=seed)
     except (Exception, SystemExit) as error:
         raise BotError(f"bot {name} could not be made: {fault(error)}") from error
-    return PythonBot(name, rules, player, timeout)
+    bot = PythonBot(name, rules, player, timeout)
+    bot.made_by = name, seed
+    return bot

@@ -47,13 +47,21 @@ class ForeignBot(Bot):
     def __init__(self, name: str, rules: Rules, timeout: float) -> None:
         super().__init__(name, rules)
         self.timeout = real_number("timeout", timeout, 0, math.inf, above=True)
+        self._asking = threading.Lock()
+
+    def __getstate__(self) -> dict[str, Any]:
+        return self.__dict__ | {"_asking": None}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state, _asking=threading.Lock())
 
     def _answers(self, infostates: np.ndarray) -> Iterator[Any]:
         raise NotImplementedError
 
     def choose(self, infostates: np.ndarray) -> np.ndarray:
         try:
-            answers = _watched(self.name, self._answers(infostates), self.timeout)
+            with self._asking:  # Threads take turns, since a pipe or an object may have state.
+                answers = _watched(self.name, self._answers(infostates), self.timeout)
         except BaseException:
             self.close()
             raise

@@ -12,6 +12,7 @@ from spades_app.cli.arena import arena
 from spades_app.cli.benchmark import evaluate_bot, exploit_bot
 from spades_app.cli.compare import compare
 from spades_app.cli.export import export
+from spades_app.cli.serving import serve_bot, warm_up
 from spades_app.cli.table import hint, play, replay
 from spades_app.cli.training import train
 from spades_env import Rules, SpadesError
@@ -37,7 +38,20 @@ def show_rules(rules: str, as_json: bool) -> None:
     click.echo(json.dumps(options, indent=2) if as_json else "\n".join(lines))
 
 
-for command in (train, export, arena, compare, evaluate_bot, exploit_bot, show_rules, play, replay, hint):
+for command in (
+    train,
+    export,
+    arena,
+    compare,
+    evaluate_bot,
+    exploit_bot,
+    serve_bot,
+    warm_up,
+    show_rules,
+    play,
+    replay,
+    hint,
+):
     spades.add_command(command)
 
 

@@ -9,11 +9,11 @@ import click
 from spades_agents import play_match
 from spades_agents.bots.neural import NeuralBot
 from spades_agents.formats import hard_tier
-from spades_agents.formats.policy_file import SUFFIXES, save_policy, suffix_of
+from spades_agents.formats.policy_file import SUFFIXES, onnx_format, save_policy, suffix_of
 from spades_agents.policy.policy import Policy
-from spades_app.cli.options import named_rules, refuse_unused, was_given
+from spades_app.cli.options import named_rules, refuse_unused
 from spades_env import Rules, SpadesError
-from spades_env.errors import log
+from spades_env.errors import import_extra, log
 from spades_env.files import check_output
 
 TRIAL_HANDS = 200
@@ -42,19 +42,42 @@ def _write(policy: Policy, out: Path) -> None:
     save_policy(policy, out)
 
 
+def _policy(name: str, rules: Rules | None) -> Policy:
+    """Under these rules, or else its own."""
+    policy = hard_tier.named_policy(name, rules or Rules())
+    return policy.under(rules or policy.rules)
+
+
+def _write_web(policies: list[Policy], folder: Path, force: bool) -> None:
+    if folder.is_dir() and any(folder.iterdir()) and not force:
+        raise SpadesError(f"{folder} is not empty: choose another --web, or replace its files with --force")
+    onnx_format()
+    import_extra("spades_train.export.web", "onnx").export_web(policies, folder)
+    click.echo(f"{folder}: run npm install there, and then npm test")
+
+
 @click.command()
 @click.argument("run", default="hard")
 @click.option("--out", type=click.Path(path_type=Path), help="FILE.safetensors or FILE.onnx.")
 @click.option("--as-hard", is_flag=True, help="Install the policy as this user's hard.")
 @click.option("--reset-hard", is_flag=True, help="Go back to the hard that ships.")
-@click.option("--force", is_flag=True, help="Let --out replace a file that is there.")
-@click.option("--rules", default="standard", help="Which rules' hard to export or reset: a preset, a file or a policy.")
-def export(run: str, out: Path | None, as_hard: bool, reset_hard: bool, force: bool, rules: str) -> None:
+@click.option("--web", type=click.Path(path_type=Path), metavar="DIR", help="Write a package for Node and the browser.")
+@click.option("--force", is_flag=True, help="Let --out or --web replace what is there.")
+@click.option("--rules", multiple=True, help="A preset, a file or a policy. With --web it may repeat.")
+def export(
+    run: str, out: Path | None, web: Path | None, as_hard: bool, reset_hard: bool, force: bool, rules: tuple[str, ...]
+) -> None:
     """Export the policy of RUN: a run's folder, a policy file, a checkpoint, hard or hard-shipped."""
-    wanted = named_rules(rules)
+    every = list(dict.fromkeys(map(named_rules, rules)))
+    if web:
+        refuse_unused("with --web", "out", "as_hard", "reset_hard")
+        _write_web([_policy(run, one) for one in every] or [_policy(run, None)], web, force)
+        return
+    if len(every) > 1:
+        raise SpadesError("--rules may repeat only with --web")
+    wanted = every[0] if every else Rules()
     if reset_hard:
-        if out or as_hard:
-            raise SpadesError("--reset-hard goes with neither --out nor --as-hard")
+        refuse_unused("with --reset-hard", "out", "as_hard")
         refuse_unused("with --reset-hard, which takes --rules", "run", "force")
         kept = hard_tier.uninstall(wanted)
         click.echo(f"hard is the shipped one again; yours is kept at {kept}" if kept else "no policy is installed")
@@ -62,9 +85,9 @@ def export(run: str, out: Path | None, as_hard: bool, reset_hard: bool, force: b
     if out and out.suffix.lower() not in SUFFIXES:
         raise SpadesError(f"--out must end in .safetensors or .onnx, not {out.name}")
     if out is None:
-        refuse_unused("without --out", "force")
-    policy = hard_tier.named_policy(run, wanted)
-    policy, source = policy.under(wanted) if was_given("rules") else policy, str(policy.source)
+        refuse_unused("without --out or --web", "force")
+    policy = _policy(run, wanted if every else None)
+    source = str(policy.source)
     if out:
         check_output(out, source)
         if os.path.lexists(out) and not force:

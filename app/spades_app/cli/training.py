@@ -70,6 +70,8 @@ def train(config_file: str | None, out: Path | None, settings: tuple[str, ...], 
         outcome = trainer.resume(out, **config.model_dump(exclude_unset=True)) if resume else trainer.train(config, out)
     if os.environ.get("RANK", "0") == "0":
         click.echo(f"{outcome.hands:,} hands in {outcome.updates:,} updates and {outcome.seconds / 60:.1f} minutes")
+        if outcome.agreement is not None:
+            click.echo(f"agreement on the games held out: {outcome.agreement:.1%} of their choices")
         click.echo(f"policy: {outcome.policy}")
         click.echo(f"to make it hard: spades export {shlex.quote(str(out))} --as-hard")
         if outcome.stopped:

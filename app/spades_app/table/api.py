@@ -25,7 +25,7 @@ from spades_env import Rules
 from spades_env.errors import SpadesError, brief, instance, one_of
 from spades_env.packed import PRESETS, parse_records, record_text
 
-LEVELS = ("easy", "normal", "hard-scripted", "hard", "expert")
+LEVELS = ("easy", "normal", "hard-scripted", *(f"hard@{skill}%" for skill in (20, 40, 60, 80)), "hard", "expert")
 ADJUSTABLE = ("target", "nil_pass", "blind_nil_pass", "minimum_contract")
 OFFERED_TO_RESUME = 3
 

@@ -36,6 +36,7 @@ from spades_train.networks.model import Model, seeded
 from spades_train.networks.optimizer import Optimizer, rate_scales
 from spades_train.rollout.collect import Seating
 from spades_train.rollout.league import MOST_RULES, PastSelf, Pool, has_state, load_for_tables, named_bots
+from spades_train.rollout.recorded import Recorded, is_record, read_teacher
 from spades_train.rollout.rewards import built_in_reward, checked_rewards
 from spades_train.rollout.tables import Tables
 from spades_train.rollout.variety import varied_rules
@@ -116,7 +117,8 @@ class Learner:
         """Draws each game's rules, and loads the bots for them. Returns whether any of those has state."""
         config, rules = self.config, self.model.rules
         teaches = self.updates < config.ppo.imitation_updates and not config.fits_critic_first
-        names = [*named_bots(config.league), *[config.ppo.teacher] * teaches]
+        self.recorded = read_teacher(config) if is_record(config.ppo.teacher) else None
+        names = [*named_bots(config.league), *[config.ppo.teacher] * (teaches and not self.recorded)]
         most = config.ppo.hands if {*names, config.ppo.teacher} <= set(SCRIPTED) else MOST_RULES
         random = np.random.default_rng([config.seed, self.cluster.rank])
         drawn = varied_rules(rules, config.ppo.hands, config.variety.house_rules, most, random)
@@ -124,7 +126,7 @@ class Learner:
         self._met = [one for own in self.cluster.gather(list(dict.fromkeys(drawn))) for one in own]
         bots = {name: load_for_tables(name, drawn, stack) for name in dict.fromkeys(names)}
         self._teacher, self._pool = (
-            bots[config.ppo.teacher] if teaches else None,
+            (self.recorded or bots[config.ppo.teacher]) if teaches else None,
             Pool(config.league, rules, {name: bots[name] for name in named_bots(config.league)}),
         )
         return any(has_state(bot) for bot in bots.values() if bot.level == ASKED or bot is self._teacher)
@@ -163,7 +165,11 @@ class Learner:
         self._metrics = defaultdict(float)
         warming_up = self.updates < settings.imitation_updates
         teacher, learns = self._teacher if warming_up else None, self.learns(progress)
-        fade = 1.0 if teacher or not learns else min(1.0, (1 - progress) / max(settings.decay_share, 1e-9))
+        fade = (
+            1.0
+            if isinstance(teacher, Bot) or not learns
+            else min(1.0, (1 - progress) / max(settings.decay_share, 1e-9))
+        )
         rate = settings.learning_rate * fade * min(1.0, (self.updates + 1) / RAMP_UPDATES)
         for worker in self.workers:
             worker.method = worker.imitation if teacher else worker.own_method
@@ -203,16 +209,20 @@ class Learner:
             if wanted.get(name.partition(".")[0], learns and not imitates)
         }
 
-    def _play(self, random: np.random.Generator, teacher: Bot | None) -> np.ndarray:
+    def _play(self, random: np.random.Generator, teacher: Any) -> np.ndarray:
         """Returns each game's rewards."""
         tables, games, size, past = self._tables, self._tables.games, len(self._tables.games), None
         streams = tables.deal(random)
-        if teacher:
+        if isinstance(teacher, Recorded):
+            picked = random.integers(len(teacher.dealt), size=size)
+            games.view(np.uint8)[:], teacher = take_games(teacher.dealt, picked).view(np.uint8), teacher.moves[picked]
+        elif teacher:
             teacher.reseed(int(random.integers(2**32)))
         dealt = take_games(games, np.arange(size))
         if self._pool.past:
             past = PastSelf(self.model.player(self.model.view, self._pool.past[random.integers(len(self._pool.past))]))
         bots, seats = self._pool.seat(size, random, past)
+        seats = np.full_like(seats, NOBODY) if isinstance(teacher, np.ndarray) else seats
         seating = Seating(games, seats, levels_of(bots, seats), streams)
         list(self._map(partial(Worker.play, seating=seating, bots=bots, teacher=teacher), self.workers))
         tables.carry_over(random)

@@ -85,11 +85,15 @@ class Worker:
             )
         return chances.float().contiguous().numpy(force=True)
 
-    def play(self, seating: Seating, bots: Sequence[Bot], teacher: Bot | None) -> None:
+    def play(self, seating: Seating, bots: Sequence[Bot], teacher: Bot | np.ndarray | None) -> None:
+        """The `teacher` may be each game's recorded moves."""
         self.method.eval()
         with torch.no_grad(), self._autocast():
             own = Seating(*(array[self.games] for array in seating))
-            self.collector.play(own, bots, copying(teacher, self._model.view) if teacher else self._choose)
+            if isinstance(teacher, np.ndarray):
+                self.collector.follow(own, teacher[self.games])
+            else:
+                self.collector.play(own, bots, copying(teacher, self._model.view) if teacher else self._choose)
 
     def minibatches(
         self, parts: int, rewards: np.ndarray, random: np.random.Generator, learns: bool

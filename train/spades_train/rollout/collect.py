@@ -1,6 +1,7 @@
 """Playing one hand of every game, and keeping each real decision of the learner's seats."""
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -14,6 +15,7 @@ from spades_env.jit.rng import draw_fraction
 from spades_env.packed import (
     BIDDING,
     BLIND_NIL,
+    FREE_CHOICE,
     MAX_PASS,
     NIL,
     NOBODY,
@@ -25,6 +27,7 @@ from spades_env.packed import (
     View,
     allows,
     hand_of,
+    kernels,
     make_move,
     move_of,
     moves_open,
@@ -165,11 +168,14 @@ def sample_moves(
         raise SpadesError("behaviour must give chances from 0 to 1, which add up to 1 over the legal moves, and no NaN")
 
 
+def _certain(view: View, games: np.ndarray, seen: Encoded, moves: np.ndarray) -> np.ndarray:
+    return np.asarray(view.from_raw(games, seen, moves)[:, None] == np.arange(view.actions), np.float32)
+
+
 def copying(teacher: Bot, view: View) -> Chooser:
     def choose(seating: Seating, rows: np.ndarray, seen: Encoded) -> np.ndarray:
         moves = make_moves(teacher, take_games(seating.games, rows), np.arange(len(rows)))
-        actions = view.from_raw(take_games(seating.games, rows), seen, moves)
-        return np.asarray(actions[:, None] == np.arange(view.actions), np.float32)
+        return _certain(view, take_games(seating.games, rows), seen, moves)
 
     return choose
 
@@ -191,17 +197,34 @@ class Collector:
         self._seen, self._slotted = view.empty(games), slotted.empty(games)
         self._ramps, self._work = Ramps.over(PRIVILEGED, privileged), workspace(PRIVILEGED)
 
-    def play(self, seating: Seating, bots: Sequence[Bot], choose: Chooser) -> None:
-        """Plays every game's hand out."""
-
-        def decide(rows: np.ndarray) -> None:
-            kept = slice(self.size, self.size + len(rows))
-            sample_moves(seating, rows, self._store(seating, rows, kept), choose, self._practice, self.decisions[kept])
-            self.size = kept.stop
-
+    def _begin(self, seating: Seating, bots: Sequence[Bot]) -> None:
         self.size, self.seating, self.bots = 0, seating, bots
         self.dealt = take_games(seating.games, np.arange(self._games))
-        finish_hands(seating, bots, self.view.runs, decide)
+
+    def _decide(self, seating: Seating, choose: Chooser, practice: Practice, rows: np.ndarray) -> None:
+        kept = slice(self.size, self.size + len(rows))
+        sample_moves(seating, rows, self._store(seating, rows, kept), choose, practice, self.decisions[kept])
+        self.size = kept.stop
+
+    def play(self, seating: Seating, bots: Sequence[Bot], choose: Chooser) -> None:
+        """Plays every game's hand out."""
+        self._begin(seating, bots)
+        finish_hands(seating, bots, self.view.runs, partial(self._decide, seating, choose, self._practice))
+
+    def follow(self, seating: Seating, moves: np.ndarray) -> None:
+        """Plays the hands by these (games, steps) raw actions, which end in -1."""
+
+        def recorded(actions: np.ndarray, copies: Seating, rows: np.ndarray, seen: Encoded) -> np.ndarray:
+            return _certain(self.view, take_games(copies.games, rows), seen, actions[rows])
+
+        self._begin(seating, [])
+        for actions in moves.T:
+            rows = np.flatnonzero(actions >= 0)
+            # The view may offer another card of the same run, so its move is made on copies.
+            if len(free := rows[self.view.forced(seating.games, rows) == FREE_CHOICE]):
+                copies = seating._replace(games=take_games(seating.games, np.arange(self._games)))
+                self._decide(copies, partial(recorded, actions), Practice(0.0, 0.0), free)
+            kernels.try_actions(seating.games, rows, actions[rows])
 
     def _store(self, seating: Seating, rows: np.ndarray, kept: slice) -> Encoded:
         games, part = seating.games, slice(len(rows))

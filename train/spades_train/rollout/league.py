@@ -79,7 +79,7 @@ def load_for_tables(name: str, tables: Sequence[Rules], stack: ExitStack) -> Bot
 def has_state(bot: Bot) -> bool:
     """Whether threads that shared it could fail to repeat from the seed."""
     bot = bot.first if isinstance(bot, ForEachRules) else bot
-    return not (bot.level >= NORMAL or (isinstance(bot, NeuralBot) and not bot.temperature))
+    return not (bot.level >= NORMAL or (isinstance(bot, NeuralBot) and not bot.temperature and bot.skill == 1))
 
 
 class Pool:

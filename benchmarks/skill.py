@@ -1,0 +1,29 @@
+"""The ladder of skill levels, and the lapses that would space it evenly: python benchmarks/skill.py [SEED]"""
+
+import math
+import sys
+
+import numpy as np
+
+from spades_agents import play_match
+from spades_agents.bots.skill import LAPSES
+
+
+def rating(bot: str, seed: int) -> float:
+    """On the Elo scale, with `hard-scripted` at 0."""
+    match = play_match(bot, "hard-scripted", games=2000, seed=seed)
+    points = 400 * math.log10(match.win_rate / (1 - match.win_rate))
+    print(
+        f"| `{bot}` | {match.win_rate:.1%} ({100 * match.ci95[0]:.1f}-{100 * match.ci95[1]:.1f}) | {points:+.0f} |",
+        flush=True,
+    )
+    return points
+
+
+if __name__ == "__main__":
+    seed = int(sys.argv[1]) if sys.argv[1:] else 1000
+    rating("normal", seed)
+    ratings = np.sort([rating(f"hard-shipped@{skill}%", seed) for skill in range(0, 101, 10)])
+    print(
+        "even steps:", np.interp(np.linspace(ratings[0], ratings[-1], len(LAPSES)), ratings, LAPSES).round(2).tolist()
+    )

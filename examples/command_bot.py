@@ -12,7 +12,7 @@ def choose(request: dict) -> str:
     if "look" in legal:
         return "look"
     tricks = sum(card[0] in "AK" for card in hand) + max(sum(card[1] == "S" for card in hand) - 3, 0)
-    return f"bid-{max(tricks, 1)}"
+    return min(legal, key=lambda bid: abs(max(tricks, 1) - int(bid[4:] if bid.startswith("bid-") else 0)))
 
 
 for line in sys.stdin:

@@ -102,16 +102,15 @@ from spades_env.views.canonical.features import (
     STANDING,
     STEPS,
     Feature,
-    Ramps,
     RampTable,
     card_entries,
     entries,
     list_features,
-    workspace,
-    write_features,
 )
 from spades_env.views.canonical.history import MOVE_FIELDS, RANK_SCALE, SMALL
+from spades_env.views.canonical.ramps import copy_levels, ramp_runs, workspace, write_floats, write_levels
 from spades_env.views.reading import read_infostates
+from spades_env.views.vectors import LANES
 from spades_env.views.view import NOT_OFFERED, VIEWS, CanonicalView, Encoded, View
 
 __all__ = [
@@ -134,6 +133,7 @@ __all__ = [
     "FREE_CHOICE",
     "GAME",
     "HIGHEST",
+    "LANES",
     "LOOK",
     "LOWEST",
     "LOW_RUNGS",
@@ -180,7 +180,6 @@ __all__ = [
     "Hand",
     "HandRecord",
     "RampTable",
-    "Ramps",
     "Renderer",
     "Request",
     "RulesLike",
@@ -202,6 +201,7 @@ __all__ = [
     "check_hands",
     "check_standing",
     "contract",
+    "copy_levels",
     "count_moves",
     "counted_tricks",
     "depth",
@@ -236,6 +236,7 @@ __all__ = [
     "parse_records",
     "playable",
     "position_of",
+    "ramp_runs",
     "random_move",
     "ranks_in",
     "raw",
@@ -262,7 +263,8 @@ __all__ = [
     "win_chances",
     "winners",
     "workspace",
-    "write_features",
+    "write_floats",
     "write_forced",
+    "write_levels",
     "write_representatives",
 ]

@@ -20,6 +20,7 @@ from spades_env.errors import IllegalActionError, SpadesError, brief, check_opti
 from spades_env.game import Game
 from spades_env.jit.compiler import Record, helper, kernel
 from spades_env.jit.rng import new_streams
+from spades_env.views.canonical.features import STEPS
 from spades_env.views.raw import write_mask, write_observation
 from spades_env.views.view import NOT_OFFERED, get_view, whole_states
 
@@ -77,8 +78,29 @@ def _first_illegal(games: np.ndarray, legal: np.ndarray, actions: np.ndarray) ->
     return -1
 
 
+@helper
+def _move_group(state: BatchState, episode: Record, actions: np.ndarray, out: Step, start: int, stop: int) -> None:
+    """With no `actions`, it only tells where the games stand."""
+    paid = out.rewards.flat
+    for index in range(np.uint64(start * out.rewards.shape[1]), np.uint64(stop * out.rewards.shape[1])):
+        paid[index] = 0
+    for row in range(np.uint64(start), np.uint64(stop)):
+        game = state.games[row]
+        if len(actions):
+            make_move(game, move_of(game.table.rules, actions[row]))
+        out.terminated[row] = out.truncated[row] = False
+        if game.table.phase == SCORED:
+            out.terminated[row], out.truncated[row] = finish_hand(state, row, episode, out.rewards[row])
+        out.seat[row] = game.table.turn
+
+
 @kernel
-def _step_games(
+def _move_games(state: BatchState, episodes: np.ndarray, actions: np.ndarray, out: Step, start: int, stop: int) -> None:
+    _move_group(state, episodes[0], actions, out, start, stop)
+
+
+@kernel
+def _step_raw(
     state: BatchState,
     episodes: np.ndarray,
     actions: np.ndarray,
@@ -88,23 +110,12 @@ def _step_games(
     stop: int,
     down: bool,
 ) -> None:
-    """Moves, unless there are no `actions`, and shows the raw view, unless `legal` has no rows."""
-    paid = out.rewards.flat
-    for index in range(np.uint64(start * out.rewards.shape[1]), np.uint64(stop * out.rewards.shape[1])):
-        paid[index] = 0
-    # Moving a few games before showing them lets the processor overlap their loads and stores.
+    """Moving a few games before showing them lets the processor overlap their loads and stores."""
     last = start + (stop - start - 1) // GROUP * GROUP
     for offset in range(0, stop - start, GROUP):
         first = last - offset if down else start + offset
+        _move_group(state, episodes[0], actions, out, first, min(first + GROUP, stop))
         for row in range(np.uint64(first), np.uint64(min(first + GROUP, stop))):
-            game = state.games[row]
-            if len(actions):
-                make_move(game, move_of(game.table.rules, actions[row]))
-            out.terminated[row] = out.truncated[row] = False
-            if game.table.phase == SCORED:
-                out.terminated[row], out.truncated[row] = finish_hand(state, row, episodes[0], out.rewards[row])
-            out.seat[row] = game.table.turn
-        for row in range(np.uint64(first), np.uint64(min(first + GROUP, stop, len(legal)))):
             game = state.games[row]
             write_observation(game, game.table.turn, out.observation[row])
             legal[row, 0], legal[row, 1] = write_mask(game, game.table.turn & 7, out.action_mask[row])
@@ -151,20 +162,22 @@ class BatchEnv:
         max_hands: int | None = None,
         threads: int = 1,
         view: str = "raw",
+        dtype: Any = "float32",
     ) -> None:
         self.num_games = size = whole_number("num_games", num_games, 1, MAX_GAMES)
         self.rules = Rules.load(rules)
         self.view = get_view(view, self.rules)
+        self.dtype = self.view.dtype(dtype)
         self.threads = min(whole_number("threads", threads, 1, MAX_THREADS), size)
         self.action_names, self.feature_names = list(self.view.action_names), list(self.view.feature_names)
-        self.single_observation_space = spaces.observation_space(self.view)
+        self.single_observation_space = spaces.observation_space(self.view, dtype=self.dtype)
         self.single_action_space = spaces.action_space(self.view)
         self._episode = pack_episode(episode, reward, max_hands, self.rules.hand_limit)
         self._state = new_batch_state(self.rules, size, seed)
         self._started = self._down = False
         self._raw = self.view.name == "raw"
         self._legal = np.zeros((size if self._raw else 0, 2), np.int64)
-        self._seen = self.view.empty(size)
+        self._seen = self.view.empty(size, self.dtype)
         rewards, (terminated, truncated) = np.zeros((size, self.rules.players), np.float32), np.zeros((2, size), bool)
         # Actions are checked against a mask that the caller never holds.
         self._out = Step(
@@ -245,8 +258,10 @@ class BatchEnv:
         return self._out
 
     def _advance_part(self, actions: np.ndarray, start: int, stop: int) -> None:
-        _step_games(self._state, self._episode, actions, self._out, self._legal, start, stop, self._down)
-        if not self._raw:
+        if self._raw:
+            _step_raw(self._state, self._episode, actions, self._out, self._legal, start, stop, self._down)
+        else:
+            _move_games(self._state, self._episode, actions, self._out, start, stop)
             self.view.observe(self._state.games, rows=np.arange(start, stop), out=self._seen.rows(slice(start, stop)))
             self._out.action_mask[start:stop] = self._seen.action_mask[start:stop]
 
@@ -266,6 +281,7 @@ class BatchEnv:
     def mover_state(self) -> np.ndarray:
         """The same told from the seat to act, in this batch's view: its observation, then each other seat's cards."""
         hands = self.view.other_hands(self._games(), self._seen)
+        hands = (hands * STEPS).astype(np.uint8) if self.dtype == np.uint8 else hands
         return np.hstack([self._seen.observation, hands])
 
     def game(self, index: int) -> Game:
@@ -281,8 +297,10 @@ class BatchEnv:
 
     def final_observation(self, index: int) -> np.ndarray:
         """Each seat's last observation of the episode that ended, to bootstrap from after a truncation."""
-        game = self.final_game(index)
-        return np.stack([game.observe(seat, self.view.name)["observation"] for seat in range(self.rules.players)])
+        game, seen = self.final_game(index), self.view.empty(self.rules.players, self.dtype)
+        for seat in range(self.rules.players):
+            self.view.observe(game.packed, seat, out=seen.rows(slice(seat, seat + 1)))
+        return seen.observation
 
     @property
     def scores(self) -> np.ndarray:

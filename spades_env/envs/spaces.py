@@ -6,13 +6,14 @@ import numpy as np
 from gymnasium import spaces
 
 from spades_env.core.rules import Rules
+from spades_env.views.canonical.features import STEPS
 from spades_env.views.raw import bounds, state_size
 from spades_env.views.view import View
 
 
-def observation_space(view: View, flat: bool = False) -> spaces.Space[Any]:
-    floats = spaces.Box(*view.bounds(), dtype=np.float32)
-    return floats if flat else spaces.Dict(action_mask=spaces.Box(0, 1, (view.actions,), np.int8), observation=floats)
+def observation_space(view: View, flat: bool = False, dtype: Any = np.float32) -> spaces.Space[Any]:
+    box = spaces.Box(0, STEPS, (view.size,), np.uint8) if dtype == np.uint8 else spaces.Box(*view.bounds())
+    return box if flat else spaces.Dict(action_mask=spaces.Box(0, 1, (view.actions,), np.int8), observation=box)
 
 
 def action_space(view: View) -> spaces.Discrete:

@@ -11,11 +11,16 @@ from llvmlite import ir
 from numba.core import cgutils, types
 from numba.extending import intrinsic
 
-FLOAT, BYTE = ir.FloatType(), ir.IntType(8)
+FLOAT, BYTE, INDEX = ir.FloatType(), ir.IntType(8), ir.IntType(64)
 CACHE_LINE = 64
-LANES = 8
-RAMP_RUN = np.dtype([("low", "f4", LANES), ("gain", "f4", LANES), ("source", "i4"), ("target", "i4"), ("apart", "i4")])
-"""Ramps over one number; or, if `apart` is -1, over the numbers from that one on."""
+LANES = 16
+RAMP_RUN = np.dtype(
+    [
+        *((name, "i2", LANES) for name in ("takes_first", "takes_second", "least", "most", "low", "stretch", "gain")),
+        *((name, "i8") for name in ("first", "second", "window", "target")),
+    ]
+)
+"""Each lane reads the number at `first` or at `second` if it `takes` that (-1), and else its own from `window` on."""
 
 
 def _run_at(context: Any, builder: Any, kind: Any, array: Any, start: Any, vector: Any) -> Any:
@@ -50,31 +55,34 @@ def bit_writer(width: int) -> Callable[..., Any]:
 
 
 @intrinsic
-def write_ramps(_context: Any, out: Any, numbers: Any, run: Any, steps: Any) -> Any:
-    """Sets LANES float32 of `out` to ramps of `steps` levels over some `numbers`. `run` is a record of RAMP_RUN.
+def write_ramps(_context: Any, out: Any, numbers: Any, run: Any) -> Any:
+    """Sets LANES bytes of `out` to `(clip(x, least, most) - low) * stretch * gain >> 16`, for a record of RAMP_RUN.
 
-    Canonical steps: 1.4 x.
+    A plain loop takes 4.6 times as long, and most of a canonical step.
     """
 
     def build(context: Any, builder: Any, _s: Any, args: Any) -> None:
-        floats, words = ir.VectorType(FLOAT, LANES), ir.VectorType(ir.IntType(32), LANES)
+        small, shorts, words = (ir.VectorType(ir.IntType(bits), LANES) for bits in (8, 16, 32))
 
-        def field(name: str, kind: Any) -> Any:
-            place = builder.gep(builder.bitcast(args[2], BYTE.as_pointer()), [ir.IntType(64)(run.offset(name))])
-            return builder.load(builder.bitcast(place, kind.as_pointer()), align=4)
+        def field(name: str, kind: Any = shorts) -> Any:
+            place = builder.gep(builder.bitcast(args[2], BYTE.as_pointer()), [INDEX(run.offset(name))])
+            return builder.load(builder.bitcast(place, kind.as_pointer()), align=2)
 
-        start = _run_at(context, builder, numbers, args[1], field("source", ir.IntType(32)), floats)
-        each, first = builder.load(start, align=4), builder.load(builder.bitcast(start, FLOAT.as_pointer()))
-        apart = builder.icmp_signed("<", _splat(builder, field("apart", ir.IntType(32)), LANES), words(None))
-        facts, top = builder.select(apart, each, _splat(builder, first, LANES)), _splat(builder, args[3], LANES)
-        level = builder.fmul(builder.fsub(facts, field("low", floats)), field("gain", floats))
-        level = builder.select(builder.fcmp_ordered(">", level, floats(None)), level, floats(None))
-        level = builder.select(builder.fcmp_ordered("<", level, top), level, top)
-        whole = builder.sitofp(builder.fptosi(level, words), floats)
-        target = _run_at(context, builder, out, args[0], field("target", ir.IntType(32)), floats)
-        builder.store(builder.fmul(whole, builder.fdiv(floats([1.0] * LANES), top)), target, align=4)
+        def read(name: str, kind: Any) -> Any:
+            return builder.load(_run_at(context, builder, numbers, args[1], field(name, INDEX), kind), align=2)
 
-    return (types.void(out, numbers, run, types.float32), build) if _holds(out, types.float32) else None
+        found = read("window", shorts)
+        for name in ("first", "second"):
+            other = builder.xor(found, _splat(builder, read(name, shorts.element), LANES))
+            found = builder.xor(found, builder.and_(other, field(f"takes_{name}")))
+        for past, name in (("<", "least"), (">", "most")):
+            found = builder.select(builder.icmp_signed(past, found, end := field(name)), end, found)
+        stretched = builder.mul(builder.sub(found, field("low")), field("stretch"))
+        product = builder.mul(builder.zext(stretched, words), builder.zext(field("gain"), words))
+        level = builder.trunc(builder.lshr(product, words([16] * LANES)), small)
+        builder.store(level, _run_at(context, builder, out, args[0], field("target", INDEX), small), align=1)
+
+    return (types.void(out, numbers, run), build) if _holds(out, types.uint8) and _holds(numbers, types.int16) else None
 
 
 @intrinsic

@@ -17,20 +17,21 @@ from spades_env.views.canonical import encoding
 from spades_env.views.canonical.choices import EACH, HIGHEST, LOWEST
 from spades_env.views.canonical.facts import FACTS
 from spades_env.views.canonical.features import (
+    STEPS,
     Feature,
-    Ramps,
     card_entries,
     house_table,
     list_features,
     ramp_table,
     rule_features,
-    workspace,
 )
 from spades_env.views.canonical.history import MOVE_FIELDS, move_rows, write_moves
+from spades_env.views.canonical.ramps import ramp_runs, workspace
 from spades_env.views.reading import read_infostates
 
 SPADE_ROOM = 16
 NOT_OFFERED = -1
+_NO_BYTES, _NO_FLOATS = np.empty((0, 0), np.uint8), np.empty((0, 0), np.float32)
 
 
 class Encoded(NamedTuple):
@@ -67,6 +68,7 @@ class View:
     """The raw view, on which the others build. The methods that take `games` work on packed games."""
 
     runs = EACH
+    dtypes: tuple[str, ...] = ("float32",)
     reads_rules = False
     """Whether the options of the rules are among its features."""
     feature_names: tuple[str, ...]
@@ -102,6 +104,15 @@ class View:
     def bounds(self) -> tuple[np.ndarray, np.ndarray]:
         return raw.bounds(self.rules)
 
+    def dtype(self, wanted: Any) -> np.dtype:
+        """The type of a batch's observations, from its name or from NumPy's type."""
+        name = (
+            np.dtype(wanted).name
+            if isinstance(wanted, np.dtype) or wanted is np.uint8 or wanted is np.float32
+            else wanted
+        )
+        return np.dtype(one_of(f"dtype in the {self.name} view", name, self.dtypes))
+
     def shows(self, other: "View") -> bool:
         """Whether games that the other view is for can be shown in this one, with nothing lost."""
         return self.feature_names == other.feature_names and set(other.action_names) <= set(self.action_names)
@@ -119,10 +130,10 @@ class View:
         arrays = seen.observation, seen.action_mask, np.where(seen.action_mask, seen.raw_action.astype(int), -1)
         return {name: array if batched else array[0] for name, array in zip(names, arrays, strict=True)}
 
-    def empty(self, rows: int) -> Encoded:
+    def empty(self, rows: int, dtype: Any = np.float32) -> Encoded:
         raw_actions = np.empty((rows, self.actions), np.uint8)
         raw_actions[:] = np.arange(self.actions)
-        observations, masks = np.empty((rows, self.size), np.float32), np.empty((rows, self.actions), np.int8)
+        observations, masks = np.empty((rows, self.size), dtype), np.empty((rows, self.actions), np.int8)
         return Encoded(observations, masks, raw_actions, np.empty((rows, SUIT_COUNT), np.uint8))
 
     def observe(
@@ -157,7 +168,7 @@ class View:
 class CanonicalView(View):
     """Suits in slots, and cards by their depth."""
 
-    runs, reads_rules = HIGHEST, True
+    runs, reads_rules, dtypes = HIGHEST, True, ("float32", "uint8")
     extra_bids: tuple[str, ...] = ("bid-0",)
     """Those for which a network keeps an output even where the rules lack them."""
     features: list[Feature]
@@ -172,7 +183,7 @@ class CanonicalView(View):
         self.name, self.rules = name, rules
         spades, self.features = self._lay_out()
         self.cards = SIDE_CARDS + spades
-        self.ramps = Ramps.over(FACTS, self.features)
+        self._ramps = ramp_runs(FACTS, self.features)
         self.feature_names = tuple(feature.name for feature in self.features)
         cards = (f"{'spades' if slot == SPADES else f'side{slot}'}-{depth}" for slot, depth in card_entries(spades))
         self.action_names = (*cards, *(name for name in rules.action_names[CARDS:] if name not in JOKERS))
@@ -189,7 +200,10 @@ class CanonicalView(View):
         return np.zeros(self.size, np.float32), np.ones(self.size, np.float32)
 
     def _write(self, games: np.ndarray, rows: np.ndarray, seat: int, out: Encoded) -> None:
-        encoding.encode(games, rows, seat, self.runs, self._bid_actions, self.ramps, *workspace(FACTS), *out)
+        shown, *rest = out
+        arrays = (shown, _NO_FLOATS, *rest) if shown.dtype == np.uint8 else (_NO_BYTES, shown, *rest)
+        work = workspace(FACTS, len(self.features))
+        encoding.encode(games, rows, seat, self.runs, self._bid_actions, self._ramps, *work, *arrays)
 
     def from_raw(self, games: np.ndarray, seen: Encoded, actions: np.ndarray) -> np.ndarray:
         offered = np.array(actions, np.int64)
@@ -223,7 +237,8 @@ class HistoryView(CanonicalView):
 
     def _write(self, games: np.ndarray, rows: np.ndarray, seat: int, out: Encoded) -> None:
         super()._write(games, rows, seat, out)
-        write_moves(games, rows, seat, out.slots, len(self.features), out.observation)
+        one = STEPS if out.observation.dtype == np.uint8 else 1
+        write_moves(games, rows, seat, out.slots, len(self.features), one, out.observation)
 
 
 class Ladder1View(CanonicalView):

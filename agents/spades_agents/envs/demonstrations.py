@@ -52,16 +52,18 @@ def _play_round(bot: Bot, state: BatchState, size: int, episode: np.ndarray) -> 
     return played
 
 
-def _lay_out(view: View, rounds: list[Round]) -> dict[str, np.ndarray]:
+def _lay_out(view: View, rounds: list[Round], dtype: np.dtype) -> dict[str, np.ndarray]:
     """Plays the hands again, now that it is known which row each decision has."""
     lengths = np.concatenate([np.bincount(np.concatenate([rows for rows, _ in played.moves])) for played in rounds])
     starts, total = np.cumsum(lengths) - lengths, int(lengths.sum())
     try:
-        observations, masks = np.empty((total, view.size), np.float32), np.empty((total, view.actions), np.int8)
+        observations, masks = np.empty((total, view.size), dtype), np.empty((total, view.actions), np.int8)
     except MemoryError:
-        raise SpadesError(f"{len(lengths):,} hands need {total * view.size >> 18:,} MB: ask for fewer") from None
+        raise SpadesError(
+            f"{len(lengths):,} hands need {total * view.size * dtype.itemsize >> 20:,} MB: ask for fewer"
+        ) from None
     actions, seats = np.empty((2, total), np.int64)
-    spare = view.empty(len(rounds[0].dealt))
+    spare = view.empty(len(rounds[0].dealt), dtype)
     for games, moves, _ in rounds:
         for step, (rows, raw_actions) in enumerate(moves):
             seen, at = view.observe(games, rows=rows, out=spare.rows(slice(len(rows)))), starts[rows] + step
@@ -91,12 +93,14 @@ def demonstrations(
     seed: int | None = 0,
     reward: str = "margin",
     episode: str = "game",
+    dtype: Any = "float32",
 ) -> dict[str, np.ndarray]:
     """One row for each decision of the bot, which holds every seat, hand by hand and in order of play.
 
     The hands are those of whole games, so the scores vary. With `episode="hand"`, each starts from no score.
     """
     shown = get_view(view, rules := Rules.load(rules))
+    dtype = shown.dtype(dtype)
     settings = pack_episode(episode, reward, None, rules.hand_limit)
     hands = whole_number("hands", hands, 1, MAX_DEMONSTRATED)
     size = min(-(-hands // HANDS_A_GAME), MOST_GAMES)
@@ -106,4 +110,4 @@ def demonstrations(
     with borrowed(bot, rules, bot_seed) as player:
         player.reseed(bot_seed)
         rounds = [_play_round(player, state, min(size, hands - done), settings) for done in range(0, hands, size)]
-    return _lay_out(shown, rounds)
+    return _lay_out(shown, rounds, dtype)

@@ -84,10 +84,12 @@ class SpadesVectorEnv(VectorEnv[Any, Any, Any]):
         view: str = "raw",
         autoreset_mode: AutoresetMode | str = AutoresetMode.SAME_STEP,
         render_mode: str | None = None,
+        dtype: Any = "float32",
     ) -> None:
         self.num_envs = whole_number("num_envs", num_envs, 1, MAX_GAMES // 10)
         self.rules = Rules.load(rules)
         self.view = get_view(view, self.rules)
+        self.dtype = self.view.dtype(dtype)
         self.action_names, self.feature_names = list(self.view.action_names), list(self.view.feature_names)
         mode = autoreset_mode.value if isinstance(autoreset_mode, AutoresetMode) else autoreset_mode
         self.autoreset_mode = MODES[one_of("autoreset_mode", mode, MODES)]
@@ -97,7 +99,7 @@ class SpadesVectorEnv(VectorEnv[Any, Any, Any]):
         )
         self._episode = pack_episode(episode, reward, max_hands, self.rules.hand_limit)
         self._flat = flag("flat", flat)
-        self.single_observation_space = spaces.observation_space(self.view, self._flat)
+        self.single_observation_space = spaces.observation_space(self.view, self._flat, self.dtype)
         self.single_action_space = spaces.action_space(self.view)
         self.observation_space = batch_space(self.single_observation_space, self.num_envs)
         self.action_space = batch_space(self.single_action_space, self.num_envs)
@@ -168,8 +170,8 @@ class SpadesVectorEnv(VectorEnv[Any, Any, Any]):
 
     def _final_info(self, over: np.ndarray, illegal: np.ndarray, ended: dict[str, Any]) -> dict[str, Any]:
         rows, final = np.flatnonzero(over), np.full(self.num_envs, None)
-        for row, floats, mask in zip(rows, *self.view.observe(self._games, 0, rows)[:2], strict=True):
-            final[row] = self._shaped(floats, mask)
+        for row, numbers, mask in zip(rows, *self._observe(rows)[:2], strict=True):
+            final[row] = self._shaped(numbers, mask)
         masks = np.zeros((self.num_envs, self.view.actions), np.int8)
         info = {"illegal": illegal & over, "_illegal": over, "action_mask": masks, "_action_mask": over}
         return {"final_obs": final, "_final_obs": over, "final_info": info | ended, "_final_info": over}
@@ -181,7 +183,7 @@ class SpadesVectorEnv(VectorEnv[Any, Any, Any]):
             self._illegal_moves[rows] = 0
             _start(self._games, rows, self._scores, self._bags)
         play_bots(self._games, self._others.bots, self._others.seats, self._streams)
-        self._seen = seen = self.view.observe(self._games, 0)
+        self._seen = seen = self._observe(np.arange(self.num_envs))
         present = np.ones(self.num_envs, bool)
         info = {
             "illegal": illegal,
@@ -191,8 +193,11 @@ class SpadesVectorEnv(VectorEnv[Any, Any, Any]):
         }
         return self._shaped(seen.observation, seen.action_mask.copy()), info
 
-    def _shaped(self, floats: np.ndarray, masks: np.ndarray) -> Any:
-        return floats if self._flat else {"observation": floats, "action_mask": masks}
+    def _observe(self, rows: np.ndarray) -> Encoded:
+        return self.view.observe(self._games, 0, rows, self.view.empty(len(rows), self.dtype))
+
+    def _shaped(self, numbers: np.ndarray, masks: np.ndarray) -> Any:
+        return numbers if self._flat else {"observation": numbers, "action_mask": masks}
 
     def _last_seen(self) -> Encoded:
         if self._seen is None:

@@ -214,8 +214,9 @@ class ViewGraph:
             places[name] = size + np.arange(math.prod(values.shape)).reshape(values.shape)
             size += places[name].size
         source = [places[fact][entry] if fact in facts else 0 for fact, entry, _, _ in self._view.features]
-        numbers, ramps = joined([self._trick_size * 0, *facts.values()])[source], self._view.ramps
-        found = ((numbers - ramps.low) * ramps.gain).at_least(0).at_most(STEPS).floor() / STEPS
+        low, gain = np.array([(feature.low, feature.gain) for feature in self._view.features], np.float32).T
+        numbers = joined([self._trick_size * 0, *facts.values()])[source]
+        found = ((numbers - low) * gain).at_least(0).at_most(STEPS).floor() / STEPS
         # The features of the rules are the same in every position.
         fixed = np.array([feature.fact.startswith("rule_") for feature in self._view.features])
         found = found * ~fixed + self._view.slotted.observe(Game(self._rules, seed=0).packed).observation[0] * fixed

@@ -10,8 +10,8 @@ from spades_env.jit.bits import has, lowest
 from spades_env.jit.compiler import kernel
 from spades_env.views.canonical.choices import card_action, offered, representative, sort_suits
 from spades_env.views.canonical.facts import note_facts
-from spades_env.views.canonical.features import Ramps, write_features
-from spades_env.views.vectors import prefetch
+from spades_env.views.canonical.ramps import copy_levels, write_floats, write_levels
+from spades_env.views.vectors import LANES, prefetch
 
 FREE_CHOICE = -1
 
@@ -23,22 +23,24 @@ def encode(
     seat: int,
     runs: int,
     bid_actions: np.ndarray,
-    ramps: Ramps,
+    ramps: np.ndarray,
     facts: np.ndarray,
     numbers: np.ndarray,
-    observations: np.ndarray,
+    levels: np.ndarray,
+    as_bytes: np.ndarray,
+    as_floats: np.ndarray,
     masks: np.ndarray,
     raw_actions: np.ndarray,
     slots: np.ndarray,
 ) -> None:
-    """Shows some games to a seat. `facts` and `numbers` are a `workspace`."""
+    """Shows some games to a seat. `facts`, `numbers` and `levels` are a `workspace`. Bytes or floats have no rows."""
     for index in range(len(rows)):
         game = games[rows[index]]
         table, mask, order = game.table, masks[index], slots[index]
         observer = (table.turn if seat == MOVER else seat) & 7
         hand = hand_of(game, observer)
         first, choices = offered(table, hand, runs) if observer == table.turn else (0, 0)
-        prefetch(observations, index)
+        prefetch(as_floats, index) if len(as_floats) else prefetch(as_bytes, index)
         sort_suits(table, hand, order)
         note_facts(game, observer, hand, 0 if first else choices, order, facts[0])
         for place in range(len(mask)):
@@ -49,7 +51,11 @@ def encode(
             action = np.uint64(bid_actions[move] if first else card_action(table, order, move))
             mask[action], raw_actions[index, action] = 1, action_of(table.rules, move)
         prefetch(games, rows[min(index + 2, len(rows) - 1)])
-        write_features(ramps, numbers, observations[index])
+        write_levels(ramps, numbers, levels)
+        if len(as_floats):
+            write_floats(levels, as_floats[index], len(levels) - LANES)
+        else:
+            copy_levels(levels, as_bytes[index])
 
 
 @kernel

@@ -1,6 +1,6 @@
 """What follows from a seat's knowledge, as whole numbers. Seats and teams count from the observer's.
 
-`twin` derives the same from the raw observation as an ONNX graph, and a test holds the two together.
+`view_graph` derives the same from the raw observation as an ONNX graph, and a test holds the two together.
 """
 
 import numpy as np
@@ -32,7 +32,8 @@ from spades_env.jit.compiler import Record, helper
 from spades_env.views.canonical.choices import depth, ladder
 
 LOW_RUNGS = 6
-FAR = 1 << 20
+FAR = 1 << 14
+"""Past the end of every ramp, and small enough for a fact."""
 LOWEST_CHOICE, HIGHEST_CHOICE, CHEAPEST_WINNER, HIGHEST_LOSER = MARKS = range(4)
 
 BY_SLOT = ("length", "unseen", "partner_holds", "partner_best")
@@ -52,14 +53,14 @@ OF_RULES = (
 )
 FACTS = np.dtype(
     [
-        ("marks", "f4", (SUIT_COUNT, len(MARKS))),  # 1 + the depth of some choices, or 0 for none
-        ("held", "f4", (SUIT_COUNT, MAX_SPADES)),  # copies, by depth
-        ("held_low", "f4", (SUIT_COUNT, LOW_RUNGS)),  # the same from the foot of the ladder
-        *((name, "f4", (SUIT_COUNT,)) for name in BY_SLOT),
-        *((name, "f4", (MAX_PLAYERS - 1, SUIT_COUNT)) for name in BY_OTHER_SEAT_AND_SLOT),
-        *((name, "f4", (MAX_PLAYERS,)) for name in BY_SEAT + BY_TEAM),
-        *((name, "f4") for name in SINGLE),
-        *((f"rule_{name}", "f4") for name in OF_RULES),
+        ("marks", "i2", (SUIT_COUNT, len(MARKS))),  # 1 + the depth of some choices, or 0 for none
+        ("held", "i2", (SUIT_COUNT, MAX_SPADES)),  # copies, by depth
+        ("held_low", "i2", (SUIT_COUNT, LOW_RUNGS)),  # the same from the foot of the ladder
+        *((name, "i2", (SUIT_COUNT,)) for name in BY_SLOT),
+        *((name, "i2", (MAX_PLAYERS - 1, SUIT_COUNT)) for name in BY_OTHER_SEAT_AND_SLOT),
+        *((name, "i2", (MAX_PLAYERS,)) for name in BY_SEAT + BY_TEAM),
+        *((name, "i2") for name in SINGLE),
+        *((f"rule_{name}", "i2") for name in OF_RULES),
     ]
 )
 
@@ -159,7 +160,9 @@ def _note_teams(table: Record, observer: int, facts: Record) -> None:
         free -= max(need, 0)
         facts.need[place] = need
         facts.spare[place] = table.tricks_left - need
-        facts.bag_room[place] = rules.bag_limit - table.bags[team] + (0 if table.phase == SCORED else min(need, 0))
+        facts.bag_room[place] = _near(
+            rules.bag_limit - table.bags[team] + (0 if table.phase == SCORED else min(need, 0))
+        )
         facts.to_target[place] = _near(rules.target - table.scores[team])
         facts.to_floor[place] = _near(table.scores[team] - rules.floor)
         facts.lead[place] = _near(own_score - table.scores[team])
@@ -172,7 +175,7 @@ def _note_teams(table: Record, observer: int, facts: Record) -> None:
 @helper
 def _note_house_rules(game: Record, observer: int, slots: np.ndarray, facts: Record) -> None:
     table, rules = game.table, game.table.rules
-    facts.hands_left = max(rules.hand_limit - table.hands_played, 0) if rules.hand_limit else FAR
+    facts.hands_left = min(max(rules.hand_limit - table.hands_played, 0), FAR) if rules.hand_limit else FAR
     if rules.nil_pass or rules.blind_nil_pass:
         known = known_with_partner(game, observer)
         for suit in range(SUIT_COUNT):
@@ -197,14 +200,14 @@ def _note_rules(rules: Record, facts: Record) -> None:
     facts.rule_opener_right = rules.opener_step != 1
     facts.rule_blind_never, facts.rule_blind_always = rules.blind == NEVER, rules.blind == ALWAYS
     facts.rule_blind_first, facts.rule_blind_numbers = rules.blind_first, rules.blind_numbers
-    facts.rule_blind_deficit, facts.rule_blind_bonus = rules.blind_deficit, rules.blind_bonus
-    facts.rule_nil_bonus, facts.rule_blind_nil_bonus = rules.nil_bonus, rules.blind_nil_bonus
+    facts.rule_blind_deficit, facts.rule_blind_bonus = _near(rules.blind_deficit), _near(rules.blind_bonus)
+    facts.rule_nil_bonus, facts.rule_blind_nil_bonus = _near(rules.nil_bonus), _near(rules.blind_nil_bonus)
     facts.rule_double_nil, facts.rule_nil_trick_points = rules.double_nil, rules.nil_trick_points
     facts.rule_nil_pass, facts.rule_blind_nil_pass = rules.nil_pass, rules.blind_nil_pass
-    facts.rule_bag_limit, facts.rule_bag_penalty = rules.bag_limit, rules.bag_penalty
-    facts.rule_bag_cost = np.uint32(rules.bag_penalty) // np.uint32(rules.bag_limit)
+    facts.rule_bag_limit, facts.rule_bag_penalty = _near(rules.bag_limit), _near(rules.bag_penalty)
+    facts.rule_bag_cost = _near(int(np.uint32(rules.bag_penalty) // np.uint32(rules.bag_limit)))
     facts.rule_set_points, facts.rule_overtrick_points = rules.set_points, rules.overtrick_points
-    facts.rule_ten_for_200, facts.rule_boston_bonus = rules.ten_for_200, rules.boston_bonus
+    facts.rule_ten_for_200, facts.rule_boston_bonus = rules.ten_for_200, _near(rules.boston_bonus)
     facts.rule_cap_contract, facts.rule_zero_bid = rules.cap_contract, rules.zero_bid
     facts.rule_minimum_contract, facts.rule_suicide = rules.minimum_contract, rules.bidding == SUICIDE
     facts.rule_whiz, facts.rule_mirror = rules.bidding == WHIZ, rules.bidding == MIRROR

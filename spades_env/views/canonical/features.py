@@ -12,9 +12,7 @@ import numpy as np
 
 from spades_env.core.cards import MAX_SPADES, SPADES, SUIT_COUNT, SUIT_SIZE
 from spades_env.core.rules import MAX_PASS, Rules
-from spades_env.jit.compiler import helper
 from spades_env.views.canonical.facts import LOW_RUNGS, MARKS, OF_RULES
-from spades_env.views.vectors import LANES, RAMP_RUN, write_ramps
 
 STEPS = 64
 MARK_SCALE = 32
@@ -38,6 +36,11 @@ class Feature(NamedTuple):
     def name(self) -> str:
         entry = f"[{','.join(map(str, self.entry))}]" if self.entry else ""
         return self.fact + entry + ("" if (self.low, self.high) == (0, 1) else f":{self.low}..{self.high}")
+
+    @property
+    def gain(self) -> np.float32:
+        """Its level is `(fact - low) * gain` in float32, rounded down and kept from 0 to STEPS."""
+        return np.float32(STEPS / (self.high - self.low) if self.low != self.high else 0)
 
 
 def entries(*sizes: int) -> list[Index]:
@@ -131,48 +134,3 @@ def list_features(table: RampTable, multiple: int = 1) -> list[Feature]:
         for low, high in pairwise(knots)
     ]
     return features + [Feature("padding", (index,), 0, 0) for index in range(-len(features) % multiple)]
-
-
-class Ramps(NamedTuple):
-    runs: np.ndarray  # each overwrites what the one before wrote past its end
-    source: np.ndarray  # the fact's index among a record's numbers
-    low: np.ndarray
-    gain: np.ndarray
-    done: int  # the features that the runs cover; another would pass the end of a row
-
-    @classmethod
-    def over(cls, record: np.dtype, features: Sequence[Feature]) -> "Ramps":
-        """The features, ready for `write_features`, over a record of float32 fields."""
-        numbered = np.arange(record.itemsize // 4, dtype=np.float32).view(record)[0]
-        rows = [
-            (numbered[fact][entry], low, STEPS / (high - low)) if low != high else (0, 0, 0)
-            for fact, entry, low, high in features
-        ]
-        source, low, gain = np.array(rows, np.float32).T.copy()
-        runs, done = [], 0
-        while done + LANES <= len(source):
-            lanes = slice(done, done + LANES)
-            ahead = np.append(source[lanes] - source[done], -1)
-            same, rising = (int((ahead == pattern).argmin()) for pattern in (0, np.arange(len(ahead))))
-            runs.append((low[lanes], gain[lanes], source[done], done, -(rising > same)))
-            done += max(same, rising)
-        return cls(np.array(runs, RAMP_RUN), source.astype(np.uint16), low, gain, done)
-
-
-def workspace(record: np.dtype) -> tuple[np.ndarray, np.ndarray]:
-    """One record of zeros, and the same memory as floats with a little room after it."""
-    numbers = np.zeros(record.itemsize // 4 + LANES, np.float32)
-    return numbers[:-LANES].view(record), numbers
-
-
-@helper
-def write_features(ramps: Ramps, numbers: np.ndarray, out: np.ndarray) -> None:
-    """Writes the ramps over a record's `numbers`, and clears those for the next position."""
-    runs, source, low, gain, done = ramps
-    for index in range(len(runs)):
-        write_ramps(out, numbers, runs[index], np.float32(STEPS))
-    for index in range(np.uint64(done), np.uint64(len(source))):
-        level = min(max((numbers[source[index]] - low[index]) * gain[index], np.float32(0)), np.float32(STEPS))
-        out[index] = np.float32(np.int32(level)) * np.float32(1 / STEPS)
-    for index in range(len(numbers)):
-        numbers[index] = 0

@@ -26,8 +26,10 @@ def move_rows(rules: Rules) -> int:
 
 
 @kernel
-def write_moves(games: np.ndarray, rows: np.ndarray, seat: int, slots: np.ndarray, first: int, out: np.ndarray) -> None:
-    """Fills each row of `out` from the column `first` on."""
+def write_moves(
+    games: np.ndarray, rows: np.ndarray, seat: int, slots: np.ndarray, first: int, one: int, out: np.ndarray
+) -> None:
+    """Fills each row of `out` from the column `first` on. `one` is what 1 is written as."""
     for index in range(len(rows)):
         table, moves = games[rows[index]].table, out[index, first:]
         players, observer = table.rules.players, table.turn if seat == MOVER else seat
@@ -39,16 +41,16 @@ def write_moves(games: np.ndarray, rows: np.ndarray, seat: int, slots: np.ndarra
             if table.bid[bidder] != NO_BID and (table.rules.blind_first and table.blind[bidder] != 0) == (
                 step < players
             ):
-                moves[start + (bidder - observer) % players] = 1
+                moves[start + (bidder - observer) % players] = one
                 row = moves[start + players :]
-                row[_IS_BID], row[_NIL], row[_BLIND] = 1, bid_nil(table, bidder), table.blind[bidder]
-                row[_TRICKS] = min(table.bid[bidder], SMALL) / SMALL
+                row[_IS_BID], row[_NIL], row[_BLIND] = one, one * bid_nil(table, bidder), one * table.blind[bidder]
+                row[_TRICKS] = one * min(table.bid[bidder], SMALL) / SMALL
                 start += players + len(MOVE_FIELDS)
         for play in range(table.plays):
             card = table.play_card[play]
-            moves[start + seat_after(table, table.play_seat[play], players - observer)] = 1
+            moves[start + seat_after(table, table.play_seat[play], players - observer)] = one
             row, suit = moves[start + players :], suit_of(card)
-            row[_SLOT + slots[index, suit]], row[_LED] = 1, play % players == 0
-            row[_RANK] = (card - SUIT_SIZE * suit + 1) / RANK_SCALE
-            row[_DEPTH] = min(depth(ladder(table), card), SMALL) / SMALL
+            row[_SLOT + slots[index, suit]], row[_LED] = one, one * (play % players == 0)
+            row[_RANK] = one * (card - SUIT_SIZE * suit + 1) / RANK_SCALE
+            row[_DEPTH] = one * min(depth(ladder(table), card), SMALL) / SMALL
             start += players + len(MOVE_FIELDS)

@@ -21,9 +21,7 @@ from spades_env.packed import (
     NOBODY,
     SCORED,
     STEPS,
-    CanonicalView,
     Encoded,
-    Ramps,
     View,
     allows,
     hand_of,
@@ -32,6 +30,7 @@ from spades_env.packed import (
     move_of,
     moves_open,
     offered,
+    ramp_runs,
     random_move,
     take_games,
     team_of,
@@ -188,14 +187,14 @@ class Collector:
         rows = games * rules.players * (rules.tricks + 1 + MAX_PASS)
         stored = np.zeros((rows, slotted.size + len(privileged)), np.uint8)
         self.critic_inputs, self.features = Rows(stored, stored.shape[1]), Rows(stored, slotted.size)
-        kind = np.uint8 if isinstance(view, CanonicalView) else np.float32
+        kind = view.dtypes[-1]
         self.observations = (
             self.features if view.name == slotted.name else Rows(np.zeros((rows, view.size), kind), view.size)
         )
         self.masks, self.decisions, self.size = np.zeros((rows, view.actions), np.int8), np.zeros(rows, DECISION), 0
         self.view, self._games, self._practice = view, games, practice
         self._seen, self._slotted = view.empty(games), slotted.empty(games)
-        self._ramps, self._work = Ramps.over(PRIVILEGED, privileged), workspace(PRIVILEGED)
+        self._ramps, self._work = ramp_runs(PRIVILEGED, privileged), workspace(PRIVILEGED, len(privileged))
 
     def _begin(self, seating: Seating, bots: Sequence[Bot]) -> None:
         self.size, self.seating, self.bots = 0, seating, bots
@@ -227,28 +226,27 @@ class Collector:
             kernels.try_actions(seating.games, rows, actions[rows])
 
     def _store(self, seating: Seating, rows: np.ndarray, kept: slice) -> Encoded:
-        games, part = seating.games, slice(len(rows))
-        seen = slotted = self.view.observe(
-            games, rows=rows, out=self._seen.rows(part)._replace(action_mask=self.masks[kept])
+        seen = self._seen.rows(slice(len(rows)))._replace(
+            observation=self.observations.stored[kept], action_mask=self.masks[kept]
         )
-        self.observations.put(kept.start, 0, seen.observation)
-        if self.observations is not self.features:
-            slotted = self.view.slotted.observe(games, rows=rows, out=self._slotted.rows(part))
-            self.features.put(kept.start, 0, slotted.observation)
-        self.critic_inputs.put(kept.start, self.features.columns, self._privileged(seating, rows, slotted))
-        return seen
+        if self.observations is self.features:
+            self._show_critic(seating, rows, seen)
+        else:
+            self.view.observe(seating.games, rows=rows, out=seen)
+            slotted = self._slotted.rows(slice(len(rows)))
+            self._show_critic(seating, rows, slotted._replace(observation=self.features.stored[kept]))
+        return seen._replace(observation=self.observations.take(np.arange(kept.start, kept.stop)))
 
-    def _privileged(self, seating: Seating, rows: np.ndarray, slotted: Encoded) -> np.ndarray:
-        out = np.empty((len(rows), len(self._ramps.source)), np.float32)
-        write_privileged(
-            seating.games, rows, slotted.slots, seating.seats, seating.levels, self._ramps, *self._work, out
-        )
-        return out
+    def _show_critic(self, seating: Seating, rows: np.ndarray, out: Encoded) -> None:
+        games, seats, levels, _ = seating
+        self.view.slotted.observe(games, rows=rows, out=out)
+        write_privileged(games, rows, out.slots, seats, levels, self._ramps, *self._work, out.observation)
 
     def for_critic(self, seating: Seating, rows: np.ndarray) -> np.ndarray:
         """The critic's inputs in some other games, which are not stored."""
-        slotted = self.view.slotted.observe(seating.games, rows=rows)
-        return np.hstack([slotted.observation, self._privileged(seating, rows, slotted)])
+        levels = np.empty((len(rows), self.critic_inputs.columns), np.uint8)
+        self._show_critic(seating, rows, self.view.slotted.empty(len(rows))._replace(observation=levels))
+        return levels * np.float32(1 / STEPS)
 
     def take(self, rows: np.ndarray) -> np.ndarray:
         """Quicker than `decisions[rows]`, which copies field by field."""

@@ -11,16 +11,17 @@ from spades_env.jit.bits import has, lowest
 from spades_env.jit.compiler import Record, helper, kernel
 from spades_env.packed import (
     FINE_DETAIL,
+    LANES,
     MAX_PLAYERS,
     MAX_SPADES,
     NOBODY,
     SIDE_CARDS,
     SUIT_COUNT,
     Feature,
-    Ramps,
     RampTable,
     View,
     card_entries,
+    copy_levels,
     depth,
     entries,
     ladder,
@@ -28,15 +29,15 @@ from spades_env.packed import (
     list_features,
     seat_after,
     suit_of,
-    write_features,
+    write_levels,
 )
 
 _BY_SEAT = ("strength", "nil_risk", "stranger", "weak")
 PRIVILEGED = np.dtype(
     [
-        ("held", "f4", (MAX_PLAYERS - 1, SUIT_COUNT, MAX_SPADES)),
-        ("length", "f4", (MAX_PLAYERS - 1, SUIT_COUNT)),
-        *((name, "f4", (MAX_PLAYERS,)) for name in _BY_SEAT),
+        ("held", "i2", (MAX_PLAYERS - 1, SUIT_COUNT, MAX_SPADES)),
+        ("length", "i2", (MAX_PLAYERS - 1, SUIT_COUNT)),
+        *((name, "i2", (MAX_PLAYERS,)) for name in _BY_SEAT),
     ]
 )
 
@@ -95,12 +96,14 @@ def write_privileged(
     slots: np.ndarray,
     seats: np.ndarray,
     levels: np.ndarray,
-    ramps: Ramps,
+    ramps: np.ndarray,
     facts: np.ndarray,
     numbers: np.ndarray,
+    found: np.ndarray,
     out: np.ndarray,
 ) -> None:
-    """`facts` and `numbers` are a `workspace`."""
+    """Fills the last columns of `out`, in bytes. `facts`, `numbers` and `found` are a `workspace`."""
     for index in range(len(rows)):
         _note_privileged(games[rows[index]], slots[index], seats[rows[index]], levels[rows[index]], facts[0])
-        write_features(ramps, numbers, out[index])
+        write_levels(ramps, numbers, found)
+        copy_levels(found, out[index, LANES - len(found) :])

@@ -12,7 +12,7 @@ from matplotlib.figure import Figure
 from threadpoolctl import threadpool_limits
 
 from spades_agents import load, play_match
-from spades_agents.search.belief import holder_odds, sample_deals
+from spades_agents.search.sampler import holder_odds, sample_deals
 from spades_env import BatchEnv, Game, Rules
 from spades_env.core.hidden import infostates_of
 from spades_env.core.redeal import EVEN_ODDS

@@ -4,7 +4,7 @@ These names work on packed games, and check nothing. They are not public, and ma
 """
 
 from spades_env.core import kernels
-from spades_env.core.bidding import open_bids, seat_after
+from spades_env.core.bidding import bids_count_spades, open_bids, partner_of, seat_after
 from spades_env.core.card_sets import (
     ALL_SPADES,
     above,
@@ -33,18 +33,20 @@ from spades_env.core.engine import (
     allows,
     beating,
     hand_of,
+    lay_card,
     make_move,
     moves_open,
     next_hand,
     playable,
     random_move,
     start_game,
+    take_back_cards,
     winners,
 )
 from spades_env.core.episode import EPISODES, MAX_HANDS, pack_episode, settle_hand
-from spades_env.core.hidden import infostates_of, unseen_cards
+from spades_env.core.hidden import infostates_of, played_by, unseen_cards
 from spades_env.core.moves import BLIND_NIL, LOOK, NIL, NO_MOVE, ZERO_BID, action_of, move_of
-from spades_env.core.redeal import EVEN_ODDS, redeal, redeal_games
+from spades_env.core.redeal import EVEN_ODDS, MOST_SETS, ODDS, redeal, redeal_games
 from spades_env.core.rules import CHOICES, MAX_PASS, MAX_PLAYERS, MAX_POINTS, OPTIONS, PRESETS, SUICIDE_BID, RulesLike
 from spades_env.core.scoring import (
     BIG_CONTRACT,
@@ -85,6 +87,7 @@ from spades_env.core.state import (
 from spades_env.envs import spaces
 from spades_env.envs.aec import SpadesEnv, known_options
 from spades_env.envs.batch import MAX_GAMES, BatchState, check_actions, finish_hand, new_batch_state
+from spades_env.jit.vectors import LANES
 from spades_env.position import Request, WrongTurnError, position_of, read_request
 from spades_env.records.dataset import MAX_DECISIONS
 from spades_env.records.file import count_moves, parse_records, record_text, record_writer
@@ -110,7 +113,6 @@ from spades_env.views.canonical.features import (
 from spades_env.views.canonical.history import MOVE_FIELDS, RANK_SCALE, SMALL
 from spades_env.views.canonical.ramps import copy_levels, ramp_runs, workspace, write_floats, write_levels
 from spades_env.views.reading import read_infostates
-from spades_env.views.vectors import LANES
 from spades_env.views.view import NOT_OFFERED, VIEWS, CanonicalView, Encoded, View
 
 __all__ = [
@@ -146,12 +148,14 @@ __all__ = [
     "MAX_PLAYERS",
     "MAX_POINTS",
     "MAX_SPADES",
+    "MOST_SETS",
     "MOVE_FIELDS",
     "NIL",
     "NOBODY",
     "NOT_OFFERED",
     "NO_BID",
     "NO_MOVE",
+    "ODDS",
     "OPTIONS",
     "PASSING",
     "PLAYING",
@@ -193,6 +197,7 @@ __all__ = [
     "below",
     "best_other_score",
     "bid_nil",
+    "bids_count_spades",
     "card_action",
     "card_entries",
     "charged_margin",
@@ -217,6 +222,7 @@ __all__ = [
     "kernels",
     "known_options",
     "ladder",
+    "lay_card",
     "length",
     "list_features",
     "lowest_rank",
@@ -234,7 +240,9 @@ __all__ = [
     "pack_episode",
     "parse_cards",
     "parse_records",
+    "partner_of",
     "playable",
+    "played_by",
     "position_of",
     "ramp_runs",
     "random_move",
@@ -254,6 +262,7 @@ __all__ = [
     "split_words",
     "start_game",
     "suit_of",
+    "take_back_cards",
     "take_games",
     "team_of",
     "tricks_needed",

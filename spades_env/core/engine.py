@@ -59,8 +59,8 @@ def deal(game: Record) -> None:
 
 
 @helper
-def open_hand(table: Record) -> None:
-    """Clears the table for a new hand under the present dealer and scores."""
+def take_back_cards(table: Record) -> None:
+    """Leaves the table as it stood before the first card."""
     rules = table.rules
     table.live = rules.deck
     table.live_twice = rules.deck if rules.decks == 2 else 0
@@ -71,12 +71,21 @@ def open_hand(table: Record) -> None:
         table.played_by[index] = 0
     for index in range(2 * FACES):
         table.played_at[index] = 0
+    for seat in range(MAX_PLAYERS):
+        table.tricks[seat] = table.voids[seat] = 0
+    table.turn = table.leader = seat_after(table, table.dealer, rules.opener_step)
+
+
+@helper
+def open_hand(table: Record) -> None:
+    """Clears the table for a new hand under the present dealer and scores."""
+    rules = table.rules
+    take_back_cards(table)
     table.winner = NOBODY
-    table.leader = seat_after(table, table.dealer, rules.opener_step)
     for seat in range(rules.players):
         table.bid[seat] = NO_BID
         table.blind[seat] = table.zero[seat] = False
-        table.tricks[seat] = table.voids[seat] = table.passed[seat] = 0
+        table.passed[seat] = 0
         table.seen[seat] = not may_bid_blind(table, seat % rules.teams)
     call_next_bidder(table)
 

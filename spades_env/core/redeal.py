@@ -4,9 +4,11 @@ Cards are dealt to *holders*. Each seat is one. A seat whose bid told how many s
 takes its side cards, and holder `players + seat` its spades.
 """
 
+import math
+
 import numpy as np
 
-from spades_env.core.bidding import bids_count_spades, partner_of
+from spades_env.core.bidding import bids_count_spades, partner_of, wrapped
 from spades_env.core.card_sets import ALL_SPADES, length, minus, plus, suit_of
 from spades_env.core.cards import MAX_PACK, SPADES, STRENGTHS, SUIT_COUNT
 from spades_env.core.engine import SIDE_SUITS, give_card, hand_of
@@ -19,6 +21,7 @@ from spades_env.core.hidden import (
     set_gave,
     unseen_cards,
 )
+from spades_env.core.rules import MAX_PLAYERS
 from spades_env.core.scoring import bid_nil
 from spades_env.core.state import Hand
 from spades_env.errors import SpadesError
@@ -29,7 +32,20 @@ from spades_env.jit.rng import draw, draw_below, draw_fraction, draw_member
 SUIT_SETS = 1 << SUIT_COUNT
 SWAPS_A_CARD = 2
 WEIGHTED_SWAPS_A_CARD = 12
-EVEN_ODDS = np.zeros((0, STRENGTHS), np.float32)
+MOST_SETS = 40
+ODDS = np.dtype(
+    [
+        ("weighted", "?"),
+        ("cards", "f4", (MAX_PLAYERS, STRENGTHS)),
+        ("sets", "i8", (MAX_PLAYERS, MOST_SETS)),
+        ("least", "i4", (MAX_PLAYERS, MOST_SETS)),
+        ("log_odds", "f4", (MAX_PLAYERS, MOST_SETS)),
+        ("set_count", "i4", MAX_PLAYERS),
+    ],
+    align=True,
+)
+"""A deal's weight: a factor for each card where it lies, and for each set of which a seat has at `least` so many."""
+EVEN_ODDS = np.zeros(1, ODDS)
 GUESSES = 20_000
 """How often the spades in unseen passes are guessed at. Two such passes allow at most 625 guesses."""
 
@@ -78,19 +94,47 @@ def _share_out(lacks: np.ndarray, room: np.ndarray, pack: np.ndarray, owner: np.
 
 
 @helper
-def _stir(lacks: np.ndarray, pack: np.ndarray, owner: np.ndarray, odds: np.ndarray, stream: Record) -> None:
+def _fit(odds: Record, seat: int, cards: int) -> float:
+    """The log-odds that its sets give to a seat's hand."""
+    total = np.float32(0)
+    for index in range(np.uint64(odds.set_count[seat])):
+        total += odds.log_odds[seat, index] * np.float32(
+            count(cards & odds.sets[seat, index]) >= odds.least[seat, index]
+        )
+    return float(total)
+
+
+@helper
+def _flip(game: Record, pack: np.ndarray, owner: np.ndarray) -> None:
+    """Puts the cards into their holders' hands, or takes them out again."""
+    for index in range(len(pack)):
+        game.cards[wrapped(owner[index], game.table.rules.players)] ^= 1 << pack[index]
+
+
+@helper
+def _stir(game: Record, lacks: np.ndarray, pack: np.ndarray, owner: np.ndarray, odds: Record, stream: Record) -> None:
     """Metropolis swaps that respect the voids. They wear away the bias of dealing card by card."""
     weighted = min(WEIGHTED_SWAPS_A_CARD, len(pack) // 3 + SWAPS_A_CARD)  # A small pack mixes sooner.
-    for _ in range(weighted if len(odds) else SWAPS_A_CARD):
+    hands, players = game.cards, game.table.rules.players
+    _flip(game, pack, owner)
+    for _ in range(weighted if odds.weighted else SWAPS_A_CARD):
         for one in range(len(pack)):
             other = draw_below(stream, len(pack))
-            first, second = owner[one], owner[other]
-            clash = lacks[first] >> suit_of(pack[other]) | lacks[second] >> suit_of(pack[one])
-            if len(odds):
-                here, there = odds[first % len(odds)], odds[second % len(odds)]
-                kept = here[pack[one]] * there[pack[other]]
-                clash |= draw_fraction(stream) * kept >= there[pack[one]] * here[pack[other]]
-            owner[one], owner[other] = (first, second) if clash & 1 else (second, first)
+            first, second, luck = owner[one], owner[other], draw_fraction(stream) if odds.weighted else 0.0
+            if first == second or (lacks[first] >> suit_of(pack[other]) | lacks[second] >> suit_of(pack[one])) & 1:
+                continue
+            here, there, both = wrapped(first, players), wrapped(second, players), 1 << pack[one] ^ 1 << pack[other]
+            if odds.weighted:
+                if odds.set_count[here] | odds.set_count[there]:
+                    lost = _fit(odds, here, hands[here]) - _fit(odds, here, hands[here] ^ both)
+                    luck *= math.exp(lost + _fit(odds, there, hands[there]) - _fit(odds, there, hands[there] ^ both))
+                kept = odds.cards[here, pack[one]] * odds.cards[there, pack[other]]
+                if luck * kept >= odds.cards[there, pack[one]] * odds.cards[here, pack[other]]:
+                    continue
+            owner[one], owner[other] = second, first
+            hands[here] ^= both
+            hands[there] ^= both
+    _flip(game, pack, owner)
 
 
 @helper
@@ -158,8 +202,8 @@ def _draw_passes(game: Record, observer: int, spades_passed: np.ndarray, stream:
 
 
 @kernel
-def redeal(game: Record, observer: int, odds: np.ndarray, stream: Record) -> bool:
-    """Deals again all that the observer cannot see. False if nothing fits. `odds` weights each (seat, card)."""
+def redeal(game: Record, observer: int, odds: Record, stream: Record) -> bool:
+    """Deals again all that the observer cannot see. False if nothing fits."""
     table, players = game.table, game.table.rules.players
     hand, pinned, counted = hand_of(game, observer), known_with_partner(game, observer), bids_count_spades(table.rules)
     holders = 2 * players if counted else players
@@ -183,8 +227,8 @@ def redeal(game: Record, observer: int, odds: np.ndarray, stream: Record) -> boo
                 filled += 1
         if limits and not _share_out(lacks, room, pack, owner, stream):
             continue
-        if limits or len(odds):
-            _stir(lacks, pack, owner, odds, stream)
+        if limits or odds.weighted:
+            _stir(game, lacks, pack, owner, odds, stream)
         for index in range(len(pack)):
             give_card(game, owner[index] % players, pack[index])
         if _draw_passes(game, observer, spades_passed, stream):
@@ -196,7 +240,7 @@ def redeal(game: Record, observer: int, odds: np.ndarray, stream: Record) -> boo
 @kernel
 def _redeal_games(games: np.ndarray, observer: int, odds: np.ndarray, streams: np.ndarray) -> bool:
     for game in games:
-        if not redeal(game, observer, odds, streams[0]):
+        if not redeal(game, observer, odds[0], streams[0]):
             return False
     return True
 

@@ -20,7 +20,7 @@ from spades_env.core.state import NO_BID, NOBODY, PASSING, SCORED, Hand
 from spades_env.errors import instance
 from spades_env.jit.bits import has, lowest
 from spades_env.jit.compiler import Record, helper, kernel
-from spades_env.views.vectors import bit_writer
+from spades_env.jit.vectors import bit_writer
 
 SCORE_SCALE = 500
 SCORE_BOUND = 1e9

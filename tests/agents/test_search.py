@@ -8,7 +8,7 @@ import pytest
 from helpers import DATA, every_kind, names, positions
 from spades_agents import advise, load, play_match, playouts, review, typed_position
 from spades_agents.bots.expert import weigh_evidence
-from spades_agents.search.belief import holder_odds, sample_deals
+from spades_agents.search.sampler import holder_odds, sample_deals
 from spades_env import Game, GameRecord, Rules, SpadesError
 from spades_env.core.hidden import infostates_of
 from spades_env.core.redeal import EVEN_ODDS

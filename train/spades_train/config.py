@@ -16,12 +16,12 @@ from spades_env import Rules
 from spades_env.checked import Checked, choice
 from spades_env.errors import SpadesError, brief, check_version, one_of
 from spades_env.files import FilePath, read_table
-from spades_env.packed import PRESETS, VIEWS
+from spades_env.packed import OPTIONS, PRESETS, VIEWS
 
 DEFAULT_MINUTES = 5.0
 FORMAT_VERSION = 1
 NAMED_BOTS = ("partners", "opponents")
-METHODS = ("ppo", "playouts", "dmc")
+METHODS = ("ppo", "playouts", "dmc", "watch")
 
 Share = Annotated[float, Field(ge=0, le=1)]
 
@@ -47,6 +47,8 @@ class Networks(Checked):
     layers: int = Field(default=3, ge=1, le=12)
     critic_width: int = Field(default=160, ge=16, le=2048)
     critic_layers: int = Field(default=2, ge=1, le=12)
+    belief: Annotated[str, choice("summary", "clues")] = "summary"
+    """What it reads: the canonical features, or each bid and card of the hand so far."""
     belief_width: int = Field(default=256, ge=16, le=2048)
     belief_layers: int = Field(default=2, ge=1, le=12)
 
@@ -104,6 +106,8 @@ class PlayoutSettings(Checked):
     """Of the alternatives that made a difference, the share that reaches the gradient."""
     temperature: float = Field(default=6.0, gt=0, le=1000)
     """The log-odds that are learned for a move whose gains are e times its losses."""
+    manners: Share = 0.0
+    """What a card that a partner would resent is charged, as a reward."""
 
 
 class Dmc(Checked):
@@ -121,6 +125,12 @@ class Variety(Checked):
     """The weights that read the rules learn this many times as fast. After `init` they may start from nothing."""
     odd_scores: Share = 0.0
     """The share of games that start from random scores and bags."""
+    endings: Share = 0.0
+    """The share of hands that are dealt with a team one hand from the target, whatever the score was."""
+    inherits: bool = False
+    """It also covers the rules that `init` covers."""
+    claims: list[Annotated[str, choice(*OPTIONS, "tricks")]] | None = None
+    """The only options in which the policy covers other values than its own."""
 
 
 class Reward(Checked):
@@ -173,7 +183,9 @@ class Config(Checked):
     minutes: float | None = Field(default=None, gt=0, le=1e6)
     updates: int | None = Field(default=None, ge=1, le=10**9)
     init: str | None = Field(default=None, min_length=1)
-    """A policy to start from: `hard`, or an exported file."""
+    """A policy to start from: `hard`, an exported file, or one in git's history, as `git:COMMIT:PATH`."""
+    init_sha256: str | None = Field(default=None, pattern="^[0-9a-f]{64}$")
+    """The hash of its file, which is checked."""
     prune: bool = False
     """With `init`: layers of the policy that all but never fire are left out."""
     method: Annotated[str, _built_in_or_named(*METHODS)] = "ppo"
@@ -220,6 +232,10 @@ class Config(Checked):
         ppo, usual = self.ppo, Config()
         found = (
             (self.prune and not self.init, "prune needs init"),
+            (self.variety.inherits and not self.init, "variety.inherits needs init"),
+            (self.method == "watch" and not ppo.belief_share, "method = watch needs ppo.belief_share"),
+            (self.init_sha256 and not self.init, "init_sha256 needs init"),
+            (self.playouts.manners and self.method in ("ppo", "dmc"), "playouts.manners needs method = playouts"),
             (
                 self.variety.rule_rate_factor != 1 and not self.variety.house_rules,
                 "variety.rule_rate_factor needs variety.house_rules",

@@ -1,20 +1,29 @@
 """Starting a run from a trained policy, without undoing what that policy knows."""
 
+import hashlib
+import re
+import subprocess
+import tempfile
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
+from pathlib import Path
 from typing import Any, NamedTuple, cast
 
 import torch
 
 from spades_agents.base import OtherRulesError
 from spades_agents.formats.hard_tier import named_policy, shipped_for_table
+from spades_agents.formats.policy_file import MAX_BYTES, open_policy
 from spades_agents.formats.tensor_file import as_layers, as_tensors, section
+from spades_agents.policy.beliefs import CLUES, Reader, Summary
+from spades_agents.policy.clues import INPUTS
 from spades_agents.policy.layouts import Layers, Names, belief_names, moved, policy_names
 from spades_agents.policy.networks import ARCHITECTURES, Network
 from spades_agents.policy.policy import Policy
 from spades_env import get_view
 from spades_env.errors import SpadesError
+from spades_env.files import read_file
 from spades_env.packed import View
 from spades_train.config import Config
 from spades_train.networks.built_in import Stack, as_module, load_arrays
@@ -23,6 +32,7 @@ from spades_train.networks.model import Model
 from spades_train.rollout.privileged import judged_features
 from spades_train.run.run_folder import Checkpoint, read_checkpoint
 
+_COMMITTED = re.compile(r"git:([0-9a-f]{7,40}):(.+)")
 PRUNING_SAMPLE, IDLE = 4000, 0.001
 GENTLE = {"learning_rate": 5e-4, "entropy": 0.02, "final_entropy": 0.01}
 """The usual values suit a policy that has everything to learn, and would blur a trained one."""
@@ -36,15 +46,35 @@ class Start(NamedTuple):
     """Where the policy is a user's network, the run that trained it."""
 
 
+def _check_hash(name: str, data: bytes, wanted: str | None) -> None:
+    if wanted and (found := hashlib.sha256(data).hexdigest()) != wanted:
+        raise SpadesError(f"{name} has the hash {found}, which is not init_sha256")
+
+
+def _from_history(commit: str, path: str, sha256: str | None) -> Policy:
+    """From the repository of the working folder, or else the one that this code lies in."""
+    for clone in (".", Path(__file__).parent):
+        with suppress(OSError, subprocess.CalledProcessError), tempfile.TemporaryDirectory() as folder:
+            show = ["git", "cat-file", "blob", f"{commit}:{path}"]
+            data = subprocess.run(show, cwd=clone, capture_output=True, check=True).stdout
+            _check_hash(path, data, sha256)
+            (file := Path(folder, Path(path).name)).write_bytes(data)
+            return open_policy(file)
+    raise SpadesError(f"git cannot show {path} at {commit}: run this in a clone that has its whole history")
+
+
 def open_start(config: Config) -> Start:
     """Where the rules have no `hard`, the one for the same table is the start."""
     rules, name, own = config.resolved_rules(), str(config.init), None
+    committed = _COMMITTED.fullmatch(name)
     try:
-        policy = named_policy(name, rules)
+        policy = _from_history(*committed.groups(), config.init_sha256) if committed else named_policy(name, rules)
     except OtherRulesError:
         if (nearest := shipped_for_table(rules)) is None:
             raise
         policy = nearest
+    if not committed:
+        _check_hash(name, read_file(str(policy.source), MAX_BYTES), config.init_sha256)
     for option in ("players", "teams", "decks"):
         if getattr(policy.rules, option) != getattr(rules, option):
             raise SpadesError(f"init is a policy for rules with a different number of {option}")
@@ -57,6 +87,8 @@ def open_start(config: Config) -> Start:
             ) from None
         if own.config.network.critic == "residual":
             policy = replace(policy, critic=as_layers(section(own.state, "critic.")))
+    if config.variety.inherits and policy.rules != rules:
+        raise SpadesError(f"variety.inherits needs the rules that init was trained for ({policy.rules.name})")
     if config.prune:
         policy = pruned(policy)
     return Start(policy, own)
@@ -70,13 +102,19 @@ def _starting_view(config: Config, view: View) -> str:
     return "canonical"
 
 
+def _same_belief(kind: str, policy: Policy) -> bool:
+    return isinstance(policy.belief, Reader if kind == CLUES else Summary)
+
+
 def fine_tuning(config: Config, start: Start) -> Config:
     """With networks at least as large as those of `start`, and careful values for the keys that were left out."""
     policy, asked = start.policy, config.network.model_dump(exclude_unset=True)
     kept: dict[str, Any] = {"view": _starting_view(config, policy.view), "sound_bids": policy.sound_bids}
     kept["endgame"] = policy.endgame * config.reward.see_score
     sizes: dict[str, int] = {}
-    for name, layers in (("belief", policy.belief and policy.belief.layers), ("critic", policy.critic)):
+    kept["belief"] = asked.get("belief", CLUES if isinstance(policy.belief, Reader) else "summary")
+    belief = policy.belief.layers if policy.belief and _same_belief(kept["belief"], policy) else []
+    for name, layers in (("belief", belief), ("critic", policy.critic)):
         sizes |= {f"{name}_width": len(layers[0][1]), f"{name}_layers": len(layers) - 1} if layers else {}
     if start.own:
         kept |= {role: getattr(start.own.config.network, role) for role in ("policy", "critic")}
@@ -84,6 +122,8 @@ def fine_tuning(config: Config, start: Start) -> Config:
         kept["policy"] = policy.scores.architecture
         sizes |= {"width": policy.scores.width, "layers": policy.scores.depth}
     floors = config.network.model_dump() if kept["policy"] == "residual" else asked
+    if kept["belief"] == CLUES:
+        floors |= {name: asked.get(name, 0) for name in ("belief_width", "belief_layers")}
     network: dict[str, Any] = kept | asked | {name: max(size, floors.get(name, 0)) for name, size in sizes.items()}
     same_kind = ":" in network["policy"] if start.own else network["policy"] == kept["policy"]
     if not same_kind or (network["view"] == "raw") != (policy.view.name == "raw"):
@@ -142,9 +182,11 @@ def start_from(model: Model, start: Start) -> None:
             )
     if policy.critic and model.settings.critic == "residual":
         _grow_into(model.critic, policy.critic, _critic_names, policy.view, model.view)
-    if policy.belief:
+    model.believes = _same_belief(model.settings.belief, policy)
+    if model.believes and isinstance(policy.belief, Summary):
         _grow_into(model.belief, policy.belief.layers, belief_names, policy.belief.view, model.view)
-    model.believes = policy.belief is not None
+    elif model.believes and policy.belief:
+        _grow_into(model.belief, policy.belief.layers, lambda _: ([""] * INPUTS, []), model.view, model.view)
 
 
 @torch.no_grad()

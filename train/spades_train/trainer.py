@@ -127,6 +127,7 @@ def _run(
             model = Model(config, hooks.policy, hooks.critic)
             if isinstance(start, Start):
                 start_from(model, start)
+                model.covers = start.policy.covers if config.variety.inherits else {}
             done = int(start.state["counts"][0]) if isinstance(start, Checkpoint) else 0
             learner = Learner(config, model, cluster, stack, hooks.method, hooks.reward, done)
         if isinstance(start, Checkpoint):

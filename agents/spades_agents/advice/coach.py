@@ -12,8 +12,8 @@ from spades_agents.bots.names import borrowed, policy_of
 from spades_agents.bots.neural import NeuralBot
 from spades_agents.policy.networks import softmax
 from spades_agents.scripted.evaluation import evaluate_seat
-from spades_agents.search.belief import holder_odds
 from spades_agents.search.playouts import Playouts, play_out, representatives
+from spades_agents.search.sampler import holder_odds
 from spades_env import Game, GameRecord, Rules, __version__
 from spades_env.errors import SpadesError, as_integer, flag, instance, whole_number
 from spades_env.jit.rng import new_streams, seed_sequence

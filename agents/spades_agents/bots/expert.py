@@ -9,8 +9,8 @@ from spades_agents.base import MAX_DEALS, Bot
 from spades_agents.bots.neural import NeuralBot
 from spades_agents.policy.networks import softmax
 from spades_agents.policy.policy import Policy
-from spades_agents.search.belief import holder_odds
 from spades_agents.search.playouts import Playouts, play_out
+from spades_agents.search.sampler import holder_odds
 from spades_agents.search.values import swing_scale
 from spades_env import Rules
 from spades_env.errors import SpadesError, real_number, whole_number

@@ -12,8 +12,8 @@ from pathlib import Path
 
 from spades_agents.base import OtherRulesError
 from spades_agents.formats.policy_file import SUFFIXES, open_policy, save_policy, suffix_of
+from spades_agents.policy.beliefs import Belief
 from spades_agents.policy.coverage import gap_in
-from spades_agents.policy.networks import Belief
 from spades_agents.policy.policy import Policy
 from spades_env import Rules
 from spades_env.errors import SpadesError

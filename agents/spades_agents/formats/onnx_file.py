@@ -20,8 +20,8 @@ from spades_agents.formats.graph import Graph, Value
 from spades_agents.formats.legacy import upgraded_onnx
 from spades_agents.formats.tensor_file import Tensors, as_layers, as_tensors, damage_to
 from spades_agents.formats.view_graph import ViewGraph
+from spades_agents.policy.beliefs import make_belief
 from spades_agents.policy.bid_guard import PENALTY, bid_actions, unsound_bids
-from spades_agents.policy.networks import Belief
 from spades_agents.policy.policy import Policy, checked_scores
 from spades_env import Rules, get_view
 from spades_env.errors import SpadesError, brief, check_version, fault, instance
@@ -98,7 +98,7 @@ def read_onnx(data: bytes, name: str) -> Policy:
             view,
             network,
             rules,
-            belief=Belief(get_view(details["belief_view"], rules), as_layers(belief)) if belief else None,
+            belief=make_belief(details["belief_view"], rules, as_layers(belief)) if belief else None,
             sha256=hashlib.sha256(data).hexdigest(),
             **{key: details[key] for key in ("covers", "sound_bids", "endgame") if key in details},
         )
@@ -154,6 +154,6 @@ def onnx_bytes(policy: Policy) -> bytes:
     metadata = {key: json.dumps(value) for key, value in details.items()}
     if policy.belief:
         metadata["belief"] = base64.b64encode(safetensors.numpy.save(as_tensors(policy.belief.layers))).decode()
-        metadata["belief_view"] = json.dumps(policy.belief.view.name)
+        metadata["belief_view"] = json.dumps(policy.belief.reads)
     helper.set_model_props(model, metadata)
     return bytes(model.SerializeToString())

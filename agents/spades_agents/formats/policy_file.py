@@ -19,7 +19,8 @@ from spades_agents.formats.tensor_file import (
     section,
     write_tensors,
 )
-from spades_agents.policy.networks import ARCHITECTURES, Belief, Network, check_residual
+from spades_agents.policy.beliefs import make_belief
+from spades_agents.policy.networks import ARCHITECTURES, Network, check_residual
 from spades_agents.policy.policy import Policy
 from spades_env import Rules, get_view
 from spades_env.errors import LaterVersionError, SpadesError, brief, import_extra
@@ -73,7 +74,9 @@ def _built_in(path: Path, tensors: Tensors, details: dict[str, Any]) -> Policy:
         view,
         Network(view, architecture, layers["policy"]),
         view.rules,
-        belief=Belief(view, layers["belief"]) if "belief" in layers else None,
+        belief=make_belief(details.get("belief_view", view.slotted.name), view.rules, layers["belief"])
+        if "belief" in layers
+        else None,
         critic=critic,
         provenance=dict(details["provenance"]),
         **{key: details[key] for key in ("covers", "sound_bids", "endgame") if key in details},
@@ -99,6 +102,7 @@ def as_stored(policy: Policy) -> tuple[Tensors, dict[str, Any]]:
     networks = {name: as_tensors(own) for name, own in layers.items() if own}
     details = {key: getattr(policy, key) for key in ("covers", "sound_bids", "endgame", "provenance")}
     details |= {"rules": policy.rules.to_dict(), "view": policy.view.name, "networks": list(networks)}
+    details |= {"belief_view": policy.belief.reads} if policy.belief else {}
     tensors = {f"{network}.{name}": tensor for network, own in networks.items() for name, tensor in own.items()}
     return tensors, details | {"architecture": network and network.architecture}
 

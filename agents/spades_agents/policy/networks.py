@@ -1,4 +1,4 @@
-"""The built-in architectures: their shapes, and their forward passes in NumPy, so that playing needs no torch.
+"""The built-in architectures: their shapes, and their forward passes without torch, so that playing needs none.
 
 Each repeats a module in `spades_train.networks`, and a test holds the two together. Stored policies name
 their architecture, so a changed one gets a new name.
@@ -6,13 +6,13 @@ their architecture, so a changed one gets a new name.
 
 import functools
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from spades_agents.policy.factors import MARK_COLUMNS, PLACES, ROLES, action_scores, factors_of
-from spades_agents.policy.layouts import Layers, belief_names, moved, policy_names, residual_columns, rows_by_name
-from spades_env import Rules, get_view
+from spades_agents.policy.factors import PLACES, ROLES, action_scores, factors_of
+from spades_agents.policy.layouts import Layers, moved, policy_names, residual_columns, rows_by_name
+from spades_agents.policy.residual import Forward
 from spades_env.errors import SpadesError
 from spades_env.packed import (
     BY_OTHER_SEAT_AND_SLOT,
@@ -33,7 +33,8 @@ class Architecture(NamedTuple):
     columns: Callable[[View], np.ndarray]  # those of the observation that the first layer reads
     other_layers: int  # beside the hidden ones that a config counts
     shapes: Callable[[View, int, int], Shapes]  # from a width and a number of layers
-    scores: Callable[[View, Layers, np.ndarray], np.ndarray]
+    ready: Callable[[Layers], Any]  # the layers as `scores` takes them
+    scores: Callable[[View, Any, np.ndarray], np.ndarray]
 
 
 def shown_columns(view: View) -> np.ndarray:
@@ -61,21 +62,13 @@ def residual_shapes(inputs: int, width: int, layers: int, outputs: int) -> Shape
     return [(width, inputs), *[(width, width)] * (layers - 1), (outputs, width)]
 
 
-def forward(layers: Layers, inputs: np.ndarray) -> np.ndarray:
-    """A plain residual network."""
-    hidden = _relu(_linear(inputs.astype(np.float32, copy=False), layers[0]))
-    for layer in layers[1:-1]:
-        hidden += _relu(_linear(hidden, layer))
-    return _linear(hidden, layers[-1])
-
-
 def _residual_shapes(view: View, width: int, layers: int) -> Shapes:
     outputs = len(factors_of(view).names) if isinstance(view, CanonicalView) else view.actions
     return residual_shapes(len(residual_columns(view)), width, layers, outputs)
 
 
-def _residual_scores(view: View, layers: Layers, observation: np.ndarray) -> np.ndarray:
-    outputs = forward(layers, observation[:, -layers[0][0].shape[1] :])
+def _residual_scores(view: View, forward: Forward, observation: np.ndarray) -> np.ndarray:
+    outputs = forward(observation)
     return action_scores(view, observation, outputs) if isinstance(view, CanonicalView) else outputs
 
 
@@ -124,8 +117,8 @@ def _suits_scores(view: View, layers: Layers, observation: np.ndarray) -> np.nda
 
 
 ARCHITECTURES = {
-    "residual": Architecture(residual_columns, 1, _residual_shapes, _residual_scores),
-    "suits": Architecture(lambda view: suit_columns(view)[0], 5, _suits_shapes, _suits_scores),
+    "residual": Architecture(residual_columns, 1, _residual_shapes, Forward, _residual_scores),
+    "suits": Architecture(lambda view: suit_columns(view)[0], 5, _suits_shapes, list, _suits_scores),
 }
 
 
@@ -151,12 +144,11 @@ class Network:
         self.view, self.architecture = view, architecture
         self.width, self.depth = layers[0][1].size, max(len(layers) - design.other_layers, 1)
         _check("policy", layers, design.shapes(view, self.width, self.depth))
-        # Products are quickest with the transpose contiguous.
-        self.layers = [(np.asfortranarray(weight), bias) for weight, bias in layers]
+        self.layers, self._ready = layers, design.ready(layers)
 
     def __call__(self, observation: np.ndarray, _action_mask: np.ndarray) -> np.ndarray:
         with np.errstate(over="ignore", invalid="ignore"):
-            return ARCHITECTURES[self.architecture].scores(self.view, self.layers, observation)
+            return ARCHITECTURES[self.architecture].scores(self.view, self._ready, observation)
 
     def on(self, view: View) -> "Network":
         """The same network on the view of other rules."""
@@ -168,19 +160,3 @@ class Network:
         return Network(
             view, self.architecture, [*trunk, (rows_by_name(weight, *bids), rows_by_name(bias, *bids)), cards]
         )
-
-
-class Belief:
-    """A residual network that scores each other seat as the holder of each card."""
-
-    def __init__(self, view: View, layers: Layers) -> None:
-        self.view, self.layers = view.slotted, layers
-        check_residual("belief", layers, *map(len, belief_names(view)))
-
-    def __call__(self, observation: np.ndarray) -> np.ndarray:
-        """(positions, other seats, cards)."""
-        return forward(self.layers, observation[:, MARK_COLUMNS:]).reshape(len(observation), -1, self.view.cards)
-
-    def under(self, rules: Rules) -> "Belief":
-        view = get_view(self.view.name, rules)
-        return Belief(view, moved(self.layers, belief_names(self.view), belief_names(view)))

@@ -9,9 +9,10 @@ from typing import Any
 import numpy as np
 
 from spades_agents.base import BotError, OtherRulesError
+from spades_agents.policy.beliefs import Belief
 from spades_agents.policy.coverage import Coverage, check_coverage, gap_in
 from spades_agents.policy.layouts import Layers
-from spades_agents.policy.networks import Belief, Network
+from spades_agents.policy.networks import Network
 from spades_env import Rules, get_view
 from spades_env.errors import SpadesError, fault, flag, whole_number
 from spades_env.packed import View

@@ -3,7 +3,7 @@
 import numpy as np
 
 from spades_agents.policy.policy import Policy
-from spades_agents.search.belief import belief_of, believed_odds
+from spades_agents.search.sampler import belief_of
 from spades_agents.search.solver import Work, new_work, solve, value_outcomes
 from spades_agents.search.values import swing_scale
 from spades_env import Rules, get_view
@@ -113,5 +113,5 @@ def search_endgames(policy: Policy, infostates: np.ndarray, scores: np.ndarray) 
         late = _as_seat_0(policy.rules, infostates, block := rows[start : start + BLOCK])
         per_win = WIN_SHARE * 100 / swing_scale(win_chances(late))[:, 0]
         found = scores[block]
-        _race(late, believed_odds(belief, late), per_win, trials[start:], new_work(), take_games(late, [0]), found)
+        _race(late, belief.odds(late), per_win, trials[start:], new_work(), take_games(late, [0]), found)
         scores[block] = found

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from spades_agents.base import Bot
-from spades_agents.search.belief import sample_deals
+from spades_agents.search.sampler import sample_deals
 from spades_agents.search.values import margins
 from spades_agents.seating import play_bots
 from spades_env.packed import kernels, take_games, win_chances, write_representatives

@@ -8,10 +8,10 @@ from spades_env.core.hidden import MOVER
 from spades_env.core.moves import action_of, move_of
 from spades_env.jit.bits import has, lowest
 from spades_env.jit.compiler import kernel
+from spades_env.jit.vectors import LANES, prefetch
 from spades_env.views.canonical.choices import card_action, offered, representative, sort_suits
 from spades_env.views.canonical.facts import note_facts
 from spades_env.views.canonical.ramps import copy_levels, write_floats, write_levels
-from spades_env.views.vectors import LANES, prefetch
 
 FREE_CHOICE = -1
 

@@ -6,8 +6,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from spades_env.jit.compiler import helper
+from spades_env.jit.vectors import LANES, RAMP_RUN, write_ramps
 from spades_env.views.canonical.features import STEPS, Feature
-from spades_env.views.vectors import LANES, RAMP_RUN, write_ramps
 
 
 @functools.cache

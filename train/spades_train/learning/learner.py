@@ -30,6 +30,7 @@ from spades_train.methods.base import Method
 from spades_train.methods.dmc import DeepMonteCarlo
 from spades_train.methods.playouts import PlayoutMethod
 from spades_train.methods.ppo import PPO
+from spades_train.methods.watch import Watch
 from spades_train.networks.built_in import arrays, load_arrays
 from spades_train.networks.checks import imported
 from spades_train.networks.model import Model, seeded
@@ -48,7 +49,7 @@ RAMP_UPDATES = 5
 BELIEF_RATE = 4e-3
 MAX_DEFAULT_THREADS = 4
 _SHARED = ("policy.", "critic.")
-BUILT_IN_METHODS = {"ppo": PPO, "playouts": PlayoutMethod, "dmc": DeepMonteCarlo}
+BUILT_IN_METHODS = {"ppo": PPO, "playouts": PlayoutMethod, "dmc": DeepMonteCarlo, "watch": Watch}
 
 
 def wants_bfloat16(config: Config) -> bool:
@@ -122,7 +123,7 @@ class Learner:
         most = config.ppo.hands if {*names, config.ppo.teacher} <= set(SCRIPTED) else MOST_RULES
         random = np.random.default_rng([config.seed, self.cluster.rank])
         drawn = varied_rules(rules, config.ppo.hands, config.variety.house_rules, most, random)
-        self._tables = Tables(drawn, config.variety.odd_scores)
+        self._tables = Tables(drawn, config.variety)
         self._met = [one for own in self.cluster.gather(list(dict.fromkeys(drawn))) for one in own]
         bots = {name: load_for_tables(name, drawn, stack) for name in dict.fromkeys(names)}
         self._teacher, self._pool = (
@@ -182,7 +183,7 @@ class Learner:
                 prepare = lambda worker, random: worker.minibatches(settings.minibatches, rewards, random, learns)  # noqa: E731
                 minibatches = list(zip(*self._map(prepare, self.workers, own.spawn(len(self.workers))), strict=True))
             parameters = self._learning(learns, imitates=teacher is not None)
-            for shares in minibatches if parameters else ():
+            for shares in minibatches if parameters and not isinstance(self.method, Watch) else ():
                 with self._phase("gradients"):
                     found = list(self._map(partial(Worker.gradients, parameters=parameters), self.workers, shares))
                 with self._phase("sync"):
@@ -257,7 +258,11 @@ class Learner:
         if not all(one.sum().isfinite() for one in (*self.method.parameters(), *self.model.belief.parameters())):
             raise SpadesError(f"update {self.updates + 1} gave a NaN; try a lower ppo.learning_rate")
         if learned:
-            self.model.covers, self._met = widened(self.model.covers, self.model.rules, self._met), []
+            covers, claims = widened(self.model.covers, self.model.rules, self._met), self.config.variety.claims
+            self.model.covers, self._met = (
+                {name: covers[name] for name in covers if claims is None or name in claims},
+                [],
+            )
         self.updates += 1
         self.hands += self.config.ppo.hands * self.cluster.size
         if self.updates % self.config.league.snapshot_updates == 0:

@@ -10,16 +10,19 @@ import torch
 from torch import Tensor, nn
 
 from spades_agents.base import Bot
+from spades_agents.policy.beliefs import CLUES
+from spades_agents.policy.clues import find_clues
 from spades_env.errors import SpadesError, brief, fault, instance
 from spades_env.jit.rng import new_streams
 from spades_env.packed import NOBODY, Encoded, new_games
+from spades_train.learning.beliefs import reader_loss, summary_loss
 from spades_train.methods.base import MASKED_SCORE, Method
 from spades_train.methods.batch import Batch, Source
 from spades_train.methods.ppo import Imitation
 from spades_train.networks.model import Model
 from spades_train.rollout.advantages import lambda_returns
 from spades_train.rollout.collect import Collector, Practice, Seating, copying
-from spades_train.rollout.replay import Replays
+from spades_train.rollout.replay import Replays, blocks
 from spades_train.rollout.rewards import RewardOfGames
 from spades_train.rollout.thinning import thin
 
@@ -60,8 +63,10 @@ class Worker:
         return torch.from_numpy(floats if shown is None else floats * shown).to(self._device)
 
     def _run(self, network: nn.Module, shown: np.ndarray | None, floats: np.ndarray) -> Tensor:
-        padded = np.pad(floats, ((0, extra), (0, 0)), "wrap") if (extra := -len(floats) % self._multiple) else floats
-        return network(self._inputs(shown, padded))[: len(floats)]
+        rows, inputs = len(floats), self._inputs(shown, floats)
+        if extra := -rows % self._multiple:
+            inputs = torch.cat([inputs, inputs[:1].expand(extra, -1)])
+        return network(inputs)[:rows]
 
     def _values(self, inputs: np.ndarray) -> np.ndarray:
         values = self._run(self.method.critic, self._model.shown_to_critic, inputs)
@@ -100,7 +105,7 @@ class Worker:
     ) -> list[Minibatch]:
         """The hands just played, thinned. Unless the policy `learns`, there is only work for the critic."""
         model, rewards, found = self._model, rewards[self.games], []
-        replays = Replays(self.collector, self._choose, self._values, self._reward, rewards, random)
+        self._replays = replays = Replays(self.collector, self._choose, self._values, self._reward, rewards, random)
         inputs = (partial(self._inputs, shown) for shown in (model.shown, model.shown_to_critic))
         source = Source(self.collector, replays, next(inputs), next(inputs), self._device)
         with torch.no_grad(), self._autocast():
@@ -130,7 +135,7 @@ class Worker:
         columns["returns"] = rewards[decisions["game"], decisions["team"]]
         if not (self.own_method.uses_critic and len(made)):
             return batch(**columns), None
-        values = self._values(self.collector.critic_inputs.take(rows))
+        values = np.concatenate([self._values(self.collector.critic_inputs.take(block)) for block in blocks(rows)])
         if self._one_value and np.abs(rewards.sum(axis=1)).max() > 1e-4:
             raise SpadesError("the reward does not sum to zero, so the critic must give a value for each team")
         targets, decay = np.empty_like(values), self._settings.trace_decay ** (1 / self._model.rules.players)
@@ -184,14 +189,22 @@ class Worker:
                 losses.append(((values - batch.target).square().mean(1) * batch.weight).sum())
         return _gradients(losses, parameters)
 
-    def belief_gradients(self, minibatch: Minibatch, parameters: Mapping[str, Tensor]) -> Gradients:
-        """Of the log loss for the holder of each unseen card."""
-        rows = minibatch.rows[:: self._settings.belief_stride]
-        held = torch.from_numpy(self.collector.hidden(rows)).to(self._device)
+    def _believed(self, inputs: np.ndarray) -> Tensor:
         with self._autocast():
-            scores = self._run(self._model.belief, None, self.collector.features.take(rows)).float().view_as(held)
-        loss = -(scores.log_softmax(1) * held).sum() / held.sum().clamp(min=1)
-        self.method.log("loss/belief", loss)
+            return self._run(self._model.belief, None, inputs).float()
+
+    def belief_gradients(self, minibatch: Minibatch, parameters: Mapping[str, Tensor]) -> Gradients:
+        rows = minibatch.rows[:: self._settings.belief_stride]
+        if self._model.belief_reads == CLUES:
+            clues, inputs = find_clues(games := self._replays.positions(rows))
+            seed = int(self._replays.random.integers(2**63))
+            loss, misplaced = reader_loss(games, clues, self._believed(inputs), seed)
+            self.method.log("belief/misplaced", misplaced)
+        else:
+            held = torch.from_numpy(self.collector.hidden(rows)).to(self._device)
+            self.method.log(
+                "loss/belief", loss := summary_loss(self._believed(self.collector.features.take(rows)), held)
+            )
         return _gradients([loss], parameters)
 
 

@@ -1,7 +1,7 @@
 """The decisions that a method learns from."""
 
 from collections.abc import Callable
-from functools import cached_property
+from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -88,13 +88,15 @@ class Batch:
 
         The critic judges both lines after `horizon` tricks, unless only `last_tricks` are then left.
         """
+        return self._for_actions(partial(self._source.replays.gains, horizon=horizon, last_tricks=last_tricks), actions)
+
+    def resented(self, actions: Tensor) -> Tensor:
+        """1 where the row's action is a card that a partner would resent, and else 0."""
+        return self._for_actions(self._source.replays.resented, actions)
+
+    @torch.no_grad()
+    def _for_actions(self, find: Callable[[np.ndarray, np.ndarray], np.ndarray], actions: Tensor) -> Tensor:
         if not isinstance(actions, Tensor) or actions.shape != (len(self),):
-            raise SpadesError(f"play_out takes a tensor of {len(self)} actions, one a row")
-        if not len(self):
-            return self._tensor(np.zeros(0, np.float32))
-        with torch.no_grad():
-            return self._tensor(
-                self._source.replays.gains(
-                    self._rows, actions.long().contiguous().numpy(force=True), horizon, last_tricks
-                )
-            )
+            raise SpadesError(f"expected a tensor of {len(self)} actions, one a row")
+        given = actions.long().contiguous().numpy(force=True)
+        return self._tensor(find(self._rows, given) if len(self) else np.zeros(0, np.float32))

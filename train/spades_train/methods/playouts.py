@@ -36,6 +36,8 @@ class PlayoutMethod(Method):
         self.log("play/rivals", len(rows) / batch.hand.unique().numel())
         tried = batch[rows]
         tried.alternative, tried.gain = actions, tried.play_out(actions, settings.horizon, settings.last_tricks)
+        if settings.manners:
+            tried.gain -= settings.manners * (tried.resented(actions) - tried.resented(tried.action))
         tried.weight = torch.ones_like(tried.gain) / max(len(rows), 1)
         return tried[tried.gain != 0]
 

@@ -11,7 +11,7 @@ from spades_agents.formats.tensor_file import Tensors, as_tensors
 from spades_agents.policy.factors import MARK_COLUMNS, PLACES, ROLES, factors_of
 from spades_agents.policy.networks import ARCHITECTURES, Network, Shapes, suit_columns
 from spades_env.errors import SpadesError
-from spades_env.packed import SIDE_CARDS, SPADES, SUIT_COUNT, SUIT_SIZE, CanonicalView, View, card_entries
+from spades_env.packed import SIDE_CARDS, SPADES, SUIT_COUNT, SUIT_SIZE, CanonicalView, View
 
 
 class Stack(nn.Module):
@@ -44,33 +44,25 @@ class FactoredScores(nn.Module):
     mark_weights: Tensor
     key_bases: Tensor
     by_depth: Tensor
-    own: Tensor
-    shared: Tensor
+    bids: Tensor
 
     def __init__(self, view: View) -> None:
         super().__init__()
-        factors, depths = factors_of(view), view.cards - SIDE_CARDS
-        self.any_bid = factors.any_bid
-        tables = {name: getattr(factors, name) for name in ("mark_weights", "key_bases", "by_depth")}
-        tables["own"] = [*range(view.cards), *factors.bids]
-        tables["shared"] = [slot * depths + depth for slot, depth in card_entries(depths)] + [
-            SUIT_COUNT * depths
-        ] * len(factors.bids)
-        for name, table in tables.items():
-            self.register_buffer(
-                name,
-                torch.tensor(table, dtype=torch.float32 if name == "mark_weights" else torch.int64),
-                persistent=False,
-            )
+        factors = factors_of(view)
+        self.any_bid, self.cards = factors.any_bid, view.cards
+        for name in ("mark_weights", "key_bases", "by_depth", "bids"):
+            kind = torch.float32 if name == "mark_weights" else torch.int64
+            self.register_buffer(name, torch.tensor(getattr(factors, name), dtype=kind), persistent=False)
 
     def forward(self, observation: Tensor, outputs: Tensor) -> Tensor:
-        marks = observation[:, :MARK_COLUMNS] * self.mark_weights
+        marks, outputs = observation[:, :MARK_COLUMNS] * self.mark_weights, outputs.float()
         keys = (marks[:, 0::2] + marks[:, 1::2]).long() + self.key_bases
         found = outputs.gather(1, functional.embedding(keys, self.by_depth).flatten(1)).unflatten(
             1, (SUIT_COUNT, 2, -1)
         )
-        shared = torch.cat([(found[:, :, 0] + found[:, :, 1]).flatten(1), 2 * outputs[:, self.any_bid, None]], 1)
-        return outputs.index_select(1, self.own) + shared.index_select(1, self.shared)
+        shared = found[:, :, 0] + found[:, :, 1]
+        cards = outputs[:, : self.cards] + torch.cat([shared[:, :SPADES, :SUIT_SIZE].flatten(1), shared[:, SPADES]], 1)
+        return torch.cat([cards, outputs.index_select(1, self.bids) + 2 * outputs[:, self.any_bid, None]], 1)
 
 
 class ResidualPolicy(Residual):

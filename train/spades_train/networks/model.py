@@ -10,11 +10,14 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from spades_agents.formats.tensor_file import Tensors, as_layers
+from spades_agents.policy.beliefs import CLUES, make_belief
+from spades_agents.policy.clues import INPUTS, OUTPUTS
 from spades_agents.policy.coverage import Coverage
 from spades_agents.policy.layouts import belief_names
-from spades_agents.policy.networks import ARCHITECTURES, Belief, Network, residual_shapes, shown_columns
+from spades_agents.policy.networks import ARCHITECTURES, Network, residual_shapes, shown_columns
 from spades_agents.policy.policy import Policy, check_endgame, function_policy
 from spades_env import get_view
+from spades_env.errors import SpadesError
 from spades_env.packed import View
 from spades_train.config import Config
 from spades_train.networks.built_in import MODULES, Residual, arrays, load_arrays
@@ -86,7 +89,10 @@ class Model(nn.Module):
         self.critic = self._made(
             "critic", shape.critic, critic, Spec(len(names), teams, view.rules, view.slotted.name, names)
         )
-        inputs, outputs = map(len, belief_names(view))
+        if shape.belief == CLUES and self.rules.decks > 1:
+            raise SpadesError("network.belief = clues needs rules with one deck")
+        self.belief_reads = CLUES if shape.belief == CLUES else view.slotted.name
+        inputs, outputs = (INPUTS, OUTPUTS) if shape.belief == CLUES else map(len, belief_names(view))
         self.belief = Residual(residual_shapes(inputs, shape.belief_width, shape.belief_layers, outputs)).float()
 
     def _made(self, role: str, name: str, factory: Factory | None, spec: Spec) -> nn.Module:
@@ -119,6 +125,8 @@ class Model(nn.Module):
             covers=self.covers,
             sound_bids=settings.sound_bids,
             endgame=settings.endgame,
-            belief=Belief(view, as_layers(arrays(self.belief))) if self.believes else None,
+            belief=make_belief(self.belief_reads, self.rules, as_layers(arrays(self.belief)))
+            if self.believes
+            else None,
             critic=as_layers(arrays(self.critic)) if settings.critic == "residual" else [],
         )

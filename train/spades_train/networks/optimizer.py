@@ -10,7 +10,6 @@ import torch
 from torch import Tensor, nn
 
 from spades_agents.formats.tensor_file import Tensors
-from spades_agents.policy.layouts import belief_names
 from spades_env.errors import SpadesError
 from spades_train.config import Config
 from spades_train.networks.built_in import Residual
@@ -132,7 +131,7 @@ def rate_scales(model: Model, config: Config) -> dict[str, Any]:
     for role, outputs, features, usual in (
         ("policy", view.actions, view.feature_names, 1.0),
         ("critic", model.rules.teams, critic_features(view), config.ppo.critic_rate_factor),
-        ("belief", len(belief_names(view)[1]), (), 1.0),
+        ("belief", model.belief.layers[-1].out_features, (), 1.0),
     ):
         network = getattr(model, role)
         hidden = hidden_matrices(network, outputs)

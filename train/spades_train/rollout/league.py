@@ -13,7 +13,7 @@ from spades_agents.policy.policy import Policy
 from spades_agents.scripted.bot import NORMAL, SCRIPTED, ScriptedBot
 from spades_env import Rules
 from spades_env.errors import SpadesError
-from spades_env.packed import NOBODY, RULES, empty_games
+from spades_env.packed import LOWEST, NOBODY, RULES, empty_games, write_representatives
 from spades_train.config import League
 
 MOST_RULES = 32
@@ -48,7 +48,10 @@ class ForEachRules(Bot):
 
 
 class PastSelf(Bot):
-    """The best moves of an earlier policy, under any rules that its view can show."""
+    """The best moves of an earlier policy, under any rules that its view can show.
+
+    Of touching cards it plays the lowest, so that nobody learns to count on the canonical view's choice.
+    """
 
     def __init__(self, policy: Policy) -> None:
         super().__init__("past", policy.rules)
@@ -57,7 +60,9 @@ class PastSelf(Bot):
     def choose(self, infostates: np.ndarray) -> np.ndarray:
         seen = self._policy.view.observe(infostates)
         scores = np.fmax(self._policy.scores(seen.observation, seen.action_mask), -1e30)
-        return seen.to_raw(np.where(seen.action_mask, scores, -np.inf).argmax(axis=1))
+        actions = seen.to_raw(np.where(seen.action_mask, scores, -np.inf).argmax(axis=1))
+        write_representatives(infostates, LOWEST, actions)
+        return actions
 
 
 def named_bots(settings: League) -> list[str]:

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from spades_agents.search.manners import write_resented
 from spades_env.errors import SpadesError
 from spades_env.jit.compiler import kernel
 from spades_env.jit.rng import new_streams
@@ -37,7 +38,7 @@ def _replay(games: np.ndarray, finished: np.ndarray, decisions: np.ndarray) -> N
             make_move(game, made)
 
 
-def _blocks(rows: np.ndarray) -> list[np.ndarray]:
+def blocks(rows: np.ndarray) -> list[np.ndarray]:
     return [rows[start : start + BLOCK] for start in range(0, len(rows), BLOCK)]
 
 
@@ -60,25 +61,38 @@ class Replays(NamedTuple):
     rewards: np.ndarray  # of the hands as they were played
     random: np.random.Generator
 
+    def positions(self, rows: np.ndarray) -> np.ndarray:
+        """The whole games, as they stood at these decisions."""
+        decisions = self.collector.take(rows)
+        games = take_games(self.collector.dealt, decisions["game"])
+        _replay(games, self.collector.seating.games, decisions)
+        return games
+
+    def _as_raw(self, games: np.ndarray, actions: np.ndarray) -> np.ndarray:
+        view, everyone = self.collector.view, np.arange(len(games))
+        moves = np.concatenate([view.observe(games, rows=block).to_raw(actions[block]) for block in blocks(everyone)])
+        if moves.min() == NOT_OFFERED:
+            raise SpadesError("it was given an action outside the mask")
+        return moves
+
+    def resented(self, rows: np.ndarray, actions: np.ndarray) -> np.ndarray:
+        games, found = self.positions(rows), np.empty(len(rows), np.float32)
+        write_resented(games, self._as_raw(games, actions), found)
+        return found
+
     def gains(self, rows: np.ndarray, actions: np.ndarray, horizon: int, last_tricks: int) -> np.ndarray:
         """What each action gains for the mover's team. It is 0 before a practice bid, which would not be repeated."""
         collector, view = self.collector, self.collector.view
         decisions, played, own = collector.decisions[: collector.size], collector.seating, collector.take(rows)
-        origins, teams, everyone = own["game"], own["team"], np.arange(len(rows))
-        games = take_games(collector.dealt, origins)
-        _replay(games, played.games, own)
-        for block in _blocks(everyone):
-            moves = view.observe(games, rows=block).to_raw(actions[block])
-            if moves.min() == NOT_OFFERED:
-                raise SpadesError("play_out was given an action outside the mask")
-            kernels.try_actions(games, block, moves)
+        origins, teams, games = own["game"], own["team"], self.positions(rows)
+        kernels.try_actions(games, np.arange(len(rows)), self._as_raw(games, actions))
 
         players = view.rules.players
         stops = np.where(
             own["tricks_left"] > horizon + last_tricks, (own["plays"] // players + horizon) * players, NEVER
         )
         usual, later = self.rewards[origins, teams], _first_decisions(decisions, origins, stops)
-        for part in _blocks(np.flatnonzero(later >= 0)):
+        for part in blocks(np.flatnonzero(later >= 0)):
             inputs = collector.critic_inputs.take(later[part])
             usual[part] = self._judge(inputs, decisions["team"][later[part]], teams[part])
 
@@ -102,12 +116,12 @@ class Replays(NamedTuple):
 
         def decide(rows: np.ndarray) -> None:
             due = table["plays"][rows] >= stops[rows]
-            for block in _blocks(rows[due]):
+            for block in blocks(rows[due]):
                 values[block] = self._judge(
                     self.collector.for_critic(seating, block), table["turn"][block], teams[block]
                 )
                 table["phase"][block] = SCORED
-            for block in _blocks(rows[~due]):
+            for block in blocks(rows[~due]):
                 shown = view.observe(seating.games, rows=block, out=seen.rows(slice(len(block))))
                 sample_moves(seating, block, shown, self.choose, Practice(0.0, 0.0), unused)
 

@@ -7,7 +7,8 @@ import numpy as np
 from spades_env import Rules
 from spades_env.jit.rng import new_streams
 from spades_env.packed import GAME, NOBODY, empty_games, kernels
-from spades_train.rollout.variety import odd_standings
+from spades_train.config import Variety
+from spades_train.rollout.variety import last_standings, odd_standings
 
 STALE_GAME_CHANCE = 0.01
 """A game is dropped this often after a hand, so that rules under which it never ends cannot keep it for ever."""
@@ -16,8 +17,8 @@ STALE_GAME_CHANCE = 0.01
 class Tables:
     """Each keeps its rules for the whole run."""
 
-    def __init__(self, rules: Sequence[Rules], odd_scores: float) -> None:
-        self.rules, self._teams, self._odd_scores = rules, rules[0].teams, odd_scores
+    def __init__(self, rules: Sequence[Rules], variety: Variety) -> None:
+        self.rules, self._teams, self._variety = rules, rules[0].teams, variety
         self.games = np.concatenate([empty_games(one, 1).view(np.uint8) for one in rules]).view(GAME)
         self.standing = np.zeros((len(rules), 2, self._teams), np.int64)  # scores and bags
         self.hands_played = np.zeros(len(rules), np.int64)
@@ -36,6 +37,9 @@ class Tables:
         going = (table["winner"] == NOBODY) & (random.random(size) > STALE_GAME_CHANCE)
         self.standing = np.stack([table["scores"], table["bags"]], axis=1)[:, :, : self._teams] * going[:, None, None]
         self.hands_played = table["hands_played"].astype(np.int64) * going
-        if self._odd_scores:
-            odd = ~going & (random.random(size) < self._odd_scores)
+        if self._variety.odd_scores:
+            odd = ~going & (random.random(size) < self._variety.odd_scores)
             self.standing[odd] = odd_standings(self.games, self._teams, random)[odd]
+        if self._variety.endings:
+            ending = random.random(size) < self._variety.endings
+            self.standing[ending] = last_standings(self.games, self._teams, random)[ending]

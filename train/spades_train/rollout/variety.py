@@ -50,7 +50,7 @@ DECKS: tuple[dict[str, Any], ...] = tuple(
 )
 PRESET_SHARE = 0.35
 CHANGE_CHANCE = 0.18
-LAST_HANDS = 170
+LAST_HANDS, LAST_HAND = 170, 100
 """In points from the target."""
 
 
@@ -110,3 +110,12 @@ def odd_standings(games: np.ndarray, teams: int, random: np.random.Generator) ->
     span = np.where(random.random(len(games))[:, None] < 0.5, np.minimum(span, LAST_HANDS), span)
     scores = rules["target"] - 1 - (random.random(shape) * (span - 1)).astype(np.int64)
     return np.stack([scores, random.integers(np.minimum(rules["bag_limit"], 20), size=shape)], axis=1)
+
+
+def last_standings(games: np.ndarray, teams: int, random: np.random.Generator) -> np.ndarray:
+    """The same, with one team a hand from the target. The others are mostly close behind, and now and then far."""
+    rules, standings = games["table"]["rules"][:, None], odd_standings(games, teams, random)
+    leads = np.arange(teams) == random.integers(teams, size=(len(games), 1))
+    short = np.where(leads, random.random(leads.shape) * LAST_HAND, random.exponential(LAST_HAND, leads.shape))
+    standings[:, 0] = np.maximum(rules["target"] - 1 - short.astype(np.int64), rules["floor"] + 1)
+    return standings

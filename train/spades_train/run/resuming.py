@@ -35,7 +35,7 @@ def resumed_config(stored: Config, config: Config, folder: Path) -> Config:
         if network[name] != own and not (stored.init and type(own) is int and network[name] < own):
             raise SpadesError(f"{folder} was started with other network settings, which cannot change: {name} is {own}")
         network[name] = own
-    same = {name: getattr(config, name) == getattr(stored, name) for name in ("seed", "init", "prune")}
+    same = {name: getattr(config, name) == getattr(stored, name) for name in ("seed", "init", "init_sha256", "prune")}
     for name, kept in (same | {"rules": config.resolved_rules() == stored.resolved_rules()}).items():
         if not kept:
             raise SpadesError(f"{folder} was started with other {name} settings, which cannot change")

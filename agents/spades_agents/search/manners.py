@@ -1,0 +1,32 @@
+"""Cards that a partner would hold against a player. One is played only where it gains enough to be worth that."""
+
+import numpy as np
+
+from spades_agents.scripted.tactics import is_partner, seats_behind
+from spades_env.jit.bits import has
+from spades_env.jit.compiler import Record, helper, kernel
+from spades_env.packed import ALL_SPADES, NIL, PLAYING, move_of, on_nil, playable, team_of, tricks_needed, winners
+
+
+@helper
+def resented(table: Record, cards: int) -> int:
+    """The legal cards that trump a winning partner, rescue an opposing nil or concede a contract's last trick."""
+    if table.phase != PLAYING or table.trick_size == 0:
+        return 0
+    legal, ahead = playable(table, cards), table.best_seat
+    taking = winners(table, legal)
+    if is_partner(table, ahead):
+        return 0 if on_nil(table, ahead) or not legal & ~ALL_SPADES else taking & ALL_SPADES
+    if seats_behind(table) or taking == 0 or taking == legal or on_nil(table, table.turn):
+        return 0
+    if on_nil(table, ahead):
+        return taking
+    return legal & ~taking if tricks_needed(table, team_of(table.rules, ahead)) == 1 else 0
+
+
+@kernel
+def write_resented(games: np.ndarray, actions: np.ndarray, found: np.ndarray) -> None:
+    """For one legal raw action in each game."""
+    for row in range(len(games)):
+        table, move = games[row].table, move_of(games[row].table.rules, actions[row])
+        found[row] = move < NIL and has(resented(table, games[row].cards[table.turn]), move)

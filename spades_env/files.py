@@ -75,7 +75,7 @@ def read_table(path: FilePath, verbatim: tuple[str, ...] = ()) -> dict[str, Any]
         raise SpadesError(f"{path} is empty")
     kind, parse = ("JSON", json.loads) if text.lstrip().startswith("{") else ("TOML", tomllib.loads)
     try:
-        return _lower_keys(parse(text), verbatim)
+        return dict(_lower_keys(parse(text), verbatim))
     except (ValueError, RecursionError) as error:
         raise SpadesError(f"{path} is not valid {kind}: {_explain(text, error)}") from None
 
@@ -93,14 +93,14 @@ def _explain(text: str, error: Exception) -> str:
     return f"write {typed[1]} = {truth or json.dumps(typed[2])}, not {typed[1]} = {typed[2]}"
 
 
-def _lower_keys(table: dict[str, Any], verbatim: tuple[str, ...]) -> dict[str, Any]:
+def _lower_keys(table: Any, verbatim: tuple[str, ...]) -> Any:
+    if not isinstance(table, dict):
+        return [_lower_keys(entry, verbatim) for entry in table] if isinstance(table, list) else table
     lowered: dict[str, Any] = {}
     for key, value in table.items():
         if key.lower() in lowered:
             raise ValueError(f"{key.lower()!r} is given twice")
-        lowered[key.lower()] = (
-            _lower_keys(value, verbatim) if isinstance(value, dict) and key.lower() not in verbatim else value
-        )
+        lowered[key.lower()] = value if key.lower() in verbatim else _lower_keys(value, verbatim)
     return lowered
 
 

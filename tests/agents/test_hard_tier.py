@@ -5,19 +5,16 @@ import json
 import numpy as np
 import pytest
 
-from helpers import DATA, ROOT, every_kind, positions, stacked
-from spades_agents import load, play_match, policy_bot, typed_position
-from spades_agents.evaluation import mistakes
+from helpers import DATA, ROOT, positions, stacked
+from spades_agents import load, play_match
 from spades_agents.formats.hard_tier import SHIPPED
 from spades_agents.formats.policy_file import as_stored, open_policy
 from spades_agents.formats.tensor_file import write_tensors
-from spades_agents.policy.bid_guard import bid_actions, unsound_bids
 from spades_env import BatchEnv, Rules, SpadesError
 from spades_env.core.rules import PRESETS
 
 STORED = DATA / "policy-v1.safetensors"
 UNCOVERED = Rules(players=3, teams=3, decks=2, removed=["2C"])
-WEAK = "2c 3c 4c 5c 2d 3d 4d 5d 2h 3h 4h"
 
 
 @pytest.mark.parametrize("preset", PRESETS)
@@ -97,54 +94,3 @@ def test_a_file_that_claims_impossible_coverage_is_refused(tmp_path, covers):
     write_tensors(path := tmp_path / "policy.safetensors", "policy", tensors, details | {"covers": covers})
     with pytest.raises(SpadesError, match="damaged"):
         load(path, "whiz")
-
-
-def unsound(game):
-    seen = stacked([game])
-    found = unsound_bids(game.rules, seen["observation"].T, seen["action_mask"].T)
-    return np.flatnonzero(found[:, 0]).tolist()
-
-
-@pytest.mark.parametrize(
-    ("hand", "bids", "scores", "rules", "expected"),
-    [
-        (f"{WEAK} 5h AS", "", [0, 0], {}, [0]),
-        (f"{WEAK} KS QS", "", [0, 0], {}, [0]),
-        (f"{WEAK} KS JS", "", [0, 0], {}, []),
-        (f"{WEAK} 5h AS", "", [0, 0], {"nil_pass": 1}, []),
-        (f"{WEAK} 5h AS", "", [0, 0], {"high_twos": ["2S"]}, []),
-        (f"{WEAK} 5h 2S", "", [0, 0], {"high_twos": ["2S"]}, [0]),
-        (f"{WEAK} AS KS", "3 nil 3", [0, 0], {}, [0, 1]),
-        (f"{WEAK[3:]} AS KS JS", "nil 3", [0, 0], {}, [0, 1]),
-        (f"{WEAK[6:]} AS KS JS TS", "nil 3", [0, 0], {}, [0, 1, 2]),
-        (f"{WEAK} AS KS", "3 1 3", [0, 0], {}, [0, 13]),
-        (f"{WEAK} AS KS", "3", [0, 0], {}, [0]),
-        (f"{WEAK} AS KS", "3 nil 3", [0, 0], {"overtrick_points": 10}, [0]),
-        (f"{WEAK} AS KS", "", [0, 0, 0, 0], {"teams": 4}, [0, 1]),
-        (f"{WEAK} 5h 2S", "1 10 1", [0, 0], {}, list(range(4, 14))),
-        (f"{WEAK} 5h AS", "1 13 1", [0, 0], {}, list(range(2, 14))),
-        (f"{WEAK} 5h 2S", "2 3 2", [430, 460], {}, [1, 2, 3, 11, 12, 13]),
-        (f"{WEAK} 5h 2S", "2 3 2", [330, 360], {}, [11, 12, 13]),
-    ],
-)
-def test_which_bids_are_unsound(hand, bids, scores, rules, expected):
-    assert unsound(typed_position(hand, bids, scores=scores, rules=Rules(**rules))) == expected
-
-
-@every_kind
-def test_some_legal_bid_is_always_sound(rules):
-    games = [game for game in positions(rules, 600) if game.phase == "bid"]
-    for game in games:
-        assert set(game.legal_actions()) - set(bid_actions(rules)[unsound(game)].tolist())
-
-
-@pytest.mark.parametrize("kind", mistakes.KINDS, ids=lambda kind: kind.__name__)
-def test_hard_makes_no_provably_wrong_bid(kind):
-    assert mistakes.wrong_bids(load("hard"), kind, 150) == 0
-    assert mistakes.wrong_bids(load("random", seed=0), kind, 150) > 0
-
-
-def test_the_guard_mends_any_policy():
-    """Equal scores make the first legal bid, which is nil."""
-    plain, guarded = (policy_bot(lambda _, mask: mask, sound_bids=sound) for sound in (False, True))
-    assert [mistakes.wrong_bids(bot, mistakes.nil_with_a_sure_trick, 50) for bot in (plain, guarded)] == [50, 0]

@@ -21,6 +21,8 @@ from spades_env.packed import OPTIONS, PRESETS, VIEWS
 DEFAULT_MINUTES = 5.0
 FORMAT_VERSION = 1
 NAMED_BOTS = ("partners", "opponents")
+MAX_STAGES = 50
+BUDGETS = ("minutes", "updates")
 METHODS = ("ppo", "playouts", "dmc", "watch")
 
 Share = Annotated[float, Field(ge=0, le=1)]
@@ -205,9 +207,14 @@ class Config(Checked):
     variety: Variety = Variety()
     reward: Reward = Reward()
     league: League = League()
+    stages: list[dict[str, Any]] = Field(default_factory=list, max_length=MAX_STAGES)
+    """Runs that each go on from the last one's policy. Each lays its own keys over the ones above."""
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
+        if self.stages:
+            self.each_stage()
+            return self
         if self.minutes is not None and self.updates is not None:
             raise ValueError("give minutes or updates, not both")
         if self.ppo.minibatches > self.ppo.hands:
@@ -229,7 +236,7 @@ class Config(Checked):
 
     def idle_settings(self) -> list[str]:
         """In words, each setting that the others leave with no effect."""
-        ppo, usual = self.ppo, Config()
+        ppo, usual, ppo_set = self.ppo, Config(), "imitation_updates" in self.ppo.model_fields_set
         found = (
             (self.prune and not self.init, "prune needs init"),
             (self.variety.inherits and not self.init, "variety.inherits needs init"),
@@ -250,7 +257,7 @@ class Config(Checked):
                 "reward.win_share is of the built-in reward, which reward.function replaces",
             ),
             (
-                self.fits_critic_first and ppo.imitation_updates >= (self.updates or math.inf),
+                self.fits_critic_first and (self.updates or math.inf) <= ppo.imitation_updates * ppo_set,
                 "with init, ppo.imitation_updates fit only the critic, and must be fewer than the updates",
             ),
         )
@@ -264,31 +271,64 @@ class Config(Checked):
     def resolved_rules(self) -> Rules:
         return Rules.load(self.rules) if isinstance(self.rules, str) else Rules.from_dict(self.rules)
 
+    def each_stage(self) -> list["Config"]:
+        """All but the first still lack their `init`."""
+        found, shared = [], self.model_dump(exclude_unset=True, exclude={"stages"})
+        for index, stage in enumerate(self.stages):
+            later = {"seed": self.seed + index, "init": None, "init_sha256": None, "prune": False} if index else {}
+            try:
+                if taken := stage.keys() & {"stages", "init", "init_sha256"}:
+                    raise SpadesError(f"{min(taken)} belongs above the stages")
+                found.append(parse_config(_laid_over(shared | later, stage)))
+            except SpadesError as error:
+                raise SpadesError(f"stage {index + 1}: {error}") from None
+        return found
+
     def changed(self, **changes: Any) -> "Config":
-        """This config with top-level settings replaced. None changes nothing, and a new budget ends the old."""
+        """This config with top-level settings replaced, in every stage. None changes nothing."""
         given = {name: value for name, value in changes.items() if value is not None}
-        budget = {"minutes": None, "updates": None} if given.keys() & {"minutes", "updates"} else {}
-        return parse_config(self.model_dump(exclude_unset=True) | budget | given)
+        table = _without(self.model_dump(exclude_unset=True), given)
+        if self.stages:
+            table["stages"] = [_without(stage, given) for stage in self.stages]
+        return parse_config(table | given)
 
     def with_settings(self, settings: Iterable[str]) -> "Config":
-        """This config with each `KEY=VALUE` applied, as in `ppo.entropy=0.1` or `rules.target=300`."""
+        """This config with each `KEY=VALUE` applied, in every stage, as in `ppo.entropy=0.1` or `rules.target=300`."""
         table = self.model_dump(exclude_unset=True)
         for setting in settings:
             key, equals, text = (part.strip() for part in setting.partition("="))
-            section, dot, name = key.lower().partition(".")
             if not (key and equals):
                 raise SpadesError(f"a setting is KEY=VALUE, as in ppo.entropy=0.1, not {brief(setting)}")
-            if section == "rules" and dot:
-                given = table.get("rules", "standard")
-                table["rules"] = Rules.load(given).to_dict() if isinstance(given, str) else given
-            elif section in ("minutes", "updates"):
-                table |= {"minutes": None, "updates": None}
-            inner: Any = table.get(section) if isinstance(table.get(section), dict) else {}
-            value, (name, _, entry) = _typed_value(text), name.partition(".")
-            if entry:  # A bot's name may be a path, whose letter case counts.
-                value = {**inner.get(name, {}), key.split(".", 2)[2]: value} if name in NAMED_BOTS else {entry: value}
-            table[section] = {**inner, name: value} if dot else value
+            section = key.lower().partition(".")[0]
+            own = [stage for stage in table.get("stages", []) if section in stage or section in BUDGETS]
+            for one in (table, *own):
+                _set(one, key, _typed_value(text))
         return parse_config(table)
+
+
+def _without(table: dict[str, Any], keys: Iterable[str]) -> dict[str, Any]:
+    """A new budget ends the old."""
+    gone = {*keys, *BUDGETS} if set(keys) & set(BUDGETS) else set(keys)
+    return {key: value for key, value in table.items() if key not in gone}
+
+
+def _laid_over(shared: dict[str, Any], stage: dict[str, Any]) -> dict[str, Any]:
+    both = {key for key in stage if isinstance(stage[key], dict) and isinstance(shared.get(key), dict)}
+    return _without(shared, stage) | stage | {key: shared[key] | stage[key] for key in both}
+
+
+def _set(table: dict[str, Any], key: str, value: Any) -> None:
+    section, dot, name = key.lower().partition(".")
+    if section == "rules" and dot:
+        given = table.get("rules", "standard")
+        table["rules"] = Rules.load(given).to_dict() if isinstance(given, str) else given
+    elif section in BUDGETS:
+        table |= dict.fromkeys(BUDGETS)
+    inner: Any = table.get(section) if isinstance(table.get(section), dict) else {}
+    name, _, entry = name.partition(".")
+    if entry:  # A bot's name may be a path, whose letter case counts.
+        value = {**inner.get(name, {}), key.split(".", 2)[2]: value} if name in NAMED_BOTS else {entry: value}
+    table[section] = {**inner, name: value} if dot else value
 
 
 def _typed_value(text: str) -> Any:

@@ -14,9 +14,9 @@ import numpy as np
 from spades_agents.policy.policy import Policy
 from spades_env.checked import Checked
 from spades_env.errors import SpadesError, flag, function, instance
-from spades_env.files import FilePath
+from spades_env.files import FilePath, write_file
 from spades_train.callbacks import Callback, Outcome, Progress
-from spades_train.config import DEFAULT_MINUTES, Config
+from spades_train.config import DEFAULT_MINUTES, Config, load_config
 from spades_train.export.modules import new_exporter
 from spades_train.fine_tuning import Start, fine_tuning, open_start, start_from
 from spades_train.learning.learner import Learner
@@ -82,7 +82,13 @@ def train(
         instance("config", config, Config)
     )
     cluster, folder = Cluster(), RunFolder(out)
+    if not config.stages:
+        return _start(config, folder, cluster, hooks)
+    cluster.first(folder.check_unused)
+    return _run_stages(config, folder, cluster, hooks)
 
+
+def _start(config: Config, folder: RunFolder, cluster: Cluster, hooks: Hooks) -> Outcome:
     def plan() -> tuple[Config, Start | None]:
         # The rules are stored whole, so a later change to a rules file cannot alter the run.
         whole = imitating_records(config) if is_record(config.ppo.teacher) else config
@@ -110,11 +116,44 @@ def resume(
 ) -> Outcome:
     """Continues a run from its last good checkpoint. `minutes` or `updates` is the run's new total."""
     cluster, folder = Cluster(), RunFolder(out)
+    hooks = Hooks(policy, critic, method, reward, callback, progress)
+    if not cluster.first(folder.recipe.exists):
+        return _go_on(changes, folder, cluster, hooks)
+    recipe, hooks = hooks.named_in(with_changes(cluster.first(lambda: load_config(folder.recipe)), changes))
+    return _run_stages(recipe, folder, cluster, hooks)
+
+
+def _go_on(changes: dict[str, Any], folder: RunFolder, cluster: Cluster, hooks: Hooks) -> Outcome:
     saved = cluster.first(folder.latest)
-    config, hooks = Hooks(policy, critic, method, reward, callback, progress).named_in(
-        with_changes(saved.config, changes)
-    )
+    config, hooks = hooks.named_in(with_changes(saved.config, changes))
+    if config.stages:
+        raise SpadesError(f"{folder.path} was started with no stages, which cannot change")
     return _run(cluster.first(lambda: resumed_config(saved.config, config, folder.path)), saved, folder, cluster, hooks)
+
+
+def _run_stages(recipe: Config, folder: RunFolder, cluster: Cluster, hooks: Hooks) -> Outcome:
+    """From the last stage that has begun. The outcome is that of the last one that ran."""
+    stages, folders = recipe.each_stage(), folder.stages(len(recipe.stages))
+    begun = cluster.first(lambda: [index for index, one in enumerate(folders) if one.checkpoints()])
+    for index, stage in enumerate(stages):
+        for why in stage.changed(init="the stage before" if index else None).idle_settings():
+            raise SpadesError(f"stage {index + 1}: {why}")
+    cluster.first(lambda: write_file(folder.recipe, recipe.model_dump_json(indent=2, exclude_unset=True).encode()))
+    try:
+        for index in range(max(begun, default=0), len(stages)):
+            if index in begun:
+                outcome = _go_on(
+                    stages[index].model_dump(exclude_unset=True, exclude={"prune"}), folders[index], cluster, hooks
+                )
+            else:
+                stage = stages[index].changed(init=str(folders[index - 1].path) if index else None)
+                outcome = _start(stage, folders[index], cluster, hooks)
+            if outcome.stopped:
+                break
+    finally:
+        if not folders[0].checkpoints():
+            folder.recipe.unlink(missing_ok=True)
+    return outcome
 
 
 def _run(

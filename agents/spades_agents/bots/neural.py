@@ -12,7 +12,8 @@ import numpy as np
 from spades_agents.base import Bot
 from spades_agents.bots.skill import lapse_chance, lapses
 from spades_agents.formats.hard_tier import HARD_NAMES, SHIPPED, hard_policy
-from spades_agents.policy.bid_guard import PENALTY, bid_actions, unsound_bids
+from spades_agents.policy.bid_guard import PENALTY, unsound_bids
+from spades_agents.policy.bidder import bid_actions
 from spades_agents.policy.networks import softmax
 from spades_agents.policy.policy import Policy, Scores, function_policy
 from spades_agents.search.endgame import search_endgames
@@ -86,10 +87,11 @@ class NeuralBot(Bot):
             seen = view.observe(infostates, rows=(rows := free[start : start + BLOCK]))
             found = np.require(self.policy.scores(seen.observation, seen.action_mask), np.float32, ("C", "W"))
             _spread(found, seen.action_mask, seen.raw_action, rows, scores)
-        if self.policy.sound_bids and len(bidding := free[infostates["table"]["phase"][free] == BIDDING]):
-            seen = get_view("raw", self.rules).observe(infostates, rows=bidding)
+        bidding = free[infostates["table"]["phase"][free] == BIDDING] if self.policy.sound_bids else free[:0]
+        for start in range(0, len(bidding), BLOCK):
+            seen = get_view("raw", self.rules).observe(infostates, rows=(rows := bidding[start : start + BLOCK]))
             unsound = unsound_bids(self.rules, seen.observation.T, seen.action_mask.T)
-            scores[bidding[:, None], bid_actions(self.rules)] -= PENALTY * unsound.T
+            scores[rows[:, None], bid_actions(self.rules)] -= PENALTY * unsound.T
         if self.policy.endgame:
             search_endgames(self.policy, infostates, scores)
         return scores

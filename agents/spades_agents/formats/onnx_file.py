@@ -21,7 +21,8 @@ from spades_agents.formats.legacy import upgraded_onnx
 from spades_agents.formats.tensor_file import Tensors, as_layers, as_tensors, damage_to
 from spades_agents.formats.view_graph import ViewGraph
 from spades_agents.policy.beliefs import make_belief
-from spades_agents.policy.bid_guard import PENALTY, bid_actions, unsound_bids
+from spades_agents.policy.bid_guard import PENALTY, unsound_bids
+from spades_agents.policy.bidder import bid_actions
 from spades_agents.policy.policy import Policy, checked_scores
 from spades_env import Rules, get_view
 from spades_env.errors import SpadesError, brief, check_version, fault, instance

@@ -22,7 +22,16 @@ def with_changes(config: Config, changes: Mapping[str, Any]) -> Config:
             if isinstance(own, Checked) and isinstance(value, dict)
             else value
         )
-    return config.changed(**merged)
+    changed = config.changed(**merged)
+    if "stages" in changes or not config.stages:
+        return changed
+    sections = {name: value for name, value in changes.items() if isinstance(value, dict)}
+    return changed.changed(
+        stages=[
+            stage | {name: old[name] | value for name, value in sections.items() if isinstance(old.get(name), dict)}
+            for stage, old in zip(changed.stages, config.stages, strict=True)
+        ]
+    )
 
 
 def resumed_config(stored: Config, config: Config, folder: Path) -> Config:

@@ -2,7 +2,7 @@
 
 import errno
 import os
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -43,19 +43,28 @@ def read_checkpoint(path: FilePath) -> Checkpoint:
 
 
 class RunFolder:
-    def __init__(self, path: FilePath) -> None:
-        self.path = as_path(path)
+    def __init__(self, path: FilePath, beside: Collection[Path] = ()) -> None:
+        """`beside` is what earlier stages have left in it."""
+        self.path, self._beside = as_path(path), beside
+        self.recipe = self.path / "recipe.json"
         self.config = self.path / "config.json"
         self.logs = self.path / "tensorboard"
         self._checkpoints = self.path / "checkpoints"
         self._lock: Any = None
+
+    def stages(self, count: int) -> list["RunFolder"]:
+        """The last stage runs in this folder itself, which so ends as any run's does."""
+        earlier = [self.path / f"stage-{number}" for number in range(1, count)]
+        return [*map(RunFolder, earlier), RunFolder(self.path, [self.recipe, *earlier])]
 
     def check_unused(self) -> None:
         if os.path.exists(self.path) and not os.path.isdir(self.path):
             raise SpadesError(f"{self.path} is a file, and a run needs a folder")
         # What a run leaves if its first checkpoint fails does not count.
         entries = [*self.path.glob("*"), *self._checkpoints.glob("*")] if os.path.isdir(self.path) else []
-        if any(entry != self._checkpoints and not entry.name.startswith((_LOCK, ".update-")) for entry in entries):
+        if any(
+            not entry.name.startswith((_LOCK, ".update-")) for entry in {*entries} - {self._checkpoints, *self._beside}
+        ):
             raise SpadesError(f"{self.path} is not empty: choose another --out, or continue that run with --resume")
 
     def _acquire(self) -> Any:

@@ -61,7 +61,7 @@ def visit(browser, server):
     """Opens the page with its pauses cut short, and fails the test on any console error or outside request."""
     faults, contexts, address = [], [], f"http://127.0.0.1:{server.port}/"
 
-    def open_page(context=None, offline=False, **options):
+    def open_page(context=None, offline=False, clock=False, **options):
         contexts.append(context or browser.new_context(reduced_motion="reduce", **options))
         page = contexts[-1].new_page()
         page.set_default_timeout(40_000)
@@ -69,6 +69,8 @@ def visit(browser, server):
         page.on("pageerror", faults.append)
         page.on("request", lambda request: request.url.startswith(address) or faults.append(request.url))
         page.add_init_script("""localStorage.spades ??= '{"pace": 0.001}'""")
+        if clock:
+            page.clock.install()
         page.goto(address)
         return page
 

@@ -90,6 +90,7 @@ def test_blind_cards_hints_reloads_and_two_tabs(visit):
     expect(page.locator("#evaluation")).to_contain_text("tricks")
     page.click("#hint")
     page.locator("#bids .advised").wait_for()
+    expect(page.locator("#advice")).to_contain_text(re.compile("^Bid .*is worth about.*Preference is.*The chance is"))
     hand = page.locator("#hand").aria_snapshot()
     assert hand.count(" of ") == 13
     other = visit(page.context)
@@ -121,36 +122,17 @@ def test_watching_a_record_keeps_its_text_as_text(visit, tmp_path):
 def test_a_hand_with_jokers(visit):
     page = visit()
     deal(page, "joker-deuce")
+    page.click("#open-help")
+    expect(page.locator("#help")).to_contain_text("A contract must be at least 4")
+    page.keyboard.press("Escape")
+    high = page.locator("#hand .card").evaluate_all("(cards) => cards.map((card) => card.dataset.move)")
+    expect(page.locator("#hand .trump")).to_have_count(len({*high} & {"2S", "2D", "BJ", "LJ"}))
     play_hand(
         page,
         lambda: page.click("#bids [data-move=bid-4]"),
         lambda: page.locator("#hand .playable").last.click(position={"x": 8, "y": 30}),
     )
     expect(page.locator("#sheet")).to_contain_text("Contract")
-
-
-def settled(page):
-    """Time for a move that should not have been made to show."""
-    page.wait_for_timeout(300)
-    return state(page)
-
-
-def test_a_double_click_or_a_second_enter_takes_one_step(visit):
-    for twice in (
-        lambda page: page.dblclick("#bids [data-move=look]", delay=80),
-        lambda page: [page.keyboard.press("Enter", delay=80) for _ in range(3)],
-    ):
-        deal(page := visit(), "classic")
-        twice(page)
-        assert settled(page) == "bid"
-        expect(page.locator("#evaluation")).to_contain_text("worth")
-    page.keyboard.press("3")
-    settled(page)
-    play_hand(page, None, lambda: page.keyboard.press("ArrowLeft") or page.keyboard.press("Enter"))
-    for _ in range(2):
-        page.keyboard.press("Enter", delay=120)
-    assert settled(page) == "bid"
-    expect(page.locator("#hand .back")).to_have_count(13)
 
 
 @pytest.mark.parametrize(
@@ -191,11 +173,11 @@ FAULTS = """(scrolls) => {
 }"""
 
 
-def assert_fits(page, scrolls=False):
+def assert_fits(page, scrolls=False, check=FAULTS):
     faults = {}
     for width, height in SCREENS:
         page.set_viewport_size({"width": width, "height": height})
-        faults[width, height] = page.evaluate(FAULTS, scrolls)[:3]
+        faults[width, height] = page.evaluate(check, scrolls)[:3]
     assert {size: found for size, found in faults.items() if found} == {}
 
 
@@ -227,7 +209,7 @@ def test_a_replay_overlaps_nothing_and_survives_a_reload(visit, preset):
     page.reload()
     expect(page.locator("#status")).to_contain_text("Step 12 of")
     assert page.is_visible("#broken") == (preset == "standard")
-    assert "How often hard plays it" in page.inner_text("#advice")
+    assert "how strongly hard leans to a move" in page.inner_text("#advice")
     page.click("#auto")
     expect(page.locator("#auto")).to_have_text("Pause")
     page.click("#auto")
@@ -244,10 +226,10 @@ def test_a_game_survives_a_dead_server_and_a_closed_tab(visit, server):
     page.click("#bids [data-move=nil]")
     expect(page.locator("#offline")).to_be_visible()
     server.start()
-    expect(page.locator("#status")).to_have_text("Pass a card to your partner", timeout=20_000)
+    expect(page.locator("#status")).to_have_text("Pass 2 cards to your partner", timeout=20_000)
     expect(page.locator("#offline")).to_be_hidden()
     page.locator("#hand .playable").last.dblclick(delay=80)
-    settled(page)
+    expect(page.locator("#status")).to_have_text("Pass 1 more card to your partner")
     hand = page.locator("#hand").aria_snapshot()
     assert hand.count(" of ") == 12
     other = visit()
@@ -255,6 +237,9 @@ def test_a_game_survives_a_dead_server_and_a_closed_tab(visit, server):
     state(other)
     assert other.locator("#hand").aria_snapshot() == hand
     expect(other.locator("#about")).to_contain_text("to 300")
+    other.locator("#hand .playable").last.click()
+    expect(other.locator("#hand .received")).to_have_count(2)
+    expect(other.locator("#status")).to_contain_text("You received")
 
 
 def test_new_game_asks_first(visit):
@@ -270,11 +255,54 @@ def test_new_game_asks_first(visit):
 
 def test_the_command_lines_policy_and_rules_are_preselected_and_a_bad_upload_is_explained(visit, server):
     server.stop()
-    server.start(policies=[str(DATA / "policy-v1.safetensors")], rules=[str(DATA / "rules-v1.toml")])
+    server.start(policies=[str(DATA / "policy-v1.safetensors")], rules=["standard", str(DATA / "rules-v1.toml")])
     page = visit(offline=True)
     expect(page.locator("#level")).to_have_value("policy 1: policy-v1.safetensors")
     page.set_input_files("#record-file", DATA / "policy-v1.onnx")
     expect(page.locator("#setup-note")).to_contain_text("not a record of a Spades game")
     page.select_option("#level", "easy")
     deal(page, "house 1: rules-v1.toml")
-    expect(page.locator("#about")).to_contain_text("to 250")
+    expect(page.locator("#about")).to_contain_text("rules-v1 · to 250")
+
+
+def test_typed_numbers_outlast_a_change_of_rules(visit):
+    (page := visit()).fill("#target", "350")
+    page.select_option("#rules", "joker-deuce")
+    assert [page.input_value(field) for field in ("#target", "#minimum_contract")] == ["350", "4"]
+
+
+def test_a_lost_server_is_not_said_to_keep_a_watched_game(visit, server):
+    (page := visit(offline=True)).click("#watch")
+    expect(page.locator("#status")).to_contain_text("Step 1 of", timeout=30_000)
+    server.stop()
+    page.click("#forward")
+    expect(page.locator("#offline")).to_contain_text("not saved")
+    server.start()
+
+
+CUT_OFF = """(scrolls) => {
+  const dialog = [...document.querySelectorAll("dialog[open]")].at(-1);
+  const parts = dialog.querySelectorAll(scrolls ? ".row *" : "button, a, select, input, th, td");
+  const faults = [dialog, ...parts].filter((node) => {
+    const { left, right, top, bottom } = node.getBoundingClientRect();
+    const covered = node.offsetWidth && !node.contains(document.elementFromPoint((left + right) / 2, bottom - 2));
+    return left < 0 || top < 0 || right > innerWidth || bottom > innerHeight || covered;
+  });
+  if (dialog.scrollWidth > dialog.clientWidth) faults.push(dialog);
+  return faults.map((node) => node.id || node.textContent);
+}"""
+
+
+@pytest.mark.parametrize("preset", ["classic", "six"])
+def test_no_dialog_is_cut_off(visit, preset):
+    (page := visit(**PHONE)).locator("#start").wait_for()
+    assert_fits(page, check=CUT_OFF)
+    deal(page, preset)
+    page.click("#open-help")
+    assert_fits(page, scrolls=True, check=CUT_OFF)
+    page.keyboard.press("Escape")
+    while state(page) != "sheet":
+        choice = page.locator("#bids button:visible, #hand .playable:not(.back)").first.element_handle()
+        choice.dispatch_event("click")
+        choice.wait_for_element_state("hidden")
+    assert_fits(page, check=CUT_OFF)

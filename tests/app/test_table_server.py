@@ -13,9 +13,12 @@ from starlette.testclient import TestClient
 
 from helpers import DATA, VARIANTS, names
 from spades_agents import load
+from spades_agents.formats.hard_tier import SHIPPED
+from spades_app.table.help import help_for
+from spades_app.table.menu import Player
 from spades_app.table.server import MAX_UPLOAD, make_app, serve
-from spades_app.table.sessions import MAX_HELD, Sitting
-from spades_env import Game
+from spades_app.table.sessions import MAX_HELD, Lineup, Sitting
+from spades_env import Game, Rules, SpadesError
 from spades_env.core.rules import PRESETS
 
 
@@ -95,9 +98,69 @@ def test_a_request_cannot_name_a_file_or_a_program(client, path, choice):
     assert (response.status_code, response.json()["error"][:7]) == (400, "unknown")
 
 
-def test_a_policy_from_the_command_line_is_a_level(client):
-    level = client.get("/api/options").json()["levels"][-1]["name"]
-    assert start(client, level=level)[1][0]["level"] == level
+def test_the_command_lines_policy_and_rules_are_both_honoured_under_their_own_names(tmp_path):
+    (run := tmp_path / "Night-Run").mkdir()
+    shutil.copy(SHIPPED / "partnership.safetensors", run / "policy.safetensors")
+    (rules := tmp_path / "Grandma.toml").write_text("bag_limit = 5")
+    client = TestClient(make_app([str(run / "policy.safetensors")], rules=[str(rules)]), "http://127.0.0.1")
+    choice = client.get("/api/options").json()["preselected"]
+    frame = start(client, **choice)[1][0]
+    assert (frame["level"], frame["rules"]["name"]) == ("Night-Run", "Grandma")
+    assert "Every 5 bags" in frame["rules"]["help"]["Scoring"]
+    assert start(client, **choice, options={"target": 300})[1][0]["rules"]["target"] == 300
+    with pytest.raises(SpadesError, match="bag_limit is 10, not 5"):
+        make_app([str(DATA / "policy-v1.safetensors")], rules=[str(rules)])
+
+
+@pytest.mark.parametrize(
+    ("choice", "words"),
+    [
+        ({"rules": "whiz", "options": {"minimum_contract": 4}}, "no place for the least team bid"),
+        ({"rules": "solo", "options": {"blind_nil_pass": 1}}, "no place for cards passed on blind nil"),
+        ({"options": {"minimum_contract": 14}}, "only 13 tricks"),
+        ({"options": {"target": -300}}, "must be above -201"),
+        ({"level": "expert", "options": {"target": 10}}, "expert has not learned to play with the target score at 10"),
+        ({"partner": "policy 1: policy-v1.safetensors", "rules": "whiz"}, "policy-v1 has not learned these rules"),
+    ],
+)
+def test_refusals_use_a_players_words(client, choice, words):
+    error = client.post("/api/games", json={"level": "easy"} | choice).json()["error"]
+    assert words in error and not re.search(r"[_=/]", error)
+
+
+def test_a_damaged_record_is_refused_in_a_players_words(client):
+    whole = (DATA / "record-v1.jsonl").read_bytes()
+    for damaged in (whole[:-200], whole.replace(b"AS", b"KS")):
+        assert "cut short, or holds a move" in client.post("/api/watch/record", content=damaged).json()["error"]
+
+
+def test_a_partner_of_another_level_plays_is_named_and_is_saved(client):
+    path, frames = start(client, level="normal", partner="hard-scripted")
+    twin, bots = Game(seed=0), [load("hard-scripted"), load("normal")]
+    while frames[-1]["turn"] is not None:
+        move = {"version": frames[-1]["version"], "action": frames[-1]["legal"][0]}
+        frames += client.post(f"{path}/move", json=move).json()["frames"]
+    for last in filter(None, (frame["last"] for frame in frames)):
+        if last["seat"]:
+            assert names(twin, [bots[last["seat"] % 2].act(twin.observe(twin.turn))]) == [last["action"]]
+        twin.step(last["action"])
+    resumed = TestClient(make_app(), "http://127.0.0.1").get(path).json()["frames"][0]
+    assert resumed["level"] == "normal, with hard-scripted as partner"
+
+
+@pytest.mark.parametrize("level", ["expert", "hard@40%"])
+def test_watched_numbers_are_named_for_the_bot_that_they_come_from(client, level):
+    offer = client.post("/api/watch/bots", json={"level": level}).json()
+    assert client.get(f"/api/watch/{offer['id']}/0").json()["advice"]["adviser"] == "hard"
+
+
+def test_help_has_only_the_games_own_rules():
+    whiz, trios, deuce = (
+        " ".join(help_for(Rules.preset(name)).values()) for name in ("whiz", "six-trios", "joker-deuce")
+    )
+    assert "number of spades" in whiz and "lind" not in whiz and "may not lead a spade" in whiz
+    assert "nil" not in trios.lower() and "two decks" in trios and "led at any time" in trios
+    assert "the big joker, the little joker, 2♠, 2♦" in deuce and "at least 4" in deuce
 
 
 def test_no_game_is_ever_deleted(client, tmp_path):
@@ -129,9 +192,9 @@ def test_watching_shows_all_hands_and_the_policys_view(client):
 
 
 def test_only_the_partners_passes_are_shown():
-    shown = set()
+    shown, bot = set(), Player("bot", load("hard-scripted", VARIANTS["passing"]), "bot")
     for seed in range(12):
-        sitting = Sitting(load("hard-scripted", VARIANTS["passing"]), "bot", seed)
+        sitting = Sitting(Lineup(bot.bot.rules, "passing", bot, bot), seed)
         frames = sitting.resume()
         while frames[-1]["phase"] != "play":
             frames += sitting.move(frames[-1]["version"], frames[-1]["legal"][0])

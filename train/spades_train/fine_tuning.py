@@ -51,8 +51,9 @@ def _check_hash(name: str, data: bytes, wanted: str | None) -> None:
         raise SpadesError(f"{name} has the hash {found}, which is not init_sha256")
 
 
-def _from_history(commit: str, path: str, sha256: str | None) -> Policy:
+def _from_history(name: re.Match[str], sha256: str | None) -> Policy:
     """From the repository of the working folder, or else the one that this code lies in."""
+    commit, path = name.groups()
     for clone in (".", Path(__file__).parent):
         with suppress(OSError, subprocess.CalledProcessError), tempfile.TemporaryDirectory() as folder:
             show = ["git", "cat-file", "blob", f"{commit}:{path}"]
@@ -68,7 +69,7 @@ def open_start(config: Config) -> Start:
     rules, name, own = config.resolved_rules(), str(config.init), None
     committed = _COMMITTED.fullmatch(name)
     try:
-        policy = _from_history(*committed.groups(), config.init_sha256) if committed else named_policy(name, rules)
+        policy = _from_history(committed, config.init_sha256) if committed else named_policy(name, rules)
     except OtherRulesError:
         if (nearest := shipped_for_table(rules)) is None:
             raise

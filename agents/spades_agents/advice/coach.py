@@ -6,8 +6,9 @@ from typing import Any
 import numpy as np
 from tqdm import tqdm
 
+from spades_agents.advice.reasons import reason_for
 from spades_agents.base import MAX_DEALS
-from spades_agents.bots.expert import judge_moves
+from spades_agents.bots.expert import ExpertBot, judge_moves
 from spades_agents.bots.names import borrowed, policy_of
 from spades_agents.bots.neural import NeuralBot
 from spades_agents.policy.networks import softmax
@@ -54,6 +55,8 @@ class Advice:
     seed: int | None
     bots: dict[str, dict[str, Any]]
     version: str = __version__
+    reason: str = ""
+    """What the advised move does, in a line."""
 
 
 @dataclass(frozen=True)
@@ -68,8 +71,10 @@ class Mistake:
 
 
 def adviser(bot: Any, rules: Rules) -> NeuralBot:
+    """The bot's policy at its best, named for that: the numbers are not those of `expert`, or of a lower skill."""
     loaded = policy_of(bot, rules)
-    return NeuralBot(loaded.name, loaded.policy)
+    name = loaded.name.rpartition("@")[0] or loaded.name if getattr(loaded, "skill", 1) < 1 else loaded.name
+    return NeuralBot(loaded.searches_over if isinstance(loaded, ExpertBot) else name, loaded.policy)
 
 
 def hand_worth(game: Game, seat: int) -> tuple[float, bool]:
@@ -130,6 +135,7 @@ def advise(game: Game, bot: Any = "hard", deals: int | None = None, seed: int | 
         summary,
         as_integer(seed),
         {coach.name: coach.identity()},
+        reason=reason_for(game, int(choices[best])),
     )
 
 

@@ -95,11 +95,11 @@ class ExpertBot(Bot):
     deals_at_once = 4
 
     def __init__(
-        self, bot: NeuralBot, seed: int | None = None, deals: int | None = None, seconds: float | None = None
+        self, name: str, bot: NeuralBot, seed: int | None = None, deals: int | None = None, seconds: float | None = None
     ) -> None:
-        super().__init__(bot.name, bot.rules)
+        super().__init__(name, bot.rules)
         self.deals, self.seconds = check_budget(deals, seconds)
-        self.source = bot.source
+        self.source, self.searches_over = bot.source, bot.name
         self.policy = bot.policy
         self.probabilities, self.identity = bot.probabilities, bot.identity  # type: ignore[method-assign]
         self._bot = bot
@@ -107,7 +107,7 @@ class ExpertBot(Bot):
         self.reseed(seed)
 
     def under(self, rules: Rules) -> "ExpertBot":
-        return ExpertBot(self._bot.under(rules), None, None if self.seconds else self.deals, self.seconds)
+        return ExpertBot(self.name, self._bot.under(rules), None, None if self.seconds else self.deals, self.seconds)
 
     def reseed(self, seed: int | None) -> None:
         self._streams = new_streams(seed)

@@ -82,8 +82,8 @@ def load(
             raise SpadesError(f"{brief(name)} takes no {option}")
 
     if word == "expert":
-        chosen = policy_of("hard" if policy is None else policy, rules).policy
-        return ExpertBot(NeuralBot(name, _with_layers(chosen, layers)), seed, deals, seconds)
+        chosen = policy_of("hard" if policy is None else policy, rules)
+        return ExpertBot(name, NeuralBot(chosen.name, _with_layers(chosen.policy, layers)), seed, deals, seconds)
     if is_file or word in POLICIES:
         alone = word == "hard-network"
         found = named_policy("hard" if alone else plain, rules).under(rules)

@@ -7,6 +7,9 @@ from spades_env.jit.bits import has
 from spades_env.jit.compiler import Record, helper, kernel
 from spades_env.packed import ALL_SPADES, NIL, PLAYING, move_of, on_nil, playable, team_of, tricks_needed, winners
 
+MANNERS = 2.0
+"""What search charges for one, in points."""
+
 
 @helper
 def resented(table: Record, cards: int) -> int:

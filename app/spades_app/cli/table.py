@@ -125,11 +125,13 @@ def _describe_advice(advice: "Advice") -> str:
         if advice.tricks is None
         else f"as dealt, the hand is worth {advice.tricks:.1f} tricks, and is {nil} for nil"
     )
-    table = columns([["move", f"{advice.adviser} plays it", "chance to win the game", "points this hand", ""], *rows])
+    table = columns(
+        [["move", f"{advice.adviser}'s preference", "chance to win the game", "points this hand", ""], *rows]
+    )
     others = " ".join(move.name for move in advice.moves[1:] if move.as_good)
     verdict = f"advice: {advice.best}" + (f" (about as good: {others})" if others else "")
     summary = f"{advice.summary} Each was tried on {advice.deals} deals of the hidden cards."
-    return "\n\n".join([worth, table, f"{verdict}\n{summary}", citation(advice)])
+    return "\n\n".join([worth, table, f"{verdict}\n{advice.reason}\n{summary}", citation(advice)])
 
 
 @click.command()

@@ -6,83 +6,57 @@ import itertools
 import json
 import math
 import re
-from collections.abc import Sequence
-from pathlib import Path
+from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
 from starlette.responses import Response
 
-from spades_agents.base import Bot, OtherRulesError
-from spades_agents.bots.names import load
-from spades_agents.bots.neural import NeuralBot
-from spades_agents.formats.hard_tier import named_policy
+from spades_agents.base import OtherRulesError
 from spades_agents.formats.legacy import stood_in_for
 from spades_app.table.frames import Frame
+from spades_app.table.help import help_for
+from spades_app.table.menu import LEVELS, Menu, Player
 from spades_app.table.saved import SavedGames
-from spades_app.table.sessions import RecentGames, Sitting, UnknownGameError
+from spades_app.table.sessions import Lineup, RecentGames, Sitting, UnknownGameError
 from spades_app.table.viewing import MAX_WATCHED_HANDS, Viewing, bots_play
 from spades_env import Rules
-from spades_env.errors import SpadesError, brief, instance, one_of
-from spades_env.packed import PRESETS, parse_records, record_text
+from spades_env.errors import SpadesError, brief, one_of
+from spades_env.packed import parse_records, record_text
 
-LEVELS = ("easy", "normal", "hard-scripted", *(f"hard@{skill}%" for skill in (20, 40, 60, 80)), "hard", "expert")
-ADJUSTABLE = ("target", "nil_pass", "blind_nil_pass", "minimum_contract")
 OFFERED_TO_RESUME = 3
 
 
 class Api:
     def __init__(self, policies: Sequence[str], seed: int | None, rules: Sequence[str]) -> None:
-        self._policies = {
-            f"policy {number}: {Path(name).name.lower()}": named_policy(name, Rules())
-            for number, name in enumerate(policies, 1)
-        }
-        own = {}
-        for number, name in enumerate(rules, 1):
-            house = Rules.load(name)
-            own[house.name if house.name in PRESETS else f"house {number}: {Path(name).name.lower()}"] = house
-        self._rules = {name: Rules.preset(name) for name in PRESETS} | own
-        self._preselected = {"level": next(iter(self._policies), None), "rules": next(iter(own), None)}
+        self._menu = Menu(policies, rules)
         self._seeds = itertools.repeat(None) if seed is None else itertools.count(seed)
         self._saved = SavedGames()
         self._sittings: RecentGames[Sitting] = RecentGames()
         self._viewings: RecentGames[Viewing] = RecentGames()
 
     def options(self, _: bytes) -> Any:
-        def adjustable(rules: Rules) -> dict[str, int]:
-            return {name: getattr(rules, name) for name in ADJUSTABLE}
+        unfinished = self._saved.unfinished(OFFERED_TO_RESUME)
+        return self._menu.describe() | {"help": help_for(Rules()), "unfinished": unfinished}
 
-        own = [
-            {"name": name, "rules": policy.rules.name, "options": adjustable(policy.rules)}
-            for name, policy in self._policies.items()
-        ]
-        return {
-            "levels": [{"name": name, "rules": None} for name in LEVELS] + own,
-            "presets": list(self._rules),
-            "options": {name: adjustable(rules) for name, rules in self._rules.items()},
-            "preselected": self._preselected,
-            "unfinished": self._saved.unfinished(OFFERED_TO_RESUME),
-        }
+    def _seat(self, asked: dict[str, Any]) -> tuple[Lineup, int | None]:
+        level = one_of("level", asked.get("level"), self._menu.levels)
+        partner = one_of("level", asked.get("partner") or level, self._menu.levels)
+        rules, seed = self._menu.chosen_rules(asked), next(self._seeds)
+        return self._lineup(rules, level, partner, lambda name: self._menu.player(name, rules, seed)), seed
 
-    def _bot(self, level: str, rules: Rules, seed: int | None) -> tuple[Bot, str]:
-        """With the name that the page shows for it."""
-        if level in self._policies:
-            return NeuralBot(level, self._policies[level]), level
-        bot = load(level, rules, seed)
-        return bot, level + " (your installed policy)" * bot.identity()["installed"]
+    def _lineup(self, rules: Rules, level: str, partner: str, player: Callable[[str], Player]) -> Lineup:
+        others = player(level)
+        ours = player(partner) if partner != level and rules.players > rules.teams else others
+        return Lineup(rules, self._menu.title_of(rules), ours, others)
 
-    def _seat(self, asked: dict[str, Any]) -> tuple[Bot, str, int | None]:
-        level, rules = one_of("level", asked.get("level"), (*LEVELS, *self._policies)), Rules()
-        if level not in self._policies:
-            chosen = self._rules[one_of("preset", asked.get("rules", "standard"), self._rules)]
-            changes = instance("options", asked.get("options", {}), dict)
-            rules = Rules.from_dict(
-                chosen.to_dict() | {one_of("option", name, ADJUSTABLE): changes[name] for name in changes}
-            )
-        seed = next(self._seeds)
-        try:
-            return *self._bot(level, rules, seed), seed
-        except OtherRulesError as error:
-            raise SpadesError(f"Choose hard-scripted, which plays any rules: {error}") from None
+    def _saved_player(self, rules: Rules, level: str) -> Player:
+        if level in (*self._menu.levels, "rollout"):
+            with contextlib.suppress(OtherRulesError):
+                return self._menu.player(level, rules, None)
+            if level in LEVELS:
+                return self._menu.player(stood_in_for(level.partition("@")[0]), rules, None)
+        raise UnknownGameError(f"it needs {brief(level)}: start spades play with the same --policy")
 
     def _sitting(self, key: str) -> Sitting:
         with contextlib.suppress(UnknownGameError):
@@ -92,15 +66,8 @@ class Api:
         except SpadesError as error:
             raise UnknownGameError(str(error)) from None
         level = str(about.get("level"))
-        if level not in (*LEVELS, "rollout") and (
-            level not in self._policies or self._policies[level].rules != record.rules
-        ):
-            raise UnknownGameError(f"that game needs {brief(level)}: start spades play with the same --policy")
-        try:
-            seated = self._bot(level, record.rules, None)
-        except OtherRulesError:
-            seated = self._bot(stood_in_for(level), record.rules, None)
-        sitting = Sitting(*seated, None)
+        partner = str(about.get("partner", level))
+        sitting = Sitting(self._lineup(record.rules, level, partner, partial(self._saved_player, record.rules)), None)
         sitting.take_up(record)
         return self._sittings.get(self._sittings.add(sitting, key))
 
@@ -135,23 +102,21 @@ class Api:
 
     def watch_bots(self, body: bytes) -> Any:
         """A slow bot's moves are made as they are asked for."""
-        bot, level, seed = self._seat(_json(body))
-        viewing = Viewing(bot.rules, bots_play(bot, seed), [level] * bot.rules.players, bot)
-        return self._offer(viewing, 0.7)
+        lineup, seed = self._seat(_json(body))
+        titles = [lineup.at(seat).title for seat in range(lineup.rules.players)]
+        return self._offer(Viewing(lineup.rules, lineup.title, bots_play(lineup, seed), titles, lineup.others.bot), 0.7)
 
     def watch_record(self, body: bytes) -> Any:
         try:
             record = next(parse_records(io.BytesIO(body), "the record"))
         except SpadesError as error:
-            if re.search(r"not a Spades record|game to start here|no game|longer than", str(error)):
-                advice = "Choose one that you saved with Download record, or with spades arena --record."
-                raise SpadesError(f"That file is not a record of a Spades game. {advice}") from None
-            raise SpadesError(f"That game cannot be shown. There is a fault in {error}.") from None
+            raise SpadesError(_why_no_record(error)) from None
         if len(record.hands) > MAX_WATCHED_HANDS:
             raise SpadesError(
-                f"the game has {len(record.hands)} hands, and the table shows at most {MAX_WATCHED_HANDS}"
+                f"That game has {len(record.hands)} hands, and the table shows at most {MAX_WATCHED_HANDS}."
             )
-        return self._offer(Viewing(record.rules, record.positions(), record.players), math.inf)
+        title = self._menu.title_of(record.rules)
+        return self._offer(Viewing(record.rules, title, record.positions(), record.players), math.inf)
 
     def _offer(self, viewing: Viewing, seconds: float) -> Any:
         viewing.play_on(1, seconds)
@@ -161,6 +126,17 @@ class Api:
         if not re.fullmatch(r"[0-9]{1,9}", step):
             raise UnknownGameError(f"the game has no step {brief(step)}")
         return self._viewings.get(key).frame(int(step))
+
+
+def _why_no_record(error: SpadesError) -> str:
+    if re.search(r"not a Spades record|game to start here|no game|longer than", str(error)):
+        advice = "Choose one that you saved with Download record, or with spades arena --record."
+        return f"That file is not a record of a Spades game. {advice}"
+    if re.search(r"\bversion\b", str(error)):
+        return "That record was saved by another version of this program. Upgrade to open it."
+    line = re.search(r"line (\d+)", str(error))
+    where = f", at its line {line[1]}" if line else ""
+    return f"That record is cut short, or holds a move that cannot be{where}. spades replay gives the details."
 
 
 def _json(body: bytes) -> dict[str, Any]:

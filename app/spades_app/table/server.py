@@ -22,7 +22,9 @@ from starlette.staticfiles import StaticFiles
 
 from spades_agents.bots.names import load
 from spades_app.table.api import Api
-from spades_app.table.sessions import Sitting, StaleMoveError, UnknownGameError
+from spades_app.table.menu import Player
+from spades_app.table.sessions import Lineup, Sitting, StaleMoveError, UnknownGameError
+from spades_env import Rules
 from spades_env.errors import SpadesError
 
 HOST = "127.0.0.1"
@@ -45,7 +47,7 @@ async def _read_body(request: Request) -> bytes:
     async for chunk in request.stream():
         body += chunk
         if len(body) > MAX_UPLOAD:
-            raise TooLargeError(f"the upload is larger than the limit of {MAX_UPLOAD >> 20} MB")
+            raise TooLargeError(f"That file is too large. The table opens records of up to {MAX_UPLOAD >> 20} MB.")
     return body
 
 
@@ -104,7 +106,8 @@ def serve(port: int, policies: Sequence[str] = (), open_browser: bool = True, ru
         listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         # Any compiling is done before the page can be kept waiting for it.
         for level in ("easy", "hard"):
-            warm = Sitting(load(level), level, 0)
+            player = Player(level, load(level), level)
+            warm = Sitting(Lineup(Rules(), "standard", player, player), 0)
             warm.resume()
         warm.hint()
         address = f"http://{HOST}:{listener.getsockname()[1]}/"

@@ -5,21 +5,23 @@ import threading
 from collections import OrderedDict
 from contextlib import suppress
 from dataclasses import asdict
-from typing import Any, Generic, TypeVar
+from typing import Any, Generic, NamedTuple, TypeVar
 
 from spades_agents.advice.coach import advise, adviser
+from spades_agents.advice.reasons import reason_for
 from spades_agents.base import Bot, OtherRulesError, bot_action
 from spades_agents.bots.expert import ExpertBot
 from spades_agents.bots.names import load
 from spades_agents.bots.neural import NeuralBot
 from spades_app.table.frames import PERSON, Frame, frame_of
+from spades_app.table.menu import INSTALLED, Player
 from spades_app.table.saved import SavedGames
 from spades_env import Game, GameRecord, Rules
 from spades_env.errors import SpadesError, brief
 from spades_env.packed import HandRecord
 
 MAX_HELD = 32
-NO_POLICY = "No policy is trained for these rules, so this comes from trying each move with a scripted bot."
+NO_POLICY = "No bot has learned these rules, so this comes from trying each move with a scripted bot."
 
 Held = TypeVar("Held")
 
@@ -55,11 +57,29 @@ class RecentGames(Generic[Held]):
             return self._held[key]
 
 
+class Lineup(NamedTuple):
+    rules: Rules
+    title: str
+    """Of the rules."""
+    ours: Player
+    others: Player
+
+    def at(self, seat: int) -> Player:
+        return self.ours if seat % self.rules.teams == PERSON else self.others
+
+    def move(self, game: Game) -> int:
+        return bot_action(self.at(game.turn or 0).bot, game)
+
+    @property
+    def level(self) -> str:
+        return self.others.title + f", with {self.ours.title} as partner" * (self.ours.level != self.others.level)
+
+
 def coach_for(rules: Rules, bot: Bot | None = None) -> NeuralBot | None:
-    if isinstance(bot, NeuralBot | ExpertBot):
-        return adviser(bot, rules)
     with suppress(OtherRulesError):
-        return adviser("hard", rules)
+        coach = adviser(bot if isinstance(bot, NeuralBot | ExpertBot) else "hard", rules)
+        coach.name += INSTALLED * coach.policy.installed
+        return coach
     return None
 
 
@@ -68,11 +88,10 @@ def told(game: Game, action: int) -> dict[str, Any]:
 
 
 class Sitting:
-    """A person in seat 0, and one bot in all the others. Each move returns the frames that follow from it."""
+    """A person in seat 0, and bots in the others. Each move returns the frames that follow from it."""
 
-    def __init__(self, bot: Bot, level: str, seed: int | None) -> None:
-        self._bot, self._level = bot, level
-        self._game = Game(bot.rules, seed)
+    def __init__(self, lineup: Lineup, seed: int | None) -> None:
+        self._lineup, self._game = lineup, Game(lineup.rules, seed)
         self._hands: list[HandRecord] = []
         self._version = 0
         self._lock = threading.Lock()
@@ -86,14 +105,16 @@ class Sitting:
 
     def save(self, saved: SavedGames, key: str) -> None:
         with self._lock:
-            game, rules = self._game, self._game.rules
+            game, rules, lineup = self._game, self._game.rules, self._lineup
             hands = self._hands + [HandRecord.of(game)] * (game.turn is not None)
-            summary = f"{rules.name}, {self._level}, {' to '.join(map(str, game.scores))}"
-            about = {"level": self._bot.name, "summary": summary, "over": game.winner is not None}
+            summary = f"{lineup.title}, {lineup.level}, {' to '.join(map(str, game.scores))}"
+            about: dict[str, Any] = {"level": lineup.others.level, "partner": lineup.ours.level, "summary": summary}
+            about["over"] = game.winner is not None
             saved.save(key, about, GameRecord(rules, [0] * rules.teams, [0] * rules.teams, hands))
 
     def _frame(self, last: dict[str, Any] | None = None) -> Frame:
-        return frame_of(self._game, open_hands=False) | {"version": self._version, "level": self._level, "last": last}
+        frame = frame_of(self._game, self._lineup.title, open_hands=False)
+        return frame | {"version": self._version, "level": self._lineup.level, "last": last}
 
     def _step(self, action: int) -> Frame:
         game, last = self._game, told(self._game, action)
@@ -109,7 +130,7 @@ class Sitting:
     def _bots_move(self) -> list[Frame]:
         frames = []
         while self._game.turn not in (None, PERSON):
-            frames.append(self._step(bot_action(self._bot, self._game)))
+            frames.append(self._step(self._lineup.move(self._game)))
         return frames
 
     def _check_version(self, version: object) -> None:
@@ -141,11 +162,13 @@ class Sitting:
             game = self._game.copy()
         if game.turn != PERSON:
             raise SpadesError("it is not your turn")
-        if coach := coach_for(game.rules, self._bot):
+        if coach := coach_for(game.rules, self._lineup.others.bot):
             return asdict(advise(game, coach))
+        best = int(load("rollout", game.rules, 0).act(game.observe(PERSON)))
         return {
-            "best": game.rules.action_names[load("rollout", game.rules, 0).act(game.observe(PERSON))],
+            "best": game.rules.action_names[best],
             "moves": [],
+            "reason": reason_for(game, best),
             "summary": NO_POLICY,
         }
 
@@ -154,5 +177,5 @@ class Sitting:
         rules = self._game.rules
         if not self._hands:
             raise SpadesError("no hand is finished yet")
-        players = ["you", *[self._level] * (rules.players - 1)]
+        players = ["you", *(self._lineup.at(seat).title for seat in range(1, rules.players))]
         return GameRecord(rules, [0] * rules.teams, [0] * rules.teams, self._hands[:], players)

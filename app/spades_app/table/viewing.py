@@ -6,9 +6,9 @@ from collections.abc import Iterator
 from dataclasses import asdict
 
 from spades_agents.advice.coach import advise
-from spades_agents.base import Bot, bot_action
+from spades_agents.base import Bot
 from spades_app.table.frames import Frame, frame_of
-from spades_app.table.sessions import coach_for, told
+from spades_app.table.sessions import Lineup, coach_for, told
 from spades_env import Game, Rules
 from spades_env.errors import SpadesError
 
@@ -18,12 +18,12 @@ WATCH_DEALS = 48
 Positions = Iterator[tuple[Game, int | None]]
 
 
-def bots_play(bot: Bot, seed: int | None) -> Positions:
+def bots_play(lineup: Lineup, seed: int | None) -> Positions:
     """As `GameRecord.positions`, with each move made only when it is wanted."""
-    game = Game(bot.rules, seed)
+    game = Game(lineup.rules, seed)
     while True:
         while game.turn is not None:
-            yield game, (action := bot_action(bot, game))
+            yield game, (action := lineup.move(game))
             game.step(action)
         yield game, None
         if game.winner is not None or game.hands_played == MAX_WATCHED_HANDS:
@@ -32,8 +32,10 @@ def bots_play(bot: Bot, seed: int | None) -> Positions:
 
 
 class Viewing:
-    def __init__(self, rules: Rules, positions: Positions, players: list[str] | None, bot: Bot | None = None) -> None:
-        self.players, self.complete = players, False
+    def __init__(
+        self, rules: Rules, title: str, positions: Positions, players: list[str] | None, bot: Bot | None = None
+    ) -> None:
+        self.players, self.complete, self._title = players, False, title
         self.steps: list[tuple[Game, int | None]] = []
         self._positions, self._coach, self._lock = positions, coach_for(rules, bot), threading.Lock()
 
@@ -53,7 +55,7 @@ class Viewing:
             raise SpadesError(f"the game has {len(self.steps)} steps" + ("" if self.complete else " so far"))
         game, action = self.steps[step]
         advice = asdict(advise(game, self._coach, WATCH_DEALS)) if self._coach and game.turn is not None else None
-        return frame_of(game, open_hands=True) | {
+        return frame_of(game, self._title, open_hands=True) | {
             "next": None if action is None else told(game, action),
             "advice": advice,
             "steps": len(self.steps),

@@ -18,7 +18,7 @@ export async function ask(path, body) {
 }
 
 // Asks until the server answers, or the answer is no longer wanted. A move that arrives twice is refused as stale.
-export async function insist(path, body, wanted = () => true) {
+export async function insist(path, body, wanted = () => true, note = "") {
   try {
     for (let wait = 250; ; wait = Math.min(2 * wait, LONGEST_WAIT)) {
       try {
@@ -26,6 +26,7 @@ export async function insist(path, body, wanted = () => true) {
       } catch (error) {
         if (error.status < 500 || !wanted()) throw error;
       }
+      $("offline").textContent = `The connection is down. ${note || "Is spades play still running?"}`;
       $("offline").hidden = false;
       await new Promise((wake) => setTimeout(wake, wait));
     }

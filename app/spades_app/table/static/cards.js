@@ -24,15 +24,18 @@ function pip(suit, size) {
   return svg;
 }
 
-// A card's face, or its back for null.
-export function drawCard(card, tag = "div") {
+// A card's face, or its back for null. One that is `promoted` to a trump wears a spade.
+export function drawCard(card, promoted, tag = "div") {
+  const trump = promoted.includes(card);
   const drawn = element(tag, card === null ? "card back" : "DH".includes(card[1]) || card === "BJ" ? "card red" : "card");
   if (card !== null) {
     const rank = card in JOKERS ? card : card[0].replace("T", "10");
     drawn.append(element("span", "rank", rank), pip(card[1], "small"), pip(card[1], "large"));
+    if (trump) drawn.append(pip("S", "badge"));
+    drawn.classList.toggle("trump", trump);
     drawn.dataset.move = card;
   }
   if (tag === "div") drawn.setAttribute("role", "img");
-  drawn.setAttribute("aria-label", card === null ? "face-down card" : spoken(card));
+  drawn.setAttribute("aria-label", card === null ? "face-down card" : spoken(card) + (trump ? ", trump" : ""));
   return drawn;
 }

@@ -2,9 +2,10 @@
 
 import { bidText, spoken } from "./cards.js";
 import { $, element } from "./dom.js";
-import { stepTaken, usingKeyboard } from "./echoes.js";
+import { allowRepeat, cardPlayed, usingKeyboard } from "./guard.js";
 
-const SWIPE = 30;
+const SWIPE = 30; // pixels upwards
+const TAP = 14; // the most that a finger drifts
 let offered = [];
 let choose = null;
 let frame = null;
@@ -17,21 +18,23 @@ export function withdraw() {
   $("bidding").hidden = true;
 }
 
-function select(button) {
-  for (const other of offered) other.classList.toggle("selected", other === button);
-  (button ?? $("bids")).focus();
-}
+// The selected move is the one with the focus, whether Tab, an arrow or a tap put it there.
+const select = (button) => (button ?? $(frame.phase === "bid" ? "bids" : "hand")).focus();
+addEventListener("focusin", ({ target }) => offered.forEach((button) => button.classList.toggle("selected", button === target)));
 
 function offerCard(button, move) {
   let touch = null;
   button.classList.add("playable");
   button.removeAttribute("aria-disabled");
   button.tabIndex = 0;
-  button.onpointerdown = (event) => (touch = event.pointerType === "touch" ? event.clientY : null);
+  button.onpointerdown = (event) => (touch = event.pointerType === "touch" ? event : null);
   button.onpointerup = (event) => {
     if (touch === null) return;
-    if (touch - event.clientY > SWIPE || move === "look" || button.classList.contains("selected")) choose?.(move);
-    else select(button);
+    const [up, across] = [touch.clientY - event.clientY, Math.abs(touch.clientX - event.clientX)];
+    const tapped = Math.hypot(up, across) <= TAP;
+    if (up > Math.max(SWIPE, across) || (tapped && (move === "look" || button.classList.contains("selected")))) return choose?.(move);
+    allowRepeat();
+    select(tapped ? button : null);
   };
   button.ontouchend = (event) => {
     if (event.cancelable) event.preventDefault(); // so that no click follows a tap
@@ -58,11 +61,9 @@ export function offer(shown, chosen) {
   const cards = [...$("hand").querySelectorAll("button")];
   frame = shown;
   choose = (move) => {
-    stepTaken();
+    if (frame.phase === "play") cardPlayed();
     chosen(move);
   };
-  $("hand").classList.toggle("passing", frame.phase === "pass");
-  $("hand").classList.toggle("blind", frame.phase === "blind");
   if (frame.phase === "play" || frame.phase === "pass") {
     offered = cards.filter((card) => frame.legal.includes(card.dataset.move));
     for (const card of cards) {
@@ -94,6 +95,7 @@ function typeDigit(digit) {
   const button = number === "0" ? (find("bid-0") ?? find("nil")) : find(`bid-${number}`);
   typed = !typed && digit !== "0" && (digit === "1" || 10 * digit <= frame.rules.tricks) ? digit : "";
   if (button && !typed) return choose(button.dataset.move);
+  allowRepeat();
   select(button);
   const waiting = `Type the second digit${button ? `, or press Enter to bid ${digit}` : ""}.`;
   $("evaluation").textContent = typed ? waiting : `You cannot bid ${number} now.`;
@@ -102,14 +104,14 @@ function typeDigit(digit) {
 // Returns whether the key was used. Enter and Space on a focused button are left to the browser.
 export function pressKey(key) {
   if (!choose) return false;
-  const current = offered.findIndex((button) => button === document.activeElement || button.classList.contains("selected"));
+  const current = offered.indexOf(document.activeElement);
   if (frame.phase === "bid" && /^\d$/.test(key)) typeDigit(key);
   else if (key === "n" && find("nil")) choose("nil");
   else if (["arrowright", "arrowleft", "escape", "backspace"].includes(key)) {
     typed = "";
     select({ arrowright: offered[(current + 1) % offered.length], arrowleft: offered.at(Math.max(current, 0) - 1) }[key]);
   } else if ((key === "enter" || key === " ") && !document.activeElement.matches("button")) {
-    if (current >= 0 || frame.phase === "blind") choose(offered[Math.max(current, 0)].dataset.move);
+    if (frame.phase === "blind") choose("look");
     else showFocus();
   } else return false;
   return true;

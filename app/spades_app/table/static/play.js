@@ -1,15 +1,16 @@
 // A game that the person plays: showing each frame in its turn, and sending their moves.
 
 import { ask, insist } from "./api.js";
-import { isCard, spoken, written } from "./cards.js";
+import { bidText, isCard, spoken, written } from "./cards.js";
 import { $, element, showProblem } from "./dom.js";
-import { stepTaken } from "./echoes.js";
 import { markAdvised, offer, withdraw } from "./input.js";
 import { countResult, pause } from "./settings.js";
 import { sound } from "./sound.js";
 import { drawAdvice, drawSheet, showFrame, showPanel } from "./view.js";
 
 const GAME = "spades-game";
+const SAFE = "Your game is safe, and goes on when spades play is back.";
+const LOST = "This game could not be saved, so it is gone if spades play has stopped.";
 const COMPASS = {
   3: ["West", "East"],
   4: ["West", "North", "East"],
@@ -19,7 +20,7 @@ const COMPASS = {
 
 const initials = (name) => name.replace(/[a-z]/g, "");
 
-let game = null; // { id, frame }; replaced whole, so that an old game's animation can tell it has been left
+let game = null; // { id, frame, saved }; replaced whole, so that an old game's animation can tell it has been left
 
 function namesFor(frame) {
   const points = ["You", ...COMPASS[frame.seats.length]];
@@ -73,8 +74,9 @@ async function showFrames(frames) {
   const { frame } = game;
   if (frame.turn === null) return openSheet(frame, namesFor(frame));
   if (frame.trick_winner !== null) $("trick").classList.add("taken");
-  const prompts = { pass: "Pass a card to your partner", play: frame.trick.length % frame.seats.length ? "Your turn" : "Your lead" };
-  $("status").textContent = prompts[frame.phase] ?? "Your bid";
+  const prompts = { pass: `Pass ${frame.to_pass} ${frame.passed ? "more " : ""}card${frame.to_pass > 1 ? "s" : ""} to your partner`, play: frame.trick.length % frame.seats.length ? "Your turn" : "Your lead" };
+  const gifts = frame.received.length ? `. You received ${frame.received.map(written).join(" ")}` : "";
+  $("status").textContent = (prompts[frame.phase] ?? "Your bid") + gifts;
   $("hint").disabled = false;
   offer(frame, (action) => send("move", { action }));
 }
@@ -88,7 +90,7 @@ async function send(what, body) {
   const sending = game;
   stopOffering();
   try {
-    const answer = await insist(`games/${game.id}/${what}`, { ...body, version: game.frame.version }, () => game === sending);
+    const answer = await insist(`games/${game.id}/${what}`, { ...body, version: game.frame.version }, () => game === sending, game.saved ? SAFE : LOST);
     if (game === sending) await showAnswer(answer);
   } catch (error) {
     if (game !== sending) return;
@@ -98,8 +100,8 @@ async function send(what, body) {
 }
 
 function showAnswer({ frames, saved }) {
-  if (!saved && !game.warned) showProblem(new Error("This game cannot be saved, so it will be lost if the server stops."));
-  game.warned ||= !saved;
+  if (!saved && game.saved !== false) showProblem(new Error("This game cannot be saved, so it will be lost if the server stops."));
+  game.saved = saved;
   return showFrames(frames);
 }
 
@@ -136,16 +138,17 @@ export async function hint() {
   const { frame, id } = game;
   const advice = await ask(`games/${id}/hint`);
   if (game?.frame !== frame || $("hint").disabled) return;
-  const { best, moves, summary } = advice;
+  const { best, moves, reason, summary } = advice;
   const others = moves.filter(({ name, as_good }) => as_good && name !== best).map(({ name }) => written(name));
   const note = [others.length && `About as good: ${others.join(", ")}.`, summary].filter(Boolean).join(" ");
-  showPanel(`Advice: ${written(best)}`, element("p", "", note), drawAdvice(advice, best, 4));
+  const verb = { play: "Play ", pass: "Pass " }[frame.phase] ?? "Bid ";
+  const title = best === "look" ? "Look at your cards" : verb + (isCard(best) ? written(best) : bidText(best));
+  showPanel(title, element("p", "reason", reason), ...drawAdvice(advice, best, 4), element("p", "", note));
   markAdvised(best);
 }
 
 // However the sheet is closed, the game goes on.
 export function sheetClosed() {
-  stepTaken();
   if (game.frame.winner === null) send("deal", {});
   else $("open-setup").click();
 }

@@ -1,7 +1,7 @@
 // What this browser remembers. The game in progress belongs to one tab, and is kept in sessionStorage instead.
 
 const KEY = "spades";
-const DEFAULTS = { version: 1, level: "normal", rules: "standard", pace: 1, muted: false, results: {}, counted: [] };
+const DEFAULTS = { version: 1, level: "normal", partner: "", rules: "standard", pace: 1, muted: false, results: {}, counted: [] };
 
 export function settings() {
   try {

@@ -2,10 +2,10 @@
 
 import { ask, insist } from "./api.js";
 import { $, element } from "./dom.js";
-import { stepTaken } from "./echoes.js";
 import { showFocus } from "./input.js";
 import * as play from "./play.js";
 import { remember, settings } from "./settings.js";
+import { showHelp } from "./view.js";
 import * as watch from "./watch.js";
 
 const ABOUT = {
@@ -28,13 +28,11 @@ let options = await insist("options");
 let preselected = options.preselected; // The command line's choice, until a game has been started.
 const fields = [...$("house").querySelectorAll("input")];
 
-function choiceChanged() {
-  // A policy of your own plays only the rules it was trained for.
-  const level = options.levels.find(({ name }) => name === $("level").value);
-  $("rules").disabled = $("house").disabled = level.rules !== null;
-  if (level.rules !== null) $("rules").value = level.rules;
-  else if (!$("rules").value) $("rules").value = "standard";
-  for (const field of fields) field.value = (level.options ?? options.options[$("rules").value])[field.id];
+// A number that was typed stays.
+function rulesChanged() {
+  const rules = options.rules.find(({ name }) => name === $("rules").value);
+  for (const field of fields) if (!field.dataset.typed) field.value = rules.options[field.id];
+  $("partner").disabled = !rules.partners;
 }
 
 async function offerUnfinished() {
@@ -52,23 +50,24 @@ async function resume(id) {
 
 export async function openSetup() {
   await offerUnfinished();
-  const { level, rules, pace, results } = settings();
-  $("level").value = preselected.level ?? (options.levels.some(({ name }) => name === level) ? level : "normal");
-  $("rules").value = preselected.rules ?? rules;
+  const { level, partner, rules, pace, results } = settings();
+  const known = (name, all) => (all.some((one) => one.name === name) ? name : null);
+  $("level").value = preselected.level ?? known(level, options.levels) ?? "normal";
+  $("partner").value = known(partner, options.levels) ?? "";
+  $("rules").value = preselected.rules ?? known(rules, options.rules) ?? "standard";
   $("pace").value = pace;
   $("setup-note").textContent = $("problem").hidden ? "" : $("problem").textContent;
   $("cancel").hidden = !play.playing() && !watch.watching();
   const tally = Object.entries(results).map(([name, { wins, losses }]) => `${name}: ${wins} won, ${losses} lost`);
   $("tally").textContent = tally.length ? `Your record. ${tally.join("; ")}.` : "No games finished yet.";
-  choiceChanged();
+  rulesChanged();
   $("setup").showModal();
 }
 
 async function begin(action) {
-  const choice = { level: $("level").value, rules: $("rules").value || "standard" };
+  const choice = { level: $("level").value, partner: $("partner").value, rules: $("rules").value };
   remember({ ...choice, pace: Number($("pace").value) || settings().pace });
   preselected = {};
-  stepTaken();
   const buttons = $("setup").querySelectorAll("button");
   buttons.forEach((button) => (button.disabled = true));
   $("setup-note").textContent = "Dealing…";
@@ -99,10 +98,11 @@ async function beginWatching(path, body) {
 
 const fieldsValid = () => fields.every((field) => field.reportValidity());
 
-$("level").append(...options.levels.map(({ name }) => new Option(name, name)));
-$("rules").append(...options.presets.map((name) => new Option(name in ABOUT ? `${name}: ${ABOUT[name]}` : name, name)));
-$("level").onchange = () => ($("rules").disabled || options.levels.some(({ name, rules }) => rules && name === $("level").value)) && choiceChanged();
-$("rules").onchange = choiceChanged;
+for (const id of ["level", "partner"]) $(id).append(...options.levels.map(({ name, title }) => new Option(title, name)));
+$("rules").append(...options.rules.map(({ name, title }) => new Option(name in ABOUT ? `${name}: ${ABOUT[name]}` : title, name)));
+showHelp(options.help);
+$("house").oninput = ({ target }) => (target.dataset.typed = target.value);
+$("rules").onchange = rulesChanged;
 $("cancel").onclick = () => $("setup").close();
 $("start").onclick = () => fieldsValid() && (play.unfinished() ? $("confirm").showModal() : deal());
 $("abandon").onclick = deal;

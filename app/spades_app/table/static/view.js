@@ -38,7 +38,7 @@ function drawSeat(frame, names, index) {
   const notes = [index === frame.dealer && "dealer", index === frame.turn && "to move"];
   drawn.setAttribute("aria-label", [names.seats[index], ...notes].filter(Boolean).join(", "));
   if (index > 0) {
-    const fan = element("div", "fan", ...cardsOf(frame, seat).map((card) => element("div", "slot", drawCard(card))));
+    const fan = element("div", "fan", ...cardsOf(frame, seat).map((card) => element("div", "slot", drawCard(card, frame.rules.promoted))));
     fan.classList.toggle("open", Boolean(seat.cards));
     fan.setAttribute("aria-hidden", !seat.cards);
     drawn.append(fan);
@@ -50,7 +50,7 @@ function drawTrick(frame, names) {
   $("trick").className = "";
   $("trick").replaceChildren(
     ...frame.trick.map(({ seat, card }) => {
-      const drawn = place(drawCard(card), frame, seat);
+      const drawn = place(drawCard(card, frame.rules.promoted), frame, seat);
       drawn.classList.toggle("wins", seat === frame.trick_winner);
       drawn.classList.toggle("fresh", seat === frame.last?.seat);
       drawn.setAttribute("aria-label", `${names.seats[seat]}: ${spoken(card)}`);
@@ -66,6 +66,10 @@ function drawScore(frame, names, team) {
   return element("li", `team-${team}`, element("span", "name", names.teams[team]), element("b", "", frame.scores[team]), bags);
 }
 
+export function showHelp(topics) {
+  $("help-rules").replaceChildren(...Object.entries(topics).map(([title, text]) => element("p", "", element("b", "", `${title}: `), text)));
+}
+
 export function showFrame(frame, names) {
   $("about").textContent = [`Hand ${frame.hand_number}`, frame.rules.name, `to ${frame.rules.target}`, frame.level].filter(Boolean).join(" · ");
   $("broken").hidden = !frame.rules.break_spades;
@@ -75,9 +79,16 @@ export function showFrame(frame, names) {
   $("scores").replaceChildren(...frame.scores.map((_, team) => drawScore(frame, names, team)));
   $("seats").replaceChildren(...frame.seats.map((_, seat) => drawSeat(frame, names, seat)));
   drawTrick(frame, names);
+  showHelp(frame.rules.help);
+  const received = [...frame.received];
   $("hand").replaceChildren(
     ...cardsOf(frame, frame.seats[0]).map((card) => {
-      const drawn = drawCard(card, "button");
+      const drawn = drawCard(card, frame.rules.promoted, "button");
+      if (received.includes(card)) {
+        received.splice(received.indexOf(card), 1);
+        drawn.classList.add("received");
+        drawn.ariaLabel += ", from your partner";
+      }
       drawn.setAttribute("aria-disabled", true);
       drawn.tabIndex = -1;
       return element("div", "slot", drawn);
@@ -108,7 +119,7 @@ export function showPanel(title, ...parts) {
 }
 
 // Touching cards share a row. `chosen` is marked with an arrow as well as a colour.
-export function drawAdvice({ moves, adviser }, chosen, most = Infinity) {
+export function drawAdvice({ moves, adviser, deals }, chosen, most = Infinity) {
   const runs = [...new Set(moves.map((move) => move.plays_as))].map((name) => moves.filter((move) => move.plays_as === name));
   const rows = runs.slice(0, most).map((run) => {
     const probability = run.reduce((sum, move) => sum + move.probability, 0);
@@ -116,7 +127,8 @@ export function drawAdvice({ moves, adviser }, chosen, most = Infinity) {
     const mark = run.some(({ name }) => name === chosen) ? "▸\u00a0" : "";
     return tableRow(mark && "chosen", mark + run.map(({ name }) => written(name)).join(" "), [bar, percent(probability)], percent(run[0].win_chance));
   });
-  const titles = ["Move", `How often ${adviser} plays it`, "Chance to win the game"];
+  const titles = ["Move", "Preference", "Chance to win"];
   const heading = element("thead", "", element("tr", "", ...titles.map((text) => element("th", "", text))));
-  return rows.length ? element("table", "", heading, element("tbody", "", ...rows)) : "";
+  const key = `Preference is how strongly ${adviser} leans to a move; it always plays its favourite. The chance is that of this seat's side winning the whole game, from trying the move on ${deals} guesses at the hidden cards.`;
+  return rows.length ? [element("table", "", heading, element("tbody", "", ...rows)), element("p", "", key)] : [];
 }

@@ -7,6 +7,7 @@ import { pause } from "./settings.js";
 import { drawAdvice, drawSheet, showFrame, showPanel } from "./view.js";
 
 const VIEWING = "spades-viewing";
+const NOT_SAVED = "A game that you watch is not saved, so it is gone if spades play has stopped.";
 
 let viewing = null; // { id, steps, players, step: the one wanted, shown, loading, run }
 
@@ -22,11 +23,9 @@ function namesFor(frame) {
 function describe(frame, names) {
   if (frame.next) {
     const { advice, next } = frame;
-    const note = advice
-      ? `These numbers are ${advice.adviser}'s, from what this seat can know. The chance is for this seat's team.`
-      : "No policy is trained for these rules, so there are no chances to show.";
+    const none = element("p", "", "No bot has learned these rules, so there are no chances to show.");
     const title = `${names.seats[next.seat]} ${frame.phase === "pass" ? "passes" : "chooses"} ${written(next.action)}`;
-    return showPanel(title, advice ? drawAdvice(advice, next.action) : "", element("p", "", note));
+    return showPanel(title, ...(advice ? drawAdvice(advice, next.action) : [none]));
   }
   const title = frame.winner !== null ? `${names.teams[frame.winner]} wins` : frame.sheet ? "The hand is over" : "The record ends here";
   showPanel(title, ...(frame.sheet ? drawSheet(frame, names) : []));
@@ -36,7 +35,7 @@ function describe(frame, names) {
 async function catchUp(own) {
   while (viewing === own && own.shown !== own.step) {
     const { step, id } = own;
-    const frame = await insist(`watch/${id}/${step}`, undefined, () => viewing === own);
+    const frame = await insist(`watch/${id}/${step}`, undefined, () => viewing === own, NOT_SAVED);
     if (viewing !== own || own.shown === own.step) return;
     Object.assign(own, { shown: step, steps: frame.steps });
     const names = namesFor(frame);

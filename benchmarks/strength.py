@@ -1,38 +1,40 @@
-"""`hard-shipped` against `hard-scripted`, under every preset and under random house rules."""
+"""`hard-shipped` against `hard-scripted`, under every preset, and under 20 sets of covered rules at every table."""
 
 import numpy as np
 
 from spades_agents import play_match
+from spades_agents.formats.hard_tier import shipped_for_table
+from spades_agents.policy.coverage import gap_in
 from spades_env import Rules
 from spades_env.core.rules import PRESETS
 from spades_train.rollout.variety import NUMBERS, random_rules
 
 SEED = 1000
+TABLES = ("standard", "solo", "three", "five", "six", "six-pairs", "six-trios")
 
 
-def house_rules(count: int) -> list[Rules]:
+def house_rules(table: Rules, count: int) -> list[Rules]:
     """Drawn as in training, and then given a target and a nil bonus that training never draws."""
-    random, drawn = np.random.default_rng(SEED), []
-    for _ in range(count):
-        rules = random_rules(Rules(), random, as_preset=0)
+    random, drawn, policy = np.random.default_rng(SEED), [], shipped_for_table(table)
+    while len(drawn) < count:
         unmet = {
-            name: int(random.choice(sorted(set(values) - {*NUMBERS[name], getattr(Rules(), name)})))
+            name: int(random.choice(sorted(set(values) - {*NUMBERS[name], getattr(table, name)})))
             for name, values in (("target", range(150, 800, 10)), ("nil_bonus", range(30, 200, 10)))
         }
-        drawn.append(Rules.from_dict(rules.to_dict() | unmet))
+        rules = Rules.from_dict(random_rules(table, random, as_preset=0).to_dict() | unmet)
+        drawn += [rules] * (gap_in(policy.covers, policy.rules, rules) is None)
     return drawn
-
-
-def report(rules: Rules, games: int) -> float:
-    match = play_match("hard-shipped", "hard-scripted", games=games, rules=rules, seed=SEED)
-    changes = {name: getattr(rules, name) for name in rules.differences(Rules())} if rules.name == "house" else ""
-    low, high = match.ci95
-    print(f"{rules.name}: {match.win_rate:.1%} ({low:.1%} to {high:.1%}), {match.margin_per_hand:+.1f} a hand", changes)
-    return match.win_rate
 
 
 if __name__ == "__main__":
     for preset in PRESETS:
-        report(Rules.preset(preset), 1200)
-    rates = [report(rules, 600) for rules in house_rules(20)]
-    print(f"house rules: worst {min(rates):.1%}, median {np.median(rates):.1%}")
+        match = play_match("hard-shipped", "hard-scripted", games=600, rules=preset, seed=SEED)
+        print("{}: {:.1%} ({:.1%} to {:.1%})".format(preset, match.win_rate, *match.ci95), flush=True)
+    below = []
+    for table in map(Rules.preset, TABLES):
+        drawn = house_rules(table, 20)
+        rates = [play_match("hard-shipped", "hard-scripted", games=180, rules=one, seed=SEED).win_rate for one in drawn]
+        print(f"house rules for {table.name}: worst {min(rates):.1%}, median {np.median(rates):.1%}", flush=True)
+        below += [one.to_dict() for one, rate in zip(drawn, rates, strict=True) if rate < 1 / table.teams]
+    if below:
+        raise SystemExit(f"below an even share under {below}")

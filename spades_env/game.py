@@ -16,7 +16,7 @@ from spades_env.errors import IllegalActionError, SpadesError, brief, whole_numb
 from spades_env.jit.compiler import Direct, Record
 from spades_env.jit.rng import new_streams
 from spades_env.seat import seat_text
-from spades_env.views.raw import observation_size, observe_one
+from spades_env.views.raw import observation_size, observe_games
 from spades_env.views.reading import read_infostates
 from spades_env.views.view import get_view, whole_states
 
@@ -24,7 +24,7 @@ Observation = dict[str, np.ndarray]
 
 PHASES = ("blind", "bid", "play", "scored", "pass")
 
-_TRY_ACTION, _OBSERVE = Direct(kernels.try_action), Direct(observe_one)
+_TRY_ACTION, _OBSERVE = Direct(kernels.try_action), Direct(observe_games)
 _INTEGERS = (int, np.int64)
 _FLOATS, _FLAGS = np.dtype(np.float32), np.dtype(np.int8)
 

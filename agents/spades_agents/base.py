@@ -1,7 +1,7 @@
 """What every bot offers, and the one place where its move is checked and made."""
 
 import threading
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any, cast
 
 import numpy as np
@@ -46,7 +46,7 @@ class Bot:
     def act(self, observation: Mapping[str, Any]) -> Any:
         """The action for one observation, or an array of them for a batch."""
         infostates, batched = read_infostates(self.rules, observation)
-        actions = make_moves(self, infostates, np.arange(len(infostates)))
+        actions = _ask(self, infostates, np.arange(len(infostates)), kernels.first_illegal)
         return actions if batched else int(actions[0])
 
     def move(self, request: Mapping[str, Any]) -> str:
@@ -84,6 +84,10 @@ class Bot:
 
 def make_moves(bot: Bot, games: np.ndarray, rows: np.ndarray) -> np.ndarray:
     """Asks the bot to move in each of these games, showing it only what that seat knows. Returns its actions."""
+    return _ask(bot, games, rows, kernels.try_actions)
+
+
+def _ask(bot: Bot, games: np.ndarray, rows: np.ndarray, check: Callable[..., int]) -> np.ndarray:
     answers: Any = bot.choose(infostates_of(games, rows))
     many = bool(np.iterable(answers))
     if many and not isinstance(answers, np.ndarray):
@@ -95,7 +99,7 @@ def make_moves(bot: Bot, games: np.ndarray, rows: np.ndarray) -> np.ndarray:
     else:
         numbers = (bot.rules.find_action(answer) for answer in answers)
         actions = np.array([n if n is not None and 0 <= n < 256 else -1 for n in numbers], np.int64)
-    if (index := kernels.try_actions(games, rows, actions)) != kernels.ALL_LEGAL:
+    if (index := check(games, rows, actions)) != kernels.ALL_LEGAL:
         refusal = Game.unpack(bot.rules, games[rows[index]].tobytes()).refusal(answers[index])
         raise BotError(f"bot {bot.name} made an illegal move: {refusal}")
     return actions
@@ -103,4 +107,4 @@ def make_moves(bot: Bot, games: np.ndarray, rows: np.ndarray) -> np.ndarray:
 
 def bot_action(bot: Bot, game: Game) -> int:
     """The bot's checked action in one game, which is left as it is."""
-    return int(make_moves(bot, game.copy().packed, np.zeros(1, np.int64))[0])
+    return int(_ask(bot, game.packed, np.zeros(1, np.int64), kernels.first_illegal)[0])

@@ -5,17 +5,33 @@ from collections.abc import Sequence
 import numpy as np
 
 from spades_agents.base import ASKED, Bot, make_moves
-from spades_agents.scripted.bot import play_scripted
+from spades_agents.scripted.bot import move_at_level
+from spades_env.jit.bits import lowest
 from spades_env.jit.compiler import kernel
-from spades_env.packed import NOBODY, SCORED
+from spades_env.packed import NOBODY, SCORED, hand_of, make_move, offered
+
+HAND_OVER, ASKS_ALWAYS = -2, -1
 
 
 @kernel
-def _advance(games: np.ndarray, seats: np.ndarray, levels: np.ndarray, streams: np.ndarray, asked: np.ndarray) -> None:
-    for row in range(len(games)):
-        table = games[row].table
-        play_scripted(games[row], levels[row], streams[row])
-        asked[row] = NOBODY if table.phase == SCORED else seats[row, table.turn]
+def advance(
+    games: np.ndarray, seats: np.ndarray, levels: np.ndarray, streams: np.ndarray, runs: int, asked: np.ndarray
+) -> None:
+    """Plays scripted seats and the moves that a view's `runs` force on the caller, and writes who is asked next."""
+    for row in range(len(asked)):
+        game, table = games[row], games[row].table
+        while table.phase != SCORED:
+            if levels[row, table.turn] != ASKED:
+                move = move_at_level(levels[row, table.turn], game, streams[row])
+            elif seats[row, table.turn] != NOBODY or runs == ASKS_ALWAYS:
+                break
+            else:
+                first, choices = offered(table, hand_of(game, table.turn), runs)
+                if choices & (choices - 1):
+                    break
+                move = first + lowest(choices)
+            make_move(game, move)
+        asked[row] = HAND_OVER if table.phase == SCORED else seats[row, table.turn]
 
 
 def levels_of(bots: Sequence[Bot], seats: np.ndarray) -> np.ndarray:
@@ -28,12 +44,11 @@ def play_bots(games: np.ndarray, bots: Sequence[Bot], seats: np.ndarray, streams
 
     `seats` is (games, players), and `streams` has one stream a game for the scripted bots.
     """
-    levels = levels_of(bots, seats)
-    asked = np.empty(len(games), np.int64)
+    levels, asked = levels_of(bots, seats), np.empty(len(games), np.int64)
     while True:
-        _advance(games, seats, levels, streams, asked)
-        if asked.max(initial=NOBODY) == NOBODY:
+        advance(games, seats, levels, streams, ASKS_ALWAYS, asked)
+        if (last := asked.max(initial=NOBODY)) == NOBODY:
             return
-        for index, bot in enumerate(bots):
-            if bot.level == ASKED and len(rows := np.flatnonzero(asked == index)):
-                make_moves(bot, games, rows)
+        for index in range(last + 1):
+            if len(rows := np.flatnonzero(asked == index)):
+                make_moves(bots[index], games, rows)

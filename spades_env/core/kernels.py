@@ -67,6 +67,16 @@ def try_actions(games: np.ndarray, rows: np.ndarray, actions: np.ndarray) -> int
 
 
 @kernel
+def first_illegal(games: np.ndarray, rows: np.ndarray, actions: np.ndarray) -> int:
+    """As `try_actions`, though no move is made."""
+    for index in range(len(rows)):
+        first, bits = moves_open(games[rows[index]])
+        if not allows(first, bits, move_of(games[rows[index]].table.rules, actions[index])):
+            return index
+    return ALL_LEGAL
+
+
+@kernel
 def list_actions(games: np.ndarray, actions: np.ndarray) -> int:
     """Writes one game's legal actions, and returns how many there are."""
     first, bits = moves_open(games[0])

@@ -4,13 +4,17 @@
 allocate: reference counting is off, which is much of the speed. Use `bits.scratch` for small work arrays.
 """
 
+import functools
+import gc
 import inspect
 from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
 import numba
 from numba import types
-from numba.core import event
+from numba.core import compiler, event
+from numba.core.codegen import JITCodeLibrary
+from numba.core.registry import cpu_target
 from numba.extending import lower_builtin, type_callable
 
 from spades_env.errors import log
@@ -21,19 +25,41 @@ F = TypeVar("F", bound=Callable[..., Any])
 Record = Any
 """One element of a structured array. Compiled code reads its fields as attributes."""
 _OPTIONS = {"_nrt": False, "error_model": "numpy"}
+_HELPER_OPTIONS = _OPTIONS | dict.fromkeys(("nopython", "forceinline", "no_cpython_wrapper", "no_cfunc_wrapper"), True)
+
+
+class _Piece(JITCodeLibrary):
+    """A helper's code, kept as it was written out. Only the kernels that it is linked into need machine code.
+
+    Numba's own library optimises and assembles each helper, with all that it calls, and so doubles a first start.
+    """
+
+    def _optimize_functions(self, module: Any) -> None:
+        module.data_layout = self._codegen._data_layout
+
+    def _optimize_final_module(self) -> None:
+        """Left to the kernel."""
+
+    def _finalize_final_module(self) -> None:
+        self._finalized = True
 
 
 def helper(function: F) -> F:
     """Every integer argument is widened to int64, so that one compilation serves all callers."""
-    compiled = numba.njit(forceinline=True, no_cpython_wrapper=True, no_cfunc_wrapper=True, **_OPTIONS)(function)
+
+    @functools.cache
+    def compiled(kinds: tuple[Any, ...]) -> Any:
+        flags, context = compiler.Flags(), cpu_target.target_context
+        cpu_target.options.parse_as_flags(flags, _HELPER_OPTIONS)
+        flags.no_compile, piece = True, _Piece(context.codegen(), function.__qualname__)
+        return compiler.compile_extra(cpu_target.typing_context, context, function, kinds, None, flags, {}, piece)
 
     def typer(*given: Any) -> Any:
         wide = tuple(types.int64 if isinstance(kind, types.Integer) else types.unliteral(kind) for kind in given)
-        compiled.compile(wide)
-        return compiled.overloads[wide].signature
+        return compiled(wide).signature
 
     def call(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        result = compiled.overloads[signature.args]
+        result = compiled(signature.args)
         context.add_linking_libs([result.library])
         return context.call_internal(builder, result.fndesc, signature, arguments)
 
@@ -41,12 +67,6 @@ def helper(function: F) -> F:
     type_callable(function)(lambda _context: typer)
     lower_builtin(function, types.VarArg(types.Any))(call)
     return function
-
-
-def inlined(function: F) -> F:
-    """A helper pasted into its callers. Numba optimises all that a function reaches again for each function
-    above it, so thin layers over a large body of code are pasted to keep compilation short."""
-    return cast(F, numba.njit(inline="always", **_OPTIONS)(function))
 
 
 def kernel(function: F) -> F:
@@ -70,18 +90,28 @@ class Direct:
         return self.call(*arguments)
 
 
-class _Notice(event.Listener):
-    """Says once that a pause is compilation."""
+class _WhileCompiling(event.Listener):
+    """Says once that a pause is compilation, and holds off the garbage collector, which would add a sixth to it."""
 
-    said = False
+    said = collecting = False
+    depth = 0
 
     def on_start(self, started: Any) -> None:
-        if not self.said and str(started.data["dispatcher"].py_func.__module__).startswith("spades_"):
+        if not str(started.data["dispatcher"].py_func.__module__).startswith("spades_"):
+            return
+        if not self.said:
             self.said = True
             log.warning("compiling on first use; later runs start at once")
+        self.depth += 1
+        if self.depth == 1:
+            self.collecting = gc.isenabled()
+            gc.disable()
 
     def on_end(self, ended: Any) -> None:
-        """Numba requires both halves of a listener."""
+        if str(ended.data["dispatcher"].py_func.__module__).startswith("spades_"):
+            self.depth -= 1
+            if self.depth == 0 and self.collecting:
+                gc.enable()
 
 
-event.register("numba:compile", _Notice())
+event.register("numba:compile", _WhileCompiling())

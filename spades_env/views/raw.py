@@ -260,18 +260,14 @@ def write_mask(game: Record, seat: int, mask: np.ndarray) -> tuple[int, int]:
 
 
 @kernel
-def observe_games(games: np.ndarray, rows: np.ndarray, seat: int, out: np.ndarray, masks: np.ndarray) -> None:
-    for index in range(len(rows)):
-        game = games[rows[index]]
+def observe_games(games: np.ndarray, seat: int, out: np.ndarray, masks: np.ndarray) -> None:
+    """`out` and `masks` are flat, so that one game and many share one compilation."""
+    size, actions = len(out) // max(len(games), 1), len(masks) // max(len(games), 1)
+    for row in range(len(games)):
+        game = games[row]
         observer = game.table.turn if seat == MOVER else seat
-        write_observation(game, observer, out[index])
-        write_mask(game, observer, masks[index])
-
-
-@kernel
-def observe_one(games: np.ndarray, seat: int, out: np.ndarray, mask: np.ndarray) -> None:
-    write_observation(games[0], seat, out)
-    write_mask(games[0], seat, mask)
+        write_observation(game, observer, out[row * size : (row + 1) * size])
+        write_mask(game, observer, masks[row * actions : (row + 1) * actions])
 
 
 @kernel

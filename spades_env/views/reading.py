@@ -157,7 +157,7 @@ def _read_observations(observations: np.ndarray, games: np.ndarray) -> int:
 def _check_rules(rules: Rules, infostates: np.ndarray, observations: np.ndarray, masks: Any) -> None:
     """Refuses observations that these rules would have shown, or masked, in another way."""
     own, own_masks = np.empty_like(observations), np.empty((len(infostates), len(rules.action_names)), np.int8)
-    observe_games(infostates, np.arange(len(infostates)), 0, own, own_masks)
+    observe_games(infostates, 0, own.ravel(), own_masks.ravel())
     with suppress(TypeError, ValueError, RuntimeError):
         same = np.array_equal(np.asarray(masks, bool).reshape(own_masks.shape), own_masks)
         table = slice(offsets(rules).seats, None)

@@ -10,6 +10,7 @@ from spades_env.core.cards import CARDS, JOKERS, SIDE_CARDS, SPADES, SUIT_COUNT,
 from spades_env.core.hidden import MOVER
 from spades_env.core.moves import BLIND_NIL, LOOK, NIL, ZERO_BID
 from spades_env.core.rules import Rules, RulesLike
+from spades_env.core.state import take_games
 from spades_env.errors import SpadesError, one_of
 from spades_env.jit.compiler import kernel
 from spades_env.views import raw
@@ -146,7 +147,7 @@ class View:
         return out
 
     def _write(self, games: np.ndarray, rows: np.ndarray, seat: int, out: Encoded) -> None:
-        raw.observe_games(games, rows, seat, out.observation, out.action_mask)
+        raw.observe_games(take_games(games, rows), seat, out.observation.ravel(), out.action_mask.ravel())
 
     def forced(self, games: np.ndarray, rows: np.ndarray) -> np.ndarray:
         """For each of these games, the raw action if this view offers only one, or else FREE_CHOICE."""

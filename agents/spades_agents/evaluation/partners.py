@@ -27,7 +27,7 @@ LAST_TRICKS = 2
 def _habit(kind: int, table: Record, hand: Hand, stream: Record) -> int:
     """The move that the habit calls for, or NO_MOVE."""
     if kind == ERRATIC and draw_fraction(stream) < SLIP_CHANCE:
-        return scripted_move(int(np.int64(EASY)), table, hand, stream)
+        return scripted_move(EASY, table, hand, stream)
     if table.phase == BIDDING:
         bids, tricks = open_bids(table, hand), evaluate(table.rules, hand)
         if kind in (TIMID, BOLD):

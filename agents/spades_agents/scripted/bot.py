@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from spades_agents.base import ASKED, Bot
+from spades_agents.base import Bot
 from spades_agents.scripted.bidding import easy_bid, hard_bid, hard_blind_choice, normal_bid
 from spades_agents.scripted.evaluation import evaluate
 from spades_agents.scripted.hard_play import hard_card
@@ -10,18 +10,16 @@ from spades_agents.scripted.passing import card_to_pass
 from spades_agents.scripted.simple_play import easy_card, normal_card
 from spades_env import Rules
 from spades_env.jit.bits import lowest
-from spades_env.jit.compiler import Record, inlined, kernel
+from spades_env.jit.compiler import Record, helper, kernel
 from spades_env.jit.rng import new_streams
 from spades_env.packed import (
     BLIND_CHOICE,
     LOOK,
     PASSING,
     PLAYING,
-    SCORED,
     Hand,
     action_of,
     hand_of,
-    make_move,
     open_bids,
     playable,
     random_move,
@@ -31,9 +29,8 @@ SCRIPTED = ("random", "easy", "normal", "hard-scripted")
 RANDOM, EASY, NORMAL, HARD = range(4)
 
 
-@kernel
+@helper
 def scripted_move(level: int, table: Record, hand: Hand, stream: Record) -> int:
-    """A kernel, so that it is compiled once for all who call it."""
     if level == RANDOM:
         return random_move(table, hand, stream)
     if table.phase == PASSING:
@@ -54,17 +51,9 @@ def scripted_move(level: int, table: Record, hand: Hand, stream: Record) -> int:
     return hard_card(table, hand, legal) if level == HARD else normal_card(table, legal)
 
 
-@inlined
+@helper
 def move_at_level(level: int, game: Record, stream: Record) -> int:
-    return scripted_move(int(np.int64(level)), game.table, hand_of(game, game.table.turn), stream)
-
-
-@inlined
-def play_scripted(game: Record, levels: np.ndarray, stream: Record) -> None:
-    """Plays on until the hand is over, or the turn comes to a seat that must be asked."""
-    table = game.table
-    while table.phase != SCORED and levels[table.turn] != ASKED:
-        make_move(game, move_at_level(levels[table.turn], game, stream))
+    return scripted_move(level, game.table, hand_of(game, game.table.turn), stream)
 
 
 @kernel

@@ -7,9 +7,8 @@ from typing import NamedTuple
 import numpy as np
 
 from spades_agents.base import Bot, make_moves
-from spades_agents.scripted.bot import play_scripted
+from spades_agents.seating import HAND_OVER, advance
 from spades_env.errors import SpadesError
-from spades_env.jit.bits import lowest
 from spades_env.jit.compiler import Record, helper, kernel
 from spades_env.jit.rng import draw_fraction
 from spades_env.packed import (
@@ -19,7 +18,6 @@ from spades_env.packed import (
     MAX_PASS,
     NIL,
     NOBODY,
-    SCORED,
     STEPS,
     Encoded,
     View,
@@ -29,7 +27,6 @@ from spades_env.packed import (
     make_move,
     move_of,
     moves_open,
-    offered,
     ramp_runs,
     random_move,
     take_games,
@@ -55,7 +52,6 @@ DECISION = np.dtype(
     ],
     align=True,
 )
-HAND_OVER = -2
 TOLERANCE = 0.02
 
 
@@ -71,22 +67,6 @@ class Practice(NamedTuple):
 
     nil: float
     wild: float
-
-
-@kernel
-def _reach_decisions(seating: Seating, runs: int, asked: np.ndarray) -> None:
-    """Plays scripted seats and the learner's forced moves, and writes who must be asked next in each game."""
-    for row in range(len(asked)):
-        game = seating.games[row]
-        while True:
-            play_scripted(game, seating.levels[row], seating.streams[row])
-            asked[row] = HAND_OVER if game.table.phase == SCORED else seating.seats[row, game.table.turn]
-            if asked[row] != NOBODY:
-                break
-            first, choices = offered(game.table, hand_of(game, game.table.turn), runs)
-            if choices & (choices - 1):
-                break
-            make_move(game, first + lowest(choices))
 
 
 @helper
@@ -146,7 +126,7 @@ def finish_hands(seating: Seating, bots: Sequence[Bot], runs: int, decide: Calla
     """Plays every hand out. `decide` makes a move in each of the games in which the learner has a choice."""
     asked = np.empty(len(seating.games), np.int64)
     while True:
-        _reach_decisions(seating, runs, asked)
+        advance(*seating, runs, asked)
         if (last := asked.max(initial=HAND_OVER)) == HAND_OVER:
             return
         for index in range(last + 1):

@@ -3,14 +3,15 @@
 import statistics
 import sys
 import time
+from functools import partial
 
 import numpy as np
+import release
 from threadpoolctl import threadpool_limits
 from timing import interleave, median_ratio, timed
 
 from spades_agents import load
 from spades_env import Game
-from spades_env.seat import seat_json
 
 
 def decisions(count: int) -> list[dict[str, np.ndarray]]:
@@ -27,6 +28,8 @@ def decisions(count: int) -> list[dict[str, np.ndarray]]:
 
 def latency(count: int = 10_000) -> None:
     """Of `move`, over every decision of some whole games."""
+    from spades_env.seat import seat_json  # The last release, which also imports this file, keeps it elsewhere.
+
     bot, game, seconds = load("hard-shipped"), Game(seed=0), []
     while len(seconds) < count + 1000:  # The first are left out, since they load the compiled code.
         request = seat_json(game, game.turn)
@@ -42,21 +45,22 @@ def latency(count: int = 10_000) -> None:
     )
 
 
-def measure(*others: str, rounds: int = 9) -> None:
-    bots = {"hard-shipped": load("hard-shipped"), "its network alone": load("hard-shipped").without_search()} | {
-        n: load(n) for n in others
-    }
+def moving(name: str, singles: list[dict[str, np.ndarray]], at_once: bool) -> tuple[float, float]:
+    """A job, once it is given its arguments."""
+    bot, batch = load(name), {key: np.stack([seen[key] for seen in singles]) for key in singles[0]}
+    return timed(lambda: len(bot.act(batch) if at_once else [bot.act(seen) for seen in singles]))()
+
+
+def measure(*others: str, rounds: int = 5) -> None:
     with threadpool_limits(1):
         latency()
-    singles = decisions(3000)
-    batch = {key: np.stack([seen[key] for seen in singles]) for key in singles[0]}
-    ways = {"one at a time": lambda bot: [bot.act(seen) for seen in singles], "in a batch": lambda bot: bot.act(batch)}
-    for way, act in ways.items():
-        with threadpool_limits(1):
-            rates = interleave({n: timed(lambda bot=bot, act=act: len(act(bot))) for n, bot in bots.items()}, rounds)
-        for name in bots:
-            rate, ratio = statistics.median(rates[name]), median_ratio(rates, "hard-shipped", name)
-            print(f"{way}, {name}: {rate:,.0f} moves a second; hard is {ratio:.2f} x")
+        singles, earlier = decisions(3000), release.remote("moves", "moving")
+        for way, at_once in (("one at a time", False), ("in a batch", True)):
+            jobs = {name: partial(moving, name, singles, at_once) for name in ("hard-shipped", "hard-network", *others)}
+            rates = interleave(jobs | {release.NAME: partial(earlier, "hard", singles, at_once)}, rounds)
+            for name, values in rates.items():
+                ratio = median_ratio(rates, name, "hard-shipped")
+                print(f"{way}, {name}: {1e6 / statistics.median(values):.0f} us a move; hard takes {ratio:.2f} x")
 
 
 if __name__ == "__main__":

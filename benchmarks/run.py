@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 
 
 def draw_chart(rates: dict[str, float], path: Path) -> None:
-    figure = Figure((7.5, 2.6), layout="constrained")
+    figure = Figure((7.5, 3.2), layout="constrained")
     axes = figure.subplots()
     bars = axes.barh(
         list(rates), [rate / 1e6 for rate in rates.values()], color=["#999999"] + ["#1c6b49"] * (len(rates) - 1)

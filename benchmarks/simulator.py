@@ -7,11 +7,12 @@ import time
 import numba
 import numpy as np
 import pyspiel
+import release
 from threadpoolctl import threadpool_limits
 from timing import Job, interleave, median_ratio, timed
 
 import spades_env
-from spades_agents import Bot, demonstrations, load, play_match, playouts
+from spades_agents import Bot, load, play_match, playouts
 
 PEER, RANDOM_PEER = "OpenSpiel", "OpenSpiel at random"
 
@@ -107,39 +108,32 @@ def our_playouts(bot: Bot, deals: int) -> Job:
     return timed(lambda: playouts(game, bot, deals).margin.size)
 
 
-def measure(rounds: int = 9) -> dict[str, float]:
-    """Prints the figures, and returns the steps a second."""
-    simulators = {
-        PEER: open_spiel(),
-        "AEC loop": aec(),
-        "BatchEnv, 1,024 games": batch(1024),
-        "BatchEnv, 16,384 games": batch(16_384),
-        "BatchEnv, 16,384 games, two threads": batch(16_384, 2),
-    }
-    others = {"canonical view": batch(1024, view="canonical"), "joker-deuce": batch(1024, rules="joker-deuce")}
-    others["demonstrations"] = timed(lambda: len(demonstrations("hard-shipped", hands=500)["seat"]) / 56)
-    others["arena of hard"] = timed(lambda: play_match("hard-shipped", "hard-shipped", hands=500, workers=1).hands)
-    searches = {
-        name: our_playouts(load(name), deals) for name, deals in (("hard-scripted", 1000), ("hard-shipped", 36))
-    }
-    searches["its network alone"] = our_playouts(load("hard-shipped").without_search(), 36)
-    searches[RANDOM_PEER] = open_spiel_playouts()
+def measure(rounds: int = 7) -> dict[str, float]:
+    """Prints the figures, and returns the steps a second for the chart."""
+    canonical = {"view": "canonical", "dtype": "uint8"}
+    steps = {PEER: open_spiel()} | release.both("simulator", "AEC loop", "aec()")
+    for games in (1024, 16_384):
+        steps[f"canonical bytes, {games:,} games"] = batch(games, **canonical)
+        steps |= release.both("simulator", f"canonical floats, {games:,} games", f"batch({games}, view='canonical')")
+    steps["canonical bytes, 16,384 games, two threads"] = batch(16_384, 2, **canonical)
+    steps |= release.both("simulator", "raw, 1,024 games", "batch(1024)")
+    searches = {RANDOM_PEER: open_spiel_playouts(), "hard-scripted": our_playouts(load("hard-scripted"), 1000)}
+    searches["hard-shipped"] = our_playouts(load("hard-shipped"), 36)
+    searches["its network"] = our_playouts(load("hard-shipped").without_search(), 36)
+    searches[f"its network in {release.NAME}"] = release.remote(
+        "simulator", "our_playouts(load('hard').without_search(), 36)"
+    )
     arena = timed(lambda: play_match("hard-scripted", "normal", games=4000, workers=1).games)
     with threadpool_limits(1):
-        rates = interleave(simulators | others | searches | {"arena": arena}, rounds)
+        rates = interleave(steps | searches | {"arena": arena}, rounds)
     medians = {name: statistics.median(values) for name, values in rates.items()}
-    for name in simulators:
-        print(f"{name}: {medians[name]:,.0f} steps a second, {median_ratio(rates, name, PEER):.2f} x {PEER}")
-    print(f"two threads: {median_ratio(rates, *list(simulators)[:-3:-1]):.2f} x one")
-    for name in ("canonical view", "joker-deuce"):
-        print(
-            f"{name}: {median_ratio(rates, name, 'BatchEnv, 1,024 games'):.2f} x the same batch of raw standard games"
-        )
-    print(f"demonstrations by hard: {median_ratio(rates, 'demonstrations', 'arena of hard'):.2f} x its arena's hands")
-    for name in searches:
-        print(f"play-outs, {name}: {medians[name]:,.0f} a second, {median_ratio(rates, name, RANDOM_PEER):.2f} x")
+    for jobs, unit, peer in ((steps, "steps", PEER), (searches, "play-outs", RANDOM_PEER)):
+        for name in jobs:
+            earlier = f"{name.replace('bytes', 'floats')} in {release.NAME}"
+            ratios = [f"{median_ratio(rates, name, other):.2f} x {other}" for other in (peer, earlier) if other in jobs]
+            print(f"{name}: {medians[name]:,.0f} {unit} a second;", "; ".join(ratios))
     print(f"arena, hard-scripted against normal: {medians['arena']:,.0f} games a second")
-    return {name: medians[name] for name in simulators}
+    return {name: medians[name] for name in steps if release.NAME not in name}
 
 
 if __name__ == "__main__":

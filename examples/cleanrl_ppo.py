@@ -37,7 +37,7 @@ def muon_step(matrix, momentum, size):
     matrix.grad = None  # so that Adam leaves it alone
 
 
-batch = spades_env.BatchEnv(GAMES, seed=args.seed, episode="hand", reward="win-chance", view="canonical")
+batch = spades_env.BatchEnv(GAMES, seed=args.seed, episode="hand", reward="win-chance", view="canonical", dtype="uint8")
 step = batch.reset(**mid_game(GAMES, args.seed, spread=40))  # In a one-sided game, the entropy bonus would rule.
 features, states = step.observation.shape[1], batch.mover_state().shape[1]
 # The critic sees every hand. Its input starts with the policy's, and it gives the value for the mover's team.
@@ -51,7 +51,8 @@ imitate(policy, nn.Sequential(nn.ConstantPad1d((0, states - features), 0), criti
 report("after imitation", bot, args.games)
 
 going, rate = countdown(51 * args.minutes)
-state, mask = torch.empty(STEPS, GAMES, states), torch.empty(STEPS, GAMES, step.action_mask.shape[1], dtype=torch.int8)
+state = torch.empty(STEPS, GAMES, states, dtype=torch.uint8)  # Bytes are exactly 64 times the features.
+mask = torch.empty(STEPS, GAMES, step.action_mask.shape[1], dtype=torch.int8)
 action, seat = torch.empty(2, STEPS, GAMES, dtype=torch.int64)
 old_log_prob, value, done = torch.empty(3, STEPS, GAMES)
 rewards = torch.empty(STEPS, GAMES, 4)
@@ -59,7 +60,8 @@ while going():
     with torch.no_grad():
         for t in range(STEPS):  # These assignments copy, which matters: the batch reuses its arrays.
             state[t], mask[t], seat[t] = map(torch.from_numpy, (batch.mover_state(), step.action_mask, step.seat))
-            scores, value[t] = log_probs(state[t, :, :features], mask[t]), critic(state[t])[:, 0]
+            seen = state[t] / 64
+            scores, value[t] = log_probs(seen[:, :features], mask[t]), critic(seen)[:, 0]
             totals = scores.exp().cumsum(1)
             action[t] = torch.searchsorted(totals, (1 - torch.rand(GAMES, 1)) * totals[:, -1:])[:, 0]
             old_log_prob[t] = scores.gather(1, action[t, :, None])[:, 0]
@@ -80,6 +82,7 @@ while going():
         seen, legal, taken, old, gain, wanted = (
             part.flatten(0, 1)[rows] for part in (state, mask, action, old_log_prob, advantage, target)
         )
+        seen = seen / 64
         scores = log_probs(seen[:, :features], legal)
         ratio = (scores.gather(1, taken[:, None])[:, 0] - old).exp()
         objective = torch.minimum(ratio * gain, ratio.clamp(1 - CLIP, 1 + CLIP) * gain)

@@ -9,13 +9,14 @@ from spades_agents.base import MAX_DEALS, Bot
 from spades_agents.bots.neural import NeuralBot
 from spades_agents.policy.networks import softmax
 from spades_agents.policy.policy import Policy
+from spades_agents.search.manners import MANNERS, are_resented
 from spades_agents.search.playouts import Playouts, play_out
 from spades_agents.search.sampler import holder_odds
 from spades_agents.search.values import swing_scale
 from spades_env import Rules
 from spades_env.errors import SpadesError, real_number, whole_number
 from spades_env.jit.rng import new_streams
-from spades_env.packed import BLIND_CHOICE, win_chances
+from spades_env.packed import BLIND_CHOICE, take_games, win_chances
 
 DEFAULT_DEALS = 64
 MAX_SECONDS = 3600
@@ -133,6 +134,7 @@ class ExpertBot(Bot):
             size = min(ROUND_DEALS if self.seconds else max(ROUND_DEALS, played // 2), self.deals - played)
             results = play_out(self._player, infostate, np.append(usual, rivals), size, odds, self._streams)
             worth = in_points(infostate, results)
+            worth -= MANNERS * are_resented(take_games(infostate, [0] * len(worth)), results.actions)[:, None]
             gains = np.hstack([gains, worth[1:] - worth[0]])
             mean, spread = weigh_evidence(gains, log_odds, _share_played(self.policy, infostate))
             now = time.perf_counter()

@@ -42,9 +42,7 @@ def _shipped(name: str) -> Policy:
 
 
 def shipped_for_table(rules: Rules) -> Policy | None:
-    """The shipped policy for as many players, teams and decks. The standard rules have a specialist."""
-    if rules == Rules():
-        return _shipped("standard")
+    """The shipped policy for as many players, teams and decks."""
     presets, table = map(Rules.preset, PRESETS), operator.attrgetter("players", "teams", "decks")
     name = next((one.name for one in presets if table(one) == table(rules)), None)
     return None if name is None else _shipped("partnership" if name == "standard" else name)

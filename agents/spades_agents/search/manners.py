@@ -28,8 +28,14 @@ def resented(table: Record, cards: int) -> int:
 
 
 @kernel
-def write_resented(games: np.ndarray, actions: np.ndarray, found: np.ndarray) -> None:
-    """For one legal raw action in each game."""
+def _write_resented(games: np.ndarray, actions: np.ndarray, found: np.ndarray) -> None:
     for row in range(len(games)):
         table, move = games[row].table, move_of(games[row].table.rules, actions[row])
         found[row] = move < NIL and has(resented(table, games[row].cards[table.turn]), move)
+
+
+def are_resented(games: np.ndarray, actions: np.ndarray) -> np.ndarray:
+    """1 or 0, for one legal raw action in each game."""
+    found = np.empty(len(games), np.float32)
+    _write_resented(games, actions, found)
+    return found

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from spades_agents.search.manners import write_resented
+from spades_agents.search.manners import are_resented
 from spades_env.errors import SpadesError
 from spades_env.jit.compiler import kernel
 from spades_env.jit.rng import new_streams
@@ -76,9 +76,7 @@ class Replays(NamedTuple):
         return moves
 
     def resented(self, rows: np.ndarray, actions: np.ndarray) -> np.ndarray:
-        games, found = self.positions(rows), np.empty(len(rows), np.float32)
-        write_resented(games, self._as_raw(games, actions), found)
-        return found
+        return are_resented(games := self.positions(rows), self._as_raw(games, actions))
 
     def gains(self, rows: np.ndarray, actions: np.ndarray, horizon: int, last_tricks: int) -> np.ndarray:
         """What each action gains for the mover's team. It is 0 before a practice bid, which would not be repeated."""

@@ -5,15 +5,18 @@ import subprocess
 
 import numpy as np
 import pytest
+import torch
 
-from helpers import DATA, ROOT, tiny, weights
+from helpers import DATA, ROOT, positions, tiny, weights
 from spades_agents.formats.hard_tier import SHIPPED
 from spades_agents.formats.policy_file import open_policy
 from spades_agents.policy.beliefs import Reader
+from spades_agents.policy.clues import OUTPUTS, find_clues
 from spades_env import Rules, SpadesError
 from spades_env.core.state import empty_games
 from spades_train import resume, train
 from spades_train.config import load_config
+from spades_train.learning.beliefs import reader_loss
 from spades_train.rollout.variety import last_standings
 
 STAGES = [
@@ -84,3 +87,11 @@ def test_a_policy_claims_only_the_options_that_its_recipe_names(tmp_path):
 def test_an_ending_has_a_team_one_hand_from_the_target():
     scores = last_standings(empty_games(Rules(), 500), 2, np.random.default_rng(0))[:, 0]
     assert (scores.max(1) >= 400).all() and scores.max() < 500 and -201 < scores.min() < 200
+
+
+def test_a_readers_outputs_are_called_back_from_past_the_bounds_of_the_odds():
+    *_, game = positions("standard", 30)
+    clues, _ = find_clues(game.packed)
+    outputs = torch.full((len(clues), OUTPUTS), -50.0, requires_grad=True)
+    reader_loss(game.packed, clues, outputs, 0)[0].backward()
+    assert (outputs.grad < 0).all()

@@ -13,6 +13,8 @@ from spades_env.packed import GAME, redeal
 
 SAMPLES = 2
 """Deals that are drawn for each position."""
+STRONG, GENTLE_PULL, HARD_PULL = 3.0, 0.001, 0.2
+"""Outputs are pulled towards 0, and hard past STRONG. Odds are bounded, so no sample would call them back."""
 
 
 def summary_loss(scores: Tensor, held: Tensor) -> Tensor:
@@ -52,4 +54,6 @@ def reader_loss(games: np.ndarray, clues: np.ndarray, outputs: Tensor, seed: int
     """
     odds, excess = odds_from_clues(len(games), clues, outputs.numpy(force=True)), np.zeros(outputs.shape, np.float32)
     misplaced = _compare_deals(games, clues, odds, np.empty(SAMPLES, GAME), new_streams(seed), excess)
-    return (outputs * torch.from_numpy(excess).to(outputs.device)).sum() / (SAMPLES * max(len(games), 1)), misplaced
+    pull = GENTLE_PULL * outputs.square() + HARD_PULL * (outputs.abs() - STRONG).relu().square()
+    fit = outputs * torch.from_numpy(excess / SAMPLES).to(outputs.device)
+    return (fit + pull).sum() / max(len(games), 1), misplaced

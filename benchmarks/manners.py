@@ -51,13 +51,14 @@ def costs(game: Game, card: int, bot: Bot, deals: int = 200) -> bool:
 def resented_cards(bot: Bot, hands: int) -> tuple[Counter[str], Counter[str]]:
     """In self-play from 0-0: how often each kind is played, and how often play-outs show that it costs."""
     played, costly = Counter[str](), Counter[str]()
+    judge = bot.without_search() if hasattr(bot, "without_search") else bot
     for hand in range(hands):
         game = Game(seed=SEED + hand)
         while game.turn is not None:
             card = bot.act(game.observe(game.turn))
             if kind := resented(game, card):
                 played[kind] += 1
-                costly[kind] += costs(game, card, bot)
+                costly[kind] += costs(game, card, judge)
             game.step(card)
     return played, costly
 

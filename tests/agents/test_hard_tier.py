@@ -32,7 +32,7 @@ def test_the_shipped_policies_still_make_their_moves(preset):
 
 def test_the_weights_stay_small():
     sizes = [file.stat().st_size for file in SHIPPED.iterdir()]
-    assert max(sizes) < 8e6 and sum(sizes) < 25e6
+    assert max(sizes) < 8e6 and sum(sizes) < 15e6
 
 
 def test_house_rules_are_played_by_the_network():

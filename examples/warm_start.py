@@ -9,6 +9,9 @@ from torch.nn import functional
 
 from spades_agents import demonstrations
 
+LEAST_STEPS = 200
+"""Of imitation, however short the time or slow the machine."""
+
 
 def imitate(policy, critic, seconds, seed, view="canonical", reward="win-chance"):
     """Teaches `policy` the moves of hard-scripted, and `critic` what they were paid, on fresh hands each pass.
@@ -17,18 +20,18 @@ def imitate(policy, critic, seconds, seed, view="canonical", reward="win-chance"
     """
     optimizer = torch.optim.Adam({*policy.parameters(), *critic.parameters()}, fused=True)
     demonstrations(hands=1, view=view)  # The first use compiles, so the clock starts after it.
-    end = time.monotonic() + seconds
+    end, steps = time.monotonic() + seconds, itertools.count()
     for draw in itertools.count(seed * 10**6):
         data = demonstrations("hard-scripted", hands=600, view=view, seed=draw, reward=reward)
         free = torch.from_numpy(np.flatnonzero(data["action_mask"].sum(axis=1) > 1))
         columns = [torch.from_numpy(data[name]) for name in ("observation", "action_mask", "action", "return")]
         for rows in free[torch.randperm(len(free))].split(512):
-            if (left := end - time.monotonic()) <= 0:
+            if (left := max((end - time.monotonic()) / seconds, 1 - next(steps) / LEAST_STEPS)) <= 0:
                 return
             observation, mask, action, paid = (column[rows] for column in columns)
             loss = functional.cross_entropy(policy(observation).masked_fill(mask == 0, -1e9), action)
             loss += functional.mse_loss(critic(observation)[:, 0], paid)
-            optimizer.param_groups[0]["lr"] = 4e-3 * left / seconds
+            optimizer.param_groups[0]["lr"] = 4e-3 * left
             optimizer.zero_grad()
             loss.backward()
             optimizer.step()

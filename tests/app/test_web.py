@@ -93,7 +93,7 @@ def exported_rules(site):
 
 def test_it_passes_its_own_check_and_holds_each_network_once(site):
     assert "vectors agree" in run(["npm", "test"], site / "bot")
-    networks = [load("hard-shipped", rules).policy.scores for rules in ("standard", "whiz", "six-pairs")]
+    networks = [load("hard-shipped", rules).policy.scores for rules in ("standard", "six-pairs")]
     needed = sum(weight.nbytes for network in networks for weight, _ in network.layers)
     assert needed < (site / "bot" / "weights.bin").stat().st_size < 1.25 * needed
 

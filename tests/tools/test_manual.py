@@ -39,7 +39,7 @@ def test_the_reference_lists_every_key_with_its_default():
             yield from flat(value, f"{key}.") if value and isinstance(value, dict) else [(prefix + key, value)]
 
     defaults = {
-        key: "" if value in (None, {}) else str(value).lower().removesuffix(".0")
+        key: "" if value in (None, {}, []) else str(value).lower().removesuffix(".0")
         for key, value in flat(Config().model_dump())
     }
     rows = re.findall(r"^\| `([\w.]+)` \| ?([^|]*?) \|", (ROOT / "docs" / "config.md").read_text(), re.MULTILINE)

@@ -68,7 +68,8 @@ def own_points(hands):
 
 
 def test_a_method_and_a_reward_resume_exactly_and_can_be_named_in_a_config(tmp_path, monkeypatch):
-    config, hooks, calls = tiny(updates=8, threads=2), {"method": Guessing, "reward": own_points, "progress": False}, []
+    config = tiny(updates=8, threads=2, precision="bfloat16")
+    hooks, calls = {"method": Guessing, "reward": own_points, "progress": False}, []
     train(config, tmp_path / "whole", callback=calls.append, **hooks)
     assert calls[-1].metrics["loss/guess"] < calls[2].metrics["loss/guess"]
     train(config, tmp_path / "part", callback=lambda progress: progress.updates < 4, **hooks)

@@ -1,5 +1,6 @@
 """A run from top to bottom: its set-up, its budget, its checkpoints, and stopping and resuming."""
 
+import os
 import threading
 import time
 from contextlib import ExitStack, closing
@@ -117,7 +118,7 @@ def resume(
     """Continues a run from its last good checkpoint. `minutes` or `updates` is the run's new total."""
     cluster, folder = Cluster(), RunFolder(out)
     hooks = Hooks(policy, critic, method, reward, callback, progress)
-    if not cluster.first(folder.recipe.exists):
+    if not cluster.first(lambda: os.path.exists(folder.recipe)):
         return _go_on(changes, folder, cluster, hooks)
     recipe, hooks = hooks.named_in(with_changes(cluster.first(lambda: load_config(folder.recipe)), changes))
     return _run_stages(recipe, folder, cluster, hooks)

@@ -181,7 +181,8 @@ class Worker:
     def gradients(self, minibatch: Minibatch, parameters: Mapping[str, Tensor]) -> Gradients:
         """Of the method's loss and the critic's."""
         self.method.train()
-        with self._autocast():
+        # Threads share torch's cache of cast weights, so gradients would be rounded by which got there first.
+        with self._autocast(cache_enabled=False):
             losses = [self.loss(minibatch.for_method[:])] if minibatch.for_method else []
             if minibatch.for_critic:
                 batch = minibatch.for_critic[:]  # A copy, so that its inputs are freed at once.
@@ -190,7 +191,7 @@ class Worker:
         return _gradients(losses, parameters)
 
     def _believed(self, inputs: np.ndarray) -> Tensor:
-        with self._autocast():
+        with self._autocast(cache_enabled=False):
             return self._run(self._model.belief, None, inputs).float()
 
     def belief_gradients(self, minibatch: Minibatch, parameters: Mapping[str, Tensor]) -> Gradients:

@@ -1,15 +1,21 @@
 """How often a bot plays a card that its partner would resent, under the standard rules.
 
-python benchmarks/manners.py [BOT] measures `hard-shipped`, or another bot.
+python benchmarks/manners.py [BOT] measures `hard-shipped` and the last release, or another bot.
 """
 
 import sys
-from collections import Counter
+from collections import defaultdict
+from typing import Any
 
 import numpy as np
+import release
 
-from spades_agents import Bot, load, playouts
+from spades_agents import load
+from spades_agents.search.playouts import play_out
+from spades_agents.search.sampler import holder_odds
 from spades_env import Game, Rules
+from spades_env.jit.rng import new_streams
+from spades_env.packed import EVEN_ODDS, infostates_of
 
 NAMES = Rules().action_names
 SEED = 1000
@@ -41,33 +47,30 @@ def resented(game: Game, card: int) -> str | None:
     return None
 
 
-def costs(game: Game, card: int, bot: Bot, deals: int = 200) -> bool:
-    """Another card is better by 5 points or more, and by three standard errors."""
-    found = playouts(game, bot, deals)
-    gains = found.margin - found.margin[found.actions == card]
-    return bool((gains.mean(axis=1) > np.maximum(5, 3 * gains.std(axis=1) / deals**0.5)).any())
+def costs(game: Game, card: int, judge: Any, deals: int = 200) -> list[bool]:
+    """Another card is better by 5 points and by three standard errors: on even deals, and on those of the belief."""
+    infostate, legal, found = infostates_of(game.packed, [0]), np.array(game.legal_actions()), []
+    for odds in (EVEN_ODDS, holder_odds(judge.policy, infostate)):
+        margins = play_out(judge, infostate, legal, deals, odds, new_streams(0)).margin
+        gains = margins - margins[legal == card]
+        found.append(bool((gains.mean(axis=1) > np.maximum(5, 3 * gains.std(axis=1) / deals**0.5)).any()))
+    return found
 
 
-def resented_cards(bot: Bot, hands: int) -> tuple[Counter[str], Counter[str]]:
-    """In self-play from 0-0: how often each kind is played, and how often play-outs show that it costs."""
-    played, costly = Counter[str](), Counter[str]()
-    judge = bot.without_search() if hasattr(bot, "without_search") else bot
+def measure(bot: Any, hands: int = 1000) -> None:
+    """In self-play from 0-0."""
+    judge, counts = load("hard-shipped").without_search(), defaultdict(lambda: np.zeros(3, int))
     for hand in range(hands):
         game = Game(seed=SEED + hand)
         while game.turn is not None:
             card = bot.act(game.observe(game.turn))
             if kind := resented(game, card):
-                played[kind] += 1
-                costly[kind] += costs(game, card, judge)
+                counts[kind] += [True, *costs(game, card, judge)]
             game.step(card)
-    return played, costly
-
-
-def measure(name: str = "hard-shipped", hands: int = 1000) -> None:
-    played, costly = resented_cards(load(name, seed=0), hands)
-    for kind, count in sorted(played.items()):
-        print(f"{kind}, in {hands:,} hands of four seats: {count}, of which {costly[kind]} cost")
+    for kind, found in sorted(counts.items()):
+        print("{} {}: {}, of which {} cost on even deals, and {} on the belief's".format(bot.name, kind, *found))
 
 
 if __name__ == "__main__":
-    measure(*sys.argv[1:2])
+    for one in [load(name, seed=0) for name in sys.argv[1:]] or [load("hard-shipped"), release.hard({})]:
+        measure(one)

@@ -7,6 +7,7 @@ import pytest
 
 from helpers import EVERY_KIND, names, pick, stacked
 from spades_agents import load, play_match, policy_bot
+from spades_agents.search.manners import are_resented
 from spades_agents.search.solver import new_work, solve, value_outcomes
 from spades_agents.search.values import margins
 from spades_env import Game, Rules, SpadesError
@@ -55,7 +56,9 @@ def test_search_changes_only_the_last_tricks_and_gives_a_position_one_answer():
     bot, games = load("hard"), [ending(Rules(), seed, 26 - seed % 22) for seed in range(200)]
     searched, plain = (one.probabilities(stacked(games)) for one in (bot, bot.without_search()))
     left = np.array([len(game.hand(game.turn)) for game in games])
-    assert left[(searched != plain).any(axis=1)].max() == bot.policy.endgame
+    legal = [np.array(game.legal_actions()) for game in games]
+    polite = [not are_resented(np.repeat(g.packed, len(own)), own).any() for g, own in zip(games, legal, strict=True)]
+    assert left[(searched != plain).any(axis=1) & polite].max() == bot.policy.endgame
     assert [bot.act(game.observe(game.turn)) for game in games] == searched.argmax(axis=1).tolist()
     assert np.array_equal(bot.probabilities(stacked(game.resample(game.turn, 1) for game in games)), searched)
 

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from helpers import EVERY_KIND, names, positions
-from spades_agents import advise, load, typed_position
+from spades_agents import advise, load, policy_bot, typed_position
 from spades_agents.advice.reasons import reason_for
 from spades_agents.policy.clues import find_clues
 from spades_agents.search.manners import are_resented
@@ -74,6 +74,13 @@ def test_hard_leaves_its_partners_winner_alone():
     rude = are_resented(np.repeat(game.packed, len(legal)), legal)
     assert names(game, legal[rude > 0]) == ["3S", "6S", "8S", "TS"]
     assert load("hard").act(game.observe(0)) not in legal[rude > 0]
+
+
+def test_early_in_a_hand_a_near_tie_goes_to_the_card_that_a_partner_expects():
+    game = typed_position(*FAR_AHEAD)
+    likes_spades = lambda by: lambda _, mask: by * (np.arange(mask.shape[1]) >= CARD("2S")) + 0.0 * mask  # noqa: E731
+    moves = [policy_bot(likes_spades(by), view="raw", endgame=5).act(game.observe(0)) for by in (1, 2)]
+    assert [name[1] == "S" for name in names(game, moves)] == [False, True]
 
 
 @pytest.mark.parametrize(

@@ -3,7 +3,7 @@
 import numpy as np
 
 from spades_agents.policy.policy import Policy
-from spades_agents.search.manners import MANNERS, resented
+from spades_agents.search.manners import MANNERS, break_ties_kindly, resented
 from spades_agents.search.sampler import belief_of
 from spades_agents.search.solver import Work, new_work, solve, value_outcomes
 from spades_agents.search.values import swing_scale
@@ -110,8 +110,10 @@ def _as_seat_0(rules: Rules, infostates: np.ndarray, rows: np.ndarray) -> np.nda
 
 
 def search_endgames(policy: Policy, infostates: np.ndarray, scores: np.ndarray) -> None:
-    """In the last `policy.endgame` tricks, moves the (positions, raw actions) scores by what solving finds."""
+    """Moves the (positions, raw actions) scores by manners, and in the last tricks by what solving finds."""
     tables = infostates["table"]
+    if tables["trick_size"].any():
+        break_ties_kindly(infostates, policy.endgame, scores)
     if not ((tables["tricks_left"] <= policy.endgame) & (tables["phase"] == PLAYING)).any():
         return  # An early move need not wait for the search to compile.
     rows, trials = np.empty(len(infostates), np.int64), np.zeros((len(infostates), MOST_CARDS), TRIAL)

@@ -9,6 +9,8 @@ from spades_env.packed import ALL_SPADES, NIL, PLAYING, move_of, on_nil, playabl
 
 MANNERS = 2.0
 """What search charges for one, in points."""
+NEAR_TIE = 1.5
+"""Before the search begins, one is played only if the policy prefers it by this much, in log-odds."""
 
 
 @helper
@@ -39,3 +41,13 @@ def are_resented(games: np.ndarray, actions: np.ndarray) -> np.ndarray:
     found = np.empty(len(games), np.float32)
     _write_resented(games, actions, found)
     return found
+
+
+@kernel
+def break_ties_kindly(infostates: np.ndarray, searched_tricks: int, scores: np.ndarray) -> None:
+    for row in range(len(infostates)):
+        table = infostates[row].table
+        rude = resented(table, infostates[row].cards[table.turn]) if table.tricks_left > searched_tricks else 0
+        for action in range(scores.shape[1] if rude else 0):
+            if scores[row, action] > -np.inf and has(rude, move_of(table.rules, action)):
+                scores[row, action] -= NEAR_TIE

@@ -26,6 +26,13 @@ def _group(_world: Any, backend: str, timeout: timedelta) -> Any:
     return distributed.new_group(backend=backend, timeout=timeout)
 
 
+def _leave() -> None:
+    """A group's threads end only when it is freed, and one that outlives the interpreter can abort the process."""
+    _group.cache_clear()
+    if distributed.is_initialized():
+        distributed.destroy_process_group()
+
+
 def _cuda_device() -> torch.device:
     if not torch.cuda.is_available():
         raise SpadesError("device is cuda, but torch finds no CUDA device")
@@ -46,30 +53,34 @@ class Cluster:
         if not distributed.is_initialized():
             # It lasts for the process: torchrun's store keeps the old keys, so a second one would never form.
             distributed.init_process_group("gloo", timeout=STEP_TIMEOUT)
-            atexit.register(lambda: distributed.is_initialized() and distributed.destroy_process_group())
+            atexit.register(_leave)
         self.size, self.rank = distributed.get_world_size(), distributed.get_rank()
-        self._patient, self._tensors = (
-            _group(distributed.group.WORLD, "gloo", wait) for wait in (PATIENCE, STEP_TIMEOUT)
-        )
+
+    @property
+    def _patient(self) -> Any:
+        return _group(distributed.group.WORLD, "gloo", PATIENCE)
+
+    @property
+    def _tensors(self) -> Any:
+        return _group(distributed.group.WORLD, "nccl" if self.device.type == "cuda" else "gloo", STEP_TIMEOUT)
 
     def use(self, device: str) -> None:
         if device == "cuda":
             self.device = _cuda_device()
-            if self.size > 1:
-                self._tensors = _group(distributed.group.WORLD, "nccl", STEP_TIMEOUT)
 
     def first(self, work: Callable[[], Item]) -> Item:
         """Rank 0 does the work. Every process gets its result, or fails with it."""
         if self.size == 1:
             return work()
         answer: list[Any] = [None, None]
+        group = self._patient  # Made now, while every process is here.
         try:
             answer[0] = work() if self.rank == 0 else None
         except BaseException as error:
             answer[1] = str(error) if isinstance(error, SpadesError) else f"rank 0 failed with {fault(error)}"
             raise
         finally:
-            distributed.broadcast_object_list(answer, 0, self._patient)
+            distributed.broadcast_object_list(answer, 0, group)
         if answer[1]:
             raise SpadesError(answer[1])
         return cast(Item, answer[0])

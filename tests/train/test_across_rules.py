@@ -24,7 +24,7 @@ from spades_train import Config, resume, train
 from spades_train.config import METHODS
 from spades_train.rollout.league import load_for_tables
 from spades_train.rollout.tables import Tables
-from spades_train.rollout.variety import random_rules, widest
+from spades_train.rollout.variety import random_rules, varied_rules, widest
 
 VARIED = {"variety": {"house_rules": 0.7, "odd_scores": 0.5}}
 
@@ -156,3 +156,15 @@ def test_any_mix_of_config_rules_and_bots_trains_or_is_refused_at_the_start(
 )
 def test_a_policy_can_teach_or_oppose_under_house_rules(tmp_path, setting):
     assert train(tiny(updates=3, **VARIED, **setting), tmp_path, progress=False).updates == 3
+
+
+def test_favourites_share_the_house_rules_games_and_must_fit_the_table(tmp_path):
+    def config(*favourites):
+        return tiny(updates=1, variety={"house_rules": 0.75, "favourites": list(favourites)})
+
+    drawn = varied_rules(Rules(), 400, config({"nil_pass": 3}, {"target": 123}).variety, 32, np.random.default_rng(0))
+    assert drawn.count(Rules(nil_pass=3)) == drawn.count(Rules(target=123)) == 100
+    assert load(train(config({"nil_pass": 3}), tmp_path / "run", progress=False).policy, Rules(nil_pass=3))
+    for wrong in ({"teams": 4}, {"decks": 2}, {"nil_pas": 1}):
+        with pytest.raises(SpadesError, match="favourites"):
+            train(config(wrong), tmp_path / "wrong", progress=False)

@@ -46,7 +46,7 @@ def test_stages_go_on_from_each_other_and_resume_anywhere(tmp_path):
 def test_a_flag_or_a_setting_reaches_every_stage():
     recipe = load_config(ROOT / "configs" / "hard.toml").changed(minutes=1.0).with_settings(["ppo.hands=64"])
     assert {(stage.minutes, stage.updates, stage.ppo.hands) for stage in recipe.each_stage()} == {(1.0, None, 64)}
-    assert [stage.init is None for stage in recipe.each_stage()] == [False, True]
+    assert [stage.init is None for stage in recipe.each_stage()] == [False, True, True]
 
 
 @pytest.mark.parametrize(

@@ -123,6 +123,8 @@ class Dmc(Checked):
 class Variety(Checked):
     house_rules: Share = 0.0
     """The share of games under random rules for the same table. The policy covers the values that it meets."""
+    favourites: list[dict[str, Any]] = Field(default_factory=list, max_length=16)
+    """Changes to the run's rules. Each gets as many of the `house_rules` games as the random rules do together."""
     rule_rate_factor: float = Field(default=1.0, ge=1, le=100)
     """The weights that read the rules learn this many times as fast. After `init` they may start from nothing."""
     odd_scores: Share = 0.0
@@ -247,6 +249,7 @@ class Config(Checked):
                 self.variety.rule_rate_factor != 1 and not self.variety.house_rules,
                 "variety.rule_rate_factor needs variety.house_rules",
             ),
+            (self.variety.favourites and not self.variety.house_rules, "variety.favourites needs variety.house_rules"),
             (ppo.teacher != usual.ppo.teacher and not ppo.imitation_updates, "ppo.teacher needs ppo.imitation_updates"),
             (
                 ppo.optimizer != "muon" and (ppo.critic_rate_factor, self.variety.rule_rate_factor) != (1, 1),

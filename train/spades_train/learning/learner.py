@@ -122,7 +122,7 @@ class Learner:
         names = [*named_bots(config.league), *[config.ppo.teacher] * (teaches and not self.recorded)]
         most = config.ppo.hands if {*names, config.ppo.teacher} <= set(SCRIPTED) else MOST_RULES
         random = np.random.default_rng([config.seed, self.cluster.rank])
-        drawn = varied_rules(rules, config.ppo.hands, config.variety.house_rules, most, random)
+        drawn = varied_rules(rules, config.ppo.hands, config.variety, most, random)
         self._tables = Tables(drawn, config.variety)
         self._met = [one for own in self.cluster.gather(list(dict.fromkeys(drawn))) for one in own]
         bots = {name: load_for_tables(name, drawn, stack) for name in dict.fromkeys(names)}

@@ -8,9 +8,10 @@ from typing import Any
 
 import numpy as np
 
-from spades_env import Rules
-from spades_env.errors import SpadesError
+from spades_env import Rules, get_view
+from spades_env.errors import SpadesError, brief
 from spades_env.packed import CHOICES, MAX_POINTS, PRESETS
+from spades_train.config import Variety
 
 NUMBERS: dict[str, tuple[int, ...]] = {
     "target": (50, 100, 200, 250, 300, 300, 400, 600, 750, 1000, MAX_POINTS),
@@ -64,14 +65,14 @@ def widest(rules: Rules) -> Rules:
     return dataclasses.replace(rules, bidding="free", blind_numbers=True, zero_bid=True, **deck)
 
 
+def _table(rules: Rules) -> tuple[Any, ...]:
+    return rules.players, rules.teams, rules.decks, _changes_decks(rules) or rules.deck
+
+
 @functools.lru_cache(maxsize=8)
 def _presets(rules: Rules) -> list[Rules]:
     """The others for the same table. `classic` differs most, and so counts twice."""
-
-    def table(one: Rules) -> tuple[Any, ...]:
-        return one.players, one.teams, one.decks, _changes_decks(one) or one.deck
-
-    return [one for one in map(Rules.preset, (*PRESETS, "classic")) if table(one) == table(rules) and one != rules]
+    return [one for one in map(Rules.preset, (*PRESETS, "classic")) if _table(one) == _table(rules) and one != rules]
 
 
 def random_rules(rules: Rules, random: np.random.Generator, as_preset: float = PRESET_SHARE) -> Rules:
@@ -93,12 +94,25 @@ def random_rules(rules: Rules, random: np.random.Generator, as_preset: float = P
     return drawn
 
 
-def varied_rules(rules: Rules, size: int, share: float, most: int, random: np.random.Generator) -> list[Rules]:
-    """The rules of so many games. A share has each preset and then random rules, in at `most` so many sets."""
-    rows, found = np.flatnonzero(np.diff(np.floor(share * np.arange(size + 1)))), [rules] * size
-    drawn = list(_presets(rules))
-    drawn += [random_rules(rules, random) for _ in range(min(len(rows), most) - len(drawn))]
-    for row, one in zip(rows, itertools.cycle(drawn)):
+def _favourite(rules: Rules, changes: dict[str, Any]) -> Rules:
+    try:
+        one = Rules.from_dict(rules.to_dict() | changes)
+    except SpadesError as error:
+        raise SpadesError(f"variety.favourites: {error}") from None
+    if _table(one)[:3] != _table(rules)[:3] or not get_view("canonical", widest(rules)).shows(
+        get_view("canonical", one)
+    ):
+        raise SpadesError(f"variety.favourites: {brief(changes)} needs another table, or cards or bids that this lacks")
+    return one
+
+
+def varied_rules(rules: Rules, size: int, variety: Variety, most: int, random: np.random.Generator) -> list[Rules]:
+    """The rules of so many games. A share has the favourites, each preset and random rules: at `most` so many sets."""
+    rows, found = np.flatnonzero(np.diff(np.floor(variety.house_rules * np.arange(size + 1)))), [rules] * size
+    favourites, drawn = [_favourite(rules, changes) for changes in variety.favourites], list(_presets(rules))
+    drawn += [random_rules(rules, random) for _ in range(min(len(rows), most) - len(drawn) - len(favourites))]
+    turns = (one for other in itertools.cycle(drawn) for one in (*favourites, other))
+    for row, one in zip(rows, turns, strict=False):
         found[row] = one
     return found
 

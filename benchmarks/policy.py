@@ -46,7 +46,7 @@ def chart_bids() -> None:
     figure.savefig(IMAGES / "nil-rates.png", dpi=110)
 
 
-def worth_of_the_score(games: int = 10_000) -> None:
+def worth_of_the_score(games: int = 4000) -> None:
     """The opponent has the same weights, but is always shown scores and bags of zero, and so never bids blind."""
     bot, parts, look = load("hard-shipped"), layout(Rules()), Rules().action_names.index("look")
 

@@ -21,7 +21,7 @@ def rating(bot: str, seed: int) -> float:
 
 
 if __name__ == "__main__":
-    seed = int(sys.argv[1]) if sys.argv[1:] else 1000
+    seed = int(sys.argv[1]) if sys.argv[1:] else 2000
     rating("normal", seed)
     ratings = np.sort([rating(f"hard-shipped@{skill}%", seed) for skill in range(0, 101, 10)])
     print(

@@ -38,7 +38,7 @@ def test_the_manuals_examples_change_what_is_learned(tmp_path, manual, name, fig
         return getattr(play_match(bot, "hard-scripted", hands=1000).styles[0], figure)
 
     ppo = {"hands": 128, "imitation_updates": 1, "learning_rate": 0.003, "belief_share": 0.0}
-    config = tiny(init="hard-shipped", updates=12, ppo=ppo, network={"view": "canonical"})
+    config = tiny(init="hard-shipped", updates=18, ppo=ppo, network={"view": "canonical"})
     run = train(config, tmp_path, progress=False, **manual[name][1])
     assert (style(run.bot().without_search()) - style("hard-network")) / change > 1
 

@@ -9,7 +9,7 @@ from spades_env import Rules
 from spades_env.jit.compiler import kernel
 from spades_env.packed import NOBODY, PASSING, PLAYING
 
-LAPSES = (1.0, 0.94, 0.87, 0.79, 0.69, 0.58, 0.46, 0.34, 0.22, 0.11, 0.0)
+LAPSES = (1.0, 0.92, 0.84, 0.75, 0.65, 0.54, 0.42, 0.3, 0.19, 0.09, 0.0)
 """The chance of one at each tenth of skill. `benchmarks/skill.py` spaces them evenly in `hard-shipped`'s rating."""
 
 

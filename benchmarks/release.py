@@ -14,7 +14,13 @@ from timing import Job
 COMMIT, NAME = "d0a3440", "0.1.0"
 HERE = Path(__file__).parent
 _FOLDER = tempfile.TemporaryDirectory()
-_START = "import builtins, os, sys; sys.path[:0] = os.environ['PYTHONPATH'].split(os.pathsep); builtins.kept = {}"
+_START = """
+import builtins, os, sys
+from joblib.externals.loky import process_executor
+process_executor._MAX_MEMORY_LEAK_SIZE = float("inf")  # Loky replaces a worker that grows, with all that it keeps.
+sys.path[:0] = os.environ["PYTHONPATH"].split(os.pathsep)
+builtins.kept = {}
+"""
 
 
 @functools.cache

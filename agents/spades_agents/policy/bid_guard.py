@@ -12,6 +12,8 @@ PENALTY = 1000.0
 SMALL_NIL = 50
 """A nil that costs less than this may be worth failing, to keep the contract low."""
 TOO_MANY_ACES = 3
+ENDINGS_AT_ONCE = 32
+"""So many positions' tables stay in the processor's cache."""
 
 
 def more_tricks_than_there_are(seat: Bidder) -> Numbers:
@@ -60,6 +62,8 @@ def unsound_bids(rules: Rules, observation: Numbers, mask: Numbers) -> Numbers:
         last = can_be_worked_out(seat)
         if not isinstance(last, np.ndarray):
             wrong = last.choose(_as_last_bidder(seat, wrong), wrong)
-        elif len(positions := np.flatnonzero(last)):
-            wrong[:, positions] = _as_last_bidder(seat.only(positions), wrong[:, positions])
+        else:
+            for start in range(0, len(positions := np.flatnonzero(last)), ENDINGS_AT_ONCE):
+                few = positions[start : start + ENDINGS_AT_ONCE]
+                wrong[:, few] = _as_last_bidder(seat.only(few), wrong[:, few])
     return wrong * seat.may_bid

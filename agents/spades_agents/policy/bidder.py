@@ -19,7 +19,7 @@ Numbers = Any
 
 
 def all_of(*truths: Numbers) -> Numbers:
-    return math.prod(truths)
+    return math.prod(truths, start=np.float32(1))
 
 
 def any_of(*truths: Numbers) -> Numbers:

@@ -1,10 +1,12 @@
 """What each bid of the last bidder does to the game, for every way that the tricks can fall. For two teams."""
 
+import functools
 import itertools
 
 import numpy as np
 
 from spades_agents.policy.bidder import THEM, US, Bidder, Numbers, all_of, any_of, at_least, at_most, some
+from spades_env import Rules
 from spades_env.packed import BIG_CONTRACT, BIG_CONTRACT_BONUS, TRICK_POINTS, raw
 
 WON = 1_000_000
@@ -20,6 +22,16 @@ def can_be_worked_out(seat: Bidder) -> Numbers:
     return all_of(*truths)
 
 
+@functools.lru_cache(maxsize=64)
+def _ways(rules: Rules) -> np.ndarray:
+    ways = [
+        (tricks, own, partner, opponent)
+        for tricks, own, partner, opponent in itertools.product(range(rules.tricks + 1), (0, 1), (0, 1), (0, 1))
+        if own + partner <= tricks <= rules.tricks - opponent and (own or partner or not tricks or rules.players > 4)
+    ]
+    return np.array(ways, np.float32)
+
+
 def _nil_stake(seat: Bidder, team: int) -> Numbers:
     rules = seat.rules
     more_if_blind = rules.blind_nil_bonus - rules.nil_bonus
@@ -29,12 +41,13 @@ def _nil_stake(seat: Bidder, team: int) -> Numbers:
 def _standing(seat: Bidder, team: int, contract: Numbers, tricks: Numbers, nils: Numbers) -> tuple[Numbers, Numbers]:
     """The team's score and bags after the hand."""
     rules, made = seat.rules, at_least(tricks, contract)
-    big, over = at_least(contract, BIG_CONTRACT) * (BIG_CONTRACT_BONUS * rules.ten_for_200), made * (tricks - contract)
+    big = BIG_CONTRACT_BONUS * all_of(at_least(contract, BIG_CONTRACT), rules.ten_for_200)
+    over = made * (tricks - contract)
     if_made = TRICK_POINTS * contract + big + rules.overtrick_points * over
     if_set = rules.set_points * contract - big * bool(rules.set_points)
     bags = seat.bags(team) + over
     penalties = ((bags + 0.5) / rules.bag_limit - 0.5).round()
-    points = if_set + made * (if_made - if_set) + nils + (tricks == rules.tricks) * rules.boston_bonus
+    points = if_set + made * (if_made - if_set) + nils + all_of(tricks == rules.tricks) * rules.boston_bonus
     return seat.score(team) + points - penalties * rules.bag_penalty, bags - penalties * rules.bag_limit
 
 
@@ -46,13 +59,8 @@ class Endings:
 
     def __init__(self, seat: Bidder) -> None:
         rules, self._seat = seat.rules, seat
-        ways = np.array(list(itertools.product(range(rules.tricks + 1), (0, 1), (0, 1), (0, 1))), np.float32)
-        tricks, own, partner, opponent = ways.T[:, :, None, None]
-        self.possible = all_of(
-            at_least(tricks, own + partner) & at_most(tricks, rules.tricks - opponent),
-            (own + partner > 0) | (tricks == 0) | (rules.players > 4),
-            at_most(seat.sure_tricks, own * (tricks - partner)),
-        )
+        tricks, own, partner, opponent = _ways(rules).T[:, :, None, None]
+        self.possible = at_most(seat.sure_tricks, own * (tricks - partner))
         our_nils = (1 - 2 * partner) * _nil_stake(seat, US) + (1 - 2 * own) * seat.is_nil * rules.nil_bonus
         their_nils, their_tricks = (1 - 2 * opponent) * _nil_stake(seat, THEM), rules.tricks - tricks
         ours, bags = _standing(seat, US, seat.our_contract, tricks, our_nils)

@@ -25,7 +25,7 @@ F = TypeVar("F", bound=Callable[..., Any])
 Record = Any
 """One element of a structured array. Compiled code reads its fields as attributes."""
 _OPTIONS = {"_nrt": False, "error_model": "numpy"}
-_HELPER_OPTIONS = _OPTIONS | dict.fromkeys(("nopython", "forceinline", "no_cpython_wrapper", "no_cfunc_wrapper"), True)
+_HELPER_OPTIONS = _OPTIONS | dict.fromkeys(("nopython", "no_cpython_wrapper", "no_cfunc_wrapper"), True)
 
 
 class _Piece(JITCodeLibrary):
@@ -44,13 +44,13 @@ class _Piece(JITCodeLibrary):
         self._finalized = True
 
 
-def helper(function: F) -> F:
+def helper(function: F, inlined: bool = True) -> F:
     """Every integer argument is widened to int64, so that one compilation serves all callers."""
 
     @functools.cache
     def compiled(kinds: tuple[Any, ...]) -> Any:
         flags, context = compiler.Flags(), cpu_target.target_context
-        cpu_target.options.parse_as_flags(flags, _HELPER_OPTIONS)
+        cpu_target.options.parse_as_flags(flags, _HELPER_OPTIONS | {"forceinline": inlined})
         flags.no_compile, piece = True, _Piece(context.codegen(), function.__qualname__)
         return compiler.compile_extra(cpu_target.typing_context, context, function, kinds, None, flags, {}, piece)
 
@@ -67,6 +67,14 @@ def helper(function: F) -> F:
     type_callable(function)(lambda _context: typer)
     lower_builtin(function, types.VarArg(types.Any))(call)
     return function
+
+
+def large_helper(function: F) -> F:
+    """One that need not be inlined, since the optimiser is very slow over a large body inside a loop.
+
+    It takes a quarter off a first run's compiling, and costs the scripted bots about a tenth of their speed.
+    """
+    return helper(function, inlined=False)
 
 
 def kernel(function: F) -> F:

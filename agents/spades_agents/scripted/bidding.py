@@ -4,7 +4,7 @@ from spades_agents.scripted.evaluation import nil_risk, safe_for_nil, trump_leng
 from spades_agents.scripted.passing import after_passing
 from spades_agents.scripted.tactics import is_partner, own_team
 from spades_env.jit.bits import has, highest, lowest
-from spades_env.jit.compiler import Record, helper
+from spades_env.jit.compiler import Record, helper, large_helper
 from spades_env.jit.rng import draw_fraction
 from spades_env.packed import (
     BLIND_NIL,
@@ -74,14 +74,14 @@ def _forced_risk(rules: Record, hand: Hand, tricks: float) -> float:
     return 0.15 * max(length(hand, SPADES) - tricks, 0.0) if rules.bidding == WHIZ else 0.0
 
 
-@helper
+@large_helper
 def easy_bid(table: Record, hand: Hand, bids: int, tricks: float, stream: Record) -> int:
     tricks = tricks + 2 * draw_fraction(stream) - 0.5
     weak = tricks < SUICIDE_BID if table.rules.bidding == SUICIDE else tricks < 1 and safe_for_nil(table.rules, hand)
     return NIL if bids & 1 and weak else nearest_bid(bids, tricks)
 
 
-@helper
+@large_helper
 def normal_bid(table: Record, hand: Hand, bids: int, tricks: float) -> int:
     safe = safe_for_nil(table.rules, after_passing(table.rules, hand)) and _nil_appeal(table, hand) > -3
     if _may_try_nil(table, bids) and (safe or (table.rules.bidding == SUICIDE and tricks < SUICIDE_BID - 0.5)):
@@ -104,7 +104,7 @@ def _near_bag_penalty(table: Record) -> bool:
     return bool(table.rules.bag_penalty > 0 and table.bags[own_team(table)] >= table.rules.bag_limit - 3)
 
 
-@helper
+@large_helper
 def hard_bid(table: Record, hand: Hand, bids: int, tricks: float) -> int:
     rules = table.rules
     alone = rules.players == rules.teams

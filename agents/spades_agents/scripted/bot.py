@@ -10,7 +10,7 @@ from spades_agents.scripted.passing import card_to_pass
 from spades_agents.scripted.simple_play import easy_card, normal_card
 from spades_env import Rules
 from spades_env.jit.bits import lowest
-from spades_env.jit.compiler import Record, helper, kernel
+from spades_env.jit.compiler import Record, helper, kernel, large_helper
 from spades_env.jit.rng import new_streams
 from spades_env.packed import (
     BLIND_CHOICE,
@@ -29,7 +29,7 @@ SCRIPTED = ("random", "easy", "normal", "hard-scripted")
 RANDOM, EASY, NORMAL, HARD = range(4)
 
 
-@helper
+@large_helper
 def scripted_move(level: int, table: Record, hand: Hand, stream: Record) -> int:
     if level == RANDOM:
         return random_move(table, hand, stream)

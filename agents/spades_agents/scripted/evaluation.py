@@ -3,7 +3,7 @@
 import numpy as np
 
 from spades_env.jit.bits import count, lowest
-from spades_env.jit.compiler import Record, helper, kernel
+from spades_env.jit.compiler import Record, helper, kernel, large_helper
 from spades_env.packed import ALL_SPADES, SPADES, SUIT_COUNT, SUIT_SIZE, Hand, length, ranks_in
 
 SEVEN, JACK, QUEEN, KING, ACE = 5, 9, 10, 11, 12
@@ -59,7 +59,7 @@ def _ruffing_tricks(hand: Hand) -> float:
     return min(tricks, 0.5 * spades) if spades >= 2 else 0.0
 
 
-@helper
+@large_helper
 def evaluate(rules: Record, hand: Hand) -> float:
     """The tricks that the hand should take. High cards are worth less at a fuller table."""
     tricks = _spade_tricks(rules, hand) + _ruffing_tricks(hand)

@@ -15,7 +15,7 @@ from spades_agents.scripted.tactics import (
     yet_to_play,
 )
 from spades_env.jit.bits import count, has, highest, lowest
-from spades_env.jit.compiler import Record, helper
+from spades_env.jit.compiler import Record, helper, large_helper
 from spades_env.packed import (
     ALL_SPADES,
     NOBODY,
@@ -76,7 +76,7 @@ def _partner_behind(table: Record) -> bool:
     return bool(seats_behind(table) >= table.rules.teams)
 
 
-@helper
+@large_helper
 def _discard(cards: int, legal: int, out: int) -> int:
     """The card that is missed least: low, not guarding an honour, and from a suit that can soon be trumped."""
     best, least = cheapest(legal), 1000
@@ -112,7 +112,7 @@ def _lead_appeal(table: Record, cards: int, suit: int, out: int) -> tuple[int, i
     return count(held) - (10 if second_best else 0), lowest(held)
 
 
-@helper
+@large_helper
 def _lead_to_win(table: Record, cards: int, legal: int, out: int) -> int:
     best, appeal = cheapest(legal), -1000
     for suit in range(SPADES):
@@ -130,7 +130,7 @@ def _lead_to_win(table: Record, cards: int, legal: int, out: int) -> int:
     return best
 
 
-@helper
+@large_helper
 def _follow_to_win(table: Record, cards: int, legal: int, out: int) -> int:
     threats = _threats(table, table.led_suit, out)
     taking = winners(table, legal)
@@ -151,7 +151,7 @@ def _follow_to_win(table: Record, cards: int, legal: int, out: int) -> int:
     return lowest(legal) if _partner_behind(table) else highest(taking)
 
 
-@helper
+@large_helper
 def _lead_to_lose(table: Record, legal: int, out: int) -> int:
     """The card with the most cards over it and the fewest under."""
     best, safety = cheapest(legal), -1000
@@ -165,7 +165,7 @@ def _lead_to_lose(table: Record, legal: int, out: int) -> int:
     return best
 
 
-@helper
+@large_helper
 def _avoid_trick(table: Record, legal: int, out: int) -> int:
     if table.trick_size == 0:
         return _lead_to_lose(table, legal, out)

@@ -3,7 +3,7 @@
 from spades_agents.scripted.evaluation import nil_risk
 from spades_agents.scripted.tactics import cheapest
 from spades_env.jit.bits import lowest
-from spades_env.jit.compiler import Record, helper
+from spades_env.jit.compiler import Record, helper, large_helper
 from spades_env.packed import SPADES, SUIT_SIZE, Hand, bid_nil, highest_rank, minus, suit_of
 
 
@@ -29,7 +29,7 @@ def after_passing(rules: Record, hand: Hand) -> Hand:
     return hand
 
 
-@helper
+@large_helper
 def card_to_pass(table: Record, hand: Hand, careful: bool) -> int:
     """The bidder sheds danger, and its partner returns what is easiest to lose with."""
     if not bid_nil(table, table.turn):

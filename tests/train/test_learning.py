@@ -198,7 +198,7 @@ def test_the_league_seats_partners_and_opponents():
 
 @every_kind
 def test_all_rules_train_export_and_play(tmp_path, rules):
-    settings = {"rules": rules, "updates": 32, "ppo": TINY["ppo"] | {"imitation_updates": 30}}
+    settings = {"rules": rules, "updates": 32, "threads": 2, "ppo": TINY["ppo"] | {"imitation_updates": 30}}
     outcome = train(Config(**TINY | settings), tmp_path, progress=False)
     assert open_policy(outcome.policy).provenance["hands"] == 32 * 32
     assert play_match(outcome.bot(), "random", hands=400, rules=rules).margin_per_hand > 0

@@ -63,7 +63,8 @@ def unsound_bids(rules: Rules, observation: Numbers, mask: Numbers) -> Numbers:
         if not isinstance(last, np.ndarray):
             wrong = last.choose(_as_last_bidder(seat, wrong), wrong)
         else:
-            for start in range(0, len(positions := np.flatnonzero(last)), ENDINGS_AT_ONCE):
+            positions = np.flatnonzero(last)
+            for start in range(0, len(positions), ENDINGS_AT_ONCE):
                 few = positions[start : start + ENDINGS_AT_ONCE]
                 wrong[:, few] = _as_last_bidder(seat.only(few), wrong[:, few])
     return wrong * seat.may_bid

@@ -19,6 +19,7 @@ Numbers = Any
 
 
 def all_of(*truths: Numbers) -> Numbers:
+    """In float32, so that what is worked out from it does not widen to float64, which is slower."""
     return math.prod(truths, start=np.float32(1))
 
 

@@ -65,14 +65,15 @@ def widest(rules: Rules) -> Rules:
     return dataclasses.replace(rules, bidding="free", blind_numbers=True, zero_bid=True, **deck)
 
 
-def _table(rules: Rules) -> tuple[Any, ...]:
-    return rules.players, rules.teams, rules.decks, _changes_decks(rules) or rules.deck
+def _table(rules: Rules) -> tuple[int, int, int]:
+    return rules.players, rules.teams, rules.decks
 
 
 @functools.lru_cache(maxsize=8)
 def _presets(rules: Rules) -> list[Rules]:
     """The others for the same table. `classic` differs most, and so counts twice."""
-    return [one for one in map(Rules.preset, (*PRESETS, "classic")) if _table(one) == _table(rules) and one != rules]
+    others = [one for one in map(Rules.preset, (*PRESETS, "classic")) if _table(one) == _table(rules) and one != rules]
+    return [one for one in others if one.deck == rules.deck or (_changes_decks(one) and _changes_decks(rules))]
 
 
 def random_rules(rules: Rules, random: np.random.Generator, as_preset: float = PRESET_SHARE) -> Rules:
@@ -99,9 +100,7 @@ def _favourite(rules: Rules, changes: dict[str, Any]) -> Rules:
         one = Rules.from_dict(rules.to_dict() | changes)
     except SpadesError as error:
         raise SpadesError(f"variety.favourites: {error}") from None
-    if _table(one)[:3] != _table(rules)[:3] or not get_view("canonical", widest(rules)).shows(
-        get_view("canonical", one)
-    ):
+    if _table(one) != _table(rules) or not get_view("canonical", widest(rules)).shows(get_view("canonical", one)):
         raise SpadesError(f"variety.favourites: {brief(changes)} needs another table, or cards or bids that this lacks")
     return one
 

@@ -102,7 +102,7 @@ def test_a_result_can_be_cited(spades):
     arguments = "arena", "hard-shipped", "easy", "normal", "--hands", 2, "--seed", 7
     table = json.loads(spades(*arguments, "--json"))
     assert (table["version"], table["seed"], table["bots"]["easy"]) == (
-        "0.2.0",
+        "0.3.0",
         7,
         {"sha256": None, "installed": False},
     )

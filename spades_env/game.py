@@ -88,13 +88,17 @@ class Game:
 
     def restart(
         self,
-        hands: Sequence[Sequence[str]] | None = None,
+        hands: str | Sequence[Sequence[str]] | None = None,
         dealer: int | None = None,
         scores: Sequence[int] | None = None,
         bags: Sequence[int] | None = None,
         hands_left: int | None = None,
     ) -> None:
-        """Starts the seed's next game. `hands` fixes the first deal only. `hands_left` is 0 in a tie-break."""
+        """Starts the seed's next game, which plays at least one hand whatever the scores are.
+
+        `hands` fixes the first deal only: each seat's cards, or a PBN deal. `scores` and `bags` have a number for
+        each team. `hands_left` counts down to a `hand_limit`, and is 0 in a tie-break.
+        """
         standing = check_standing(self.rules, 1, scores, bags)
         dealer = NOBODY if dealer is None else whole_number("dealer", dealer, 0, self.rules.players - 1)
         dealt = [] if hands is None else check_hands(self.rules, hands)

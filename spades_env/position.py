@@ -15,7 +15,7 @@ from spades_env.core.cards import FACE_NAMES, MAX_PACK, SPADES, SUIT_NAMES, SUIT
 from spades_env.core.engine import lay_card, open_with
 from spades_env.core.moves import move_of
 from spades_env.core.rules import Rules
-from spades_env.core.start import check_cards
+from spades_env.core.start import check_cards, check_not_over
 from spades_env.core.state import PLAYING, engine_cards
 from spades_env.errors import SpadesError, brief, whole_number
 from spades_env.game import Game
@@ -129,6 +129,7 @@ def position_of(request: Request, rules: Rules) -> Game:
     game = Game(
         rules, 0, dealer=request.dealer, scores=request.scores, bags=request.bags, hands_left=request.hands_left
     )
+    check_not_over(rules, game.scores, request.hands_left, bool(request.tiebreak))
     game.packed["table"]["tiebreak"] |= bool(request.tiebreak)
     bids = [None if bid is None else _bid(rules, bid) for bid in request.bids]
     _make_bids(game, bids, None if held else seat)

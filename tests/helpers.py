@@ -111,7 +111,15 @@ IMPOSSIBLE = [
     ({"bids": [4]}, "bids must"),
     ({"bids": ["blind-nil", None, None, None]}, "not a legal bid"),
     ({"bids": ["AS", None, None, None]}, "not a bid"),
-    ({"bags": [10, 0]}, "bags"),
+    ({"bags": [10, 0]}, "below bag_limit = 10"),
+    ({"scores": [510, 183]}, "game is over.*target = 500"),
+    ({"scores": [183, 500]}, "game is over.*target = 500"),
+    ({"scores": [-70, -210]}, "game is over.*floor = -201"),
+    ({"scores": [-200, -150], "rules": "classic"}, "game is over.*floor = -200"),
+    ({"scores": [40, 30], "tiebreak": True}, "game is over.*tiebreak"),
+    ({"hand": "N:Q9.AT54.75.Q9873 AKJ.KQJ.AKQ.AKJT"}, "several hands"),
+    ({"hand": "Q9.AT54H.75.Q9873"}, "not a card"),
+    ({"hand": "C Q9873 D 75 S Q9 AH"}, "mixes ways"),
     ({"scores": [0]}, "scores"),
     ({"legal": ["nil"]}, "legal is not what the rules give"),
     ({"phase": "play"}, "phase is"),
@@ -128,3 +136,17 @@ IMPOSSIBLE = [
     (_PLAYING | {"plays": [[0, "AC"], [1, "3C"], [2, "2D"], [3, "2H"], [0, "AS"]]}, "no deal"),
 ]
 """Changes to REQUEST, each with the cause that its refusal names."""
+
+OPEN_ENDED = {"floor": None, "bag_penalty": 0}
+SAME_POSITION = [
+    ({"hand": "N:Q9.AT54.75.Q9873"}, {}),
+    ({"hand": "e: - Q9.AT54.75.Q9873 - -"}, {}),
+    ({"hand": "Q9C.AT54S.75H.Q9873D"}, {"hand": "AT54.75.Q9873.Q9"}),
+    ({"scores": [510, 510]}, {"scores": [510, 510], "tiebreak": True}),
+    ({"rules": OPEN_ENDED, "bags": [12, 3]}, {"rules": OPEN_ENDED, "bags": [2, 3]}),
+    (
+        {"rules": OPEN_ENDED, "scores": [-270, -210]},
+        {"rules": OPEN_ENDED | {"floor": -100_000}, "scores": [-270, -210]},
+    ),
+]
+"""Pairs of changes to REQUEST that mean the same."""

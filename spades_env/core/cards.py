@@ -32,11 +32,24 @@ _FACES = {spelling: face for face, name in enumerate(CARD_NAMES) for spelling in
 _FACES |= {"BJ": CARDS, "LJ": CARDS + 1}
 # Phones follow a suit symbol with a variation selector, which is dropped.
 _LETTERS = str.maketrans(SUIT_SYMBOLS + "♧♢♡♤", SUITS * 2, "\ufe0e\ufe0f")
+_JOKER = "[BL]J"
+_SUIT_THEN_RANKS = f"{_JOKER}|[{SUITS}][{RANKS}]*"
+_RANKS_THEN_SUIT = f"{_JOKER}|[{RANKS}]+[{SUITS}]"
+
+COMPASS = "NESW"
+"""The names that Portable Bridge Notation (PBN) gives to seats 0 to 3."""
+_PBN_HAND = r"\.".join([f"[{RANKS}-]*"] * SUIT_COUNT)
+_PBN_LABEL = re.compile(rf"\s*([{COMPASS}])\s*:(?=[^:]*\.[^:]*$)", re.IGNORECASE)
+
+
+def _plain(text: str) -> str:
+    """The text in capitals, with letters for suit symbols and T for 10."""
+    return text.upper().translate(_LETTERS).replace("10", "T")
 
 
 def find_card(text: str) -> int | None:
     """The face written as `QS`, `qs`, `SQ`, `Q♠`, `10s` or `BJ`, or None."""
-    return _FACES.get(text.strip().upper().translate(_LETTERS).replace("10", "T"))
+    return _FACES.get(_plain(text.strip()))
 
 
 def parse_card(text: object) -> int:
@@ -51,23 +64,65 @@ def split_words(text: str) -> list[str]:
     return re.findall(r"[^\s,]+", text)
 
 
+def split_label(text: str) -> tuple[int | None, str]:
+    """The seat that a PBN label such as `N:` names, or None if there is no label, and the rest of the text."""
+    label = _PBN_LABEL.match(text)
+    if label is None:
+        return None, text
+    return COMPASS.index(label[1].upper()), text[label.end() :]
+
+
+def _with_named_suits(packed: str) -> list[str] | None:
+    """The cards of `SQ9HAT` or `Q9SATH`, or None if the text has neither form."""
+    for group_pattern in (_SUIT_THEN_RANKS, _RANKS_THEN_SUIT):
+        groups = re.findall(group_pattern, packed)
+        if "".join(groups) != packed:
+            continue
+        cards = []
+        for group in groups:
+            if group in JOKERS:
+                cards.append(group)
+            else:
+                suit = group.strip(RANKS)
+                cards += [rank + suit for rank in group.strip(SUITS)]
+        return cards
+    return None
+
+
+def _with_dots(packed: str) -> list[str] | None:
+    """The cards of a PBN hand, whose four parts are bare ranks with spades first, or of parts that name their suits."""
+    holdings = re.sub(_JOKER, "", packed).split(".")
+    if len(holdings) == SUIT_COUNT and set("".join(holdings)) <= set(RANKS):
+        cards = [rank + suit for suit, ranks in zip(reversed(SUITS), holdings, strict=True) for rank in ranks]
+        return re.findall(_JOKER, packed) + cards
+    cards = []
+    for part in packed.split("."):
+        named = _with_named_suits(part)
+        if named is None:
+            return None
+        cards += named
+    return cards or None
+
+
 def _card_words(text: str) -> list[str]:
     """From cards one by one, run together, or suit by suit. What fits none of those is left in its words."""
-    plain = text.upper().translate(_LETTERS).replace("10", "T")
-    if all(find_card(word) is not None for word in split_words(text)):
-        return split_words(text)
-    packed, ranks = re.sub(r"[\s,:—–-]", "", plain), f"[{RANKS}]"
-    if (plain := re.sub("[BL]J", "", packed)).count(".") == SUIT_COUNT - 1:  # PBN, with spades first.
-        packed = "".join([*re.findall("[BL]J", packed), *map("".join, zip(SUITS[::-1], plain.split("."), strict=True))])
-    for group in (f"[BL]J|[{SUITS}]{ranks}*", f"[BL]J|{ranks}+[{SUITS}]"):
-        if re.fullmatch(f"(?:{group})*", packed):
-            groups = re.findall(group, packed)
-            return [
-                card
-                for one in groups
-                for card in ([one] if one in JOKERS else [rank + one.strip(RANKS) for rank in one.strip(SUITS)])
-            ]
-    return split_words(text)
+    _, text = split_label(text)
+    words = split_words(text)
+    if all(find_card(word) is not None for word in words):
+        return words
+    pbn_hands = [word for word in words if re.fullmatch(_PBN_HAND, _plain(word))]
+    if len(pbn_hands) > 1:
+        raise SpadesError(f"{brief(text)} is several hands: give the cards of one")
+    packed = re.sub(r"[\s,:—–-]", "", _plain(text))
+    cards = _with_dots(packed) if "." in packed else _with_named_suits(packed)
+    if cards is None:
+        return words
+    # In `S AK QH`, the queen must not be taken for a spade.
+    for word in words:
+        face = find_card(word)
+        if face is not None and FACE_NAMES[face] not in cards:
+            raise SpadesError(f"{brief(text)} mixes ways to write cards, so {brief(word)} is in doubt: keep to one")
+    return cards
 
 
 def parse_cards(cards: object) -> list[int]:

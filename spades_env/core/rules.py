@@ -67,6 +67,16 @@ def _twos(cards: Any) -> tuple[str, ...]:
     return names
 
 
+def _none_is(limit: int) -> BeforeValidator:
+    """Reads no limit as the furthest one that is allowed. TOML has no null, so it may be written as a word."""
+
+    def read(value: Any) -> Any:
+        is_word = isinstance(value, str) and value.strip().lower() in ("none", "null")
+        return limit if value is None or is_word else value
+
+    return BeforeValidator(read)
+
+
 _Amount = Annotated[int, Field(ge=0, le=MAX_POINTS)]
 _Score = Annotated[int, Field(ge=-MAX_POINTS, le=MAX_POINTS)]
 _TrickPoints = Annotated[int, Field(ge=-MAX_TRICK_POINTS, le=MAX_TRICK_POINTS)]
@@ -97,8 +107,8 @@ class Rules:
     blind_bonus: _Amount = 100
     bag_limit: Annotated[int, Field(ge=1, le=MAX_POINTS)] = 10
     bag_penalty: _Amount = 100
-    target: _Score = 500
-    floor: _Score = -201
+    target: Annotated[_Score, _none_is(MAX_POINTS)] = 500
+    floor: Annotated[_Score, _none_is(-MAX_POINTS)] = -201
     # A new option goes last, and its default is the game without it. Stored files rely on both.
     jokers: bool = False
     high_twos: Annotated[tuple[str, ...], BeforeValidator(_twos)] = ()

@@ -1,18 +1,20 @@
 """Checking the position that a game is asked to start from."""
 
+import re
 from collections import Counter
 from typing import Any
 
 import numpy as np
 
 from spades_env.core import kernels
-from spades_env.core.cards import FACE_NAMES, parse_cards
+from spades_env.core.cards import COMPASS, FACE_NAMES, parse_cards, split_label, split_words
 from spades_env.core.rules import MAX_POINTS, Rules
 from spades_env.core.state import NOBODY, empty_games, engine_cards
 from spades_env.errors import SpadesError, brief
 
 # A hand can carry a score past the limits on the options, and a record must be able to start there.
 MAX_SCORE = 10 * MAX_POINTS
+_PBN_DEAL_TAG = re.compile(r'\s*\[Deal\s+"(.*)"\]\s*', re.IGNORECASE)
 
 
 def _by_team(name: str, value: Any, shape: tuple[int, int], low: int, high: int) -> np.ndarray:
@@ -29,13 +31,41 @@ def _by_team(name: str, value: Any, shape: tuple[int, int], low: int, high: int)
     return np.array(np.broadcast_to(numbers, shape), np.int64, order="C")
 
 
+def check_bags(rules: Rules, size: int, bags: Any) -> np.ndarray:
+    """Bags as the engine keeps them, below `bag_limit`. Where they cost nothing, a game may have gone on counting."""
+    counted = _by_team("bags", bags, (size, rules.teams), 0, MAX_SCORE)
+    if rules.bag_penalty and (counted >= rules.bag_limit).any():
+        raise SpadesError(
+            f"bags must be below bag_limit = {rules.bag_limit}, not {brief(bags)}: "
+            "take off those that were paid for, or set bag_limit or bag_penalty in the rules"
+        )
+    return counted % rules.bag_limit
+
+
 def check_standing(rules: Rules, size: int, scores: Any, bags: Any) -> tuple[np.ndarray, np.ndarray]:
     """Scores and bags, each given once or for every game, as (games, teams) arrays."""
-    shape = (size, rules.teams)
-    return (
-        _by_team("scores", scores, shape, -MAX_SCORE, MAX_SCORE),
-        _by_team("bags", bags, shape, 0, rules.bag_limit - 1),
+    return _by_team("scores", scores, (size, rules.teams), -MAX_SCORE, MAX_SCORE), check_bags(rules, size, bags)
+
+
+def check_not_over(rules: Rules, scores: Any, hands_left: int | None = None, tiebreak: bool = False) -> None:
+    """Refuses scores at which no hand would be dealt, and names the option that ended the game.
+
+    `scores` are given once or for each of several games, and `check_standing` has passed them.
+    """
+    games = np.atleast_2d(scores)
+    highest, lowest = games.max(axis=1), games.min(axis=1)
+    has_sole_leader = (games == highest[:, None]).sum(axis=1) == 1
+    remedy = "If it goes on, set {} in the rules, to null if it has none"
+    endings = (
+        (highest >= rules.target, f"a team has reached target = {rules.target}. {remedy.format('its target')}"),
+        (lowest <= rules.floor, f"a team has fallen to floor = {rules.floor}. {remedy.format('its floor')}"),
+        (hands_left == 0, f"no hands are left of hand_limit = {rules.hand_limit}, and one team leads"),
+        (tiebreak, "a tiebreak ends as soon as one team leads"),
     )
+    for reached, cause in endings:
+        over = games[has_sole_leader & reached]
+        if len(over):
+            raise SpadesError(f"the game is over at scores {over[0].tolist()}: {cause}")
 
 
 def check_cards(rules: Rules, faces: list[int]) -> list[int]:
@@ -51,12 +81,37 @@ def check_cards(rules: Rules, faces: list[int]) -> list[int]:
     return [cards[FACE_NAMES[face]] for face in faces]
 
 
+def _in_seat_order(hands: list[Any]) -> list[Any]:
+    """Hands run clockwise from seat 0, or from where their PBN labels say. North is seat 0."""
+    first_seats = set()
+    for place, hand in enumerate(hands):
+        seat = split_label(hand)[0] if isinstance(hand, str) else None
+        if seat is not None:
+            first_seats.add((seat - place) % len(COMPASS))
+    if not first_seats:
+        return hands
+    if len(hands) != len(COMPASS) or len(first_seats) > 1:
+        raise SpadesError("hands: the labels N, E, S and W are for four hands, in clockwise order")
+    first_seat = first_seats.pop()
+    return [hands[(seat - first_seat) % len(hands)] for seat in range(len(hands))]
+
+
+def _split_deal(deal: str) -> list[str]:
+    """The hands of a deal in one string, as PBN writes it. Each keeps any label that it has."""
+    tag = _PBN_DEAL_TAG.fullmatch(deal)
+    return split_words(re.sub(r":\s+", ":", tag[1] if tag else deal))
+
+
 def check_hands(rules: Rules, hands: Any) -> list[list[int]]:
+    """Each seat's cards by the engine's numbers, from a list of hands or from a PBN deal."""
     if isinstance(hands, np.ndarray):
         hands = hands.tolist()
-    if not isinstance(hands, list | tuple) or len(hands) != rules.players:
-        raise SpadesError(f"hands must be {rules.players} lists of cards, one a seat, not {brief(hands)}")
-    dealt = [parse_cards(hand) for hand in hands]
+    listed = _split_deal(hands) if isinstance(hands, str) else hands
+    if not isinstance(listed, list | tuple) or len(listed) != rules.players:
+        raise SpadesError(
+            f"hands must be {rules.players} lists of cards, one a seat, or a PBN deal, not {brief(hands)}"
+        )
+    dealt = [parse_cards(hand) for hand in _in_seat_order(list(listed))]
     for seat, hand in enumerate(dealt):
         if len(hand) != rules.tricks:
             raise SpadesError(f"hands: seat {seat} has {len(hand)} cards, and needs {rules.tricks}")

@@ -1,14 +1,12 @@
 """Records as JSON Lines: a line to open each game, one for each hand, and one to close it."""
 
-import io
 import json
 import os
 import re
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import replace
 from pathlib import Path
-from typing import Annotated, Any, BinaryIO
+from typing import Annotated, Any, BinaryIO, NamedTuple
 
 import numpy as np
 from pydantic import BeforeValidator, Field
@@ -16,16 +14,16 @@ from pydantic import BeforeValidator, Field
 from spades_env.checked import Checked, choice
 from spades_env.core.cards import split_words
 from spades_env.core.episode import EPISODES, MAX_HANDS, REWARDS
-from spades_env.core.rules import Rules
-from spades_env.core.start import check_standing
-from spades_env.errors import SpadesError, brief, check_version, flag, instance, one_of
+from spades_env.core.rules import OPTIONS, Rules
+from spades_env.core.start import check_not_over, check_standing
+from spades_env.errors import SpadesError, brief, check_version, flag, instance, one_of, suggest
 from spades_env.files import FilePath, as_path, open_file
 from spades_env.game import Game
+from spades_env.records.lines import MAX_LINE, next_object, numbered_lines, parse_line
 from spades_env.records.record import GameRecord, HandRecord, Transition, play_hand, with_looks
 
 FORMAT = "spades-record"
 FORMAT_VERSION = 1
-MAX_LINE = 65_536
 
 
 def record_text(record: GameRecord) -> str:
@@ -111,75 +109,114 @@ def write_records(path: FilePath, records: Iterable[GameRecord], append: bool = 
             write(record)
 
 
-class _Opening(Checked, extra="ignore"):
+class _Opening(Checked):
+    format: str
+    version: Any
     rules: Any = "standard"
     episode: Annotated[str, choice(*EPISODES)] = "game"
     players: list[str] | None = None
     scores: list[int] | None = None
     bags: list[int] | None = None
+    notes: Any = None
 
 
-class _Hand(Checked, extra="ignore"):
+class _Hand(Checked):
     hand: int | None = Field(default=None, ge=1, le=MAX_HANDS)
     dealer: int | None = None
-    hands: list[Any]
+    hands: Any
     moves: Annotated[list[Any], BeforeValidator(lambda moves: split_words(moves) if isinstance(moves, str) else moves)]
     scores: list[int] | None = None
     bags: list[int] | None = None
+    notes: Any = None
+
+
+def _check_keys(line: dict[str, Any], kind: type[Checked]) -> None:
+    """Refuses a key that this kind of line does not have, and says where it belongs."""
+    for key in line:
+        if key in kind.model_fields:
+            continue
+        if key in _Hand.model_fields and kind is _Opening:
+            raise SpadesError(f"{key!r} belongs to a hand, which goes on a line of its own after this one")
+        if key in _Opening.model_fields:
+            raise SpadesError(f"{key!r} belongs on the line that opens the game")
+        if key in ("preset", *OPTIONS):
+            raise SpadesError(f"{key!r} belongs inside 'rules', on the line that opens the game")
+        raise SpadesError(
+            f"unknown key {brief(key)}, and your own data goes in 'notes': {suggest(key, kind.model_fields)}"
+        )
 
 
 def _open_record(line: dict[str, Any]) -> GameRecord:
     if line.get("format") != FORMAT:
         raise SpadesError(f'expected a game to start here, with "format": "{FORMAT}"')
     check_version("the record", line.get("version"), FORMAT_VERSION)
-    rules = Rules.written((given := _Opening(**line)).rules)
+    _check_keys(line, _Opening)
+    given = _Opening(**line)
+    rules = Rules.written(given.rules)
     scores, bags = check_standing(rules, 1, given.scores, given.bags)
+    # An environment may be reset to any scores. Its record then starts there, and states both limits.
+    states_limits = isinstance(given.rules, dict) and {"target", "floor"} <= given.rules.keys()
+    if not states_limits:
+        check_not_over(rules, scores)
     if given.players is not None and len(given.players) != rules.players:
         raise SpadesError(f"'players' must be {rules.players} names")
     return GameRecord(rules, scores[0].tolist(), bags[0].tolist(), [], given.players, given.episode == "hand")
 
 
+class _Replay(NamedTuple):
+    """How far a hand's moves went with one dealer, and why they stopped if they did."""
+
+    game: Game
+    refusal: SpadesError | None
+
+
+def _replay(record: GameRecord, before: Game | None, hand: HandRecord) -> _Replay:
+    """A fault in the deal is raised, since it is the same whoever dealt."""
+    game = record.open(hand, before)
+    hand.moves = with_looks(game, hand.moves)
+    try:
+        for _ in play_hand(game, hand):
+            pass
+    except SpadesError as refusal:
+        return _Replay(game, refusal)
+    return _Replay(game, None)
+
+
+def _only_fit(replays: list[_Replay]) -> Game:
+    """The game of the one dealer whom the moves fit. If there is none, the fault is where they fit the longest."""
+    fitting = [replay.game for replay in replays if replay.refusal is None]
+    if len(fitting) == 1:
+        return fitting[0]
+    if fitting:
+        raise SpadesError("the moves fit more than one dealer: give 'dealer'")
+    longest = max(replays, key=lambda replay: len(replay.game.moves))
+    assumed = f" (taking seat {longest.game.dealer} as the dealer)" if len(replays) > 1 else ""
+    raise SpadesError(f"{longest.refusal}{assumed}")
+
+
 def _add_hand(record: GameRecord, before: Game | None, line: dict[str, Any]) -> Game:
+    _check_keys(line, _Hand)
     rules, given = record.rules, _Hand(**line)
     if given.hand not in (None, len(record.hands) + 1):
         raise SpadesError(f"expected hand {len(record.hands) + 1}, not hand {given.hand}")
     moves = [rules.action_names[rules.parse_move(move)] for move in given.moves]
-    dealers = (
-        [given.dealer]
-        if given.dealer is not None
-        else [(before.dealer + 1) % rules.players]
-        if before
-        else range(rules.players)
-    )
-    played, refusals = [], []
-    for dealer in dealers:
-        try:
-            hand = HandRecord(dealer, given.hands, moves, given.scores, given.bags)
-            game = record.open(hand, before and before.copy())
-            for _ in play_hand(game, replace(hand, moves=with_looks(game, moves))):
-                pass
-            played.append(game)
-        except SpadesError as refusal:
-            refusals.append(refusal)
-    if len(played) != 1:
-        raise refusals[0] if len(dealers) == 1 else SpadesError("the moves fit no one dealer: give 'dealer'")
-    record.hands.append(HandRecord.of(played[0]))
-    return played[0]
+    if given.dealer is not None:
+        dealers = [given.dealer]
+    elif before is not None:
+        dealers = [(before.dealer + 1) % rules.players]
+    else:
+        dealers = list(range(rules.players))
+    candidates = [HandRecord(dealer, given.hands, moves, given.scores, given.bags) for dealer in dealers]
+    game = _only_fit([_replay(record, before, hand) for hand in candidates])
+    record.hands.append(HandRecord.of(game))
+    return game
 
 
-def _parse_line(text: str) -> dict[str, Any]:
-    if len(text) > MAX_LINE:
-        raise SpadesError(f"longer than the limit of {MAX_LINE:,} characters")
-    try:
-        line = json.loads(text)
-    except (ValueError, RecursionError):
-        line = None
-    if not isinstance(line, dict):
-        cut = text.lstrip().startswith("{") and not text.rstrip().endswith("}")
-        raise SpadesError(
-            "the line is cut short" if cut else "this is not a Spades record, which has a JSON object a line"
-        )
-    return {key.lower(): value for key, value in line.items()}
+def _check_closing(record: GameRecord, line: dict[str, Any]) -> None:
+    if len(line) > 1:
+        raise SpadesError("'end' goes on a line of its own, with no other key")
+    if line["end"] != len(record.hands) or not record.hands:
+        raise SpadesError(f"the game should have {brief(line['end'])} hands, and has {len(record.hands)}")
 
 
 def _is_over(record: GameRecord, game: Game | None) -> bool:
@@ -187,21 +224,13 @@ def _is_over(record: GameRecord, game: Game | None) -> bool:
     return game is not None and (game.winner is not None or (record.single_hand and game.turn is None))
 
 
-def _lines(file: BinaryIO) -> Iterator[tuple[int, str]]:
-    """Those that are not blank, with their numbers."""
-    buffered = io.BufferedReader(file)  # type: ignore[type-var]
-    lines = io.TextIOWrapper(buffered, json.detect_encoding(buffered.peek(4)), errors="replace")
-    for number, text in enumerate(iter(lambda: lines.readline(MAX_LINE + 1), ""), 1):
-        if (text := text.lstrip("\ufeff")).strip():
-            yield number, text
-
-
 def parse_records(file: BinaryIO, name: str) -> Iterator[GameRecord]:
     """Each game of an open file, once all of its moves have been checked."""
     record, game, number, found = None, None, 0, False
-    for number, text in _lines(file):
+    lines = numbered_lines(file)
+    for number, text in lines:
         try:
-            line = _parse_line(text)
+            line = next_object(text, lines)
             if record is None or "format" in line:
                 if record and not _is_over(record, game):
                     raise SpadesError("a game starts before the last one has ended")
@@ -210,8 +239,8 @@ def parse_records(file: BinaryIO, name: str) -> Iterator[GameRecord]:
                 record = _open_record(line)
             elif "end" not in line:
                 game = _add_hand(record, game, line)
-            elif line["end"] != len(record.hands) or not record.hands:
-                raise SpadesError(f"the game should have {brief(line['end'])} hands, and has {len(record.hands)}")
+            else:
+                _check_closing(record, line)
         except SpadesError as error:
             raise SpadesError(f"{name}, line {number}: {error}") from None
         if "end" in line and record and record.hands:
@@ -243,8 +272,8 @@ def count_moves(path: FilePath, most: int) -> int:
     """The moves of a file's finished hands, without replaying any. It stops counting once past `most`."""
     moves = 0
     with open_file(path) as file, suppress(SpadesError):  # Reading names a damaged line.
-        for _, text in _lines(file):
-            line = _parse_line(text)
+        for _, text in numbered_lines(file):
+            line = parse_line(text)
             moves += len(split_words(str(line.get("moves", "")))) * (line.get("scores", ()) is not None)
             if moves > most:
                 break

@@ -9,7 +9,7 @@ import numpy as np
 
 from spades_env.core.episode import pack_episode, settle
 from spades_env.core.rules import Rules
-from spades_env.core.start import check_hands
+from spades_env.core.start import check_bags, check_hands, check_not_over
 from spades_env.errors import IllegalActionError, SpadesError, whole_number
 from spades_env.game import Game
 from spades_env.views.view import get_view
@@ -79,8 +79,13 @@ class GameRecord:
         """Deals a recorded hand, after the one that `game` has finished if it is not the first."""
         if game is None:
             return Game(self.rules, 0, hands=hand.hands, dealer=hand.dealer, scores=self.scores, bags=self.bags)
-        if game.turn is not None or game.winner is not None or self.single_hand:
-            raise SpadesError("a hand follows " + ("an unfinished one" if game.turn is not None else "the end"))
+        if game.turn is not None:
+            raise SpadesError("a hand follows an unfinished one")
+        if self.single_hand:
+            raise SpadesError("a second hand follows, and 'episode' says that there is one")
+        if game.winner is not None:
+            check_not_over(self.rules, game.scores, game.hands_left)
+            raise SpadesError("a hand follows the end of the game, which a tie-break or a double nil decided")
         dealt = check_hands(self.rules, hand.hands)
         game.next_hand()
         if hand.dealer != game.dealer:
@@ -119,11 +124,12 @@ def play_hand(game: Game, hand: HandRecord) -> Iterator[tuple[Game, int | None]]
             raise SpadesError(f"move {number}: {game.refusal(action)}")
         yield game, action
         game.step(action)
-    for name, recorded in (("scores", hand.scores), ("bags", hand.bags)):
-        if recorded is not None and game.turn is not None:
-            raise SpadesError(f"the hand has a score, but its moves stop after {len(hand.moves)}")
-        if recorded not in (None, getattr(game, name)):
-            raise SpadesError(f"the moves give {name} {getattr(game, name)}, not those recorded")
+    if game.turn is not None and (hand.scores is not None or hand.bags is not None):
+        raise SpadesError(f"the hand has a score, but its moves stop after {len(hand.moves)}")
+    if hand.scores not in (None, game.scores):
+        raise SpadesError(f"the moves give scores {game.scores}, not those recorded")
+    if hand.bags is not None and check_bags(game.rules, 1, hand.bags)[0].tolist() != game.bags:
+        raise SpadesError(f"the moves give bags {game.bags}, not those recorded")
     yield game, None
 
 

@@ -11,7 +11,7 @@ from contextlib import closing
 import numpy as np
 import pytest
 
-from helpers import IMPOSSIBLE, REQUEST, ROOT, VARIANTS, every_kind, positions, stacked
+from helpers import IMPOSSIBLE, REQUEST, ROOT, SAME_POSITION, VARIANTS, every_kind, positions, stacked
 from spades_agents import BOTS, Bot, load, play_match, typed_position
 from spades_agents.evaluation.mistakes import KINDS, wrong_bids
 from spades_env import Rules, SpadesError
@@ -34,6 +34,31 @@ def test_a_request_is_the_position(rules):
 def test_an_impossible_position_is_refused_with_its_cause(changes, named):
     with pytest.raises(SpadesError, match=named):
         load("normal").move(REQUEST | changes)
+
+
+@pytest.mark.parametrize(("changes", "plainly"), SAME_POSITION)
+def test_a_position_may_be_written_in_several_ways(changes, plainly):
+    first, second = (seat_json(read_request(REQUEST | way, Rules()), 1) for way in (changes, plainly))
+    assert first == second
+
+
+def test_a_game_goes_on_until_one_team_leads_at_a_limit():
+    def game_at(scores, rules, **more):
+        bags = [0] * len(scores)
+        return read_request(REQUEST | {"scores": scores, "bags": bags, "rules": rules} | more, Rules())
+
+    assert game_at([499, -200], {"blind": "never"}).scores == [499, -200]
+    assert game_at([510, 183], {"blind": "never", "target": 1000}).scores == [510, 183]
+    assert game_at([50, 50, -300, 0], {"blind": "never", "teams": 4}).scores == [50, 50, -300, 0]
+    assert game_at([40, 40], {"hand_limit": 4}, hands_left=0).hands_left == 0
+    with pytest.raises(SpadesError, match=r"game is over.*hand_limit = 4"):
+        game_at([40, 30], {"hand_limit": 4}, hands_left=0)
+
+
+def test_a_hint_reads_scores_and_bags_as_a_request_does(spades):
+    assert "target = 500" in spades("hint", "--hand", REQUEST["hand"], "--scores", "510 183", refused=True)
+    assert "floor = -201" in spades("hint", "--hand", REQUEST["hand"], "--scores", "-70 -210", refused=True)
+    assert typed_position(REQUEST["hand"], bags="12 3", rules=Rules(bag_penalty=0)).bags == [2, 3]
 
 
 def test_no_value_of_any_key_gives_more_than_one_line():
@@ -110,6 +135,9 @@ def test_hard_plays_the_same_behind_a_pipe():
         "QS9SAH10H5H4H7D5DQC9C8C7C3C",
         "SQS9HAHTH5H4D7D5CQC9C8C7C3",
         "Q9♠ AT54♥ 75♦ Q9873♣",
+        "W:Q9.AT54.75.Q9873",
+        "CQ9873.D75.HAT54.SQ9",
+        "QS.9S.AH.10H.5H.4H.7D.5D.QC.9C.8C.7C.3C",
     ],
 )
 def test_a_hand_may_be_written_as_players_write_it(text):
@@ -119,9 +147,14 @@ def test_a_hand_may_be_written_as_players_write_it(text):
 
 def test_voids_and_jokers_in_a_written_hand():
     assert parse_cards("BJ AK.-..2") == parse_cards("BJ S AK H - D C 2") == parse_cards("BJ AS KS 2C")
-    for text in ("Q9.AT54.75", "Q9 H AT54", "QS9"):
+    for text in ("Q9.AT54.75", "Q9 H AT54", "QS9", "AH.KH.Q.J", "."):
         with pytest.raises(SpadesError, match="not a card"):
             parse_cards(text)
+
+
+def test_dots_never_change_a_suit_that_is_named():
+    assert parse_cards("AH.KH.QH.JH") == parse_cards("AH KH QH JH")
+    assert parse_cards("A.K.Q.J") == parse_cards("AS KH QD JC")
 
 
 def test_skill_runs_from_about_normal_to_hard():

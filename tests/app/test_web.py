@@ -19,7 +19,7 @@ import pytest
 import torch
 from torch import nn
 
-from helpers import IMPOSSIBLE, REQUEST, ROOT, positions
+from helpers import IMPOSSIBLE, REQUEST, ROOT, SAME_POSITION, positions
 from spades_agents import load
 from spades_app.cli import main
 from spades_env import Game, Rules, SpadesError, get_view
@@ -31,6 +31,7 @@ pytestmark = pytest.mark.slow
 HOUSE = {
     "passing": "nil_pass = 2\nblind_nil_pass = 3\nblind = 'always'\nhand_limit = 4",
     "whiz-passing": "preset = 'whiz'\nnil_pass = 1",
+    "open-ended": "floor = 'none'\nbag_penalty = 0",
 }
 PRESETS = ["standard", "joker-deuce", "classic", "whiz", "six-pairs"]
 SERVER = """
@@ -121,6 +122,8 @@ def test_it_plays_whole_games_as_the_network_does(site, ask):
 def test_it_refuses_what_python_refuses(site, ask):
     for changes, named in IMPOSSIBLE:
         assert re.search(named, ask(REQUEST | changes).get("error", "")), changes
+    passing = {"nil_pass": 2, "blind_nil_pass": 3, "blind": "always", "hand_limit": 4}
+    assert "hand_limit = 4" in ask(REQUEST | {"rules": passing, "scores": [40, 30], "hands_left": 0})["error"]
     assert "not exported" in ask(REQUEST | {"rules": "mirror"})["error"]
     draw, verdicts = random.Random(0), Counter()
     for rules in exported_rules(site):
@@ -138,6 +141,19 @@ def test_it_refuses_what_python_refuses(site, ask):
                 refused = True
             verdicts[refused, "error" in ask(request)] += 1
     assert set(verdicts) == {(True, True), (False, False)}
+
+
+def test_it_reads_each_way_of_writing_a_position_as_python_does(site):
+    script = """
+    import { loadBot } from "./bot/bot.mjs";
+    const bot = await loadBot();
+    console.log(JSON.stringify(JSON.parse(process.argv[2]).map((request) => [...bot.encode(request).observation])));
+    """
+    (site / "encode.mjs").write_text(script)
+    requests = [REQUEST | changes for changes, _ in SAME_POSITION]
+    encoded = json.loads(run(["node", "encode.mjs", json.dumps(requests)], site))
+    for request, observation in zip(requests, encoded, strict=True):
+        assert observation == pytest.approx(read_request(request, Rules()).observe(1)["observation"]), request
 
 
 def test_a_network_of_your_own_is_exported_too(site, tmp_path, spades):

@@ -69,3 +69,9 @@ def test_card_spellings():
     assert parse_card("10s") == parse_card("S10") == 47
     with pytest.raises(SpadesError, match="not a card"):
         parse_card("1S")
+
+
+@pytest.mark.parametrize("text", ['{"floor": null, "target": null}', 'floor = "none"\ntarget = "None"'])
+def test_a_game_may_have_no_floor_or_target(tmp_path, text):
+    (path := tmp_path / "house.toml").write_text(text)
+    assert Rules.load(path) == Rules(floor=None, target=None) == Rules(floor=-100_000, target=100_000)

@@ -33,7 +33,7 @@ def _answer(bot: Bot, line: bytes) -> dict[str, str]:
     except SpadesError as error:
         return {"error": str(error)}
     except (ValueError, RecursionError):
-        return {"error": "the line is not JSON"}
+        return {"error": "the line is not JSON: send each whole request on one line"}
 
 
 @click.command("bot")

@@ -4,6 +4,7 @@ import { cardOf, cardsOf, moveOf, refuse, shown } from "./reading.mjs";
 
 export const SPADES = 3;
 const SUIT_NAMES = ["clubs", "diamonds", "hearts", "spades"];
+const MAX_SCORE = 1e6;
 const NEEDED = ["seat", "dealer", "scores", "bags", "hand", "bids", "plays"];
 const OPTIONAL = ["rules", "gave", "received", "hands_left", "tiebreak", "phase", "passes", "tricks", "legal"];
 
@@ -58,6 +59,28 @@ function checkCards(table, cards) {
   }
 }
 
+// Where bags cost nothing, a game may have gone on counting them.
+function bagsOf(request, { teams, bag_limit, bag_penalty }) {
+  const counted = listOf("bags", request.bags, teams).map((bags) => whole("each team's bags", bags, 0, MAX_SCORE));
+  if (bag_penalty && Math.max(...counted) >= bag_limit) {
+    refuse(
+      `bags must be below bag_limit = ${bag_limit}, not ${shown(counted)}: ` +
+        "take off those that were paid for, or set bag_limit or bag_penalty in the rules",
+    );
+  }
+  return counted.map((bags) => bags % bag_limit);
+}
+
+// Why the game ends as soon as one team leads, or null if it does not.
+function limitReached({ options, scores, handsLeft }, tiebreak) {
+  const remedy = (option) => `If it goes on, set its ${option} in the rules, to null if it has none`;
+  if (Math.max(...scores) >= options.target)
+    return `a team has reached target = ${options.target}. ${remedy("target")}`;
+  if (Math.min(...scores) <= options.floor) return `a team has fallen to floor = ${options.floor}. ${remedy("floor")}`;
+  if (handsLeft === 0) return `no hands are left of hand_limit = ${options.hand_limit}, and one team leads`;
+  return tiebreak ? "a tiebreak ends as soon as one team leads" : null;
+}
+
 function dealt(request, rules) {
   const { options } = rules;
   const { players, teams, hand_limit } = options;
@@ -67,17 +90,18 @@ function dealt(request, rules) {
     seat: whole("seat", request.seat, 0, players - 1),
     dealer: whole("dealer", request.dealer, 0, players - 1),
   };
-  table.scores = listOf("scores", request.scores, teams).map((score) => whole("each of the scores", score, -1e6, 1e6));
-  table.bags = listOf("bags", request.bags, teams).map((bags) =>
-    whole("each team's bags", bags, 0, options.bag_limit - 1),
+  table.scores = listOf("scores", request.scores, teams).map((score) =>
+    whole("each of the scores", score, -MAX_SCORE, MAX_SCORE),
   );
+  table.bags = bagsOf(request, options);
   if (!hand_limit && (request.hands_left ?? null) !== null)
     refuse("the hands left count only under a hand_limit, and these rules have none");
   table.handsLeft = hand_limit ? whole("hands_left", request.hands_left, 0, hand_limit) : null;
   if (typeof (request.tiebreak ?? false) !== "boolean") refuse("tiebreak must be true or false");
-  const atALimit = table.scores.some((score) => score >= options.target || score <= options.floor);
+  const limit = limitReached(table, request.tiebreak);
   const tied = table.scores.filter((score) => score === Math.max(...table.scores)).length > 1;
-  table.tiebreak = Boolean(request.tiebreak) || table.handsLeft === 0 || (atALimit && tied);
+  if (limit && !tied) refuse(`the game is over at scores ${shown(table.scores)}: ${limit}`);
+  table.tiebreak = limit !== null;
 
   table.leader = (table.dealer + (options.opener === "left" ? 1 : players - 1)) % players;
   table.order = range(players).map((step) => (table.leader + step) % players);

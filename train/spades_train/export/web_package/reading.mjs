@@ -21,14 +21,12 @@ function findCard(word) {
 export const cardOf = (word) =>
   findCard(word) ?? refuse(`${shown(word)} is not a card: write rank then suit, as in 2C, 10h or Q♠`);
 
-// From cards one by one, run together, or suit by suit.
-function cardWords(text) {
-  const words = text.match(/[^\s,]+/g) ?? [];
-  if (words.every(findCard)) return words;
-  let packed = plain(text).replace(/[\s,:—–-]/g, "");
-  const suits = packed.replace(/[BL]J/g, "").split(".");
-  if (suits.length === 4)
-    packed = [...(packed.match(/[BL]J/g) ?? []), ...suits.map((ranks, place) => "SHDC"[place] + ranks)].join("");
+const JOKERS = /[BL]J/g;
+const PBN_LABEL = /^\s*[NESW]\s*:(?=[^:]*\.[^:]*$)/i;
+const PBN_HAND = /^[2-9TJQKA-]*(\.[2-9TJQKA-]*){3}$/;
+
+// The cards of SQ9HAT or Q9SATH, or null if the text has neither form.
+function withNamedSuits(packed) {
   for (const pattern of [/[BL]J|[CDHS][2-9TJQKA]*/g, /[BL]J|[2-9TJQKA]+[CDHS]/g]) {
     const groups = packed.match(pattern) ?? [];
     if (groups.join("") === packed) {
@@ -37,7 +35,34 @@ function cardWords(text) {
       );
     }
   }
-  return words;
+  return null;
+}
+
+// The cards of a PBN hand, whose four parts are bare ranks with spades first, or of parts that name their suits.
+function withDots(packed) {
+  const holdings = packed.replace(JOKERS, "");
+  if (PBN_HAND.test(holdings)) {
+    const cards = holdings.split(".").flatMap((ranks, place) => [...ranks].map((rank) => rank + "SHDC"[place]));
+    return [...(packed.match(JOKERS) ?? []), ...cards];
+  }
+  const cards = packed.split(".").flatMap(withNamedSuits);
+  return cards.length && !cards.includes(null) ? cards : null;
+}
+
+// From cards one by one, run together, or suit by suit. What fits none of those is left in its words.
+function cardWords(labelled) {
+  const text = labelled.replace(PBN_LABEL, "");
+  const words = text.match(/[^\s,]+/g) ?? [];
+  if (words.every(findCard)) return words;
+  if (words.filter((word) => PBN_HAND.test(plain(word))).length > 1)
+    refuse(`${shown(text)} is several hands: give the cards of one`);
+  const packed = plain(text).replace(/[\s,:—–-]/g, "");
+  const cards = packed.includes(".") ? withDots(packed) : withNamedSuits(packed);
+  if (cards === null) return words;
+  // In "S AK QH", the queen must not be taken for a spade.
+  const doubtful = words.find((word) => findCard(word) && !cards.includes(findCard(word)));
+  if (doubtful) refuse(`${shown(text)} mixes ways to write cards, so ${shown(doubtful)} is in doubt: keep to one`);
+  return cards;
 }
 
 export function cardsOf(cards) {
@@ -53,6 +78,10 @@ export function moveOf(word, rules) {
   return rules.actions.includes(name) ? name : refuse(`${shown(word)} is not a card or a bid under these rules`);
 }
 
+// No limit is the furthest one that is allowed.
+const NO_LIMIT = { target: 100000, floor: -100000 };
+const isNone = (value) => value === null || (typeof value === "string" && /^\s*(none|null)\s*$/i.test(value));
+
 // The exported rules that a request names.
 export function rulesOf(written, { games, presets }) {
   if (written === undefined || written === null) return games[0];
@@ -65,6 +94,7 @@ export function rulesOf(written, { games, presets }) {
   for (const key of Object.keys(changes))
     if (!Object.hasOwn(presets[name], key)) refuse(`unknown option ${shown(key)}`);
   const wanted = { ...presets[name], ...changes };
+  for (const [key, limit] of Object.entries(NO_LIMIT)) if (isNone(wanted[key])) wanted[key] = limit;
   const comparable = (key, value) =>
     key === "removed"
       ? [...new Set(cardsOf(value))].sort().join()

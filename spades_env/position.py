@@ -166,11 +166,22 @@ def _cached_rules(text: str) -> Rules:
     return Rules.written(json.loads(text))
 
 
+def _with_whole_numbers(value: Any, depth: int = 3) -> Any:
+    """Some game engines send 3 as 3.0. No number of a request lies deeper than a play's seat."""
+    if isinstance(value, float) and value.is_integer():
+        return int(value)
+    if depth and isinstance(value, list | tuple):
+        return [_with_whole_numbers(entry, depth - 1) for entry in value]
+    if depth and isinstance(value, Mapping):
+        return {key: _with_whole_numbers(entry, depth - 1) for key, entry in value.items()}
+    return value
+
+
 def read_request(request: Any, rules: Rules) -> Game:
     """The position in a request. It has these rules, unless it names others."""
     if not isinstance(request, Mapping) or not all(isinstance(key, str) for key in request):
         raise SpadesError(f"a request is a table of keys such as seat and hand, not {brief(request)}")
-    asked = Request(**request)
+    asked = Request(**_with_whole_numbers(request))
     if asked.rules is None or isinstance(asked.rules, Rules):
         return position_of(asked, asked.rules or rules)
     try:

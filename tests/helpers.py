@@ -121,6 +121,7 @@ IMPOSSIBLE = [
     ({"hand": "Q9.AT54H.75.Q9873"}, "not a card"),
     ({"hand": "C Q9873 D 75 S Q9 AH"}, "mixes ways"),
     ({"scores": [0]}, "scores"),
+    ({"scores": [0.5, 0]}, "scores"),
     ({"legal": ["nil"]}, "legal is not what the rules give"),
     ({"phase": "play"}, "phase is"),
     ({"tricks": [1, 0, 0, 0]}, "tricks is"),
@@ -142,6 +143,10 @@ SAME_POSITION = [
     ({"hand": "N:Q9.AT54.75.Q9873"}, {}),
     ({"hand": "e: - Q9.AT54.75.Q9873 - -"}, {}),
     ({"hand": "Q9C.AT54S.75H.Q9873D"}, {"hand": "AT54.75.Q9873.Q9"}),
+    (
+        {"rules": {"target": 500.0}, "seat": 1.0, "bids": [4.0, 2, 3, 3], "plays": [[0.0, "KH"]]},
+        {"bids": [4, 2, 3, 3], "plays": [[0, "KH"]]},
+    ),
     ({"scores": [510, 510]}, {"scores": [510, 510], "tiebreak": True}),
     ({"rules": OPEN_ENDED, "bags": [12, 3]}, {"rules": OPEN_ENDED, "bags": [2, 3]}),
     (

@@ -248,9 +248,12 @@ def parse_records(file: BinaryIO, name: str) -> Iterator[GameRecord]:
             record, found = None, True
     if record and _is_over(record, game):
         yield record
-    elif record or not found:
-        cause = "the file is cut short: it ends inside a game" if record else "the file ends with no game"
-        raise SpadesError(f"{name}, line {max(number, 1)}: {cause}")
+    elif record:
+        closing = json.dumps({"end": len(record.hands)})
+        remedy = f". If play stopped there, close it with {closing}" if record.hands else ""
+        raise SpadesError(f"{name}, line {number}: the file is cut short: it ends inside a game{remedy}")
+    elif not found:
+        raise SpadesError(f"{name}, line {max(number, 1)}: the file ends with no game")
 
 
 def read_records(path: FilePath) -> Iterator[GameRecord]:

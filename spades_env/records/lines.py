@@ -33,6 +33,12 @@ def _with_lower_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     return table
 
 
+def _number(text: str) -> int | float:
+    """JSON has one kind of number, and some programs write 3 as 3.0."""
+    number = float(text)
+    return int(number) if number.is_integer() else number
+
+
 def parse_line(text: str) -> dict[str, Any]:
     """The object on a line, with its keys in lower case."""
     if len(text) > MAX_LINE:
@@ -42,7 +48,7 @@ def parse_line(text: str) -> dict[str, Any]:
         form = "a JSON list" if text.lstrip().startswith("[") else "not a Spades record"
         raise SpadesError(f"this is {form}, and a record has one JSON object on each line")
     try:
-        return dict(json.loads(text, object_pairs_hook=_with_lower_keys))
+        return dict(json.loads(text, object_pairs_hook=_with_lower_keys, parse_float=_number))
     except json.JSONDecodeError as error:
         has_ended = text.endswith("}") or error.msg == "Extra data"
         if error.pos == len(text) or not has_ended:

@@ -83,6 +83,17 @@ def test_json_of_another_shape_is_told_from_a_cut_file(text, named):
         read_text(text)
 
 
+def test_a_whole_number_may_have_a_point():
+    assert read_text(json.dumps(OPENING) + "\n" + json.dumps(HAND | {"scores": [-40.0, 73.0]})) == read(OPENING, HAND)
+    with pytest.raises(SpadesError, match="valid integer"):
+        read(OPENING | {"scores": [0.5, 0]}, HAND)
+
+
+def test_an_unfinished_game_is_told_how_to_close():
+    with pytest.raises(SpadesError, match=r'close it with \{"end": 1}'):
+        read(OPENING | {"episode": "game"}, HAND)
+
+
 def test_bags_that_cost_nothing_may_go_on_counting():
     free = OPENING | {"rules": {"bag_penalty": 0}, "bags": [12, 19]}
     assert read(free, HAND | {"bags": [12, 22]}).hands[0].bags == [2, 2]

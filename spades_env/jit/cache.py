@@ -2,25 +2,25 @@
 
 import functools
 import hashlib
-import importlib
 import os
 import pickle
-import re
 import shutil
 import time
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+import llvmlite
 import numba
-from llvmlite import binding
+import numpy as np
 from numba.core.caching import CompileResultCacheImpl, FunctionCache, UserProvidedCacheLocator
+from numba.core.registry import cpu_target
 
 from spades_env.errors import SpadesError
 from spades_env.files import user_folder
+from spades_env.jit.fingerprint import NoCodeError, fingerprint
 
 UNUSED_DAYS = 30
-_IMPORT = re.compile(r"^(?:from (spades_[\w.]+) import (\([^)]*\)|.*)|import (spades_[\w.]+))", re.MULTILINE)
 
 
 def keep_compiled(kernel: Any) -> None:
@@ -63,35 +63,12 @@ class _ForgivingCache(FunctionCache):
             super().save_overload(signature, compiled)
 
 
-@functools.cache
-def _source(module: str) -> str:
-    """The text of one of the project's modules or packages, or nothing if the name is neither."""
-    package, *inner = module.split(".")
-    path = Path(importlib.import_module(package).__path__[0], *inner)
-    return next(
-        (file.read_text("utf-8") for file in (path / "__init__.py", path.with_suffix(".py")) if file.is_file()), ""
-    )
-
-
-@functools.cache
-def _imports(module: str) -> set[str]:
-    found = set()
-    for source, names, whole in _IMPORT.findall(_source(module)):
-        found |= {source or whole, *(f"{source}.{name}" for name in re.findall(r"\b[a-z_]+\b", names))}
-    return set(filter(_source, found))
-
-
 def cache_key(module: str) -> str:
-    """A hash of the processor, the compiler, and all the source that the module imports, directly or not."""
-    reached, new = set[str](), {module}
-    while new:
-        reached |= new
-        new = set().union(*map(_imports, new)) - reached
-    processor = numba.config.CPU_NAME or binding.get_host_cpu_name(), binding.get_host_cpu_features().flatten()
-    compiler = numba.__version__, numba.config.CPU_FEATURES, numba.config.BOUNDSCHECK
-    return hashlib.sha256(
-        "".join([repr((module, processor, compiler)), *map(_source, sorted(reached))]).encode()
-    ).hexdigest()[:16]
+    """A hash of the compiler, the processor that it compiles for, and all the code that the module reaches."""
+    compiler = numba.__version__, llvmlite.__version__, np.__version__, numba.config.BOUNDSCHECK
+    # Numba's own account of its target. Under NUMBA_CPU_NAME=generic it says nothing of this machine's processor.
+    processor = cpu_target.target_context.codegen().magic_tuple()
+    return hashlib.sha256(repr((module, compiler, processor, fingerprint(module))).encode()).hexdigest()[:16]
 
 
 def cache_root() -> Path:
@@ -107,10 +84,13 @@ def prune(root: Path) -> None:
 
 @functools.cache
 def _folder(module: str) -> str:
-    """The folder for the module's kernels, which may be read-only, or "". A user with no home folder has none."""
+    """The folder for the module's kernels, which may be read-only.
+
+    It is "" for a user with no home folder, and for code that cannot be hashed. Each process then compiles for itself.
+    """
     try:
         path = cache_root() / cache_key(module)
-    except SpadesError:
+    except (SpadesError, NoCodeError):
         return ""
     with suppress(OSError):
         if not path.exists():

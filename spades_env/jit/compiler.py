@@ -8,7 +8,7 @@ import functools
 import gc
 import inspect
 from collections.abc import Callable
-from typing import Any, TypeVar, cast
+from typing import Any, NoReturn, TypeVar, cast
 
 import numba
 from numba import types
@@ -17,7 +17,7 @@ from numba.core.codegen import JITCodeLibrary
 from numba.core.registry import cpu_target
 from numba.extending import lower_builtin, type_callable
 
-from spades_env.errors import log
+from spades_env.errors import SpadesError, log
 from spades_env.jit.cache import keep_compiled
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -77,7 +77,14 @@ def large_helper(function: F) -> F:
     return helper(function, inlined=False)
 
 
+def _refuse_to_interpret(*_arguments: Any) -> NoReturn:
+    raise SpadesError("NUMBA_DISABLE_JIT is set, but the engine runs only as compiled code: unset it")
+
+
 def kernel(function: F) -> F:
+    if numba.config.DISABLE_JIT:
+        # Refused at the call and not at the import, so that a command can report it as it does any other mistake.
+        return cast(F, _refuse_to_interpret)
     compiled = numba.njit(nogil=True, no_cfunc_wrapper=True, **_OPTIONS)(function)
     keep_compiled(compiled)
     return cast(F, compiled)
@@ -91,7 +98,7 @@ class Direct:
 
     def __init__(self, compiled: Any) -> None:
         self._compiled = compiled
-        self.call: Callable[..., Any] = self._first_call
+        self.call: Callable[..., Any] = compiled if numba.config.DISABLE_JIT else self._first_call
 
     def _first_call(self, *arguments: Any) -> Any:
         self.call = self._compiled.compile(tuple(map(numba.typeof, arguments)))

@@ -19,10 +19,11 @@ from spades_app.table.sheet import sheet_of
 from spades_env import BatchEnv, Game, Rules
 from spades_env.errors import SpadesError
 from spades_env.jit.cache import cache_root
-from spades_env.packed import VIEWS, SpadesEnv, seat_json
+from spades_env.packed import PRESETS, VIEWS, SpadesEnv, seat_json
 from spades_train.config import Config
 
 MAX_REQUEST_BYTES = 65_536
+MOVES_BETWEEN_HINTS = 7
 
 
 def _answer(bot: Bot, line: bytes) -> dict[str, str]:
@@ -50,39 +51,76 @@ def serve_bot(name: str, rules: str, seed: int | None) -> None:
             click.echo(json.dumps(_answer(bot, line)))
 
 
-def _play_everything() -> None:
-    """Each kernel is compiled once for all rules, so one use of each is enough."""
-    bots = [load(name, seed=0) for name in ("easy", "hard-shipped@50%", "rollout@1")]
-    bots.append(load("expert@1", policy="hard-shipped"))
-    game = Game(seed=0)
+def _play_and_advise(rules: Rules) -> None:
+    """One hand of `hard`, in which the hints and every other kind of bot are asked now and then."""
+    player = load("hard-shipped@50%", rules, seed=0)
+    others = [load(name, rules, seed=0) for name in ("easy", "rollout@1")]
+    others.append(load("expert@1", rules, seed=0, policy="hard-shipped"))
+    game = Game(rules, seed=0)
     while game.turn is not None:
-        advise(game, "hard-shipped", deals=1)
-        game.step([bot.move(seat_json(game, game.turn)) for bot in bots][-1])
-    for view in VIEWS:
-        env = SpadesEnv(episode="hand", illegal="random", view=view)
-        env.reset(seed=0)
-        for _ in env.agent_iter():
-            env.step(None if env.last()[2] else 0)
-        batch, vector = BatchEnv(2, view=view), SpadesVectorEnv(2, view=view)
-        batch.step(batch.reset().action_mask.argmax(axis=1))
-        batch.state(), batch.mover_state(), env.record()
-        vector.step(vector.reset()[0]["action_mask"].argmax(axis=1))
-        demonstrations(hands=1, view=view)
-    play_match([bots[1], Partner("timid", Rules())], "easy", games=2)
+        request = seat_json(game, game.turn)
+        if len(game.moves) % MOVES_BETWEEN_HINTS == 0:
+            advise(game, "hard-shipped", deals=1)
+            for bot in others:
+                bot.move(request)
+        game.step(player.move(request))
     sheet_of(game)
+
+
+def _step_environments(view: str) -> None:
+    env = SpadesEnv(episode="hand", illegal="random", view=view)
+    env.reset(seed=0)
+    for _ in env.agent_iter():
+        _, _, terminated, _, _ = env.last()
+        env.step(None if terminated else 0)
+    env.record()
+
+    batch = BatchEnv(2, view=view)
+    batch.step(batch.reset().action_mask.argmax(axis=1))
+    batch.state()
+    batch.mover_state()
+
+    vector = SpadesVectorEnv(2, view=view)
+    observations, _ = vector.reset()
+    vector.step(observations["action_mask"].argmax(axis=1))
+    demonstrations(hands=1, view=view)
+
+
+def _play_everything() -> None:
+    """A kernel is compiled once for all rules, but the policies that ship for other tables use other kernels."""
+    tables: dict[tuple[int, int, int], Rules] = {}
+    for rules in map(Rules.preset, PRESETS):
+        tables.setdefault((rules.players, rules.teams, rules.decks), rules)
+    for rules in tables.values():
+        _play_and_advise(rules)
+    for view in VIEWS:
+        _step_environments(view)
+    play_match(["hard-shipped", Partner("timid", Rules())], "easy", games=2)
+
+
+def _train_briefly() -> None:
+    """With the method and the belief that have kernels of their own."""
+    from spades_train.trainer import train
+
+    config = Config().changed(
+        updates=2,
+        method="playouts",
+        network={"belief": "clues"},
+        ppo={"hands": 16, "minibatches": 1, "imitation_updates": 1, "belief_share": 1},
+        evaluation_games=0,
+    )
+    with tempfile.TemporaryDirectory() as folder:
+        train(config, folder, progress=False)
 
 
 @click.command("warm-up")
 @click.option("--no-training", is_flag=True, help="Leave out what only the trainer needs.")
 def warm_up(no_training: bool) -> None:
     """Compile everything now, as when building an image. The cache then serves even if it is read-only."""
-    (root := cache_root()).mkdir(parents=True, exist_ok=True)
+    root = cache_root()
+    root.mkdir(parents=True, exist_ok=True)
     tempfile.TemporaryFile(dir=root).close()
     _play_everything()
     if not no_training:
-        from spades_train.trainer import train
-
-        ppo = {"hands": 16, "minibatches": 1, "imitation_updates": 1}
-        with tempfile.TemporaryDirectory() as folder:
-            train(Config().changed(updates=2, method="playouts", ppo=ppo, evaluation_games=0), folder, progress=False)
+        _train_briefly()
     click.echo(root)

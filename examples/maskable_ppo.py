@@ -1,5 +1,7 @@
 """sb3-contrib's MaskablePPO, unmodified. Afterwards: spades export maskable-ppo.onnx --as-hard"""
 
+import os
+
 import torch
 from report import parser, report
 from sb3_contrib import MaskablePPO
@@ -14,7 +16,10 @@ parser.add_argument("--view", default="canonical")
 parser.add_argument("--reward", default="win-chance")
 parser.add_argument("--imitation", type=float, default=0.15, help="its share of the minutes")
 parser.add_argument("--out", default="maskable-ppo.onnx")
+parser.add_argument("--force", action="store_true", help="replace the file at --out")
 args = parser.parse_args()
+if os.path.exists(args.out) and not args.force:
+    parser.error(f"{args.out} exists: choose another --out, or replace it with --force")
 GAMES = 512
 
 envs = spades_agents.sb3_vec_env(GAMES, view=args.view, reward=args.reward, episode="hand")
@@ -34,4 +39,4 @@ model.lr_schedule = lambda _: 1.5e-3 * rate()
 model.learn(10**12, ConvertCallback(going))
 print(f"{model.num_timesteps:,} decisions")
 report("after PPO", bot, args.games)
-print("the policy is", spades_train.export_module(policy, args.out, view=args.view))
+print("the policy is", spades_train.export_module(policy, args.out, view=args.view, force=args.force))

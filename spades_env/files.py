@@ -3,10 +3,11 @@
 import json
 import os
 import re
+import shutil
 import time
 import tomllib
 import uuid
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, BinaryIO, Literal
@@ -108,13 +109,23 @@ class FileInUseError(SpadesError):
     """Windows replaces no file that another program has open."""
 
 
-def _move_over(source: Path, target: Path) -> None:
+def _move_over(source: Path, target: Path, named: Path | None = None) -> None:
+    """`named` is the file that a refusal speaks of, if that is not the target."""
     for pause in READER_PAUSES:
         with suppress(PermissionError):
             source.replace(target)
             return
         time.sleep(pause)
-    raise FileInUseError(f"cannot replace {target}: another program has it open, or it is protected")
+    raise FileInUseError(f"cannot replace {named or target}: another program has it open, or it is protected")
+
+
+@contextmanager
+def _synced(path: Path) -> Iterator[BinaryIO]:
+    """A new file that is wholly on disk once it is closed."""
+    with open(path, "wb") as file:
+        yield file
+        file.flush()
+        os.fsync(file.fileno())
 
 
 @contextmanager
@@ -125,10 +136,8 @@ def replacing(path: FilePath) -> Iterator[BinaryIO]:
     try:
         target.parent.mkdir(parents=True, exist_ok=True)
         try:
-            with open(partial, "wb") as file:
+            with _synced(partial) as file:
                 yield file
-                file.flush()
-                os.fsync(file.fileno())
             _move_over(partial, target)
         finally:
             partial.unlink(missing_ok=True)
@@ -139,6 +148,51 @@ def replacing(path: FilePath) -> Iterator[BinaryIO]:
 def write_file(path: FilePath, data: bytes) -> None:
     with replacing(path) as file:
         file.write(data)
+
+
+def write_together(folder: Path, files: Mapping[str, bytes], outdated: Iterable[str] = ()) -> None:
+    """Writes files that only work as a set, and deletes the `outdated` ones of the set before. Others are left alone.
+
+    A failure leaves the folder's files as they were. Every old file leaves before any new one arrives, so even a
+    killed process never leaves old beside new.
+    """
+    leaving = [name for name in dict.fromkeys([*files, *outdated]) if os.path.lexists(folder / name)]
+    for name in leaving:
+        if (folder / name).is_dir():
+            raise SpadesError(f"cannot replace {folder / name}: it is a folder")
+    work = folder / f".{uuid.uuid4().hex[:8]}.partial"
+    old, new = work / "old", work / "new"
+    try:
+        try:
+            new.mkdir(parents=True)
+            for name, data in files.items():
+                with _synced(new / name) as file:
+                    file.write(data)
+            old.mkdir()
+            _exchange(folder, old, leaving, new, list(files))
+            shutil.rmtree(old, ignore_errors=True)
+        finally:
+            shutil.rmtree(new, ignore_errors=True)
+            for emptied in (old, work):
+                with suppress(OSError):  # Any old file that could not be put back is kept here.
+                    emptied.rmdir()
+    except OSError as error:
+        raise SpadesError(f"cannot write {folder}: {error.strerror}") from None
+
+
+def _exchange(folder: Path, old: Path, leaving: list[str], new: Path, arriving: list[str]) -> None:
+    """Moves files from `folder` to `old`, and then from `new` to `folder`. If one move fails, all are undone."""
+    moves = [(folder / name, old / name) for name in leaving] + [(new / name, folder / name) for name in arriving]
+    begun = []
+    try:
+        for source, target in moves:
+            begun.append((source, target))
+            _move_over(source, target, named=folder / source.name)
+    except BaseException:
+        for source, target in reversed(begun):
+            if not os.path.lexists(source):
+                target.replace(source)
+        raise
 
 
 def check_output(output: FilePath, *inputs: FilePath) -> None:

@@ -63,7 +63,7 @@ def test_rules_with_no_policy_are_refused(name, rules, why):
 
 def test_installing_hard_and_the_way_back(tmp_path, spades):
     shipped = load("hard").source
-    spades("export", STORED, "--as-hard")
+    spades("export", STORED, "--as-hard", "--force")
     report = json.loads(spades("arena", "hard", "easy", "--games", 2, "--json"))
     assert report["sources"]["hard"].startswith(str(tmp_path / "user-data"))
     assert report["bots"]["hard"] == load(STORED).identity() | {"installed": True}

@@ -23,7 +23,7 @@ STORED, RECORD = DATA / "policy-v1.safetensors", DATA / "record-v1.jsonl"
 @pytest.mark.parametrize("new", [DATA / "policy-v1-critic.safetensors", DATA / "policy-v1.onnx"])
 @pytest.mark.parametrize("writes", [0, 1])
 def test_a_failed_install_keeps_the_old_hard(spades, monkeypatch, new, writes):
-    spades("export", STORED, "--as-hard")
+    spades("export", STORED, "--as-hard", "--force")
     old, allowed = load("hard").source, iter(range(writes * (new.suffix != ".onnx")))
 
     def fsync(_):
@@ -32,24 +32,29 @@ def test_a_failed_install_keeps_the_old_hard(spades, monkeypatch, new, writes):
 
     with monkeypatch.context() as patch:
         patch.setattr(os, "fsync", fsync)
-        assert "No space" in spades("export", new, "--as-hard", refused=True)
+        assert "No space" in spades("export", new, "--as-hard", "--force", refused=True)
     assert open_policy(load("hard").source).provenance == open_policy(STORED).provenance
-    spades("export", new, "--as-hard")
+    spades("export", new, "--as-hard", "--force")
     assert load("hard").source.endswith(new.suffix)
     assert any("earlier" in name for name in os.listdir(os.path.dirname(old)))
 
 
-def test_a_collapsed_policy_warns_and_a_sound_one_does_not(tmp_path, spades):
+def test_a_collapsed_policy_becomes_hard_only_by_force(tmp_path, spades):
     spades("export", "--as-hard", warned=False)
     policy = copy.deepcopy(load("hard").policy)
     policy.scores.layers[-1][1][factors_of(policy.view).names.index("nil")] = 1000
     save_policy(policy, path := tmp_path / "nil.safetensors")
-    spades("export", path, "--as-hard", warned="bids nil on")
+    before = load("hard").identity()
+    refusal = spades("export", path, "--as-hard", "--out", out := tmp_path / "copy.safetensors", refused=True)
+    assert "bids nil on" in refusal and "--force" in refusal
+    assert load("hard").identity() == before and not out.exists()
+    spades("export", path, "--as-hard", "--force", warned="bids nil on")
+    assert load("hard").identity() == load(path).identity() | {"installed": True}
 
 
 def test_the_hint_undoes_an_install_under_any_rules(spades):
     rules = ROOT / "configs" / "house-rules.toml"
-    said = spades("export", next(DATA.glob("data-home-v1/**/*.safetensors")), "--as-hard")
+    said = spades("export", next(DATA.glob("data-home-v1/**/*.safetensors")), "--as-hard", "--force")
     assert not load("hard", rules).source.startswith(str(SHIPPED))
     spades(*shlex.split(said.partition("undo with: spades ")[2]))
     assert load("hard", rules).source.startswith(str(SHIPPED))

@@ -163,6 +163,9 @@ def test_a_network_of_your_own_is_exported_too(site, tmp_path, spades):
     spades("export", tmp_path / "mine.onnx", "--web", folder := tmp_path / "bot")
     assert "--force" in spades("export", "--web", folder, refused=True)
     (folder / "node_modules").symlink_to(site / "bot" / "node_modules")
+    (folder / "rules-2.onnx").write_text("from an export for more rules")
+    spades("export", tmp_path / "mine.onnx", "--web", folder, "--force")
+    assert [graph.name for graph in folder.glob("*.onnx")] == ["rules-1.onnx"]
     assert "vectors agree" in run(["node", "check.mjs"], folder)
 
 

@@ -4,23 +4,30 @@ import numpy as np
 import onnx
 import onnxruntime
 import pytest
+import torch
 from onnx import TensorProto, helper
 from torch import nn
 
 from helpers import DATA, EVERY_KIND, positions, stacked
 from soak import random_rules
-from spades_agents import demonstrations, load
+from spades_agents import demonstrations, load, policy_bot
 from spades_agents.formats.graph import Graph, Value
 from spades_agents.formats.policy_file import save_policy
 from spades_agents.formats.view_graph import ViewGraph
 from spades_agents.policy.bid_guard import PENALTY
-from spades_env import Rules, get_view
+from spades_env import Rules, SpadesError, get_view
 from spades_env.views.reading import read_infostates
 from spades_train import export_module, load_module
 from spades_train.export.modules import as_onnx
 
 SEARCHING = {"format_version": "1", "rules": "{}", "endgame": "5"}
 RULES = [*EVERY_KIND.values(), *(random_rules(random.Random(seed)) for seed in range(20))]
+
+
+def assert_onnxruntime_1_17_reads(path):
+    model = onnx.load(path)
+    assert model.ir_version <= 9
+    assert {opset.domain: opset.version for opset in model.opset_import}[""] <= 20
 
 
 def run_graph(view, seen, scores):
@@ -57,6 +64,7 @@ def test_onnxruntime_plays_as_hard_on_ten_thousand_positions(tmp_path, spades):
     spades("export", "--out", path := tmp_path / "bot.onnx")
     assert [file.name for file in tmp_path.iterdir()] == ["bot.onnx"]
     onnx.checker.check_model(path)
+    assert_onnxruntime_1_17_reads(path)
     assert b"site-packages" not in path.read_bytes()
     session, seen = onnxruntime.InferenceSession(path), stacked(positions("standard", 10_000))
     (scores,), chances = session.run(None, seen), load("hard").without_search().probabilities(seen)
@@ -105,3 +113,36 @@ def test_the_shipped_policy_goes_through_a_module_and_back(tmp_path):
     export_module(module, path := tmp_path / "again.onnx", rules="standard", view=module.spec.view)
     assert (load(path, endgame=5, sound_bids=True).act(seen) == seen["action"]).mean() > 0.999
     assert (load(path).act(seen) == seen["action"]).mean() < 0.995
+
+
+def test_a_file_of_an_earlier_release_is_exported_for_phones_too(tmp_path, spades):
+    assert onnx.load(DATA / "policy-v2.onnx").ir_version == 10
+    spades("export", DATA / "policy-v2.onnx", "--out", path := tmp_path / "again.onnx")
+    assert_onnxruntime_1_17_reads(path)
+
+
+class MakesATensor(nn.Linear):
+    def forward(self, observation):
+        return super().forward(observation) + torch.arange(self.out_features)
+
+
+@pytest.mark.slow
+def test_exports_ignore_the_default_device_and_replace_a_file_only_by_force(tmp_path):
+    """The device `meta` stands for a GPU: its tensors do not mix with the CPU's."""
+    view, seen = get_view("canonical"), stacked(positions("standard", 50))
+    module, stored = MakesATensor(view.size, view.actions), load(DATA / "policy-v3.safetensors").policy
+    (path := tmp_path / "mine.onnx").write_text("a week of training")
+    with pytest.raises(SpadesError, match=r"exists.*force=True"):
+        export_module(module, path)
+    assert path.read_text() == "a week of training"
+
+    torch.set_default_device("meta")
+    try:
+        export_module(module, path, force=True)
+        save_policy(as_onnx(stored), tmp_path / "stored.onnx")
+        assert torch.zeros(1).is_meta
+    finally:
+        torch.set_default_device(None)
+    direct = policy_bot(lambda observation, _: module(torch.from_numpy(observation)))
+    assert np.array_equal(load(path).act(seen), direct.act(seen))
+    assert np.array_equal(load(tmp_path / "stored.onnx").act(seen), load(DATA / "policy-v3.safetensors").act(seen))

@@ -88,7 +88,7 @@ def test_a_config_names_a_factory_and_the_result_is_hard_without_torch(tmp_path,
     (tmp_path / "my_nets.py").unlink()
     checkpoint = max(tmp_path.glob("run/checkpoints/*.safetensors"))
     assert np.array_equal(load(checkpoint).act(seen), load("run").act(seen))
-    spades("export", "run", "--as-hard")
+    spades("export", "run", "--as-hard", "--force")
     code = """
 import sys, spades_env, spades_agents
 game = spades_env.Game(seed=0)

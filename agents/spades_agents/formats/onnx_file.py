@@ -29,6 +29,8 @@ from spades_env.errors import SpadesError, brief, check_version, fault, instance
 from spades_env.packed import CanonicalView
 
 ONNX_VERSION = 2
+IR_VERSION, OPSET = 9, 20
+"""The newest that onnxruntime 1.17 reads, which is the one that phones bundle."""
 NETWORK_INPUT, NETWORK_OUTPUT = "network_input", "network_output"
 _DETAILS = ("rules", "view", "view_rules", "belief_view", "covers", "sound_bids", "endgame")
 ILLEGAL_SCORE = -1e9
@@ -136,7 +138,7 @@ def wrap(network: onnx.ModelProto, policy: Policy) -> onnx.ModelProto:
         value_info=[batch_of(NETWORK_INPUT, view.size), batch_of(NETWORK_OUTPUT, policy.view.actions)],
     )
     return helper.make_model(
-        whole, opset_imports=network.opset_import, ir_version=network.ir_version, functions=network.functions
+        whole, opset_imports=network.opset_import, ir_version=IR_VERSION, functions=network.functions
     )
 
 

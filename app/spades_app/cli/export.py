@@ -17,14 +17,23 @@ from spades_env.errors import import_extra, log
 from spades_env.files import check_output
 
 TRIAL_HANDS = 200
+COLLAPSED_NIL_RATE = 0.8
 
 
-def _warn_if_collapsed(policy: Policy) -> None:
+def _check_fit_for_hard(policy: Policy, force: bool) -> None:
+    """Refuses a policy that nearly always bids nil or clearly loses to `easy`, or with `force` only says so."""
     match = play_match(NeuralBot("policy", policy), "easy", hands=TRIAL_HANDS, rules=policy.rules, workers=1)
-    nils = match.styles[0].nil_rate + match.styles[0].blind_nil_rate
-    if nils > 0.8 or (match.margin_ci95 and match.margin_ci95[1] < 0):
-        found = f"it bids nil on {nils:.0%} of hands, and makes {match.margin_per_hand:+.0f} points a hand against easy"
-        log.warning(f"warning: this policy has collapsed or is untrained: {found}")
+    nil_rate = match.styles[0].nil_rate + match.styles[0].blind_nil_rate
+    loses_to_easy = match.margin_ci95 is not None and match.margin_ci95[1] < 0
+    if nil_rate <= COLLAPSED_NIL_RATE and not loses_to_easy:
+        return
+    finding = (
+        f"this policy has collapsed or is untrained: it bids nil on {nil_rate:.0%} of hands, "
+        f"and makes {match.margin_per_hand:+.0f} points a hand against easy"
+    )
+    if not force:
+        raise SpadesError(f"{finding}; to install it all the same, add --force")
+    log.warning(f"warning: {finding}")
 
 
 def _rules_flag(rules: Rules, source: Path) -> str:
@@ -62,7 +71,7 @@ def _write_web(policies: list[Policy], folder: Path, force: bool) -> None:
 @click.option("--as-hard", is_flag=True, help="Install the policy as this user's hard.")
 @click.option("--reset-hard", is_flag=True, help="Go back to the hard that ships.")
 @click.option("--web", type=click.Path(path_type=Path), metavar="DIR", help="Write a package for Node and the browser.")
-@click.option("--force", is_flag=True, help="Let --out or --web replace what is there.")
+@click.option("--force", is_flag=True, help="Let --out or --web replace files, and --as-hard take a collapsed policy.")
 @click.option("--rules", multiple=True, help="A preset, a file or a policy. With --web it may repeat.")
 def export(
     run: str, out: Path | None, web: Path | None, as_hard: bool, reset_hard: bool, force: bool, rules: tuple[str, ...]
@@ -84,18 +93,20 @@ def export(
         return
     if out and out.suffix.lower() not in SUFFIXES:
         raise SpadesError(f"--out must end in .safetensors or .onnx, not {out.name}")
-    if out is None:
-        refuse_unused("without --out or --web", "force")
+    if out is None and not as_hard:
+        refuse_unused("without --out, --web or --as-hard", "force")
     policy = _policy(run, wanted if every else None)
     source = str(policy.source)
     if out:
         check_output(out, source)
         if os.path.lexists(out) and not force:
             raise SpadesError(f"{out} exists: choose another --out, or replace it with --force")
+    if as_hard:
+        _check_fit_for_hard(policy, force)
+    if out:
         _write(policy, out)
     if out or not as_hard:
         click.echo(out or source)
     if as_hard:
-        _warn_if_collapsed(policy)
         path = hard_tier.install(policy)
         click.echo(f"hard is now {path}; undo with: spades export --reset-hard{_rules_flag(policy.rules, path)}")

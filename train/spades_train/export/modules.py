@@ -1,5 +1,6 @@
 """From a torch module to a policy file, and back."""
 
+import os
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, cast
@@ -13,7 +14,7 @@ from spades_agents.formats.tensor_file import section
 from spades_agents.policy.networks import Network, shown_columns
 from spades_agents.policy.policy import Policy
 from spades_env import Rules, get_view
-from spades_env.errors import SpadesError, function, import_extra, instance
+from spades_env.errors import SpadesError, flag, function, import_extra, instance
 from spades_env.files import FilePath, as_path
 from spades_env.packed import RulesLike
 from spades_train.networks.built_in import as_module, load_arrays
@@ -28,18 +29,29 @@ def new_exporter() -> Any:
     return import_extra("spades_train.export.onnx_file", "onnx").Exporter()
 
 
-def export_module(module: nn.Module, path: FilePath, rules: RulesLike = "standard", view: str = "canonical") -> Path:
-    """Writes a module from (batch, features) to (batch, actions) as an ONNX policy. The module is left as it is."""
+def export_module(
+    module: nn.Module, path: FilePath, rules: RulesLike = "standard", view: str = "canonical", force: bool = False
+) -> Path:
+    """Writes a torch module as an ONNX policy, and returns the file's path.
+
+    Args:
+        module: From (batch, features) to (batch, actions) scores, on any device. It is left as it is.
+        path: A file that ends in `.onnx`.
+        rules: The rules that the policy plays.
+        view: The view whose features the module reads, and whose actions it scores.
+        force: Replace a file that is already at `path`. Without it, that is refused.
+    """
     shown, path = get_view(view, rules := Rules.load(rules)), as_path(path)
     if path.suffix.lower() != ".onnx":
         raise SpadesError(f"a module is exported to a file that ends in .onnx, not {path.name}")
+    if not flag("force", force) and os.path.lexists(path):
+        raise SpadesError(f"{path} exists: choose another path, or replace it with force=True")
     network = Masked(frozen_copy(instance("module", module, nn.Module))).eval()
     if isinstance(spec := getattr(module, "spec", None), Spec) and get_view(spec.view, spec.rules).shows(shown):
         shown = get_view(spec.view, spec.rules)  # It may have been trained across house rules, with all their actions.
-    with torch.no_grad():
-        check_outputs(
-            "policy", network.policy, torch.from_numpy(shown.observe(sample_games(rules, 5)).observation), shown.actions
-        )
+    sample = torch.from_numpy(shown.observe(sample_games(rules, 5)).observation)
+    with torch.device("cpu"), torch.no_grad():
+        check_outputs("policy", network.policy, sample, shown.actions)
     save_policy(new_exporter().export(network, Policy(shown, network.scores, rules)), path)
     return path
 
@@ -48,7 +60,9 @@ def as_onnx(policy: Policy) -> Policy:
     """The policy with an ONNX graph as its scoring function, for the rules that it is under."""
     if not isinstance(policy.scores, Network):
         return policy
-    return cast(Policy, new_exporter().export(frozen_copy(as_module(policy.scores)), replace(policy, covers={})))
+    with torch.device("cpu"):
+        network = frozen_copy(as_module(policy.scores))
+    return cast(Policy, new_exporter().export(network, replace(policy, covers={})))
 
 
 def load_module(name: FilePath, rules: RulesLike | None = None, policy: Factory | None = None) -> nn.Module:

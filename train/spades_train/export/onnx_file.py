@@ -14,6 +14,7 @@ from torch import nn
 from spades_agents.formats.onnx_file import (
     NETWORK_INPUT,
     NETWORK_OUTPUT,
+    OPSET,
     REDUNDANT_SCORE,
     OnnxNetwork,
     batch_of,
@@ -39,8 +40,9 @@ def _trace(network: nn.Module, view: View) -> onnx.ModelProto:
             # Unoptimised, so that the weights keep their names and can be replaced.
             program: Any = torch.onnx.export(
                 network,
-                (torch.zeros(3, view.size),),
+                (torch.zeros(3, view.size, dtype=torch.float32),),
                 dynamic_shapes=({0: torch.export.Dim.DYNAMIC},),
+                opset_version=OPSET,
                 optimize=False,
                 verbose=False,
             )
@@ -74,6 +76,11 @@ class Exporter:
 
     def export(self, network: nn.Module, policy: Policy) -> Policy:
         """The policy with a graph of `network` as its scoring function. That is on the CPU and in eval mode."""
+        # Whatever the program's default device is, the tensors that the module and the tracer make must join it there.
+        with torch.device("cpu"):
+            return self._export(network, policy)
+
+    def _export(self, network: nn.Module, policy: Policy) -> Policy:
         games = sample_games(policy.rules, _CHECKED)
         seen = policy.view.observe(games)
         with torch.no_grad():

@@ -2,6 +2,7 @@
 
 import json
 import random
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -17,7 +18,7 @@ from spades_agents.bots.skill import LAPSES, lapses
 from spades_agents.formats.onnx_file import onnx_bytes
 from spades_agents.policy.policy import Policy, Scores
 from spades_env import Game, Rules, __version__, get_view
-from spades_env.files import write_file
+from spades_env.files import write_together
 from spades_env.packed import FACE_NAMES, PRESETS, SPADES, SUIT_SIZE, engine_cards, infostates_of, seat_json
 from spades_train.export.modules import as_onnx
 
@@ -122,7 +123,10 @@ def _vectors(policy: Policy, count: int) -> Iterator[dict[str, Any]]:
 
 
 def export_web(policies: Sequence[Policy], folder: Path) -> None:
-    """The first policy's rules are those of a request that names none."""
+    """Replaces any package in the folder, wholly or not at all.
+
+    The first policy's rules are those of a request that names none.
+    """
     files = {template.name: template.read_bytes() for template in TEMPLATES.iterdir() if template.is_file()}
     places, weights, described = dict[bytes, int](), bytearray(), []
     for number, (policy, model) in enumerate(zip(policies, _graphs(policies), strict=True), 1):
@@ -141,5 +145,5 @@ def export_web(policies: Sequence[Policy], folder: Path) -> None:
     files["vectors.json"] = (
         "[\n" + ",\n".join(json.dumps(vector, separators=(",", ":")) for vector in vectors) + "\n]\n"
     ).encode()
-    for name, data in files.items():
-        write_file(folder / name, data)
+    old_graphs = [file.name for file in folder.glob("*.onnx") if re.fullmatch(r"rules-\d+\.onnx", file.name)]
+    write_together(folder, files, outdated=old_graphs)

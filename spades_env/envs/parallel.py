@@ -8,18 +8,30 @@ from gymnasium.spaces import Space
 from pettingzoo import ParallelEnv
 
 from spades_env.envs.aec import SpadesEnv
-from spades_env.errors import IllegalActionError
+from spades_env.errors import IllegalActionError, flag
 from spades_env.game import Observation
 
 Infos = dict[str, dict[str, Any]]
+WAITING_ACTION = 0
+"""In lockstep, the one action that is offered to an agent whose turn it is not."""
 
 
 class SpadesParallelEnv(ParallelEnv):
-    """Each step takes the action of `active_agent`, and ignores the others'. The arguments are those of `env`."""
+    """Each step takes the action of `active_agent`, and ignores the others'.
+
+    Args:
+        lockstep: For libraries that draw an action for every agent at every step and keep infos as tensors, such as
+            TorchRL and AgileRL. A waiting agent's mask then allows action 0, which is ignored, where it would be
+            empty. The mask is in one place: the observation, or with `flat` the info. An info says whether its agent
+            is `active`, in place of the name of the `active_agent`.
+
+    The other arguments are those of `env`.
+    """
 
     metadata: ClassVar[dict[str, Any]] = SpadesEnv.metadata
 
-    def __init__(self, *arguments: Any, **options: Any) -> None:
+    def __init__(self, *arguments: Any, lockstep: bool = False, **options: Any) -> None:
+        self._lockstep = flag("lockstep", lockstep)
         self.aec = SpadesEnv(*arguments, **options)
         self.observation_spaces, self.action_spaces = self.aec.observation_spaces, self.aec.action_spaces
         self.possible_agents = self.aec.possible_agents
@@ -40,14 +52,20 @@ class SpadesParallelEnv(ParallelEnv):
         return self.aec.action_space(agent)
 
     def _observe(self) -> tuple[dict[str, Observation], Infos]:
-        seen = {agent: self.aec.observe(agent) for agent in self.possible_agents}
-        masks = {
-            agent: {"action_mask": own["action_mask"].copy()} if isinstance(own, dict) else {}
-            for agent, own in seen.items()
-        }
-        return seen, {
-            agent: self.aec.infos[agent] | masks[agent] | {"active_agent": self.active_agent} for agent in seen
-        }
+        observations, infos = {}, {}
+        for agent in self.possible_agents:
+            observation, info = self.aec.observe(agent), dict(self.aec.infos[agent])
+            mask_holder = observation if isinstance(observation, dict) else info
+            mask = mask_holder["action_mask"].copy()
+            if self._lockstep:
+                info["active"] = bool(mask.any())
+                if not info["active"]:
+                    mask[WAITING_ACTION] = 1
+                mask_holder["action_mask"] = mask
+            else:
+                info |= {"action_mask": mask, "active_agent": self.active_agent}
+            observations[agent], infos[agent] = observation, info
+        return observations, infos
 
     def reset(
         self, seed: int | None = None, options: dict[str, Any] | None = None

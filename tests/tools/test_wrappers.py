@@ -42,6 +42,34 @@ def test_torchrl():
     assert_whole_returns(env, seats.numpy(), rewards.numpy(), data["next", "done"][:, 0].numpy())
 
 
+@pytest.mark.parametrize("options", [{}, {"flat": True}, {"view": "canonical", "illegal": "random"}], ids=str)
+def test_torchrl_takes_the_parallel_form_in_lockstep(options):
+    torch.manual_seed(0)
+    env = spades_env.parallel_env(lockstep=True, reward="points", max_hands=3, **options)
+    data = PettingZooWrapper(env, seed=0).rollout(10_000)
+    active = data["player", "info", "active"]
+    assert (active.sum(1) == 1).all()
+    assert "illegal" not in options or not data["next", "player", "info", "illegal"].any()
+    rewards, done = data["next", "player", "reward"][..., 0], data["next", "done"][:, 0]
+    assert_whole_returns(env.aec, active.argmax(1).numpy(), rewards.numpy(), done.numpy())
+
+
+def test_in_lockstep_a_flat_environment_has_what_agilerl_needs():
+    """Plain observations, infos of numbers alone, and a move for every agent. The game is that of the usual form."""
+    usual, lockstep = (spades_env.parallel_env(flat=True, episode="hand", lockstep=on) for on in (False, True))
+    (expected, usual_infos), (seen, infos) = usual.reset(seed=0), lockstep.reset(seed=0)
+    while usual.agents:
+        for agent, info in infos.items():
+            assert np.array_equal(seen[agent], expected[agent])
+            assert info.keys() == {"action_mask", "active"}
+            assert info["active"] == (agent == usual_infos[agent]["active_agent"])
+            offered = np.flatnonzero(usual_infos[agent]["action_mask"]).tolist() if info["active"] else [0]
+            assert np.flatnonzero(info["action_mask"]).tolist() == offered
+        actions = {agent: info["action_mask"].argmax() for agent, info in infos.items()}
+        (expected, *_, usual_infos), (seen, *_, infos) = usual.step(actions), lockstep.step(actions)
+    assert not lockstep.agents
+
+
 @pytest.mark.parametrize(
     "wrap",
     [

@@ -6,7 +6,7 @@ ifndef RUN
 RUN := runs/$(shell date +%Y%m%d-%H%M%S)
 endif
 
-.PHONY: install train test lint browser bench soak
+.PHONY: install train test lint browser lowest lowest-without-torch bench soak
 
 install: .venv/installed
 
@@ -16,7 +16,7 @@ train: .venv/installed
 	@echo 'hard is as it was. To make this policy hard: $(BIN)/spades export "$(RUN)" --as-hard'
 
 test:
-	$(MAKE) --jobs 3 lint browser .venv-pinned/installed
+	$(MAKE) --jobs 4 lint browser lowest .venv-pinned/installed
 	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -q -rs -n 2 --dist worksteal
 
 lint: .venv/developing
@@ -30,6 +30,13 @@ browser: .venv/developing
 	@[ -n "$$SPADES_BROWSER$$(command -v chromium || command -v chromium-browser || command -v google-chrome)" ] \
 		|| $(BIN)/playwright install --no-shell chromium \
 		|| echo "NO BROWSER: the table's page will not be tested. Install Chromium, or set SPADES_BROWSER" >&2
+
+# Imports and plays on the lowest version of every dependency that pyproject.toml allows.
+lowest: lowest-without-torch .venv-lowest/installed
+	.venv-lowest/bin/python tests/lowest/with_torch.py
+
+lowest-without-torch: .venv-lowest/without-torch
+	.venv-lowest/bin/python tests/lowest/without_torch.py
 
 bench: .venv/developing
 	$(BIN)/python benchmarks/run.py
@@ -46,10 +53,26 @@ soak: .venv/installed
 	$(BIN)/python $(PIP) -c constraints.txt -r requirements-dev.txt
 	touch $@
 
-# The older PettingZoo and Gymnasium that RLlib and AgileRL pin, laid over .venv.
+# Lets the environment in the target's folder use whatever it lacks from .venv, so that torch is installed once.
+LAY_OVER_VENV = echo "import site; site.addsitedir('$$(cd .venv/lib/python*/site-packages && pwd)')" \
+	> "$$(echo $(@D)/lib/python*/site-packages)/shared.pth"
+
+# The older PettingZoo and Gymnasium that RLlib and AgileRL pin.
 .venv-pinned/installed: .venv/developing requirements-pinned.txt
 	$(PYTHON) -m venv .venv-pinned
-	echo "import site; site.addsitedir('$$(cd .venv/lib/python*/site-packages && pwd)')" \
-		> "$$(echo .venv-pinned/lib/python*/site-packages)/shared.pth"
+	$(LAY_OVER_VENV)
 	.venv-pinned/bin/python $(PIP) -r requirements-pinned.txt
+	touch $@
+
+# This much needs nothing from .venv, so the two can be installed at the same time.
+.venv-lowest/without-torch: pyproject.toml tests/lowest/pins.py
+	$(PYTHON) -m venv --clear .venv-lowest
+	$(PYTHON) tests/lowest/pins.py > .venv-lowest/pins.txt
+	.venv-lowest/bin/python $(PIP) --no-compile $$(grep -v -e '^torch=' -e '^sb3-contrib=' .venv-lowest/pins.txt)
+	.venv-lowest/bin/python $(PIP) --no-deps -e .
+	touch $@
+
+.venv-lowest/installed: .venv-lowest/without-torch .venv/developing | lowest-without-torch
+	$(LAY_OVER_VENV)
+	.venv-lowest/bin/python $(PIP) --no-compile -r .venv-lowest/pins.txt
 	touch $@

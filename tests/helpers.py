@@ -30,6 +30,11 @@ TINY = {
     "evaluation_games": 0,
     "threads": 1,
 }
+NO_PAST_SELVES = {key: getattr(Config().league, key) for key in TINY["league"]}
+"""Undoes TINY's league, which would have no effect beside `league.opponent`."""
+OWN_POLICY = {key: getattr(Config().network, key) for key in ("width", "layers")}
+OWN_CRITIC = {"critic_width": Config().network.critic_width}
+"""These undo TINY's sizes, which would have no effect on a network of the test's own."""
 
 
 def pick(mask, draw):

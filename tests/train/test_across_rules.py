@@ -9,7 +9,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from helpers import DATA, EVERY_KIND, TINY, positions, tiny, weights
+from helpers import DATA, EVERY_KIND, NO_PAST_SELVES, TINY, positions, tiny, weights
 from spades_agents import load, play_match
 from spades_agents.base import make_moves
 from spades_agents.formats.policy_file import open_policy
@@ -66,7 +66,8 @@ def test_a_game_in_a_mixed_batch_is_seen_as_under_its_own_rules():
 
 @pytest.mark.parametrize("method", ["ppo", "playouts"])
 def test_a_varied_run_covers_other_rules_and_resumes_to_the_same_weights(tmp_path, method):
-    config = Config(**TINY | VARIED | {"method": method, "updates": 6, "playouts": {"horizon": 2}})
+    playouts = {"horizon": 2} if method == "playouts" else {}
+    config = tiny(**VARIED, method=method, updates=6, playouts=playouts)
     train(config, tmp_path / "whole", progress=False)
     train(config, tmp_path / "cut", progress=False, callback=lambda progress: progress.updates < 4)
     assert weights(resume(tmp_path / "cut", progress=False).policy) == weights(tmp_path / "whole")
@@ -142,7 +143,7 @@ def test_any_mix_of_config_rules_and_bots_trains_or_is_refused_at_the_start(
                 network={"view": view, "policy": policy},
                 variety={"house_rules": share, "odd_scores": 0.5},
                 ppo={"hands": 12, "teacher": teacher, "imitation_updates": 1},
-                league={"opponent": opponent, "snapshot_updates": 1},
+                league=NO_PAST_SELVES | {"opponent": opponent} if opponent else {"snapshot_updates": 1},
             )
             run = train(config, folder, progress=False)
         except SpadesError as refusal:
@@ -152,7 +153,12 @@ def test_any_mix_of_config_rules_and_bots_trains_or_is_refused_at_the_start(
 
 
 @pytest.mark.parametrize(
-    "setting", [{"league": {"opponent": "hard"}}, {"ppo": {"teacher": "hard"}}, {"league": {"opponent": "normal+hard"}}]
+    "setting",
+    [
+        {"league": NO_PAST_SELVES | {"opponent": "hard"}},
+        {"ppo": {"teacher": "hard"}},
+        {"league": NO_PAST_SELVES | {"opponent": "normal+hard"}},
+    ],
 )
 def test_a_policy_can_teach_or_oppose_under_house_rules(tmp_path, setting):
     assert train(tiny(updates=3, **VARIED, **setting), tmp_path, progress=False).updates == 3

@@ -6,15 +6,16 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from helpers import DATA, EVERY_KIND, TINY, positions, stacked, tiny
+from helpers import DATA, EVERY_KIND, NO_PAST_SELVES, TINY, positions, stacked, tiny
 from spades_agents import demonstrations, load, play_match
 from spades_agents.formats.policy_file import open_policy, save_policy
 from spades_agents.policy.networks import Network
 from spades_env import Game, SpadesError, get_view
 from spades_train import Config, resume, train
-from spades_train.config import parse_config
-from spades_train.fine_tuning import Start, fine_tuning, pruned
+from spades_train.automatic import complete
+from spades_train.fine_tuning import Start, pruned
 from spades_train.rollout.recorded import Recorded
+from spades_train.run.plan_file import Defaults
 
 STORED = DATA / "policy-v1.safetensors"
 
@@ -29,8 +30,20 @@ def tuned(out, init, **changes):
     return open_policy(train(tiny(**settings | changes), out, progress=False).policy)
 
 
+def completed(policy, **request):
+    return complete({"init": "a policy", **request}, Defaults.of_today(), Start(policy, None))
+
+
+def test_a_network_changes_its_size_only_when_asked_to():
+    small = open_policy(DATA / "policy-v1-critic.safetensors")
+    kept, grown = (completed(small, network=asked).network for asked in ({}, {"width": 64}))
+    assert (kept.width, kept.layers) == (small.scores.width, small.scores.depth) < (64, 3)
+    assert (kept.critic_width, kept.critic_layers) == (len(small.critic[0][1]), len(small.critic) - 1)
+    assert grown.model_dump() == kept.model_dump() | {"width": 64}
+
+
 def test_it_starts_from_the_policy_and_its_critic_and_can_face_a_fixed_opponent(tmp_path):
-    after, before = tuned(tmp_path, "hard", league={"opponent": "hard"}), load("hard").policy
+    after, before = tuned(tmp_path, "hard", league=NO_PAST_SELVES | {"opponent": "hard"}), load("hard").policy
     assert after.scores.layers[0][0] == pytest.approx(before.scores.layers[0][0], abs=1e-4)
     assert after.critic[0][0] == pytest.approx(before.critic[0][0], abs=1e-4)
     assert (after.endgame, after.sound_bids) == (before.endgame, True)
@@ -64,15 +77,14 @@ def test_a_score_blind_twin_starts_by_bidding_as_its_policy_does_at_no_score(tmp
 
 
 def test_keys_that_a_config_sets_outrank_the_careful_values():
-    config = parse_config({"ppo": {"entropy": Config().ppo.entropy}}).changed(init="hard")
-    settings = fine_tuning(config, Start(load("hard").policy, None)).ppo
+    settings = completed(load("hard").policy, ppo={"entropy": Config().ppo.entropy}).ppo
     assert settings.entropy == Config().ppo.entropy
     assert settings.learning_rate < Config().ppo.learning_rate
 
 
 def test_a_start_without_a_critic_learns_from_whole_returns():
-    assert fine_tuning(Config(), Start(open_policy(STORED), None)).ppo.trace_decay == 1
-    assert fine_tuning(Config(), Start(load("hard").policy, None)).ppo.trace_decay == Config().ppo.trace_decay
+    assert completed(open_policy(STORED)).ppo.trace_decay == 1
+    assert completed(load("hard").policy).ppo.trace_decay == Config().ppo.trace_decay
 
 
 @pytest.mark.slow

@@ -10,12 +10,12 @@ import torch
 from starlette.testclient import TestClient
 from torch import nn
 
-from helpers import TINY, positions, python, stacked, tiny
+from helpers import OWN_CRITIC, OWN_POLICY, positions, python, stacked, tiny
 from spades_agents import load, policy_bot
 from spades_agents.formats.policy_file import open_policy
 from spades_app.table.server import make_app
 from spades_env import SpadesError, get_view
-from spades_train import Config, export_module, load_module, resume, train
+from spades_train import export_module, load_module, resume, train
 
 pytestmark = pytest.mark.slow
 
@@ -58,7 +58,7 @@ def process_state():
 
 
 def test_any_layers_train_and_resume_exactly_and_the_process_is_left_alone(tmp_path, seen):
-    config, calls, before = Config(**TINY | {"updates": 6, "threads": 2}), [], process_state()
+    config, calls, before = tiny(updates=6, threads=2, network=OWN_POLICY | OWN_CRITIC), [], process_state()
     whole = train(
         config, tmp_path / "whole", policy=Everything, critic=one_value, callback=calls.append, progress=False
     )
@@ -121,7 +121,7 @@ class Unexportable(nn.Linear):
 )
 def test_a_faulty_module_is_refused_before_anything_is_written(tmp_path, policy, named):
     with pytest.raises(SpadesError, match=named) as refusal:
-        train(Config(**TINY), tmp_path / "run", policy=policy)
+        train(tiny(network=OWN_POLICY), tmp_path / "run", policy=policy)
     assert "\n" not in str(refusal.value)
     assert not (tmp_path / "run").exists()
 
@@ -140,7 +140,7 @@ def test_a_module_from_elsewhere_is_exported_as_it_plays(tmp_path, rules, view, 
 
 
 def test_a_network_of_your_own_has_the_belief_house_rules_past_selves_and_init(tmp_path, spades):
-    network = {"endgame": 3, "sound_bids": True}
+    network = OWN_POLICY | {"endgame": 3, "sound_bids": True}
     config = tiny(updates=5, variety={"house_rules": 0.5}, network=network, league={"past_opponents": 0.5})
     policy = open_policy(train(config, run := tmp_path / "run", policy=plain, progress=False).policy)
     assert (policy.belief is not None, policy.endgame, policy.sound_bids) == (True, 3, True)

@@ -52,7 +52,7 @@ def critic(spec):
 
 hooks = {"critic": critic, "method": Mine, "reward": lambda hands: hands.points / 100, "progress": False}
 if sys.argv[2] == "start":
-    train(tiny(updates=2, threads=None, checkpoint_seconds=0.0), out, **hooks)
+    train(tiny(updates=3, threads=None, checkpoint_seconds=0.0), out, **hooks)
     resume(out, updates=100_000, **hooks)
 run = resume(out, updates=int(sys.argv[2]), **hooks)
 report = {"hands": run.hands, "actions": seen["actions"], "weights": [p.sum().item() for p in seen["all"]]}

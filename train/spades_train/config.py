@@ -1,10 +1,8 @@
 """A training recipe. The defaults, which stand only here, are the five-minute run."""
 
-import contextlib
-import math
 import os
-import tomllib
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Annotated, Any, Self
 
@@ -17,13 +15,22 @@ from spades_env.checked import Checked, choice
 from spades_env.errors import SpadesError, brief, check_version, one_of
 from spades_env.files import FilePath, read_table
 from spades_env.packed import OPTIONS, PRESETS, VIEWS
+from spades_train import overlay
+from spades_train.overlay import Table
 
 DEFAULT_MINUTES = 5.0
 FORMAT_VERSION = 1
-NAMED_BOTS = ("partners", "opponents")
+PLAN_FORMAT, PLAN_VERSION = "spades-plan", 2
+"""Of a run's recipe.json. Version 1 was the recipe as it was given, and had no `format`."""
 MAX_STAGES = 50
-BUDGETS = ("minutes", "updates")
 METHODS = ("ppo", "playouts", "dmc", "watch")
+LEAGUE_SHARES = ("scripted_opponents", "scripted_partners", "erratic_partners", "past_opponents", "past_partners")
+MOST_UPDATES = 10**9
+
+AFTER_INIT = {"ppo.learning_rate": 5e-4, "ppo.entropy": 0.02, "ppo.final_entropy": 0.01}
+"""The defaults with `init`. The usual ones suit a policy that has everything to learn, and would blur a trained one."""
+WITH_NEW_CRITIC = {"ppo.trace_decay": 1.0}
+"""A new critic sees only that higher bids score more. A trained policy that trusted it would bid up without end."""
 
 Share = Annotated[float, Field(ge=0, le=1)]
 
@@ -63,7 +70,7 @@ class Ppo(Checked):
     minibatches: int = Field(default=8, ge=1, le=256)
     keep_share: float = Field(default=0.25, ge=0.01, le=1)
     """The share of decisions that reach the gradient, chosen by how much each matters."""
-    imitation_updates: int = Field(default=20, ge=0, le=10**9)
+    imitation_updates: int = Field(default=20, ge=0, le=MOST_UPDATES)
     """Updates that copy the teacher before the method starts."""
     teacher: str = Field(default="hard-scripted", min_length=1)
     optimizer: Annotated[str, choice("muon", "adam")] = "muon"
@@ -165,27 +172,34 @@ class League(Checked):
 
     @model_validator(mode="after")
     def _shares_fit(self) -> Self:
-        """Shares that were left at their defaults make room for the named bots."""
+        given = {key: value for key, value in self if key in self.model_fields_set}
+        vars(self).update(_shares_that_fit(dict(self), given))
         named = sum(self.partners.values()) + sum(self.opponents.values())
-        shares = {key: share for key, share in self if key.endswith(("_partners", "_opponents"))}
-        usual = {key: share for key, share in shares.items() if named and key not in self.model_fields_set}
-        room = 1 - named - sum(shares.values()) + sum(usual.values())
-        if room < -1e-9:
+        if named + sum(getattr(self, key) for key in LEAGUE_SHARES) > 1 + 1e-9:
             raise ValueError("the shares add up to more than 1")
         if named and self.opponent:
             raise ValueError("opponent holds every game, and leaves none for partners or opponents")
-        vars(self).update(
-            {key: share * min(1, max(room, 0) / sum(usual.values())) for key, share in usual.items() if share}
-        )
         return self
 
 
+def _shares_that_fit(defaults: Table, given: Table) -> dict[str, float]:
+    """The league's shares that were left at their defaults, shrunk if need be to make room for the named bots."""
+    left = {key: defaults[key] for key in LEAGUE_SHARES if key not in given}
+    named = sum(share for role in overlay.NAMED_BOTS for share in given.get(role, {}).values())
+    room = max(1 - named - sum(given.get(key, 0) for key in LEAGUE_SHARES), 0)
+    if not named or room >= sum(left.values()):
+        return left
+    return {key: share * (room / sum(left.values())) for key, share in left.items()}
+
+
 class Config(Checked):
+    """The recipe of a run. docs/config.md explains each key, and each section is given as a dict."""
+
     version: Annotated[int, BeforeValidator(lambda found: check_version("the config", found, FORMAT_VERSION))] = 1
     rules: str | dict[str, Any] = "standard"
     seed: int = Field(default=0, ge=0, lt=2**63)
     minutes: float | None = Field(default=None, gt=0, le=1e6)
-    updates: int | None = Field(default=None, ge=1, le=10**9)
+    updates: int | None = Field(default=None, ge=1, le=MOST_UPDATES)
     init: str | None = Field(default=None, min_length=1)
     """A policy to start from: `hard`, an exported file, or one in git's history, as `git:COMMIT:PATH`."""
     init_sha256: str | None = Field(default=None, pattern="^[0-9a-f]{64}$")
@@ -236,128 +250,114 @@ class Config(Checked):
             raise ValueError(f"give a preset, a file, a table of options or a Rules, not {brief(rules)}")
         return rules.to_dict() if isinstance(rules, Rules) else rules
 
-    def idle_settings(self) -> list[str]:
-        """In words, each setting that the others leave with no effect."""
-        ppo, usual, ppo_set = self.ppo, Config(), "imitation_updates" in self.ppo.model_fields_set
-        found = (
-            (self.prune and not self.init, "prune needs init"),
-            (self.variety.inherits and not self.init, "variety.inherits needs init"),
-            (self.method == "watch" and not ppo.belief_share, "method = watch needs ppo.belief_share"),
-            (self.init_sha256 and not self.init, "init_sha256 needs init"),
-            (self.playouts.manners and self.method in ("ppo", "dmc"), "playouts.manners needs method = playouts"),
-            (
-                self.variety.rule_rate_factor != 1 and not self.variety.house_rules,
-                "variety.rule_rate_factor needs variety.house_rules",
-            ),
-            (self.variety.favourites and not self.variety.house_rules, "variety.favourites needs variety.house_rules"),
-            (ppo.teacher != usual.ppo.teacher and not ppo.imitation_updates, "ppo.teacher needs ppo.imitation_updates"),
-            (
-                ppo.optimizer != "muon" and (ppo.critic_rate_factor, self.variety.rule_rate_factor) != (1, 1),
-                "the rate factors are for ppo.optimizer = muon",
-            ),
-            (
-                self.reward.function and self.reward.win_share != usual.reward.win_share,
-                "reward.win_share is of the built-in reward, which reward.function replaces",
-            ),
-            (
-                self.fits_critic_first and (self.updates or math.inf) <= ppo.imitation_updates * ppo_set,
-                "with init, ppo.imitation_updates fit only the critic, and must be fewer than the updates",
-            ),
-        )
-        return [why for idle, why in found if idle]
-
     @property
     def fits_critic_first(self) -> bool:
         """A run with `init` imitates nobody, unless it names a teacher."""
         return self.init is not None and self.ppo.teacher == Ppo().teacher
 
     def resolved_rules(self) -> Rules:
+        """The rules that `rules` names or lists."""
         return Rules.load(self.rules) if isinstance(self.rules, str) else Rules.from_dict(self.rules)
 
+    def code_names(self) -> list[str]:
+        """The `module:name` of each network, method and reward that is the user's own."""
+        names = self.network.policy, self.network.critic, self.method, self.reward.function
+        return [name for name in names if name and ":" in name]
+
+    def given(self) -> Table:
+        """The settings that were given, without the defaults."""
+        return self.model_dump(exclude_unset=True)
+
     def each_stage(self) -> list["Config"]:
-        """All but the first still lack their `init`."""
-        found, shared = [], self.model_dump(exclude_unset=True, exclude={"stages"})
-        for index, stage in enumerate(self.stages):
-            later = {"seed": self.seed + index, "init": None, "init_sha256": None, "prune": False} if index else {}
-            try:
-                if taken := stage.keys() & {"stages", "init", "init_sha256"}:
-                    raise SpadesError(f"{min(taken)} belongs above the stages")
-                found.append(parse_config(_laid_over(shared | later, stage)))
-            except SpadesError as error:
-                raise SpadesError(f"stage {index + 1}: {error}") from None
-        return found
+        """What each stage asks for. All but the first still lack their `init`. A config with no stages is one."""
+        shared, stages = self.given() | {"seed": self.seed}, []
+        for index, own in enumerate(self.stages or [{}]):
+            with naming_stage(index, len(self.stages)):
+                stages.append(parse_config(overlay.stage_table(shared, own, index)))
+        return stages
 
     def changed(self, **changes: Any) -> "Config":
         """This config with top-level settings replaced, in every stage. None changes nothing."""
-        given = {name: value for name, value in changes.items() if value is not None}
-        table = _without(self.model_dump(exclude_unset=True), given)
-        if self.stages:
-            table["stages"] = [_without(stage, given) for stage in self.stages]
-        return parse_config(table | given)
+        return parse_config(overlay.with_flags(self.given(), changes))
 
     def with_settings(self, settings: Iterable[str]) -> "Config":
         """This config with each `KEY=VALUE` applied, in every stage, as in `ppo.entropy=0.1` or `rules.target=300`."""
-        table = self.model_dump(exclude_unset=True)
-        for setting in settings:
-            key, equals, text = (part.strip() for part in setting.partition("="))
-            if not (key and equals):
-                raise SpadesError(f"a setting is KEY=VALUE, as in ppo.entropy=0.1, not {brief(setting)}")
-            section = key.lower().partition(".")[0]
-            own = [stage for stage in table.get("stages", []) if section in stage or section in BUDGETS]
-            for one in (table, *own):
-                _set(one, key, _typed_value(text))
-        return parse_config(table)
+        return parse_config(overlay.with_settings(self.given(), settings))
 
 
-def _without(table: dict[str, Any], keys: Iterable[str]) -> dict[str, Any]:
-    """A new budget ends the old."""
-    gone = {*keys, *BUDGETS} if set(keys) & set(BUDGETS) else set(keys)
-    return {key: value for key, value in table.items() if key not in gone}
+@contextmanager
+def naming_stage(index: int, count: int) -> Iterator[None]:
+    """Puts the number of the stage at `index` before any refusal, if there is more than one stage."""
+    try:
+        yield
+    except SpadesError as error:
+        if count <= 1:
+            raise
+        raise SpadesError(f"stage {index + 1}: {error}") from error
 
 
-def _laid_over(shared: dict[str, Any], stage: dict[str, Any]) -> dict[str, Any]:
-    both = {key for key in stage if isinstance(stage[key], dict) and isinstance(shared.get(key), dict)}
-    return _without(shared, stage) | stage | {key: shared[key] | stage[key] for key in both}
-
-
-def _set(table: dict[str, Any], key: str, value: Any) -> None:
-    section, dot, name = key.lower().partition(".")
-    if section == "rules" and dot:
-        given = table.get("rules", "standard")
-        table["rules"] = Rules.load(given).to_dict() if isinstance(given, str) else given
-    elif section in BUDGETS:
-        table |= dict.fromkeys(BUDGETS)
-    inner: Any = table.get(section) if isinstance(table.get(section), dict) else {}
-    name, _, entry = name.partition(".")
-    if entry:  # A bot's name may be a path, whose letter case counts.
-        value = {**inner.get(name, {}), key.split(".", 2)[2]: value} if name in NAMED_BOTS else {entry: value}
-    table[section] = {**inner, name: value} if dot else value
-
-
-def _typed_value(text: str) -> Any:
-    """As TOML would read it, though text needs no quotes."""
-    if text.lower() in (words := {"true": True, "false": False, "none": None, "null": None}):
-        return words[text.lower()]
-    for read in (lambda: tomllib.loads(f"value = {text}")["value"], lambda: float(text)):
-        with contextlib.suppress(ValueError, RecursionError):
-            return read()
-    return text
-
-
-def parse_config(table: dict[str, Any]) -> Config:
+def parse_config(table: Table) -> Config:
+    """A config from a table. A later release's is refused as such, and not for its unknown keys."""
     check_version("the config", table.get("version", FORMAT_VERSION), FORMAT_VERSION)
     return Config(**table)
 
 
+def with_defaults(given: Table, defaults: Table) -> Config:
+    """A config with every key set. What is not `given` is taken from `defaults`, which may be an earlier release's."""
+    table = overlay.laid_over(defaults, given)
+    if "league" in given:
+        league = parse_config({"league": given["league"]}).league.model_dump(exclude_unset=True)
+        table["league"] |= _shares_that_fit(defaults["league"], league)
+    return parse_config(table)
+
+
 def load_config(path: FilePath) -> Config:
-    """A config in TOML, or a run's own config.json. A rules file that it names is found beside it."""
-    table = read_table(path, NAMED_BOTS)
-    rules = table.get("rules")
-    if isinstance(rules, str) and rules.lower() not in PRESETS and os.path.isfile(Path(path).parent / rules):
-        table["rules"] = str(Path(path).parent / rules)
+    """A config in TOML, or a run's own config.json or recipe.json. A rules file that it names is found beside it."""
+    table = read_table(path, overlay.NAMED_BOTS)
     try:
+        if table.get("format") == PLAN_FORMAT:
+            table = _recipe_of_plan(table)
+        for part in (table, *overlay.listed_stages(table)):
+            _find_rules_file(part, Path(path).parent)
         config = parse_config(table)
-        config.resolved_rules()
+        for index, stage in enumerate(config.each_stage()):
+            with naming_stage(index, len(config.stages)):
+                stage.resolved_rules()
     except SpadesError as error:
         raise SpadesError(f"{path}: {error}") from None
     return config
+
+
+def _find_rules_file(table: Table, folder: Path) -> None:
+    rules = table.get("rules")
+    if isinstance(rules, str) and rules.lower() not in PRESETS and os.path.isfile(folder / rules):
+        table["rules"] = str(folder / rules)
+
+
+def _recipe_of_plan(plan: Table) -> Table:
+    """The recipe that trains a stored plan again."""
+    stages = [stage["config"] for stage in StoredPlan.parse(plan).model_dump()["stages"]]
+    if len(stages) == 1:
+        return dict(stages[0])
+    shared = {key: stages[0].get(key) for key in ("init", "init_sha256")}
+    return shared | {"stages": [overlay.without(stage, [*shared, "stages"]) for stage in stages]}
+
+
+class StoredStage(Checked):
+    asked: list[str]
+    config: Table
+
+
+class StoredPlan(Checked):
+    """The layout of a run's recipe.json. `spades_train.run.plan_file` says what its parts mean."""
+
+    format: str
+    version: int
+    stages: list[StoredStage] = Field(min_length=1, max_length=MAX_STAGES)
+    defaults: Table
+    defaults_after_init: Table
+
+    @classmethod
+    def parse(cls, table: Table) -> Self:
+        check_version("the plan", table.get("version"), PLAN_VERSION)
+        return cls(**table)

@@ -34,13 +34,11 @@ from spades_train.run.run_folder import Checkpoint, read_checkpoint
 
 _COMMITTED = re.compile(r"git:([0-9a-f]{7,40}):(.+)")
 PRUNING_SAMPLE, IDLE = 4000, 0.001
-GENTLE = {"learning_rate": 5e-4, "entropy": 0.02, "final_entropy": 0.01}
-"""The usual values suit a policy that has everything to learn, and would blur a trained one."""
-WHOLE_RETURNS = {"trace_decay": 1.0}
-"""A new critic sees only that higher bids score more. A policy that trusted it would bid up without end."""
 
 
 class Start(NamedTuple):
+    """What `init` names."""
+
     policy: Policy
     own: Checkpoint | None
     """Where the policy is a user's network, the run that trained it."""
@@ -76,9 +74,6 @@ def open_start(config: Config) -> Start:
         policy = nearest
     if not committed:
         _check_hash(name, read_file(str(policy.source), MAX_BYTES), config.init_sha256)
-    for option in ("players", "teams", "decks"):
-        if getattr(policy.rules, option) != getattr(rules, option):
-            raise SpadesError(f"init is a policy for rules with a different number of {option}")
     if not isinstance(policy.scores, Network):
         try:
             own = read_checkpoint(str(policy.source))
@@ -88,11 +83,26 @@ def open_start(config: Config) -> Start:
             ) from None
         if own.config.network.critic == "residual":
             policy = replace(policy, critic=as_layers(section(own.state, "critic.")))
+    return Start(pruned(policy) if config.prune else policy, own)
+
+
+def check_start(config: Config, start: Start) -> None:
+    """Refuses a start that the run's rules or network cannot take over."""
+    policy, rules, network = start.policy, config.resolved_rules(), config.network
+    for option in ("players", "teams", "decks"):
+        if getattr(policy.rules, option) != getattr(rules, option):
+            raise SpadesError(f"init is a policy for rules with a different number of {option}")
     if config.variety.inherits and policy.rules != rules:
         raise SpadesError(f"variety.inherits needs the rules that init was trained for ({policy.rules.name})")
-    if config.prune:
-        policy = pruned(policy)
-    return Start(policy, own)
+    kind = _architecture(start)
+    same_kind = ":" in network.policy if start.own else network.policy == kind
+    same_inputs = (network.view == "raw") == (policy.view.name == "raw")
+    if not (same_kind and same_inputs):
+        raise SpadesError(f"init is a {kind} network on {policy.view.name}; another can imitate it with ppo.teacher")
+
+
+def _architecture(start: Start) -> str:
+    return start.own.config.network.policy if start.own else cast(Network, start.policy.scores).architecture
 
 
 def _starting_view(config: Config, view: View) -> str:
@@ -107,37 +117,42 @@ def _same_belief(kind: str, policy: Policy) -> bool:
     return isinstance(policy.belief, Reader if kind == CLUES else Summary)
 
 
-def fine_tuning(config: Config, start: Start) -> Config:
-    """With networks at least as large as those of `start`, and careful values for the keys that were left out."""
-    policy, asked = start.policy, config.network.model_dump(exclude_unset=True)
-    kept: dict[str, Any] = {"view": _starting_view(config, policy.view), "sound_bids": policy.sound_bids}
-    kept["endgame"] = policy.endgame * config.reward.see_score
-    sizes: dict[str, int] = {}
-    kept["belief"] = asked.get("belief", CLUES if isinstance(policy.belief, Reader) else "summary")
-    belief = policy.belief.layers if policy.belief and _same_belief(kept["belief"], policy) else []
-    for name, layers in (("belief", belief), ("critic", policy.critic)):
-        sizes |= {f"{name}_width": len(layers[0][1]), f"{name}_layers": len(layers) - 1} if layers else {}
+def inherited_settings(config: Config, start: Start) -> dict[str, Any]:
+    """What a run takes over from `start` unless it says otherwise, apart from the sizes."""
+    policy = start.policy
+    settings = {
+        "network.policy": _architecture(start),
+        "network.view": _starting_view(config, policy.view),
+        "network.belief": CLUES if isinstance(policy.belief, Reader) else "summary",
+        "network.sound_bids": policy.sound_bids,
+        "network.endgame": policy.endgame if config.reward.see_score else 0,
+    }
     if start.own:
-        kept |= {role: getattr(start.own.config.network, role) for role in ("policy", "critic")}
-    elif isinstance(policy.scores, Network):
-        kept["policy"] = policy.scores.architecture
-        sizes |= {"width": policy.scores.width, "layers": policy.scores.depth}
-    floors = config.network.model_dump() if kept["policy"] == "residual" else asked
-    if kept["belief"] == CLUES:
-        floors |= {name: asked.get(name, 0) for name in ("belief_width", "belief_layers")}
-    network: dict[str, Any] = kept | asked | {name: max(size, floors.get(name, 0)) for name, size in sizes.items()}
-    same_kind = ":" in network["policy"] if start.own else network["policy"] == kept["policy"]
-    if not same_kind or (network["view"] == "raw") != (policy.view.name == "raw"):
-        raise SpadesError(
-            f"init is a {kept['policy']} network on {policy.view.name}; another can imitate it with ppo.teacher"
-        )
+        settings["network.critic"] = start.own.config.network.critic
+    return settings
 
-    critic = network.get("critic", "residual")
-    has_critic = bool(policy.critic) if critic == "residual" else ":" in kept.get("critic", "")
-    careful: dict[str, Any] = GENTLE | ({} if has_critic else WHOLE_RETURNS)
-    if config.updates and config.fits_critic_first:
-        careful["imitation_updates"] = min(config.ppo.imitation_updates, config.updates // 2)
-    return config.changed(network=network, ppo=careful | config.ppo.model_dump(exclude_unset=True))
+
+def inherited_sizes(config: Config, start: Start) -> dict[str, int]:
+    """The size of each built-in network of `start` that the run takes over."""
+    policy, sizes = start.policy, {}
+    if isinstance(policy.scores, Network):
+        sizes |= {"network.width": policy.scores.width, "network.layers": policy.scores.depth}
+    stacks = {}
+    if policy.critic and config.network.critic == "residual":
+        stacks["critic"] = policy.critic
+    if policy.belief and _same_belief(config.network.belief, policy):
+        stacks["belief"] = policy.belief.layers
+    for name, layers in stacks.items():
+        _, first_bias = layers[0]
+        sizes |= {f"network.{name}_width": len(first_bias), f"network.{name}_layers": len(layers) - 1}
+    return sizes
+
+
+def inherits_critic(config: Config, start: Start) -> bool:
+    """Whether `start` has a critic of the kind that the run uses."""
+    if config.network.critic == "residual":
+        return bool(start.policy.critic)
+    return start.own is not None and ":" in start.own.config.network.critic
 
 
 def _critic_names(view: View) -> Names:
@@ -164,7 +179,7 @@ def _grow_into(network: Any, layers: Layers, names: Callable[[View], Names], old
 
 @torch.no_grad()
 def start_from(model: Model, start: Start) -> None:
-    """Gives a new model, made from the `fine_tuning` config, all that `start` has."""
+    """Gives a new model, whose networks are at least as large, all that `start` has."""
     policy, network = start.policy, start.policy.scores
     if start.own:
         load_arrays(model.policy, section(start.own.state, "policy."), "network than that of init")
@@ -191,8 +206,8 @@ def start_from(model: Model, start: Start) -> None:
 
 
 @torch.no_grad()
-def pruned(start: Policy) -> Policy:
-    """Without the layers in which next to no unit ever fires."""
+def pruned(start: Policy, least_firing: float = IDLE) -> Policy:
+    """Without the layers whose units fire less than this share of the time."""
     if not (isinstance(network := start.scores, Network) and network.architecture == "residual"):
         raise SpadesError("prune needs a residual network as init")
     observation = torch.from_numpy(start.view.observe(sample_games(start.rules, PRUNING_SAMPLE)).observation)
@@ -200,7 +215,7 @@ def pruned(start: Policy) -> Policy:
     hidden, kept = first(observation[:, -first.in_features :]).relu(), []
     for layer, stored in zip(trunk, network.layers[1:-1], strict=True):
         change = layer(hidden).relu()
-        if (change > 0).float().mean() >= IDLE:
+        if (change > 0).float().mean() >= least_firing:
             hidden = hidden + change
             kept.append(stored)
     return replace(start, scores=Network(start.view, "residual", [network.layers[0], *kept, network.layers[-1]]))

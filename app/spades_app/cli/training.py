@@ -13,7 +13,8 @@ from typing import Any
 import click
 
 from spades_env import SpadesError
-from spades_train.config import Config, load_config
+from spades_train.config import load_config, parse_config
+from spades_train.overlay import with_flags, with_settings
 
 STOPPED = 130
 
@@ -21,16 +22,20 @@ STOPPED = 130
 @contextlib.contextmanager
 def new_folder() -> Iterator[Path]:
     """Making the folder claims it, so runs that start together get different ones."""
-    Path("runs").mkdir(exist_ok=True)
+    runs = Path("runs")
+    runs_existed = runs.exists()
+    runs.mkdir(exist_ok=True)
     for number in itertools.count(1):
         with contextlib.suppress(FileExistsError):
-            (path := Path(f"runs/run-{number}")).mkdir()
+            (path := runs / f"run-{number}").mkdir(parents=True)
             break
     try:
         yield path
     finally:
-        with contextlib.suppress(OSError):
+        with contextlib.suppress(OSError):  # Only a run that was refused leaves them empty.
             path.rmdir()
+            if not runs_existed:
+                runs.rmdir()
 
 
 def tune_allocator() -> None:
@@ -54,20 +59,22 @@ def tune_allocator() -> None:
 @click.option("--set", "settings", multiple=True, metavar="KEY=VALUE", help="Any config key, as in ppo.entropy=0.1.")
 @click.option("--resume", is_flag=True, help="Continue the run in --out. The budget is its new total.")
 def train(config_file: str | None, out: Path | None, settings: tuple[str, ...], resume: bool, **flags: Any) -> int:
-    """Train a policy by self-play. CONFIG is a TOML file, or a run's config.json."""
-    config = (load_config(config_file) if config_file else Config()).changed(**flags).with_settings(settings)
+    """Train a policy by self-play. CONFIG is a TOML file, or a run's config.json or recipe.json."""
+    given = load_config(config_file).given() if config_file else {}
+    given = with_settings(with_flags(given, flags), settings)
     for setting in settings:
         if flags.get(key := setting.partition("=")[0].strip().lower()) is not None:
             raise SpadesError(f"{key} is given twice, by --{key} and by --set")
-    config.resolved_rules()
+    config = None if resume else parse_config(given)  # Changes make sense only beside the run's own settings.
     if out is None and (resume or int(os.environ.get("WORLD_SIZE", "1")) > 1):
         raise SpadesError("--out must name the run's folder, to resume it or to share it between processes")
 
     from spades_train import trainer
+    from spades_train.hooks import Hooks
 
     tune_allocator()
     with contextlib.nullcontext(out) if out else new_folder() as out:
-        outcome = trainer.resume(out, **config.model_dump(exclude_unset=True)) if resume else trainer.train(config, out)
+        outcome = trainer.resume_with(given, out, Hooks()) if config is None else trainer.train(config, out)
     if os.environ.get("RANK", "0") == "0":
         click.echo(f"{outcome.hands:,} hands in {outcome.updates:,} updates and {outcome.seconds / 60:.1f} minutes")
         if outcome.agreement is not None:

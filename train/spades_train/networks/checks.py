@@ -1,6 +1,9 @@
 """Making a user's module, and finding its faults before any time is spent on it."""
 
 import copy
+import inspect
+import operator
+import sys
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
@@ -38,15 +41,33 @@ Factory = Callable[[Spec], nn.Module]
 
 
 def factory_name(factory: Any) -> str:
-    """As a config names it. Not every such name can be imported."""
+    """`module:name` if importing that gives back this very object, and otherwise `module:<name>`, which nothing is.
+
+    A wrapper, a partial, an instance and a bound method all carry the name of something else.
+    """
     named = factory if hasattr(factory, "__qualname__") else type(factory)
-    return f"{named.__module__}:{named.__qualname__}"
+    module, name = str(named.__module__), named.__qualname__
+    try:
+        imported_back = operator.attrgetter(name)(sys.modules.get(module))
+    except AttributeError:
+        imported_back = None
+    is_same = imported_back is factory or (inspect.ismethod(factory) and imported_back == factory)
+    return f"{module}:{name}" if is_same else f"{module}:<{name.strip('<>')}>"
+
+
+def is_nameless(name: str) -> bool:
+    """Whether a stored name only describes its object. Up to 0.2.0 every partial was stored as its class."""
+    return "<" in name or name == "functools:partial"
 
 
 def imported(key: str, name: str, given: Any) -> Any:
     """What was passed in Python, or else what the config names."""
+    if given is not None:
+        return given
+    if is_nameless(name):
+        raise SpadesError(f"{key} = {name} cannot be imported, as it has no name of its own: pass it in Python again")
     try:
-        return import_factory(name) if given is None else given
+        return import_factory(name)
     except Exception as error:
         advice = "name a module:name that exists, or pass it in Python"
         raise SpadesError(f"{key} = {name} cannot be imported ({fault(error)}): {advice}") from error

@@ -1,7 +1,6 @@
 """A file of records as the teacher."""
 
 import functools
-import math
 import os
 from collections import defaultdict
 from dataclasses import replace
@@ -29,8 +28,6 @@ from spades_train.config import Config
 HELD_OUT = 10
 """One deal in so many, with the game that it opens, is kept for measuring agreement."""
 MOST_JUDGED = 20_000
-EPOCHS = 8
-"""By default each hand is seen about so many times."""
 
 
 def is_record(teacher: str) -> bool:
@@ -96,19 +93,15 @@ def _read(path: str, _changed: int) -> Recorded:
     return Recorded(path)
 
 
+def read_recorded(path: str) -> Recorded:
+    """The file's hands, which are read again only if it has changed."""
+    with open_file(path) as file:
+        return _read(os.path.abspath(path), os.fstat(file.fileno()).st_mtime_ns)
+
+
 def read_teacher(config: Config) -> Recorded:
-    with open_file(config.ppo.teacher) as file:
-        return _read(os.path.abspath(config.ppo.teacher), os.fstat(file.fileno()).st_mtime_ns)
-
-
-def imitating_records(config: Config) -> Config:
-    """Unless the config says otherwise, the run has the records' rules, only imitates, and stops before it overfits."""
-    recorded, given = read_teacher(config), config.model_fields_set
-    if config.variety.house_rules or ("rules" in given and config.resolved_rules() != recorded.rules):
+    """The records that `ppo.teacher` names. They are dealt straight into the run's games, so the rules must agree."""
+    recorded = read_recorded(config.ppo.teacher)
+    if config.variety.house_rules or config.resolved_rules() != recorded.rules:
         raise SpadesError(f"{config.ppo.teacher} teaches its own rules ({recorded.rules.name}), and no others")
-    hands = min(config.ppo.hands, max(len(recorded.dealt) // 4, config.ppo.minibatches))
-    ppo = {"imitation_updates": 10**9, "hands": hands, "entropy": 0.0, "final_entropy": 0.0} | config.ppo.model_dump(
-        exclude_unset=True
-    )
-    updates = None if config.minutes or config.updates else math.ceil(EPOCHS * len(recorded.dealt) / ppo["hands"])
-    return config.changed(rules=recorded.rules, ppo=ppo, updates=updates)
+    return recorded

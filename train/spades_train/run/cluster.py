@@ -46,8 +46,10 @@ def _cuda_device() -> torch.device:
 
 
 class Cluster:
-    def __init__(self) -> None:
-        self.size, self.rank, self.device = int(os.environ.get("WORLD_SIZE", "1")), 0, torch.device("cpu")
+    def __init__(self, alone: bool = False) -> None:
+        """`alone` is this process by itself, even if torchrun started it."""
+        self.size = 1 if alone else int(os.environ.get("WORLD_SIZE", "1"))
+        self.rank, self.device = 0, torch.device("cpu")
         if self.size == 1:
             return
         if not distributed.is_initialized():
@@ -65,8 +67,7 @@ class Cluster:
         return _group(distributed.group.WORLD, "nccl" if self.device.type == "cuda" else "gloo", STEP_TIMEOUT)
 
     def use(self, device: str) -> None:
-        if device == "cuda":
-            self.device = _cuda_device()
+        self.device = _cuda_device() if device == "cuda" else torch.device("cpu")
 
     def first(self, work: Callable[[], Item]) -> Item:
         """Rank 0 does the work. Every process gets its result, or fails with it."""

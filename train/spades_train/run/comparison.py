@@ -11,11 +11,13 @@ import numpy as np
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 from spades_agents import play_match
+from spades_agents.formats.policy_file import open_policy
 from spades_env import Rules, __version__
 from spades_env.errors import SpadesError, import_extra
 from spades_env.files import FilePath
-from spades_train.config import DEFAULT_MINUTES
-from spades_train.run.run_folder import RunFolder
+from spades_train.networks.checks import is_nameless
+from spades_train.run.plan_file import Plan, read_plan
+from spades_train.run.run_folder import RunFolder, budget_spent, stage_name
 
 OPPONENT = "hard-scripted"
 _NOT_THE_RECIPE = ("seed", "checkpoint_", "keep_", "evaluation_")
@@ -68,15 +70,34 @@ def _flat(table: dict[str, Any], prefix: str = "") -> dict[str, str]:
     return {key: value for key, value in flat.items() if not key.startswith(_NOT_THE_RECIPE)}
 
 
+def _recipe(path: str) -> dict[str, str]:
+    """All that decides what a run learns, but for its seed. Runs for which this is equal are grouped."""
+    plan, recipe = read_plan(RunFolder(path)), dict[str, str]()
+    for index, stage in enumerate(plan.stages):
+        prefix = f"{stage_name(index)}." if index < len(plan.stages) - 1 else ""
+        settings = _flat(stage.config.model_dump() | {"rules": stage.config.resolved_rules().to_dict()})
+        recipe |= {prefix + key: value for key, value in settings.items()}
+    return recipe | _own_code(plan, path)
+
+
+def _own_code(plan: Plan, path: str) -> dict[str, str]:
+    """What tells the user's networks, method and reward from another run's, where their names do not."""
+    names = [name for stage in plan.stages for name in stage.config.code_names()]
+    if any(map(is_nameless, names)):
+        return {"run": path}
+    if any(name.startswith("__main__:") for name in names):
+        script = open_policy(path).provenance.get("script_sha256")
+        return {"script": script[:12]} if script else {"run": path}
+    return {}
+
+
 def compare_runs(paths: Sequence[str], games: int, seed: int) -> Comparison:
     """Every final policy plays the same deals. What is not a run may be any bot, and plays the first run's rules."""
     if len({os.path.realpath(path) for path in paths}) < len(paths):
         raise SpadesError("a run is named twice, which would hide the spread over seeds")
     runs = {path: RunFolder(path).latest() for path in paths if os.path.isdir(path)}
     rules = {path: saved.config.resolved_rules() for path, saved in runs.items()}
-    recipes = {
-        path: _flat(saved.config.model_dump() | {"rules": rules[path].to_dict()}) for path, saved in runs.items()
-    }
+    recipes = {path: _recipe(path) for path in runs}
     keys = dict.fromkeys(itertools.chain(*recipes.values()))
     differing = [key for key in keys if len({recipe.get(key) for recipe in recipes.values()}) > 1]
     comparison = Comparison({}, games, seed, {})
@@ -86,9 +107,7 @@ def compare_runs(paths: Sequence[str], games: int, seed: int) -> Comparison:
         name, result = path, RunResult(path, None, False, None, None, match.win_rate, match.ci95, {})
         if saved := runs.get(path):
             config, (updates, hands, _) = saved.config, saved.state["counts"].tolist()
-            stopped = (
-                updates < config.updates if config.updates else saved.seconds < 60 * (config.minutes or DEFAULT_MINUTES)
-            )
+            stopped = budget_spent(config, updates, saved.seconds) < 1
             curve = _curve(RunFolder(path), hands / max(updates, 1))
             result = replace(
                 result, seed=config.seed, stopped=stopped, hands=hands, minutes=saved.seconds / 60, curve=curve

@@ -1,53 +1,54 @@
 """What may change when a run is resumed."""
 
-from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from spades_env.checked import Checked
 from spades_env.errors import SpadesError
-from spades_train.config import Config
+from spades_train.config import Config, parse_config
+from spades_train.overlay import Table, flattened, laid_over, listed_stages, nested, stage_table
 
-_OF_THE_EXPORT = ("sound_bids", "endgame")
-
-
-def with_changes(config: Config, changes: Mapping[str, Any]) -> Config:
-    """A section changes only in the keys that are given."""
-    merged = {}
-    for name, value in changes.items():
-        value = value.model_dump(exclude_unset=True) if isinstance(value, Checked) else value
-        own = getattr(config, name) if name in Config.model_fields else None
-        merged[name] = (
-            own.model_dump(exclude_unset=True) | value
-            if isinstance(own, Checked) and isinstance(value, dict)
-            else value
-        )
-    changed = config.changed(**merged)
-    if "stages" in changes or not config.stages:
-        return changed
-    sections = {name: value for name, value in changes.items() if isinstance(value, dict)}
-    return changed.changed(
-        stages=[
-            stage | {name: old[name] | value for name, value in sections.items() if isinstance(old.get(name), dict)}
-            for stage, old in zip(changed.stages, config.stages, strict=True)
-        ]
-    )
+OF_THE_EXPORT = ("network.sound_bids", "network.endgame")
+"""Training never reads these, so they may change at any time. The other keys of `network` shape its weights."""
+_FIXED_AT_THE_START = ("seed", "init", "init_sha256", "prune", "variety.inherits", "rules")
 
 
-def resumed_config(stored: Config, config: Config, folder: Path) -> Config:
-    """Refuses the changes from the `stored` config that a run cannot take."""
-    network = config.network.model_dump()
-    for name, own in stored.network:
-        # A factory may have moved. With `init`, the sizes that were asked for grew to those of that policy.
-        if name in _OF_THE_EXPORT or (":" in str(own) and ":" in str(network[name])):
-            continue
-        if network[name] != own and not (stored.init and type(own) is int and network[name] < own):
-            raise SpadesError(f"{folder} was started with other network settings, which cannot change: {name} is {own}")
-        network[name] = own
-    same = {name: getattr(config, name) == getattr(stored, name) for name in ("seed", "init", "init_sha256", "prune")}
-    for name, kept in (same | {"rules": config.resolved_rules() == stored.resolved_rules()}).items():
-        if not kept:
-            raise SpadesError(f"{folder} was started with other {name} settings, which cannot change")
-    for why in set(config.idle_settings()) - set(stored.idle_settings()):
-        raise SpadesError(why)
-    return config.changed(rules=stored.resolved_rules().to_dict(), network=network)
+def changes_by_stage(changes: Table, count: int, folder: Path) -> list[Table]:
+    """The changes as each of a run's `count` stages receives them. They may have `stages`, as a recipe does."""
+    own_tables = listed_stages(changes) or [{}] * count
+    if len(own_tables) != count:
+        stages = "no stages" if count == 1 else f"{count} stages"
+        raise SpadesError(f"{folder} was started with {stages}, which cannot change")
+    return [stage_table(changes, own, index) for index, own in enumerate(own_tables)]
+
+
+def with_changes(stored: Config, changes: Table) -> Config:
+    """The config of a stage that has begun, with the changes. A setting that only restates it is no change."""
+    config = parse_config(laid_over(stored.model_dump(), changes))
+    before, after = flattened(stored.model_dump()), flattened(config.model_dump())
+    if "rules" in changes and config.resolved_rules() == stored.resolved_rules():
+        after["rules"] = before["rules"]
+    for key in after:
+        is_size = key.startswith("network.") and key.endswith(("width", "layers"))
+        if is_size and stored.init:  # The size that was asked for grew to that of `init`.
+            after[key] = max(after[key], before[key])
+    return parse_config(nested(after))
+
+
+def changed_settings(stored: Config, config: Config) -> dict[str, Any]:
+    """The settings of `config` that `stored` does not have."""
+    before = flattened(stored.model_dump())
+    return {key: value for key, value in flattened(config.model_dump()).items() if before.get(key) != value}
+
+
+def check_can_go_on(stored: Config, config: Config, folder: Path) -> None:
+    """Refuses the changes from `stored` that a stage cannot take once it has begun."""
+    before = flattened(stored.model_dump())
+    for key, value in changed_settings(stored, config).items():
+        if key in _FIXED_AT_THE_START:
+            raise SpadesError(f"{folder} was started with other {key} settings, which cannot change")
+        if key.startswith("network.") and key not in OF_THE_EXPORT:
+            factory_has_moved = ":" in str(before[key]) and ":" in str(value)
+            if not factory_has_moved:
+                raise SpadesError(
+                    f"{folder} was started with other network settings, which cannot change: {key} is {before[key]}"
+                )

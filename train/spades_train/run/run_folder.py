@@ -1,8 +1,9 @@
 """A run's folder: its lock, its checkpoints and its exported policy."""
 
 import errno
+import json
 import os
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,13 +11,15 @@ from typing import Any
 
 from filelock import FileLock, SoftFileLease, Timeout
 
-from spades_agents.formats.policy_file import as_stored, read_stored, save_policy, suffix_of
+from spades_agents.formats.policy_file import SUFFIXES, as_stored, read_stored, save_policy, suffix_of
 from spades_agents.formats.tensor_file import Tensors, damage_to, write_tensors
 from spades_agents.policy.coverage import Coverage
 from spades_agents.policy.policy import Policy
 from spades_env.errors import LaterVersionError, SpadesError, log
 from spades_env.files import FileInUseError, FilePath, as_path, write_file
-from spades_train.config import Config, parse_config
+from spades_train.config import DEFAULT_MINUTES, Config
+from spades_train.run.earlier_releases import stored_config
+from spades_train.run.effects import as_input
 
 MAX_CHECKPOINT_BYTES = 16 << 30
 _LOCK, _LEASE = ".lock", ".lock-lease"
@@ -31,6 +34,22 @@ class Checkpoint:
     covers: Coverage
     believes: bool
 
+    @property
+    def updates(self) -> int:
+        return int(self.state["counts"][0])
+
+
+def budget_spent(config: Config, updates: int, seconds: float) -> float:
+    """The share of the config's budget that so many updates and seconds use, from 0 to 1."""
+    if config.updates:
+        return min(updates / config.updates, 1.0)
+    return min(seconds / 60 / (config.minutes or DEFAULT_MINUTES), 1.0)
+
+
+def stage_name(index: int) -> str:
+    """The name of the folder of the stage at `index`, unless that is the last."""
+    return f"stage-{index + 1}"
+
 
 def read_checkpoint(path: FilePath) -> Checkpoint:
     """From a file, or the newest of a run, which its folder or the policy there names."""
@@ -38,14 +57,13 @@ def read_checkpoint(path: FilePath) -> Checkpoint:
         return RunFolder(path if path.is_dir() else path.parent).latest()
     _, _, state, details = read_stored(path.with_suffix(".safetensors"), ["checkpoint"], MAX_CHECKPOINT_BYTES)
     with damage_to(path):
-        config, believes = parse_config(details["config"]), "belief" in details["networks"]
+        config, believes = stored_config(details["config"]), "belief" in details["networks"]
         return Checkpoint(config, state, float(details["seconds"]), details.get("covers", {}), believes)
 
 
 class RunFolder:
-    def __init__(self, path: FilePath, beside: Collection[Path] = ()) -> None:
-        """`beside` is what earlier stages have left in it."""
-        self.path, self._beside = as_path(path), beside
+    def __init__(self, path: FilePath) -> None:
+        self.path = as_path(path)
         self.recipe = self.path / "recipe.json"
         self.config = self.path / "config.json"
         self.logs = self.path / "tensorboard"
@@ -54,18 +72,23 @@ class RunFolder:
 
     def stages(self, count: int) -> list["RunFolder"]:
         """The last stage runs in this folder itself, which so ends as any run's does."""
-        earlier = [self.path / f"stage-{number}" for number in range(1, count)]
-        return [*map(RunFolder, earlier), RunFolder(self.path, [self.recipe, *earlier])]
+        return [*(RunFolder(self.path / stage_name(index)) for index in range(count - 1)), self]
 
     def check_unused(self) -> None:
+        """Refuses a folder that holds anything but what a run leaves if it dies before its plan is stored."""
         if os.path.exists(self.path) and not os.path.isdir(self.path):
             raise SpadesError(f"{self.path} is a file, and a run needs a folder")
-        # What a run leaves if its first checkpoint fails does not count.
-        entries = [*self.path.glob("*"), *self._checkpoints.glob("*")] if os.path.isdir(self.path) else []
-        if any(
-            not entry.name.startswith((_LOCK, ".update-")) for entry in {*entries} - {self._checkpoints, *self._beside}
-        ):
+        entries = {*self.path.glob("*"), *self._checkpoints.glob("*")} if os.path.isdir(self.path) else set()
+        leftovers = (_LOCK, f".{self.recipe.name}.", ".update-")
+        if any(not entry.name.startswith(leftovers) for entry in entries - {self._checkpoints}):
             raise SpadesError(f"{self.path} is not empty: choose another --out, or continue that run with --resume")
+
+    def has_recipe(self) -> bool:
+        return os.path.exists(self.recipe)
+
+    def has_begun(self) -> bool:
+        """Whether anything was trained here. A policy counts even if its checkpoints have been deleted."""
+        return bool(self.checkpoints()) or any(os.path.exists(self.path / f"policy{suffix}") for suffix in SUFFIXES)
 
     def _acquire(self) -> Any:
         try:
@@ -95,6 +118,8 @@ class RunFolder:
 
     def checkpoints(self) -> list[Path]:
         """Oldest first."""
+        if not os.path.isdir(self._checkpoints):
+            return []
         return sorted(self._checkpoints.glob("update-*.safetensors"))
 
     def save(self, updates: int, checkpoint: Checkpoint, policy: Policy, last: bool) -> Path:
@@ -110,7 +135,7 @@ class RunFolder:
                 save_policy(policy, path.with_suffix(".onnx"))
             write_tensors(path, "checkpoint", checkpoint.state | tensors, details)
             save_policy(policy, exported)
-            write_file(self.config, config.model_dump_json(indent=2).encode())
+            write_file(self.config, json.dumps(as_input(config), indent=2).encode())
         except FileInUseError as error:
             if last:
                 raise SpadesError(f"{error}; close it, and resume the run to finish") from None
@@ -126,7 +151,7 @@ class RunFolder:
 
     def latest(self) -> Checkpoint:
         """The newest checkpoint that is whole."""
-        for path in reversed(self.checkpoints() if os.path.isdir(self.path) else []):
+        for path in reversed(self.checkpoints()):
             try:
                 return read_checkpoint(path)
             except LaterVersionError:

@@ -1,0 +1,54 @@
+"""What the calling program supplies to a run in Python, and the names that stand for it in the config."""
+
+import hashlib
+import sys
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from spades_env.errors import flag, function
+from spades_train.callbacks import Callback
+from spades_train.networks.checks import factory_name
+from spades_train.overlay import Table, nested
+
+KEYS = {"policy": "network.policy", "critic": "network.critic", "method": "method", "reward": "reward.function"}
+"""For each hook, the key of the config that names it."""
+
+
+@dataclass(frozen=True)
+class Hooks:
+    """The arguments of `train` and `resume` that are not settings. None leaves each to the config."""
+
+    policy: Any = None
+    critic: Any = None
+    method: Any = None
+    reward: Any = None
+    callback: Callback | None = None
+    progress: bool = True
+
+    def __post_init__(self) -> None:
+        flag("progress", self.progress)
+        if self.callback is not None:
+            function("callback", self.callback)
+
+    def names(self) -> Table:
+        """The settings that name the hooks which were given."""
+        names = {}
+        for role, key in KEYS.items():
+            hook = getattr(self, role)
+            if hook is not None:
+                names[key] = hook if isinstance(hook, str) else factory_name(function(role, hook))
+        return nested(names)
+
+    def objects(self) -> "Hooks":
+        """These hooks without those that are only names."""
+        named: dict[str, Any] = {role: None for role in KEYS if isinstance(getattr(self, role), str)}
+        return replace(self, **named)
+
+
+def script_hash() -> str | None:
+    """The hash of the program that is running, which tells one `__main__:reward` from another. A notebook has none."""
+    try:
+        return hashlib.sha256(Path(sys.modules["__main__"].__file__ or "").read_bytes()).hexdigest()
+    except (AttributeError, OSError):
+        return None

@@ -1,0 +1,219 @@
+"""When each setting is read, so that one which would have no effect can be refused.
+
+Every key of the config is in `ALWAYS_READ` or in a row of `READ_ONLY_IF`, and a test holds that.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from fnmatch import fnmatchcase
+from typing import Any, NamedTuple
+
+from spades_train.config import AFTER_INIT, LEAGUE_SHARES, MOST_UPDATES, WITH_NEW_CRITIC, Config
+from spades_train.overlay import Table, flattened, nested
+from spades_train.rollout.recorded import is_record
+from spades_train.run.earlier_releases import STORED_DEFAULTS, STORED_DEFAULTS_AFTER_INIT
+
+
+@dataclass(frozen=True)
+class Work:
+    """What is left for a stage to do under its complete `config`, once it has made `updates_made` updates."""
+
+    config: Config
+    updates_made: int = 0
+    budget_left: bool = True
+
+    @property
+    def warms_up(self) -> bool:
+        return self.updates_made < self.config.ppo.imitation_updates
+
+    @property
+    def imitates(self) -> bool:
+        return self.warms_up and not self.config.fits_critic_first
+
+    @property
+    def only_imitates(self) -> bool:
+        return self.imitates and (self.config.updates or MOST_UPDATES) <= self.config.ppo.imitation_updates
+
+    @property
+    def has_records(self) -> bool:
+        return is_record(self.config.ppo.teacher)
+
+    @property
+    def only_replays(self) -> bool:
+        """It plays no hand of its own."""
+        return self.only_imitates and self.has_records
+
+    @property
+    def only_watches(self) -> bool:
+        return self.config.method == "watch"
+
+    @property
+    def fits_critic(self) -> bool:
+        return self.config.method not in ("dmc", "watch")
+
+    def runs(self, method: str) -> bool:
+        return self.config.method == method and not self.only_imitates
+
+
+class Row(NamedTuple):
+    keys: str
+    """Separated by spaces. `dmc.*` is a whole section."""
+    is_read: Callable[[Work], Any]
+    otherwise: str
+    """The end of the sentence that refuses one of the keys."""
+
+    def covers(self, key: str) -> bool:
+        return any(fnmatchcase(key, pattern) for pattern in self.keys.split())
+
+
+_SHARES = " ".join(f"league.{share}" for share in LEAGUE_SHARES)
+_PAST_POLICIES = "league.snapshot_updates league.size"
+_ONLY_IMITATES = "has no effect in a run that only imitates: give it more updates than ppo.imitation_updates"
+
+ALWAYS_READ = (
+    *("version", "stages", "rules", "seed", "minutes", "updates", "init"),
+    *("device", "precision", "threads", "checkpoint_seconds", "keep_checkpoints", "evaluation_games"),
+    *("network.policy", "network.view", "network.sound_bids", "network.endgame", "reward.see_score"),
+    *("ppo.hands", "ppo.minibatches", "ppo.imitation_updates", "ppo.optimizer", "ppo.belief_share"),
+    "variety.house_rules",
+)
+READ_ONLY_IF = (
+    # Starting from a policy.
+    Row("init_sha256 prune variety.inherits", lambda work: work.config.init, "needs init"),
+    # Imitation.
+    Row("ppo.teacher", lambda work: work.warms_up, "needs ppo.imitation_updates that are still to come"),
+    Row("method", lambda work: work.only_watches or not work.only_imitates, _ONLY_IMITATES),
+    Row(
+        "reward.function reward.win_share league.opponent league.partners league.opponents ppo.clip playouts.* dmc.*",
+        lambda work: not work.only_imitates,
+        _ONLY_IMITATES,
+    ),
+    Row("ppo.decay_share", lambda work: work.has_records or not work.only_imitates, _ONLY_IMITATES),
+    Row(
+        "league.* ppo.nil_practice ppo.wild_bids variety.odd_scores variety.endings",
+        lambda work: not work.only_replays,
+        _ONLY_IMITATES,
+    ),
+    # The method.
+    Row("ppo.clip", lambda work: work.runs("ppo"), "needs method = ppo"),
+    Row("playouts.*", lambda work: work.runs("playouts"), "needs method = playouts"),
+    Row("dmc.*", lambda work: work.runs("dmc"), "needs method = dmc"),
+    Row(
+        "ppo.entropy ppo.final_entropy ppo.bid_entropy_factor",
+        lambda work: work.runs("ppo") or (work.imitates and not work.only_watches),
+        "needs method = ppo, or a teacher to imitate",
+    ),
+    Row(
+        "ppo.learning_rate variety.rule_rate_factor reward.function reward.win_share",
+        lambda work: not work.only_watches,
+        "has no effect with method = watch, which trains only the belief",
+    ),
+    Row(
+        "network.critic network.critic_sees_all ppo.critic_rate_factor ppo.trace_decay ppo.keep_share",
+        lambda work: work.fits_critic,
+        "needs a method that uses the critic",
+    ),
+    Row(
+        "reward.win_share",
+        lambda work: not work.config.reward.function,
+        "is of the built-in reward, which reward.function replaces",
+    ),
+    # The networks.
+    Row("network.width network.layers", lambda work: ":" not in work.config.network.policy, "needs a built-in policy"),
+    Row(
+        "network.critic_width network.critic_layers",
+        lambda work: ":" not in work.config.network.critic,
+        "needs the built-in critic",
+    ),
+    Row(
+        "network.belief network.belief_width network.belief_layers",
+        lambda work: work.config.ppo.belief_share or work.config.init,
+        "needs ppo.belief_share",
+    ),
+    Row("ppo.belief_stride", lambda work: work.config.ppo.belief_share, "needs ppo.belief_share"),
+    Row(
+        "ppo.weight_decay ppo.critic_rate_factor variety.rule_rate_factor",
+        lambda work: work.config.ppo.optimizer == "muon",
+        "needs ppo.optimizer = muon",
+    ),
+    # The games.
+    Row(
+        "variety.favourites variety.rule_rate_factor",
+        lambda work: work.config.variety.house_rules,
+        "needs variety.house_rules",
+    ),
+    Row(
+        "variety.claims",
+        lambda work: work.config.variety.house_rules or work.config.variety.inherits,
+        "needs variety.house_rules or variety.inherits",
+    ),
+    Row(
+        f"{_SHARES} {_PAST_POLICIES}",
+        lambda work: not work.config.league.opponent,
+        "has no effect beside league.opponent, who holds every game",
+    ),
+    Row(
+        _PAST_POLICIES,
+        lambda work: work.config.league.past_opponents or work.config.league.past_partners,
+        "needs league.past_opponents or league.past_partners",
+    ),
+    # Evaluation.
+    Row(
+        "evaluation_seconds evaluation_updates",
+        lambda work: work.config.evaluation_games or work.has_records,
+        "needs evaluation_games",
+    ),
+    Row("evaluation_seconds", lambda work: not work.config.evaluation_updates, "is replaced by evaluation_updates"),
+)
+_ONLY_WHILE_TRAINING = Row(
+    "ppo.* playouts.* dmc.* variety.* league.* reward.win_share",
+    lambda work: work.budget_left,
+    "has no effect once the budget is spent: give more minutes or updates",
+)
+_TURNED_OFF = dict.fromkeys([*_SHARES.split(), "ppo.nil_practice"], 0.0)
+
+
+def why_unread(key: str, work: Work) -> str | None:
+    """The sentence that says why the work never reads this key, or None if it does."""
+    rows = [_ONLY_WHILE_TRAINING]
+    own_method_runs = ":" in work.config.method and not work.only_imitates
+    if not (own_method_runs and "." in key):  # A user's method may read any section.
+        rows += READ_ONLY_IF
+    for row in rows:
+        if row.covers(key) and not row.is_read(work):
+            return f"{key} {row.otherwise}"
+    return None
+
+
+def chosen_settings(config: Config) -> dict[str, Any]:
+    """The settings whose values somebody chose. A run's config.json holds every key, so a default proves nothing."""
+    usual = [flattened(Config().model_dump()), flattened(STORED_DEFAULTS), _TURNED_OFF]
+    if config.init:
+        usual += [AFTER_INIT, STORED_DEFAULTS_AFTER_INIT, WITH_NEW_CRITIC]
+    return {
+        key: value
+        for key, value in flattened(config.model_dump()).items()
+        if not any(key in defaults and defaults[key] == value for defaults in usual)
+    }
+
+
+def unread_settings(config: Config) -> dict[str, str]:
+    """Each chosen setting that a run of this complete config never reads, with the reason."""
+    reasons = {key: why_unread(key, Work(config)) for key in chosen_settings(config)}
+    return {key: reason for key, reason in reasons.items() if reason}
+
+
+def as_input(config: Config) -> Table:
+    """A stage's config as one that can be trained alone: what only other stages read is back at its default."""
+    settings, defaults = flattened(config.model_dump()), flattened(Config().model_dump())
+    return nested(settings | {key: defaults[key] for key in unread_settings(config) if key in defaults})
+
+
+def contradictions(config: Config) -> list[str]:
+    """In words, each way in which the complete config would train nothing."""
+    found = []
+    if config.method == "watch" and not config.ppo.belief_share:
+        found.append("method = watch needs ppo.belief_share")
+    if config.fits_critic_first and config.updates and config.updates <= config.ppo.imitation_updates:
+        found.append("with init, ppo.imitation_updates fit only the critic, and must be fewer than the updates")
+    return found

@@ -11,7 +11,7 @@ from spades_train import Config
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 SMALL = {
-    r"minutes=5\b": "minutes=1e-6",
+    r"minutes=5\b": "updates=1",
     r"minutes=20\b": "updates=2",
     r"100_000": "1",
     r"(games|hands|deals)=\d{3,}": r"\1=20",

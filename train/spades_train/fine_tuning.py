@@ -134,7 +134,8 @@ def inherited_settings(config: Config, start: Start) -> dict[str, Any]:
 
 def inherited_sizes(config: Config, start: Start) -> dict[str, int]:
     """The size of each built-in network of `start` that the run takes over."""
-    policy, sizes = start.policy, {}
+    policy = start.policy
+    sizes: dict[str, int] = {}
     if isinstance(policy.scores, Network):
         sizes |= {"network.width": policy.scores.width, "network.layers": policy.scores.depth}
     stacks = {}

@@ -20,7 +20,7 @@ _WORDS = {"true": True, "false": False, "none": None, "null": None}
 
 def flattened(table: Mapping[str, Any]) -> dict[str, Any]:
     """Each setting under its whole key, such as `ppo.hands`. The rules count as one setting."""
-    settings = {}
+    settings: dict[str, Any] = {}
     for name, value in table.items():
         if isinstance(value, dict) and name != "rules":
             settings |= {f"{name}.{key}": inner for key, inner in value.items()}

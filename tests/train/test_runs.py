@@ -286,6 +286,7 @@ def test_a_config_takes_what_python_programs_have_at_hand(tmp_path):
         ("[network]\nwidth = '64'", "network.width"),
         ("[league]\npast_opponents = 1", "add up"),
         ("[rules]\nteams = 3", "teams"),
+        ("rules = 'wiz'\n[[stages]]\n[[stages]]\nrules.target = 300", "bad.toml: unknown preset"),
         ("init = 'missing.safetensors'", "cannot read"),
         ("[league]\nopponent = 'nobody'", "unknown bot"),
         ("[league]\nopponent = 'easy+easy+easy'", "cannot share"),

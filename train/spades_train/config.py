@@ -319,6 +319,8 @@ def load_config(path: FilePath) -> Config:
             table = _recipe_of_plan(table)
         for part in (table, *overlay.listed_stages(table)):
             _find_rules_file(part, Path(path).parent)
+        if isinstance(table.get("rules"), str):
+            Rules.load(table["rules"])  # A fault here is not that of the stage which builds on them.
         config = parse_config(table)
         for index, stage in enumerate(config.each_stage()):
             with naming_stage(index, len(config.stages)):

@@ -8,8 +8,8 @@ from spades_agents.arena.contest import play_match
 from spades_agents.arena.results import MatchResult
 from spades_agents.arena.tournament import Tournament, play_tournament
 from spades_agents.base import Bot, BotError
-from spades_agents.bots.names import BOTS, load
-from spades_agents.bots.neural import policy_bot
+from spades_agents.bots.names import load, policy_bot
+from spades_agents.bots.spelling import BOTS
 from spades_agents.envs.demonstrations import demonstrations
 from spades_agents.envs.vector import SpadesVectorEnv, sb3_vec_env
 from spades_agents.evaluation.suite import Evaluation, evaluate

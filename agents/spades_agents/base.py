@@ -2,13 +2,16 @@
 
 import threading
 from collections.abc import Callable, Mapping
-from typing import Any, cast
+from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 
 from spades_env import Game, Rules
 from spades_env.errors import IllegalActionError, SpadesError, brief
 from spades_env.packed import infostates_of, kernels, read_infostates, read_request
+
+if TYPE_CHECKING:
+    from spades_agents.bots.description import Description
 
 MAX_DEALS = 100_000
 RULES_KEPT = 64
@@ -32,6 +35,8 @@ class Bot:
     level = ASKED
     deals_at_once = 500
     """How many deals the arena plays as one piece of work."""
+    loaded_from: "Description | None" = None
+    """The name, settings and seed that `load` made it from."""
 
     def __init__(self, name: str, rules: Rules) -> None:
         self.name = name
@@ -68,12 +73,20 @@ class Bot:
             return cast(Bot, made[rules])
 
     def under(self, rules: Rules) -> "Bot":
-        """The same player for other rules."""
-        raise OtherRulesError(f"bot {self.name} plays only the rules that it was made for")
+        """The same player for other rules, loaded afresh from its description."""
+        if self.loaded_from is None:
+            raise OtherRulesError(f"bot {self.name} plays only the rules that it was made for")
+        bot = self.loaded_from.load(rules)
+        bot.name = self.name
+        return bot
 
     def identity(self) -> dict[str, Any]:
-        """What a result records: the hash of any weights, and whether they are an installed `hard`."""
-        return {"sha256": None, "installed": False}
+        """What a result records of the bot.
+
+        `sha256` is the hash of any weights, and `installed` says whether they are the user's own `hard`. `settings`
+        has the value of each of `load`'s settings that changes its play, whether or not it was given.
+        """
+        return {"sha256": None, "installed": False, "settings": {}}
 
     def reseed(self, seed: int | None) -> None:
         """Restarts the bot's random choices, if it makes any."""

@@ -12,7 +12,7 @@ from helpers import DATA, ROOT
 from spades_agents import Bot, BotError, load, play_match, play_tournament
 from spades_agents.arena.contest import usable_cores
 from spades_agents.bots.command import split_command
-from spades_agents.bots.names import split_team
+from spades_agents.bots.spelling import split_team
 from spades_env import Game, Rules, read_records
 from spades_env.core.rules import PRESETS
 
@@ -102,12 +102,12 @@ def test_a_result_can_be_cited(spades):
     arguments = "arena", "hard-shipped", "easy", "normal", "--hands", 2, "--seed", 7
     table = json.loads(spades(*arguments, "--json"))
     assert (table["version"], table["seed"], table["bots"]["easy"]) == (
-        "0.3.0",
+        spades_env.__version__,
         7,
-        {"sha256": None, "installed": False},
+        {"sha256": None, "installed": False, "settings": {}},
     )
     assert table["bots"]["hard-shipped"] == match.bots["hard"] != match.bots["hard (2)"]
-    assert f"0.2.0, seed 7\nhard-shipped: sha256 {match.bots['hard']['sha256']}" in spades(*arguments)
+    assert f"{match.version}, seed 7\nhard-shipped: sha256 {match.bots['hard']['sha256']}" in spades(*arguments)
 
 
 def test_a_cgroups_quota_limits_the_threads(monkeypatch):

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from spades_agents.bots.description import bot_of
 from spades_agents.bots.neural import NeuralBot
 from spades_agents.formats.policy_file import open_policy
 from spades_agents.policy.policy import Policy
@@ -21,7 +22,7 @@ class Progress:
 
     def bot(self) -> NeuralBot:
         """A copy of the policy as it stands when this is called. Further training leaves it alone."""
-        return NeuralBot(f"update-{self.updates}", self._policy(), 0)
+        return bot_of(self._policy(), f"update-{self.updates}", 0)
 
 
 Callback = Callable[[Progress], Any]
@@ -41,4 +42,4 @@ class Outcome:
 
     def bot(self) -> NeuralBot:
         """The exported policy."""
-        return NeuralBot(self.policy.parent.name, open_policy(self.policy), 0)
+        return bot_of(open_policy(self.policy), self.policy.parent.name, 0)

@@ -11,6 +11,7 @@ from spades_agents.base import MAX_DEALS
 from spades_agents.bots.expert import ExpertBot, judge_moves
 from spades_agents.bots.names import borrowed, policy_of
 from spades_agents.bots.neural import NeuralBot
+from spades_agents.bots.spelling import split_name
 from spades_agents.policy.networks import softmax
 from spades_agents.scripted.evaluation import evaluate_seat
 from spades_agents.search.playouts import Playouts, play_out, representatives
@@ -73,8 +74,10 @@ class Mistake:
 def adviser(bot: Any, rules: Rules) -> NeuralBot:
     """The bot's policy at its best, named for that: the numbers are not those of `expert`, or of a lower skill."""
     loaded = policy_of(bot, rules)
-    name = loaded.name.rpartition("@")[0] or loaded.name if getattr(loaded, "skill", 1) < 1 else loaded.name
-    return NeuralBot(loaded.searches_over if isinstance(loaded, ExpertBot) else name, loaded.policy)
+    if isinstance(loaded, ExpertBot):
+        return NeuralBot(loaded.searches_over, loaded.policy)
+    weakened = loaded.skill < 1 or loaded.temperature > 0
+    return NeuralBot(split_name(loaded.name)[0] if weakened else loaded.name, loaded.policy)
 
 
 def hand_worth(game: Game, seat: int) -> tuple[float, bool]:

@@ -13,7 +13,8 @@ from tqdm import tqdm
 from spades_agents.arena.deals import DEAL_BLOCK, Outcomes, play_deals
 from spades_agents.arena.results import MatchResult, summarise
 from spades_agents.base import Bot
-from spades_agents.bots.names import borrowed, split_team
+from spades_agents.bots.names import borrowed
+from spades_agents.bots.spelling import split_team
 from spades_agents.bots.watch import DEFAULT_TIMEOUT, ForeignBot
 from spades_env import GameRecord, Rules
 from spades_env.errors import SpadesError, flag, function, log, whole_number

@@ -52,19 +52,16 @@ def _stop(process: subprocess.Popen[bytes], owner: int) -> None:
 class CommandBot(ForeignBot):
     """A program that answers each JSON line with one of its own. A copy or a fork starts its own process."""
 
-    def __init__(self, name: str, rules: Rules, timeout: float = DEFAULT_TIMEOUT) -> None:
+    def __init__(self, name: str, command: str, rules: Rules, timeout: float = DEFAULT_TIMEOUT) -> None:
         super().__init__(name, rules, timeout)
         try:
-            self._command = split_command(name.removeprefix("cmd:"))
+            self._command = split_command(command)
         except ValueError as error:
             raise SpadesError(f"bot {name} cannot be split into words: {error}") from None
         if not self._command:
             raise SpadesError("cmd: must be followed by a program")
         self._running: tuple[int, Any, weakref.finalize] | None = None
         self._process()
-
-    def under(self, rules: Rules) -> "CommandBot":
-        return CommandBot(self.name, rules, self.timeout)
 
     def __getstate__(self) -> dict[str, Any]:
         return super().__getstate__() | {"_running": None}

@@ -2,6 +2,7 @@
 
 import math
 import time
+from typing import Any
 
 import numpy as np
 
@@ -13,7 +14,6 @@ from spades_agents.search.manners import MANNERS, are_resented
 from spades_agents.search.playouts import Playouts, play_out
 from spades_agents.search.sampler import holder_odds
 from spades_agents.search.values import swing_scale
-from spades_env import Rules
 from spades_env.errors import SpadesError, real_number, whole_number
 from spades_env.jit.rng import new_streams
 from spades_env.packed import BLIND_CHOICE, take_games, win_chances
@@ -102,13 +102,15 @@ class ExpertBot(Bot):
         self.deals, self.seconds = check_budget(deals, seconds)
         self.source, self.searches_over = bot.source, bot.name
         self.policy = bot.policy
-        self.probabilities, self.identity = bot.probabilities, bot.identity  # type: ignore[method-assign]
+        self.probabilities = bot.probabilities
         self._bot = bot
         self._player = bot.without_search()
         self.reseed(seed)
 
-    def under(self, rules: Rules) -> "ExpertBot":
-        return ExpertBot(self.name, self._bot.under(rules), None, None if self.seconds else self.deals, self.seconds)
+    def identity(self) -> dict[str, Any]:
+        budget = {"deals": self.deals} if self.seconds is None else {"seconds": self.seconds}
+        settings = {**budget, **self.policy.play_settings(), "policy": self.searches_over}
+        return self._bot.identity() | {"settings": settings}
 
     def reseed(self, seed: int | None) -> None:
         self._streams = new_streams(seed)

@@ -4,24 +4,23 @@ import copy
 import math
 from collections.abc import Mapping
 from dataclasses import replace
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from spades_agents.base import Bot
 from spades_agents.bots.skill import lapse_chance, lapses
-from spades_agents.formats.hard_tier import HARD_NAMES, SHIPPED, hard_policy
+from spades_agents.formats.hard_tier import HARD_NAMES
 from spades_agents.policy.bid_guard import PENALTY, unsound_bids
 from spades_agents.policy.bidder import bid_actions
 from spades_agents.policy.networks import softmax
-from spades_agents.policy.policy import Policy, Scores, function_policy
+from spades_agents.policy.policy import Policy
 from spades_agents.search.endgame import search_endgames
-from spades_env import Rules, get_view
-from spades_env.errors import function, instance, real_number
+from spades_env import get_view
+from spades_env.errors import real_number
 from spades_env.jit.compiler import kernel
 from spades_env.jit.rng import seed_sequence
-from spades_env.packed import BIDDING, FREE_CHOICE, RulesLike, read_infostates
+from spades_env.packed import BIDDING, FREE_CHOICE, read_infostates
 
 BLOCK = 512
 """Positions go through the network this many at a time, which stays in the processor's cache."""
@@ -51,24 +50,14 @@ class NeuralBot(Bot):
         self.reseed(seed)
 
     def identity(self) -> dict[str, Any]:
-        return {"sha256": self.policy.sha256, "installed": self.policy.installed}
-
-    def under(self, rules: Rules) -> "NeuralBot":
-        """`hard` is another policy under other rules, and keeps its layers."""
-        policy = self.policy
-        if policy.installed or Path(policy.source or "").parent == SHIPPED:
-            policy = hard_policy(rules, shipped=not policy.installed)
-            policy = replace(
-                policy, endgame=min(self.policy.endgame, policy.endgame), sound_bids=self.policy.sound_bids
-            )
-        return NeuralBot(
-            self.name, policy.under(rules), self._random.integers(2**63).item(), self.temperature, self.skill
-        )
+        settings = {"temperature": self.temperature, "skill": self.skill} | self.policy.play_settings()
+        return {"sha256": self.policy.sha256, "installed": self.policy.installed, "settings": settings}
 
     def without_search(self) -> "NeuralBot":
         """The same bot with no search of the last tricks, which is quick enough for play-outs."""
         bot = copy.copy(self)
         bot.policy, bot._random = replace(self.policy, endgame=0), copy.deepcopy(self._random)
+        bot.loaded_from = self.loaded_from and self.loaded_from.changed(endgame=0)
         vars(bot).pop("_made_for", None)
         bot.name += "-network" * (self.name in HARD_NAMES)
         return bot
@@ -119,21 +108,3 @@ class NeuralBot(Bot):
             weak, allowed = lapses(self.rules, infostates, scores)
             chances += (allowed * lapse_chance(self.skill))[:, None] * (np.eye(chances.shape[1])[weak] - chances)
         return chances if batched else chances[0]
-
-
-def policy_bot(
-    scores: Scores,
-    rules: RulesLike = "standard",
-    view: str = "canonical",
-    *,
-    name: str = "policy",
-    seed: int | None = None,
-    temperature: float = 0.0,
-    endgame: int = 0,
-    sound_bids: bool = False,
-) -> NeuralBot:
-    """A bot from `scores(observation, action_mask)`, which takes batches in this view and scores each action."""
-    policy = replace(
-        function_policy(get_view(view, rules), function("scores", scores)), endgame=endgame, sound_bids=sound_bids
-    )
-    return NeuralBot(instance("name", name, str), policy, seed, temperature)

@@ -9,10 +9,14 @@ from typing import Any
 
 import numpy as np
 
-from spades_agents.base import Bot, BotError
+from spades_agents.base import Bot, BotError, OtherRulesError
 from spades_agents.bots.watch import DEFAULT_TIMEOUT, ForeignBot
 from spades_env import Rules, get_view
 from spades_env.errors import SpadesError, brief, fault
+
+
+class FactoryError(BotError, OtherRulesError):
+    """A factory made no bot for the rules that it was given. It may still serve others."""
 
 
 class PythonBot(ForeignBot):
@@ -23,15 +27,6 @@ class PythonBot(ForeignBot):
         if not callable(getattr(player, "act", None)):
             raise SpadesError(f"a bot is a name or an object with an act method, not {brief(player)}")
         self.player = player
-        self.made_by: tuple[str, int | None] | None = None
-        """The factory, and its seed."""
-
-    def under(self, rules: Rules) -> Bot:
-        return (
-            from_factory(self.made_by[0], rules, self.made_by[1], self.timeout)
-            if self.made_by
-            else super().under(rules)
-        )
 
     def reseed(self, seed: int | None) -> None:
         if isinstance(self.player, Bot):
@@ -57,11 +52,16 @@ def import_factory(name: str) -> Any:
     return operator.attrgetter(attributes)(importlib.import_module(module))
 
 
-def from_factory(name: str, rules: Rules, seed: int | None, timeout: float = DEFAULT_TIMEOUT) -> PythonBot:
+def from_factory(name: str, factory: str, rules: Rules, seed: int | None, timeout: float) -> PythonBot:
+    """The bot that `factory`, written `module:factory`, makes for these rules."""
     try:
-        player = import_factory(name)(rules=rules, seed=seed)
+        make = import_factory(factory)
     except (Exception, SystemExit) as error:
         raise BotError(f"bot {name} could not be made: {fault(error)}") from error
-    bot = PythonBot(name, rules, player, timeout)
-    bot.made_by = name, seed
-    return bot
+    try:
+        player = make(rules=rules, seed=seed)
+    except (Exception, SystemExit) as error:
+        raise FactoryError(f"bot {name} could not be made: {fault(error)}") from error
+    if isinstance(player, Bot) and (differences := rules.differences(getattr(player, "rules", rules))):
+        raise FactoryError(f"{factory} made a bot for rules with another {differences[0]}: pass its rules on")
+    return PythonBot(name, rules, player, timeout)

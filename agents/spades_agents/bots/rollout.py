@@ -1,5 +1,7 @@
 """`rollout`: Monte Carlo with no network. It is kept out of training, as the test of whether strength carries over."""
 
+from typing import Any
+
 import numpy as np
 
 from spades_agents.base import MAX_DEALS, Bot
@@ -26,8 +28,8 @@ class RolloutBot(Bot):
         self._tricks = np.array([int(name[4:]) if name.startswith("bid-") else 0 for name in rules.action_names])
         self.reseed(seed)
 
-    def under(self, rules: Rules) -> "RolloutBot":
-        return RolloutBot(self.name, rules, deals=self.deals)
+    def identity(self) -> dict[str, Any]:
+        return super().identity() | {"settings": {"deals": self.deals}}
 
     def reseed(self, seed: int | None) -> None:
         self._streams = new_streams(seed)

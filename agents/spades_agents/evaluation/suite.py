@@ -2,7 +2,7 @@
 
 import itertools
 import os
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack, closing
 from dataclasses import asdict, dataclass
 from typing import Any
 
@@ -11,11 +11,13 @@ import numpy as np
 from spades_agents.arena.contest import play_match
 from spades_agents.arena.intervals import Interval, win_interval
 from spades_agents.base import Bot, OtherRulesError
-from spades_agents.bots.names import as_bot, borrowed
+from spades_agents.bots.description import Description
+from spades_agents.bots.names import as_bot
+from spades_agents.bots.python import FactoryError
 from spades_agents.evaluation.mistakes import KINDS, wrong_bids
 from spades_agents.evaluation.partners import PARTNERS, Partner
 from spades_env import Rules, __version__
-from spades_env.errors import flag, import_extra
+from spades_env.errors import flag, import_extra, log
 from spades_env.files import FilePath
 
 SUITE = "suite-1"
@@ -80,17 +82,43 @@ class Evaluation:
         import_extra("spades_agents.arena.charts", "plot").draw_evaluation(self, path)
 
 
-def _for_rules(bot: Any, rules: Rules, stack: ExitStack) -> Bot | None:
-    """The bot as it would be loaded for these rules. An object that is not ours is taken to play the standard ones."""
-    if isinstance(bot, str | os.PathLike):
-        with suppress(OtherRulesError):
-            return stack.enter_context(borrowed(bot, rules, 0))
+class _Entrant:
+    """The bot that is scored, under each of the suite's rules.
+
+    It has one set of weights throughout. `hard` is the policy that plays the standard rules, even where another would
+    stand in for it.
+    """
+
+    def __init__(self, bot: Any, stack: ExitStack) -> None:
+        self._bot, self._stack = bot, stack
+        if isinstance(bot, str | os.PathLike):
+            description: Description | None = Description.parse(bot, seed=0)
+            self.name = os.fsdecode(bot)
+        else:
+            description = bot.loaded_from if isinstance(bot, Bot) else None
+            self.name = str(getattr(bot, "name", type(bot).__name__))
+        self._description = description and description.with_weights_of(Rules())
+        self.factory_errors: list[FactoryError] = []
+
+    def _load(self, rules: Rules) -> Bot | None:
+        if self._description:
+            player = self._stack.enter_context(closing(self._description.load(rules)))
+            player.name = self.name
+            return player
+        if isinstance(self._bot, Bot) and rules != getattr(self._bot, "rules", rules):
+            return as_bot(self._bot.under(rules), rules, 0)
+        # An object that names no rules is taken to play the standard ones.
+        return as_bot(self._bot, rules, 0) if rules == getattr(self._bot, "rules", Rules()) else None
+
+    def under(self, rules: Rules) -> Bot | None:
+        """None if it cannot play these rules."""
+        try:
+            return self._load(rules)
+        except FactoryError as error:
+            self.factory_errors.append(error)
+        except OtherRulesError:
+            pass
         return None
-    if isinstance(bot, Bot):
-        with suppress(OtherRulesError):
-            return as_bot(bot if rules == getattr(bot, "rules", rules) else bot.under(rules), rules, 0)
-        return None
-    return as_bot(bot, rules, 0) if rules == getattr(bot, "rules", Rules()) else None
 
 
 def evaluate(bot: Any, quick: bool = False, *, workers: int | None = None, progress: bool = False) -> Evaluation:
@@ -102,7 +130,10 @@ def evaluate(bot: Any, quick: bool = False, *, workers: int | None = None, progr
         match = play_match(
             team, opponent, games=games // share, rules=team[0].rules, seed=seed, workers=workers, progress=progress
         )
-        bots.update(match.bots | {team[0].name: team[0].identity()})
+        for bot_name, identity in match.bots.items():
+            # A factory may make another bot for other rules, and each is cited.
+            is_another = bots.get(bot_name, identity) != identity
+            bots[f"{bot_name} ({name})" if is_another else bot_name] = identity
         return Row(name, match.win_rate, match.ci95, match.games, match.margin_per_hand)
 
     def sound(player: Bot, kind: Any, size: int) -> Row:
@@ -112,8 +143,13 @@ def evaluate(bot: Any, quick: bool = False, *, workers: int | None = None, progr
 
     ladder, partners, house = (list(zip(rows, seeds, strict=False)) for rows in (LADDER, PARTNERS, HOUSE_RULES))
     with ExitStack() as stack:
-        player = _for_rules(bot, Rules(), stack)
-        housed = {name: one for name, rules in HOUSE_RULES.items() if (one := _for_rules(bot, rules, stack))}
+        entrant = _Entrant(bot, stack)
+        player = entrant.under(Rules())
+        housed = {name: one for name, rules in HOUSE_RULES.items() if (one := entrant.under(rules))}
+        if entrant.factory_errors:
+            if not (player or housed):
+                raise entrant.factory_errors[0]
+            log.warning(f"a track gets no score, since under its rules {entrant.factory_errors[0]}")
         if player:
             tracks["ladder"] = Track.of([played(name, [player], name, LADDER[name], seed) for name, seed in ladder])
             tracks["partners"] = Track.of(
@@ -127,11 +163,4 @@ def evaluate(bot: Any, quick: bool = False, *, workers: int | None = None, progr
             tracks["house_rules"] = Track.of(
                 [played(name, [housed[name]], OPPONENT, HOUSE_GAMES, seed) for name, seed in house]
             )
-    name = (
-        player.name
-        if player
-        else os.fsdecode(bot)
-        if isinstance(bot, str | os.PathLike)
-        else str(getattr(bot, "name", "bot"))
-    )
-    return Evaluation(name, share > 1, tracks, bots)
+    return Evaluation(entrant.name, share > 1, tracks, bots)

@@ -21,6 +21,8 @@ Scores = Callable[[np.ndarray, np.ndarray], Any]
 """From a batch of observations and masks in some view to a score for each action."""
 MOST_TRICKS = 6
 """That can be searched."""
+PLAY_SETTINGS = ("endgame", "sound_bids")
+"""The fields of a policy that say how it is played. They are stored with it, and `load` can replace them."""
 _ONE_AT_A_TIME = threading.RLock()
 
 
@@ -48,8 +50,14 @@ class Policy:
 
     def __post_init__(self) -> None:
         check_coverage(self.covers)
-        flag("sound_bids", self.sound_bids)
         check_endgame(self.endgame, self.rules)
+        # NumPy's numbers become Python's, which files and results can hold as JSON.
+        object.__setattr__(self, "endgame", int(self.endgame))
+        object.__setattr__(self, "sound_bids", flag("sound_bids", self.sound_bids))
+
+    def play_settings(self) -> dict[str, Any]:
+        """Its value for each of PLAY_SETTINGS."""
+        return {key: getattr(self, key) for key in PLAY_SETTINGS}
 
     def under(self, rules: Rules) -> "Policy":
         """The policy for some rules that it covers."""

@@ -68,9 +68,6 @@ class ScriptedBot(Bot):
         self.level = SCRIPTED.index(name)
         self.reseed(seed)
 
-    def under(self, rules: Rules) -> "ScriptedBot":
-        return ScriptedBot(SCRIPTED[self.level], rules)
-
     def reseed(self, seed: int | None) -> None:
         self._streams = new_streams(seed)
 

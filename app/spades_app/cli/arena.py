@@ -121,7 +121,7 @@ def arena(
     as_json: bool,
     **options: Any,
 ) -> None:
-    """Play bots against each other on duplicate deals. A+B is a mixed team."""
+    """Play bots against each other on duplicate deals. A+B is a mixed team, and A@key=value has settings."""
     from spades_agents import play_match, play_tournament
 
     if options["hands"] is not None:

@@ -8,6 +8,8 @@ from typing import Any
 import click
 from click.core import ParameterSource
 
+from spades_agents.bots.settings import write_settings
+from spades_agents.bots.spelling import split_name
 from spades_agents.formats.policy_file import SUFFIXES, open_policy
 from spades_env import Rules
 from spades_env.errors import SpadesError, import_extra
@@ -49,16 +51,32 @@ def named_rules(name: str) -> Rules:
     return open_policy(name).rules if stored else Rules.load(name)
 
 
+def _matches(pattern: str) -> list[str]:
+    """The paths that a pattern matches, each with any bot's settings that follow the pattern."""
+    if os.path.exists(pattern):
+        return []
+    if paths := sorted(glob.glob(pattern)):
+        return paths
+    name, settings = split_name(pattern)
+    return [] if settings is None else [f"{path}@{settings}" for path in sorted(glob.glob(name))]
+
+
 def expanded(names: Sequence[str]) -> list[str]:
     """With each pattern replaced by the paths that it matches, which the shells of Windows leave to the program."""
-    return [found for name in names for found in ([] if os.path.exists(name) else sorted(glob.glob(name))) or [name]]
+    return [found for name in names for found in _matches(name) or [name]]
 
 
 def citation(result: Any) -> str:
-    """The version, seed and weights behind a result."""
-    policies = (
-        f"{name}: {'an installed policy, ' * bot['installed']}sha256 {bot['sha256']}"
-        for name, bot in result.bots.items()
-        if bot["sha256"]
-    )
-    return "\n".join([f"spades-env {result.version}, seed {result.seed}", *policies])
+    """The version and seed behind a result, and each bot's weights and settings."""
+    lines = [f"spades-env {result.version}, seed {result.seed}"]
+    for name, bot in result.bots.items():
+        facts = []
+        if bot["installed"]:
+            facts.append("an installed policy")
+        if bot["sha256"]:
+            facts.append(f"sha256 {bot['sha256']}")
+        if bot["settings"]:
+            facts.append(write_settings(bot["settings"]))
+        if facts:
+            lines.append(f"{name}: {', '.join(facts)}")
+    return "\n".join(lines)

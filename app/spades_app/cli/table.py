@@ -23,7 +23,9 @@ if TYPE_CHECKING:
 @click.command()
 @click.option("--port", type=click.IntRange(0, 65535), default=8765, show_default=True, help="0 picks a free one.")
 @click.option("--no-browser", is_flag=True, help="Print the address without opening it.")
-@click.option("--policy", "policies", multiple=True, metavar="FILE", help="Offer an exported policy as a level.")
+@click.option(
+    "--policy", "policies", multiple=True, metavar="FILE", help="Offer a policy as a level, with any @settings."
+)
 @click.option("--rules", multiple=True, metavar="FILE", help="Offer house rules, or start on a preset.")
 def play(port: int, no_browser: bool, policies: tuple[str, ...], rules: tuple[str, ...]) -> None:
     """Play or watch at a table in the browser."""
@@ -68,7 +70,7 @@ def _show_review(record: GameRecord, bot: str, deals: int | None, top: int) -> N
     ]
     heading = ["", "seat", "played", "better", "win chance lost", "points lost"]
     click.echo(columns([heading, *rows]) if rows else "no decision was clearly worse than another")
-    click.echo(citation(SimpleNamespace(version=__version__, seed=0, bots={bot: coach.identity()})))
+    click.echo(citation(SimpleNamespace(version=__version__, seed=0, bots={coach.name: coach.identity()})))
 
 
 @click.command()

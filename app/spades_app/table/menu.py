@@ -1,5 +1,6 @@
 """The levels and the rules that the table offers, and refusals in a player's words."""
 
+import os
 import re
 from collections.abc import Sequence
 from dataclasses import replace
@@ -7,9 +8,8 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from spades_agents.base import Bot, OtherRulesError
-from spades_agents.bots.names import load
-from spades_agents.bots.neural import NeuralBot
-from spades_agents.formats.hard_tier import named_policy
+from spades_agents.bots.description import Description
+from spades_agents.bots.spelling import split_name
 from spades_env import Rules
 from spades_env.errors import SpadesError, instance, one_of
 from spades_env.packed import PRESETS
@@ -63,16 +63,23 @@ class Menu:
 
     def __init__(self, policies: Sequence[str], rules: Sequence[str]) -> None:
         self.rules = {name: Rules.preset(name) for name in PRESETS}
-        self._titles, self._policies, self._first = dict(SKILLS), {}, dict[str, str]()
+        self._titles, self._first = dict(SKILLS), dict[str, str]()
+        self._policies: dict[str, Description] = {}
         for name in rules:
             self._add_rules(Rules.load(name), name)
-        for number, name in enumerate(policies, 1):
-            policy = named_policy(name, self.rules[self._first.get("rules", "standard")])
-            if number == 1 and rules:
-                policy.under(self.rules[self._first["rules"]])
-            self._first.setdefault("level", level := f"policy {number}: {Path(name).name.lower()}")
-            self._policies[level], self._titles[level] = policy, _title(name)
-            self._add_rules(policy.rules, name)
+        for number, name in enumerate(map(os.fsdecode, policies), 1):
+            description = Description.parse(name)
+            first_rules = self.rules[self._first.get("rules", "standard")]
+            own_rules = description.stored_policy(first_rules).rules
+            # A bad setting is refused now, and so is a first policy that cannot play the first rules.
+            description.load(first_rules if number == 1 and rules else own_rules)
+            path = split_name(name)[0]
+            settings = name.removeprefix(path)
+            level = f"policy {number}: {Path(path).name.lower()}{settings}"
+            self._first.setdefault("level", level)
+            self._titles[level] = _title(path) + settings
+            self._policies[level] = replace(description, name=self._titles[level])
+            self._add_rules(own_rules, path)
         self.levels = (*LEVELS, *self._policies)
 
     def _add_rules(self, rules: Rules, source: str) -> None:
@@ -119,8 +126,8 @@ class Menu:
     def player(self, level: str, rules: Rules, seed: int | None) -> Player:
         title = self._titles.get(level, level)
         try:
-            own = self._policies.get(level)
-            bot = NeuralBot(title, own.under(rules)) if own else load(level, rules, seed)
+            description = self._policies.get(level) or Description.parse(level)
+            bot = replace(description, seed=seed).load(rules)
         except OtherRulesError as error:
             raise OtherRulesError(_why_not_this_bot(title, error)) from None
         return Player(level, bot, title + INSTALLED * bot.identity()["installed"])

@@ -6,8 +6,9 @@ from contextlib import ExitStack
 import numpy as np
 
 from spades_agents.base import Bot, make_moves
-from spades_agents.bots.names import borrowed, split_team
+from spades_agents.bots.names import borrowed
 from spades_agents.bots.neural import NeuralBot
+from spades_agents.bots.spelling import split_team
 from spades_agents.formats.tensor_file import Tensors
 from spades_agents.policy.policy import Policy
 from spades_agents.scripted.bot import NORMAL, SCRIPTED, ScriptedBot

@@ -73,12 +73,14 @@ def test_a_wrong_observation_is_refused():
 
 def test_probabilities_and_temperature():
     seen = stacked(positions("standard", 200))
-    chances, best = load("hard").probabilities(seen), load("hard").act(seen)
+    bot = load("hard", card_conventions=False)
+    chances, best = bot.probabilities(seen), bot.act(seen)
     assert chances.sum(axis=1) == pytest.approx(1)
     assert (chances[seen["action_mask"] == 0] == 0).all()
     assert np.array_equal(chances.argmax(axis=1), best)
     row = chances.max(axis=1).argmin()
-    sampled = load("hard", seed=0, temperature=1.0).act({key: rows[[row] * 4000] for key, rows in seen.items()})
+    warm = load("hard", seed=0, temperature=1.0, card_conventions=False)
+    sampled = warm.act({key: rows[[row] * 4000] for key, rows in seen.items()})
     assert np.bincount(sampled, minlength=68) / 4000 == pytest.approx(chances[row], abs=0.03)
 
 

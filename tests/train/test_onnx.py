@@ -82,7 +82,7 @@ def test_onnxruntime_plays_as_hard_on_ten_thousand_positions(tmp_path, spades):
     ("metadata", "named"),
     [
         ({}, "not a Spades policy"),
-        ({"format_version": "3"}, "needs a newer"),
+        ({"format_version": "4"}, "needs a newer"),
         (None, "damaged"),
         (SEARCHING | {"belief": "AAAA"}, "damaged"),
     ],
@@ -111,7 +111,7 @@ def test_the_shipped_policy_goes_through_a_module_and_back(tmp_path):
     module, seen = load_module("hard-shipped", rules="standard"), demonstrations("hard", 40, view="raw")
     assert {type(layer) for layer in module.modules() if list(layer.parameters(recurse=False))} == {nn.Linear}
     export_module(module, path := tmp_path / "again.onnx", rules="standard", view=module.spec.view)
-    assert (load(path, endgame=5, sound_bids=True).act(seen) == seen["action"]).mean() > 0.999
+    assert (load(path, **load("hard").policy.play_settings()).act(seen) == seen["action"]).mean() > 0.999
     assert (load(path).act(seen) == seen["action"]).mean() < 0.995
 
 

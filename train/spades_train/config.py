@@ -50,6 +50,8 @@ class Networks(Checked):
     view: Annotated[str, choice(*VIEWS)] = "canonical"
     sound_bids: bool = False
     """The exported policy rules out bids that are wrong whatever the other hands hold. Training still tries them."""
+    card_conventions: bool = False
+    """The exported policy leads the highest of touching cards, and otherwise plays the lowest."""
     endgame: int = Field(default=0, ge=0, le=MOST_TRICKS)
     """The exported policy searches so many last tricks, on deals that its belief draws. Training does not."""
     width: int = Field(default=192, ge=16, le=2048)

@@ -12,6 +12,7 @@ from spades_agents.bots.expert import ExpertBot, judge_moves
 from spades_agents.bots.names import borrowed, policy_of
 from spades_agents.bots.neural import NeuralBot
 from spades_agents.bots.spelling import split_name
+from spades_agents.policy.conventions import conventional_moves
 from spades_agents.policy.networks import softmax
 from spades_agents.scripted.evaluation import evaluate_seat
 from spades_agents.search.playouts import Playouts, play_out, representatives
@@ -19,7 +20,7 @@ from spades_agents.search.sampler import holder_odds
 from spades_env import Game, GameRecord, Rules, __version__
 from spades_env.errors import SpadesError, as_integer, flag, instance, whole_number
 from spades_env.jit.rng import new_streams, seed_sequence
-from spades_env.packed import EVEN_ODDS, check_hands, infostates_of
+from spades_env.packed import EVEN_ODDS, HIGHEST, check_hands, infostates_of, take_games
 
 ADVICE_DEALS = 256
 REVIEW_DEALS = 96
@@ -37,7 +38,7 @@ class Move:
     as_good: bool = False
     """It is the advised move, or the play-outs cannot tell it from that."""
     plays_as: str = ""
-    """The same name for all touching cards."""
+    """The card of its run of touching cards that the adviser would play."""
 
 
 @dataclass(frozen=True)
@@ -102,17 +103,29 @@ def playouts(game: Game, bot: Any = "hard-scripted", deals: int = 1000, seed: in
         return play_out(player, infostate, legal, deals, EVEN_ODDS, new_streams(deal_seed))
 
 
+def _as_played(coach: NeuralBot, infostate: np.ndarray, legal: np.ndarray, scores: np.ndarray) -> np.ndarray:
+    """For each legal action, the card of its run that the coach would play. `scores` are those of the legal actions."""
+    if coach.policy.card_conventions:
+        return conventional_moves(take_games(infostate, [0] * len(legal)), legal)
+    runs = representatives(infostate, legal.tolist(), HIGHEST)
+    same_run = runs[:, None] == runs
+    return np.asarray(legal[np.where(same_run, scores, -np.inf).argmax(axis=1)])
+
+
 def advise(game: Game, bot: Any = "hard", deals: int | None = None, seed: int | None = 0) -> Advice:
     """Values every legal move of the seat to act, from what that seat knows alone."""
     seat, infostate, legal = _decision(game)
     deals = ADVICE_DEALS if deals is None else whole_number("deals", deals, 1, MAX_DEALS)
     coach, streams = adviser(bot, game.rules), new_streams(seed)
-    tried = representatives(infostate, legal.tolist(), coach.policy.view.runs)
+    scores = coach.scores(infostate)[0, legal].astype(float)
+    tried = _as_played(coach, infostate, legal, scores)
     choices, choice_of, sharing = np.unique(tried, return_inverse=True, return_counts=True)
-    chances = softmax(coach.scores(infostate)[0, choices].astype(float))
+    # The raw view scores each card of a run. The run ranks by its best card, and its preference is that of them all.
+    chances = softmax(np.array([scores[tried == choice].max() for choice in choices]))
+    preferences = np.bincount(choice_of, weights=softmax(scores))
     results = play_out(coach.without_search(), infostate, choices, deals, holder_odds(coach.policy, infostate), streams)
     best, as_good = judge_moves(coach.policy, infostate, results, chances)
-    values = np.stack([chances / sharing, results.win_chance.mean(axis=1), results.margin.mean(axis=1)], axis=1)
+    values = np.stack([preferences / sharing, results.win_chance.mean(axis=1), results.margin.mean(axis=1)], axis=1)
     names = game.rules.action_names
     moves = [
         Move(names[action], action, share, chance, margin, bool(as_good[i]), names[choices[i]])

@@ -8,6 +8,7 @@ import numpy as np
 
 from spades_agents.base import MAX_DEALS, Bot
 from spades_agents.bots.neural import NeuralBot
+from spades_agents.policy.conventions import conventional_moves
 from spades_agents.policy.networks import softmax
 from spades_agents.policy.policy import Policy
 from spades_agents.search.manners import MANNERS, are_resented
@@ -123,7 +124,7 @@ class ExpertBot(Bot):
             moves = moves[chances[row, moves] >= LEAST_PROBABILITY]
             if len(moves) > 1 and infostates["table"]["phase"][row] != BLIND_CHOICE:
                 actions[row] = self._search(infostates[row : row + 1], moves, np.log(chances[row, moves]))
-        return actions
+        return conventional_moves(infostates, actions) if self.policy.card_conventions else actions
 
     def _search(self, infostate: np.ndarray, moves: np.ndarray, log_chances: np.ndarray) -> int:
         """Races the rivals against the first move, in rounds, until none is left or the budget is spent."""

@@ -27,6 +27,7 @@ def load(
     skill: float | None = None,
     endgame: int | None = None,
     sound_bids: bool | None = None,
+    card_conventions: bool | None = None,
     deals: int | None = None,
     seconds: float | None = None,
     timeout: float = DEFAULT_TIMEOUT,
@@ -45,6 +46,8 @@ def load(
         skill: From 0, about `normal`, to 1, the policy itself. `hard@60%` is short for 0.6.
         endgame: How many last tricks a policy searches, in place of the number stored with it.
         sound_bids: Whether a policy's surely wrong bids are ruled out, in place of what is stored with it.
+        card_conventions: Whether a policy leads the highest of touching cards and otherwise plays the lowest, in place
+            of what is stored with it.
         deals: The deals that `expert` or `rollout` samples for a move. `expert@64` is short for 64.
         seconds: The time that `expert` takes for a move, in place of `deals`. `expert@0.5s` is short for 0.5.
         timeout: The seconds that a `module:factory` or `cmd:` bot may take for a move, unless its name gives them.
@@ -58,6 +61,7 @@ def load(
         skill=skill,
         endgame=endgame,
         sound_bids=sound_bids,
+        card_conventions=card_conventions,
         deals=deals,
         seconds=seconds,
         policy=policy,
@@ -75,6 +79,7 @@ def policy_bot(
     temperature: float = 0.0,
     endgame: int = 0,
     sound_bids: bool = False,
+    card_conventions: bool = False,
 ) -> NeuralBot:
     """A bot from `scores(observation, action_mask)`, which takes batches in this `view` and scores each action.
 
@@ -82,7 +87,13 @@ def policy_bot(
     """
     policy = function_policy(get_view(view, rules), function("scores", scores))
     return bot_of(
-        policy, instance("name", name, str), seed, temperature=temperature, endgame=endgame, sound_bids=sound_bids
+        policy,
+        instance("name", name, str),
+        seed,
+        temperature=temperature,
+        endgame=endgame,
+        sound_bids=sound_bids,
+        card_conventions=card_conventions,
     )
 
 

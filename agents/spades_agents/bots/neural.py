@@ -13,6 +13,7 @@ from spades_agents.bots.skill import lapse_chance, lapses
 from spades_agents.formats.hard_tier import HARD_NAMES
 from spades_agents.policy.bid_guard import PENALTY, unsound_bids
 from spades_agents.policy.bidder import bid_actions
+from spades_agents.policy.conventions import conventional_chances, conventional_moves
 from spades_agents.policy.networks import softmax
 from spades_agents.policy.policy import Policy
 from spades_agents.search.endgame import search_endgames
@@ -66,7 +67,7 @@ class NeuralBot(Bot):
         self._random = np.random.default_rng(seed_sequence(seed))
 
     def scores(self, infostates: np.ndarray) -> np.ndarray:
-        """(positions, raw actions): log-odds, and minus infinity for all that is not offered."""
+        """(positions, raw actions): log-odds, and minus infinity for all that its view does not offer."""
         view, everyone = self.policy.view, np.arange(len(infostates))
         scores = np.full((len(infostates), len(self.rules.action_names)), -math.inf, np.float32)
         forced = view.forced(infostates, everyone)
@@ -98,13 +99,28 @@ class NeuralBot(Bot):
         if self.skill < 1:
             weak, allowed = lapses(self.rules, infostates, scores)
             actions = np.where(allowed & (self._random.random(len(weak)) < lapse_chance(self.skill)), weak, actions)
-        return np.asarray(actions)
+        return self._by_convention(infostates, actions) if self.policy.card_conventions else np.asarray(actions)
+
+    def _by_convention(self, infostates: np.ndarray, actions: np.ndarray) -> np.ndarray:
+        """For each action, the card of its run that is played."""
+        if not self.temperature:
+            return conventional_moves(infostates, actions)
+        chosen = np.eye(len(self.rules.action_names))[actions]
+        chances = conventional_chances(self.rules, infostates, chosen, self.temperature)
+        with np.errstate(divide="ignore"):
+            return np.asarray((np.log(chances) + self._random.gumbel(size=chances.shape)).argmax(axis=1))
 
     def probabilities(self, observation: Mapping[str, Any]) -> np.ndarray:
-        """The policy's probability of each action. A run of touching cards has all of its share on one of them."""
+        """The probability of each action, for one observation or a batch.
+
+        At a temperature above 0, these are exactly the chances with which `act` plays. At 0, where it plays its
+        favourite, they are the policy's own odds, with each run of touching cards on the card that it would play.
+        """
         infostates, batched = read_infostates(self.rules, observation)
         chances = softmax(self._tempered(scores := self.scores(infostates)))
         if self.skill < 1:
             weak, allowed = lapses(self.rules, infostates, scores)
             chances += (allowed * lapse_chance(self.skill))[:, None] * (np.eye(chances.shape[1])[weak] - chances)
+        if self.policy.card_conventions:
+            chances = conventional_chances(self.rules, infostates, chances, self.temperature)
         return chances if batched else chances[0]

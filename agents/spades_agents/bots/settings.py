@@ -20,6 +20,7 @@ class Settings:
     skill: float | None = None
     endgame: int | None = None
     sound_bids: bool | None = None
+    card_conventions: bool | None = None
     deals: int | None = None
     seconds: float | None = None
     timeout: float | None = None
@@ -43,6 +44,7 @@ _READERS: dict[str, tuple[Callable[[str], Any], str]] = {
     "skill": (_share, "a number or a percentage"),
     "endgame": (int, "a whole number"),
     "sound_bids": (_truth, "true or false"),
+    "card_conventions": (_truth, "true or false"),
     "deals": (int, "a whole number"),
     "seconds": (float, "a number"),
     "timeout": (float, "a number"),

@@ -18,8 +18,8 @@ _ADAM = ("step", "exp_avg", "exp_avg_sq")
 
 
 def upgraded(stored: Stored) -> Stored:
-    if stored.version == VERSIONS[stored.kind]:
-        return stored
+    if stored.version >= 3:  # Version 4 added `card_conventions`, which is off where it is absent.
+        return stored._replace(version=VERSIONS[stored.kind])
     details = {"architecture": "residual"} | stored.details
     details["view"] = details.pop("features")
     if stored.kind == "policy":

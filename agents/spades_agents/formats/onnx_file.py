@@ -1,7 +1,7 @@
 """A policy as one ONNX file, from the environment's raw observation and mask to scores for its raw actions.
 
-The view and the guard on bids are wrapped round the network. Python takes the network out again, and plays it as it
-does any other.
+The view, the guard on bids and the card conventions are wrapped round the network. Python takes the network out again,
+and plays it as it does any other.
 """
 
 import base64
@@ -23,16 +23,16 @@ from spades_agents.formats.view_graph import ViewGraph
 from spades_agents.policy.beliefs import make_belief
 from spades_agents.policy.bid_guard import PENALTY, unsound_bids
 from spades_agents.policy.bidder import bid_actions
-from spades_agents.policy.policy import Policy, checked_scores
+from spades_agents.policy.policy import PLAY_SETTINGS, Policy, checked_scores
 from spades_env import Rules, get_view
 from spades_env.errors import SpadesError, brief, check_version, fault, instance
 from spades_env.packed import CanonicalView
 
-ONNX_VERSION = 2
+ONNX_VERSION = 3
 IR_VERSION, OPSET = 9, 20
 """The newest that onnxruntime 1.17 reads, which is the one that phones bundle."""
 NETWORK_INPUT, NETWORK_OUTPUT = "network_input", "network_output"
-_DETAILS = ("rules", "view", "view_rules", "belief_view", "covers", "sound_bids", "endgame")
+_DETAILS = ("rules", "view", "view_rules", "belief_view", "covers", *PLAY_SETTINGS)
 ILLEGAL_SCORE = -1e9
 REDUNDANT_SCORE = -1e4
 """For a legal card that plays just like one that is offered."""
@@ -78,7 +78,7 @@ def read_onnx(data: bytes, name: str) -> Policy:
     if "format_version" not in (metadata := {entry.key: entry.value for entry in model.metadata_props}):
         raise SpadesError(f"{name} is not a Spades policy: write one with spades_train.export_module")
     with damage_to(name):
-        if check_version(name, json.loads(metadata["format_version"]), ONNX_VERSION) < ONNX_VERSION:
+        if check_version(name, json.loads(metadata["format_version"]), ONNX_VERSION) == 1:
             (details, belief), graph = upgraded_onnx(metadata, _decode), data
         else:
             details = {key: json.loads(text) for key, text in metadata.items() if key in _DETAILS}
@@ -103,7 +103,7 @@ def read_onnx(data: bytes, name: str) -> Policy:
             rules,
             belief=make_belief(details["belief_view"], rules, as_layers(belief)) if belief else None,
             sha256=hashlib.sha256(data).hexdigest(),
-            **{key: details[key] for key in ("covers", "sound_bids", "endgame") if key in details},
+            **{key: details[key] for key in ("covers", *PLAY_SETTINGS) if key in details},
         )
 
 
@@ -120,6 +120,9 @@ def wrap(network: onnx.ModelProto, policy: Policy) -> onnx.ModelProto:
         list(map(policy.view.action_names.index, view.action_names))
     ]
     scores, offered = encoder.raw_scores(scores) if encoder else (scores, mask)
+    if policy.card_conventions:
+        cards = encoder or ViewGraph(view.slotted, observation, mask)
+        scores, offered = cards.by_convention(scores, offered)
     if policy.sound_bids:
         to_actions = bid_actions(rules)[:, None] == np.arange(raw_view.actions)
         scores = scores - (unsound_bids(rules, observation, mask).reshape(1, -1) @ (PENALTY * to_actions)).reshape(-1)
@@ -147,7 +150,7 @@ def onnx_bytes(policy: Policy) -> bytes:
     if network.whole:
         return network.data
     model = wrap(onnx.load_model_from_string(network.data), policy)
-    details = {key: getattr(policy, key) for key in ("covers", "sound_bids", "endgame")}
+    details = {key: getattr(policy, key) for key in ("covers", *PLAY_SETTINGS)}
     details |= {
         "format_version": ONNX_VERSION,
         "rules": policy.rules.to_dict(),

@@ -21,7 +21,7 @@ from spades_agents.formats.tensor_file import (
 )
 from spades_agents.policy.beliefs import make_belief
 from spades_agents.policy.networks import ARCHITECTURES, Network, check_residual
-from spades_agents.policy.policy import Policy
+from spades_agents.policy.policy import PLAY_SETTINGS, Policy
 from spades_env import Rules, get_view
 from spades_env.errors import LaterVersionError, SpadesError, brief, import_extra
 from spades_env.files import FilePath, as_path, read_file, write_file
@@ -79,7 +79,7 @@ def _built_in(path: Path, tensors: Tensors, details: dict[str, Any]) -> Policy:
         else None,
         critic=critic,
         provenance=dict(details["provenance"]),
-        **{key: details[key] for key in ("covers", "sound_bids", "endgame") if key in details},
+        **{key: details[key] for key in ("covers", *PLAY_SETTINGS) if key in details},
     )
     if policy.covers and not view.reads_rules:
         raise SpadesError(f"no policy on the {name} view covers other rules")
@@ -100,7 +100,7 @@ def as_stored(policy: Policy) -> tuple[Tensors, dict[str, Any]]:
         "critic": policy.critic,
     }
     networks = {name: as_tensors(own) for name, own in layers.items() if own}
-    details = {key: getattr(policy, key) for key in ("covers", "sound_bids", "endgame", "provenance")}
+    details = {key: getattr(policy, key) for key in ("covers", *PLAY_SETTINGS, "provenance")}
     details |= {"rules": policy.rules.to_dict(), "view": policy.view.name, "networks": list(networks)}
     details |= {"belief_view": policy.belief.reads} if policy.belief else {}
     tensors = {f"{network}.{name}": tensor for network, own in networks.items() for name, tensor in own.items()}

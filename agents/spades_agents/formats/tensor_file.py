@@ -14,7 +14,7 @@ from spades_agents.policy.layouts import Layers
 from spades_env.errors import LaterVersionError, SpadesError, check_version
 from spades_env.files import FilePath, check_size, write_file
 
-VERSIONS = {"policy": 3, "checkpoint": 3}
+VERSIONS = {"policy": 4, "checkpoint": 4}
 Tensors = dict[str, np.ndarray]
 
 

@@ -34,6 +34,7 @@ from spades_env.packed import (
 
 _SUITS = np.arange(SUIT_COUNT)
 _IS_SPADE = _SUITS == SPADES
+_NO_SCORE = -1e30
 
 
 def _none(counts: Value) -> Value:
@@ -99,12 +100,13 @@ class ViewGraph:
         self._at_depth = self._depth[..., None].equals(np.arange(self._depths))
 
     def _find_choices(self) -> None:
-        legal, breaks = self._mask[self._actions] * self._deck, self._unseen + self._best > 0
-        run = breaks @ self._lower + breaks
-        beyond = self._lower if self._view.runs == LOWEST else self._higher
-        others = ((legal * (1 - breaks))[..., None] * run[..., None].equals(run[:, None]) * beyond).sum(1)
+        self._legal = self._mask[self._actions] * self._deck
+        breaks = self._unseen + self._best > 0
         playing = self._observation[self._at.status + raw.STATUS_FIELDS.index("playing")]
-        self._offered = legal * (breaks + _none(others * playing) > 0)
+        may_touch, run = self._legal * (1 - breaks) * playing, breaks @ self._lower
+        # (suits, strengths, strengths): whether two legal cards are in one run.
+        self._touching = may_touch[..., None] * may_touch[:, None] * run[..., None].equals(run[:, None])
+        self._offered = self._ends_of_runs(self._lower if self._view.runs == LOWEST else self._higher)
 
         holding = (self._by_depth(self._hand > 0)[:, :SUIT_SIZE] * 2.0 ** np.arange(SUIT_SIZE)[::-1]).sum(1)
         major = ((self._led_suit * 32 + self._hand.sum(1)) * 2**SUIT_SIZE + holding) * ~_IS_SPADE - _IS_SPADE
@@ -112,6 +114,10 @@ class ViewGraph:
         ahead = (major > major[:, None]) + major.equals(major[:, None]) * (minor > minor[:, None])
         slots = ahead.sum(1)
         self._to_slots, self._from_slots = slots.equals(_SUITS[:, None]), slots[:, None].equals(_SUITS)
+
+    def _ends_of_runs(self, beyond: Value | np.ndarray) -> Value:
+        """The legal cards that touch none `beyond` them, which is `higher` or `lower`."""
+        return self._legal * _none((self._touching * beyond).sum(1))
 
     def _by_depth(self, cards: Value) -> Value:
         return (cards[..., None] * self._at_depth).sum(1)
@@ -258,3 +264,16 @@ class ViewGraph:
         places = [cells.get(name, self._deck.size + (bids.index(name) if name in bids else 0)) for name in names]
         offered = joined([self._offered, self._trick_size * 0 + np.ones(len(bids))])[places] * self._mask
         return joined([scores.look_up(action), scores[self._view.cards :]])[places], offered
+
+    def by_convention(self, scores: Value, offered: Value) -> tuple[Value, Value]:
+        """Scores and offers by raw action, as from `raw_scores`, with each run's best on its conventional card."""
+        card_scores = offered.choose(scores, _NO_SCORE)[self._actions]
+        in_run = self._touching + np.eye(len(self._rank)) > 0
+        run_scores = in_run.choose(card_scores[..., None], _NO_SCORE).max(1)
+        conventional = self._ends_of_runs(_none(self._trick_size).choose(self._higher, self._lower))
+
+        # Cards are read from the grid, and other actions from what follows it.
+        places = self._deck.size + np.arange(len(self._rules.action_names))
+        cells = np.flatnonzero(self._deck)
+        places[self._actions.flat[cells]] = cells
+        return joined([run_scores, scores])[places], joined([conventional, offered])[places]

@@ -21,7 +21,7 @@ Scores = Callable[[np.ndarray, np.ndarray], Any]
 """From a batch of observations and masks in some view to a score for each action."""
 MOST_TRICKS = 6
 """That can be searched."""
-PLAY_SETTINGS = ("endgame", "sound_bids")
+PLAY_SETTINGS = ("endgame", "sound_bids", "card_conventions")
 """The fields of a policy that say how it is played. They are stored with it, and `load` can replace them."""
 _ONE_AT_A_TIME = threading.RLock()
 
@@ -39,6 +39,8 @@ class Policy:
     """Whether a bid that is wrong whatever the other hands hold is ruled out."""
     endgame: int = 0
     """In so many last tricks, a bot checks its cards by solving deals that the belief draws."""
+    card_conventions: bool = False
+    """Whether it leads the highest of touching cards and otherwise plays the lowest, whichever its view offers."""
     belief: Belief | None = None
     """With none, search uses the shipped one for the table."""
     critic: Layers = field(default_factory=list)
@@ -54,6 +56,7 @@ class Policy:
         # NumPy's numbers become Python's, which files and results can hold as JSON.
         object.__setattr__(self, "endgame", int(self.endgame))
         object.__setattr__(self, "sound_bids", flag("sound_bids", self.sound_bids))
+        object.__setattr__(self, "card_conventions", flag("card_conventions", self.card_conventions))
 
     def play_settings(self) -> dict[str, Any]:
         """Its value for each of PLAY_SETTINGS."""

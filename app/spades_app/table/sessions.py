@@ -7,18 +7,21 @@ from contextlib import suppress
 from dataclasses import asdict
 from typing import Any, Generic, NamedTuple, TypeVar
 
+import numpy as np
+
 from spades_agents.advice.coach import advise, adviser
 from spades_agents.advice.reasons import reason_for
 from spades_agents.base import Bot, OtherRulesError, bot_action
 from spades_agents.bots.expert import ExpertBot
 from spades_agents.bots.names import load
 from spades_agents.bots.neural import NeuralBot
+from spades_agents.policy.conventions import conventional_moves
 from spades_app.table.frames import PERSON, Frame, frame_of
 from spades_app.table.menu import INSTALLED, Player
 from spades_app.table.saved import SavedGames
 from spades_env import Game, GameRecord, Rules
 from spades_env.errors import SpadesError, brief
-from spades_env.packed import HandRecord
+from spades_env.packed import HandRecord, infostates_of
 
 MAX_HELD = 32
 NO_POLICY = "No bot has learned these rules, so this comes from trying each move with a scripted bot."
@@ -164,7 +167,8 @@ class Sitting:
             raise SpadesError("it is not your turn")
         if coach := coach_for(game.rules, self._lineup.others.bot):
             return asdict(advise(game, coach))
-        best = int(load("rollout", game.rules, 0).act(game.observe(PERSON)))
+        found = load("rollout", game.rules, 0).act(game.observe(PERSON))
+        best = int(conventional_moves(infostates_of(game.packed, [0]), np.array([found]))[0])
         return {
             "best": game.rules.action_names[best],
             "moves": [],

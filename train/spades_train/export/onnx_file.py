@@ -98,7 +98,8 @@ class Exporter:
         shown = get_view("raw", policy.rules).observe(games)
         try:
             policy = replace(policy, scores=OnnxNetwork(self._model.SerializeToString()))
-            whole = OnnxNetwork(data := onnx_bytes(policy))
+            # The conventions would move a score to another card than the one that the module gave it to.
+            whole = OnnxNetwork(data := onnx_bytes(replace(policy, card_conventions=False)))
             found = np.take_along_axis(whole(*shown[:2]), seen.raw_action.astype(int) * seen.action_mask, axis=1)
             read_onnx(data, "the file").scores(seen.observation[:1], seen.action_mask[:1])  # Any size of batch must do.
         except Exception as error:

@@ -16,10 +16,11 @@ from spades_agents.bots.names import load
 from spades_agents.bots.neural import NeuralBot
 from spades_agents.bots.skill import LAPSES, lapses
 from spades_agents.formats.onnx_file import onnx_bytes
+from spades_agents.policy.conventions import conventional_moves
 from spades_agents.policy.policy import Policy, Scores
 from spades_env import Game, Rules, __version__, get_view
 from spades_env.files import write_together
-from spades_env.packed import FACE_NAMES, PRESETS, SPADES, SUIT_SIZE, engine_cards, infostates_of, seat_json
+from spades_env.packed import FACE_NAMES, PRESETS, SPADES, SUIT_SIZE, engine_cards, infostates_of, seat_json, take_games
 from spades_train.export.modules import as_onnx
 
 TEMPLATES = Path(__file__).parent / "web_package"
@@ -59,6 +60,7 @@ def _described(policy: Policy, file: str) -> dict[str, Any]:
     return {
         "file": file,
         "sha256": policy.sha256,
+        "card_conventions": policy.card_conventions,
         "options": rules.to_dict(),
         "tricks": rules.tricks,
         "promoted": len(rules.promoted),
@@ -111,13 +113,17 @@ def _vectors(policy: Policy, count: int) -> Iterator[dict[str, Any]]:
         seen, infostate = game.observe(game.turn or 0), infostates_of(game.packed, [0])
         scores = bot.scores(infostate)
         (weak,), (allowed,) = lapses(policy.rules, infostate, scores)
+        best = np.flatnonzero(scores[0] > scores.max() - NEAR_TIE)
+        if policy.card_conventions:
+            best = conventional_moves(take_games(infostate, [0] * len(best)), best)
+            (weak,) = conventional_moves(infostate, np.array([weak]))
         yield {
             "request": least_request(game),
             "observation": {
                 int(index): round(float(seen["observation"][index]), 6) for index in np.flatnonzero(seen["observation"])
             },
             "legal": [names[action] for action in game.legal_actions()],
-            "best": [names[action] for action in np.flatnonzero(scores[0] > scores.max() - NEAR_TIE)],
+            "best": [names[action] for action in best],
             "lapse": names[weak] if allowed else None,
         }
 

@@ -124,6 +124,7 @@ class Model(nn.Module):
             rules=self.rules,
             covers=self.covers,
             sound_bids=settings.sound_bids,
+            card_conventions=settings.card_conventions,
             endgame=settings.endgame,
             belief=make_belief(self.belief_reads, self.rules, as_layers(arrays(self.belief)))
             if self.believes

@@ -66,7 +66,9 @@ class Recorded:
         """Of the held-out games' real choices, the share in which its move is the recorded one, or plays alike."""
         made = self._made.copy()
         write_representatives(self._judged, policy.view.runs, made)
-        return float((NeuralBot("", replace(policy, endgame=0)).choose(self._judged) == made).mean())
+        return float(
+            (NeuralBot("", replace(policy, endgame=0, card_conventions=False)).choose(self._judged) == made).mean()
+        )
 
 
 def _as_arrays(hands: list[tuple[bytes, list[int]]]) -> tuple[np.ndarray, np.ndarray]:

@@ -1,5 +1,6 @@
 // What a weaker level plays when it has a lapse: the move of the scripted bot `normal`.
 
+import { conventionalCard } from "./conventions.mjs";
 import {
   SPADES,
   beats,
@@ -127,7 +128,10 @@ function card(table) {
 
 // Null where a lapse would be senseless: while a partner's nil stands, in passing, or on a bid that is ruled out.
 export function lapse(table, scores) {
-  if (table.phase === "play") return partners(table).some((seat) => onNil(table, seat)) ? null : card(table);
+  if (table.phase === "play") {
+    if (partners(table).some((seat) => onNil(table, seat))) return null;
+    return table.rules.card_conventions ? conventionalCard(table, card(table)) : card(table);
+  }
   if (table.phase === "pass") return null;
   const move = table.phase === "blind" ? "look" : bid(table);
   return Math.max(...scores) - scores[table.rules.actions.indexOf(move)] < RULED_OUT ? move : null;

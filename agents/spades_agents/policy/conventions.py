@@ -1,0 +1,44 @@
+"""Which of some touching cards a card player would choose: the highest to lead, and otherwise the lowest.
+
+Cards of one suit touch, and make a run, when no card in another hand and no card that is winning the trick lies
+between them or equals one of them. Each then wins and loses just the tricks that the others would, so the choice only
+changes what the other seats can infer. Passed cards make no runs, because passing splits them between two hands.
+"""
+
+import math
+
+import numpy as np
+
+from spades_env import Rules, get_view
+from spades_env.packed import HIGHEST, LOWEST, take_games, write_representatives
+
+HABIT = 2.0
+"""The log-odds of the conventional card against each other card of its run. A temperature divides it, as any score."""
+
+
+def conventional_moves(infostates: np.ndarray, actions: np.ndarray) -> np.ndarray:
+    """For a legal action in each position, the conventional card of its run. A bid or a pass stays as it is."""
+    highest, lowest = np.array(actions, np.int64), np.array(actions, np.int64)
+    write_representatives(infostates, HIGHEST, highest)
+    write_representatives(infostates, LOWEST, lowest)
+    leads = infostates["table"]["trick_size"] == 0
+    return np.where(leads, highest, lowest)
+
+
+def conventional_chances(rules: Rules, infostates: np.ndarray, chances: np.ndarray, temperature: float) -> np.ndarray:
+    """The (positions, actions) chances, with each run's total shared among its cards by the convention.
+
+    At a temperature of 0 the conventional card has all of it.
+    """
+    rows, actions = np.nonzero(get_view("raw", rules).observe(infostates).action_mask)
+    conventional = conventional_moves(take_games(infostates, rows), actions)
+    unusual_weight = math.exp(-HABIT / temperature) if temperature else 0.0
+    weights = np.where(actions == conventional, 1.0, unusual_weight)
+
+    # A run's totals are kept in the place of its conventional card.
+    runs = rows, conventional
+    run_chances, run_weights, shared = np.zeros((3, *chances.shape))
+    np.add.at(run_chances, runs, chances[rows, actions])
+    np.add.at(run_weights, runs, weights)
+    shared[rows, actions] = run_chances[runs] * weights / run_weights[runs]
+    return np.asarray(shared)

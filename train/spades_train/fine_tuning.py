@@ -125,6 +125,7 @@ def inherited_settings(config: Config, start: Start) -> dict[str, Any]:
         "network.view": _starting_view(config, policy.view),
         "network.belief": CLUES if isinstance(policy.belief, Reader) else "summary",
         "network.sound_bids": policy.sound_bids,
+        "network.card_conventions": policy.card_conventions,
         "network.endgame": policy.endgame if config.reward.see_score else 0,
     }
     if start.own:

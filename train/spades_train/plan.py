@@ -11,7 +11,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from spades_agents.bots.names import split_team
+from spades_agents.bots.spelling import split_team
 from spades_env.errors import SpadesError
 from spades_train.automatic import complete, grown_to, unnamed_rules
 from spades_train.config import Config, naming_stage, with_defaults

@@ -32,6 +32,7 @@ STORED_DEFAULTS: Table = {
         "critic_sees_all": True,
         "view": "canonical",
         "sound_bids": False,
+        "card_conventions": False,
         "endgame": 0,
         "width": 192,
         "layers": 3,

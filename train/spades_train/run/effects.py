@@ -73,7 +73,8 @@ _ONLY_IMITATES = "has no effect in a run that only imitates: give it more update
 ALWAYS_READ = (
     *("version", "stages", "rules", "seed", "minutes", "updates", "init"),
     *("device", "precision", "threads", "checkpoint_seconds", "keep_checkpoints", "evaluation_games"),
-    *("network.policy", "network.view", "network.sound_bids", "network.endgame", "reward.see_score"),
+    *("network.policy", "network.view", "network.sound_bids", "network.endgame", "network.card_conventions"),
+    "reward.see_score",
     *("ppo.hands", "ppo.minibatches", "ppo.imitation_updates", "ppo.optimizer", "ppo.belief_share"),
     "variety.house_rules",
 )

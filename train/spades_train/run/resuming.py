@@ -7,7 +7,7 @@ from spades_env.errors import SpadesError
 from spades_train.config import Config, parse_config
 from spades_train.overlay import Table, flattened, laid_over, listed_stages, nested, stage_table
 
-OF_THE_EXPORT = ("network.sound_bids", "network.endgame")
+OF_THE_EXPORT = ("network.sound_bids", "network.endgame", "network.card_conventions")
 """Training never reads these, so they may change at any time. The other keys of `network` shape its weights."""
 _FIXED_AT_THE_START = ("seed", "init", "init_sha256", "prune", "variety.inherits", "rules")
 

@@ -11,7 +11,7 @@ from typing import Any
 from joblib.externals.loky import ProcessPoolExecutor
 from timing import Job
 
-COMMIT, NAME = "d0a3440", "0.1.0"
+COMMIT, NAME = "c823a31", "0.2.0"
 HERE = Path(__file__).parent
 _FOLDER = tempfile.TemporaryDirectory()
 _START = """
@@ -28,7 +28,7 @@ def variables() -> dict[str, str]:
     """For a process that imports it. It has an empty data folder, so that its `hard` is the shipped one."""
     archive = subprocess.check_output(["git", "archive", COMMIT], cwd=HERE.parent)
     subprocess.run(["tar", "-xC", _FOLDER.name], input=archive, check=True)
-    paths = [*(Path(_FOLDER.name, part) for part in ("", "agents", "train")), HERE]
+    paths = [*(Path(_FOLDER.name, part) for part in ("", "agents", "train", "app")), HERE]
     single = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"), "1")
     return single | {"PYTHONPATH": os.pathsep.join(map(str, paths)), "XDG_DATA_HOME": _FOLDER.name}
 

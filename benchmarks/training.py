@@ -10,6 +10,7 @@ from timing import Job, interleave, median_ratio, timed
 from spades_agents import sb3_vec_env
 from spades_app.cli.training import tune_allocator
 from spades_train import Config
+from spades_train.config import SOLVED_TRICKS
 from spades_train.learning.learner import Learner
 from spades_train.networks.model import Model
 from spades_train.run.cluster import Cluster
@@ -20,7 +21,9 @@ DECISIONS_A_HAND = 14
 
 def warm_learner(threads: int, stack: ExitStack) -> Learner:
     """Past imitation, and with a past policy in the league, as for most of a run."""
-    config = Config().changed(threads=threads, ppo={"imitation_updates": 4}, league={"snapshot_updates": 4})
+    config = Config().changed(
+        threads=threads, ppo={"imitation_updates": 4, "solved_tricks": SOLVED_TRICKS}, league={"snapshot_updates": 4}
+    )
     learner = Learner(config, Model(config), Cluster(), stack)
     for _ in range(5):
         learner.update(0.5)

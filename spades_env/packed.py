@@ -96,7 +96,7 @@ from spades_env.render import Renderer
 from spades_env.render.text import describe
 from spades_env.seat import seat_json
 from spades_env.views import raw
-from spades_env.views.canonical.choices import HIGHEST, LOWEST, card_action, depth, ladder, offered
+from spades_env.views.canonical.choices import HIGHEST, LOWEST, card_action, depth, ladder, offered, representative
 from spades_env.views.canonical.encoding import FREE_CHOICE, write_forced, write_representatives
 from spades_env.views.canonical.facts import BY_OTHER_SEAT_AND_SLOT, BY_SLOT, FAR, LOW_RUNGS, MARKS
 from spades_env.views.canonical.features import (
@@ -254,6 +254,7 @@ __all__ = [
     "record_writer",
     "redeal",
     "redeal_games",
+    "representative",
     "score_hand",
     "seat_after",
     "seat_json",

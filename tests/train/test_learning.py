@@ -11,6 +11,7 @@ from torch import nn
 from helpers import TINY, every_kind, positions, stacked
 from spades_agents import Bot, load, play_match
 from spades_agents.formats.policy_file import open_policy, save_policy
+from spades_agents.habits import AS_OFFERED
 from spades_agents.scripted.bot import SCRIPTED
 from spades_env import Game, Rules
 from spades_env.core.start import new_games
@@ -60,7 +61,17 @@ def played(model, imitate=False, **ppo):
     worker = Worker(
         model, (Imitation if imitate else PPO)(model.policy, model.critic, config), slice(0, 32), None, False
     )
-    worker.play(Seating(new_games(model.rules, new_streams(0, 32)), seats, seats, new_streams(1, 32)), [], None)
+    worker.play(
+        Seating(
+            new_games(model.rules, new_streams(0, 32)),
+            seats,
+            seats,
+            np.full_like(seats, AS_OFFERED),
+            new_streams(1, 32),
+        ),
+        [],
+        None,
+    )
     shaken(model.policy, 0.01)
     return worker, np.random.default_rng(0).normal(size=(32, model.rules.teams)).astype(np.float32)
 

@@ -4,10 +4,11 @@ import math
 from collections.abc import Collection
 from typing import Any
 
-from spades_train.config import MOST_UPDATES, WITH_NEW_CRITIC, Config, parse_config, with_defaults
+from spades_train.config import MOST_UPDATES, SOLVED_TRICKS, WITH_NEW_CRITIC, Config, parse_config, with_defaults
 from spades_train.fine_tuning import Start, inherited_settings, inherited_sizes, inherits_critic
 from spades_train.overlay import Table, flattened, nested
 from spades_train.rollout.recorded import is_record, read_recorded, read_teacher
+from spades_train.rollout.solving import why_solver_cannot_serve
 from spades_train.run.plan_file import Defaults
 
 EPOCHS = 8
@@ -22,7 +23,19 @@ def complete(request: Table, defaults: Defaults, start: Start | None) -> Config:
         config = _fine_tuning(config, asked, start, defaults)
     if is_record(config.ppo.teacher) and config.ppo.imitation_updates:
         config = _imitating_records(config, asked)
+    if config.ppo.solved_tricks is None:
+        config = _with(config, {"ppo.solved_tricks": SOLVED_TRICKS if _solver_is_of_use(config) else 0})
     return config
+
+
+def without_idle_solver(config: Config) -> Config:
+    """The config with no solver, if changes to a run have left it of no use."""
+    return config if _solver_is_of_use(config) else _with(config, {"ppo.solved_tricks": 0})
+
+
+def _solver_is_of_use(config: Config) -> bool:
+    method_reads_values = config.method == "ppo" or ":" in config.method
+    return method_reads_values and why_solver_cannot_serve(config) is None
 
 
 def unnamed_rules(requests: list[Table], defaults: Defaults) -> Any:

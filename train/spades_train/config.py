@@ -26,6 +26,7 @@ MAX_STAGES = 50
 METHODS = ("ppo", "playouts", "dmc", "watch")
 LEAGUE_SHARES = ("scripted_opponents", "scripted_partners", "erratic_partners", "past_opponents", "past_partners")
 MOST_UPDATES = 10**9
+SOLVED_TRICKS = 5
 
 AFTER_INIT = {"ppo.learning_rate": 5e-4, "ppo.entropy": 0.02, "ppo.final_entropy": 0.01}
 """The defaults with `init`. The usual ones suit a policy that has everything to learn, and would blur a trained one."""
@@ -89,6 +90,10 @@ class Ppo(Checked):
     entropy: float = Field(default=0.15, ge=0, le=10)
     final_entropy: float = Field(default=0.03, ge=0, le=10)
     bid_entropy_factor: float = Field(default=1.5, ge=0, le=100)
+    solved_tricks: int | None = Field(default=None, ge=0, le=MOST_TRICKS)
+    """How many last tricks are solved for the learner. By default SOLVED_TRICKS, wherever the solver can serve."""
+    solved_weight: float = Field(default=3.0, gt=0, le=1000)
+    """How much more PPO weighs a solved decision than another."""
     belief_share: Share = 0.4
     """Over this last share of the budget, every other minibatch also trains the belief that search uses."""
     belief_stride: int = Field(default=5, ge=1, le=100)
@@ -140,6 +145,8 @@ class Variety(Checked):
     """The share of games that start from random scores and bags."""
     endings: Share = 0.0
     """The share of hands that are dealt with a team one hand from the target, whatever the score was."""
+    card_habits: bool = False
+    """Each seat chooses among touching cards by a habit that is drawn for the hand, and not always the highest."""
     inherits: bool = False
     """It also covers the rules that `init` covers."""
     claims: list[Annotated[str, choice(*OPTIONS, "tricks")]] | None = None

@@ -13,7 +13,7 @@ from typing import Any
 
 from spades_agents.bots.spelling import split_team
 from spades_env.errors import SpadesError
-from spades_train.automatic import complete, grown_to, unnamed_rules
+from spades_train.automatic import complete, grown_to, unnamed_rules, without_idle_solver
 from spades_train.config import Config, naming_stage, with_defaults
 from spades_train.fine_tuning import Start, open_start, pruned
 from spades_train.overlay import NAMED_BOTS, Table, flattened, laid_over
@@ -97,10 +97,12 @@ class _Planner:
                 return
             checkpoint = folder.latest()
             stored = with_changes(stage.config, {"network": {"layers": checkpoint.config.network.layers}})
-            config = with_changes(stored, changes)
+            config, asked = with_changes(stored, changes), stage.asked.union(flattened(changes))
+            if "ppo.solved_tricks" not in asked:
+                config = without_idle_solver(config)
             check_can_go_on(stored, config, folder.path)
             _check_trains_something(config, allowed=contradictions(stored))
-            self._add(Stage(config, stage.asked.union(flattened(changes))), checkpoint)
+            self._add(Stage(config, asked), checkpoint)
 
     def add_planned_stages(self, stages: Sequence[Stage]) -> None:
         for stage in stages:

@@ -9,20 +9,27 @@ import math
 
 import numpy as np
 
+from spades_agents.habits import conventional_move
 from spades_env import Rules, get_view
-from spades_env.packed import HIGHEST, LOWEST, take_games, write_representatives
+from spades_env.jit.compiler import kernel
+from spades_env.packed import action_of, move_of, take_games
 
 HABIT = 2.0
 """The log-odds of the conventional card against each other card of its run. A temperature divides it, as any score."""
 
 
+@kernel
+def _write_conventional(infostates: np.ndarray, actions: np.ndarray) -> None:
+    for row in range(len(infostates)):
+        rules = infostates[row].table.rules
+        actions[row] = action_of(rules, conventional_move(infostates[row], move_of(rules, actions[row])))
+
+
 def conventional_moves(infostates: np.ndarray, actions: np.ndarray) -> np.ndarray:
     """For a legal action in each position, the conventional card of its run. A bid or a pass stays as it is."""
-    highest, lowest = np.array(actions, np.int64), np.array(actions, np.int64)
-    write_representatives(infostates, HIGHEST, highest)
-    write_representatives(infostates, LOWEST, lowest)
-    leads = infostates["table"]["trick_size"] == 0
-    return np.where(leads, highest, lowest)
+    conventional = np.array(actions, np.int64)
+    _write_conventional(infostates, conventional)
+    return conventional
 
 
 def conventional_chances(rules: Rules, infostates: np.ndarray, chances: np.ndarray, temperature: float) -> np.ndarray:

@@ -53,6 +53,7 @@ PLY = np.dtype(
     align=True,
 )
 KNOWN = np.dtype([("pattern", "i8"), ("key", "i8"), ("least", "f4"), ("most", "f4")])
+ORIGIN = np.dtype([("team", "i8"), ("tricks", "i8", SEATS), ("last_value", "f8")])
 
 
 class Work(NamedTuple):
@@ -61,12 +62,13 @@ class Work(NamedTuple):
     steps: np.ndarray  # what a trick for each seat adds to the outcome
     bounds: np.ndarray  # (outcomes, 2): the least and the most that each can still become worth
     scored: np.ndarray  # one game
+    origin: np.ndarray  # one record: whom the values are for, and the tricks from which outcomes are counted
 
 
 def new_work() -> Work:
     plies, known = np.zeros(SEATS * MOST_TRICKS + 1, PLY), np.zeros(1 << KNOWN_BITS, KNOWN)
     bounds = np.empty(((MOST_TRICKS + 1) ** SEATS, 2), np.float32)
-    return Work(plies, known, np.empty(SEATS, np.int64), bounds, np.empty(1, GAME))
+    return Work(plies, known, np.empty(SEATS, np.int64), bounds, np.empty(1, GAME), np.zeros(1, ORIGIN))
 
 
 @helper
@@ -76,10 +78,12 @@ def _counts_alone(table: Record, seat: int) -> bool:
 
 @kernel
 def value_outcomes(games: np.ndarray, row: int, per_win: float, per_point: float, work: Work) -> None:
-    """Readies the work for deals of this position. Values are for the team of the seat to act."""
+    """Readies the work for deals of this position, and all that follow from them. Values are for the team to act."""
     table, steps, bounds = games[row].table, work.steps, work.bounds
     base, size, team = table.tricks_left + 1, 1, table.turn & 1
+    work.origin[0].team, work.origin[0].last_value = team, 0.0
     for seat in range(SEATS):
+        work.origin[0].tricks[seat] = table.tricks[seat]
         if seat < 2 or _counts_alone(table, seat) or _counts_alone(table, seat - 2):
             steps[seat] = size
             size *= base
@@ -221,12 +225,15 @@ def solve(game: Record, card: int, guess: float, position: int, work: Work) -> f
     A right `guess` spares work, and a wrong one changes nothing else.
     """
     table, plies, depth = game.table, work.plies, 0
-    root, team = plies[0], table.turn & 1
+    root, team = plies[0], work.origin[0].team
     root.live = game.cards[0] | game.cards[1] | game.cards[2] | game.cards[3]
     root.turn, root.trick_size, root.led_suit, root.broken = table.turn, table.trick_size, table.led_suit, table.broken
     root.best_card, root.best_seat, root.outcome, root.untried = table.best_card, table.best_seat, 0, 1 << card
+    for seat in range(SEATS):
+        root.outcome += work.steps[seat] * (table.tricks[seat] - work.origin[0].tricks[seat])
+    worst = -BEYOND if table.turn & 1 == team else BEYOND
     low, high = _around(guess)
-    root.alpha, root.beta, root.best = low, high, -BEYOND
+    root.alpha, root.beta, root.best = low, high, worst
     while True:
         ply, after = plies[depth], plies[depth + 1]
         if ply.untried and ply.alpha < ply.beta:
@@ -243,7 +250,7 @@ def solve(game: Record, card: int, guess: float, position: int, work: Work) -> f
             if low < root.best < high:
                 return float(root.best)
             low, high = _around(root.best)
-            root.alpha, root.beta, root.best, root.untried = low, high, -BEYOND, 1 << card
+            root.alpha, root.beta, root.best, root.untried = low, high, worst, 1 << card
             continue
         else:
             if ply.trick_size == 0:

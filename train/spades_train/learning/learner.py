@@ -19,6 +19,7 @@ from spades_agents.arena.deals import TALLY, tally_hands
 from spades_agents.arena.results import Style
 from spades_agents.base import ASKED, Bot
 from spades_agents.formats.tensor_file import Tensors, prefixed, section
+from spades_agents.habits import AS_OFFERED, CONVENTIONAL, NO_HABIT
 from spades_agents.policy.coverage import widened
 from spades_agents.scripted.bot import SCRIPTED
 from spades_agents.seating import levels_of
@@ -39,6 +40,7 @@ from spades_train.rollout.collect import Seating
 from spades_train.rollout.league import MOST_RULES, PastSelf, Pool, has_state, load_for_tables, named_bots
 from spades_train.rollout.recorded import Recorded, is_record, read_teacher
 from spades_train.rollout.rewards import built_in_reward, checked_rewards
+from spades_train.rollout.solving import check_solver_serves
 from spades_train.rollout.tables import Tables
 from spades_train.rollout.variety import varied_rules
 from spades_train.run.cluster import Cluster
@@ -46,6 +48,7 @@ from spades_train.run.threads import library_threads
 
 RAMP_UPDATES = 5
 """The rate rises over so many first updates."""
+MIXED_HABITS = (CONVENTIONAL, CONVENTIONAL, AS_OFFERED, NO_HABIT)
 BELIEF_RATE = 4e-3
 MAX_DEFAULT_THREADS = 4
 _SHARED = ("policy.", "critic.")
@@ -91,6 +94,7 @@ class Learner:
         updates: int = 0,
     ) -> None:
         """`stack` closes the bots and threads. `method` and `reward` stand for the ones that the config names."""
+        check_solver_serves(config)
         self.config, self.model, self.cluster = config, model.to(cluster.device), cluster
         self.updates, self.hands = updates, 0
         self._metrics: dict[str, float] = {}
@@ -224,11 +228,26 @@ class Learner:
             past = PastSelf(self.model.player(self.model.view, self._pool.past[random.integers(len(self._pool.past))]))
         bots, seats = self._pool.seat(size, random, past)
         seats = np.full_like(seats, NOBODY) if isinstance(teacher, np.ndarray) else seats
-        seating = Seating(games, seats, levels_of(bots, seats), streams)
+        habits = self._draw_habits(seats, random)
+        seating = Seating(games, seats, levels_of(bots, seats), habits, streams)
         list(self._map(partial(Worker.play, seating=seating, bots=bots, teacher=teacher), self.workers))
+        if teacher is None:
+            own_seats = [NOBODY, bots.index(past)] if past else [NOBODY]
+            self._solve(solvable=np.isin(seats, own_seats).all(axis=1))
         tables.carry_over(random)
         self._log_style(seats == NOBODY)
         return self._reward(dealt, games)
+
+    def _draw_habits(self, seats: np.ndarray, random: np.random.Generator) -> np.ndarray:
+        """How each seat chooses among touching cards in this hand."""
+        if self.config.variety.card_habits:
+            return random.choice(MIXED_HABITS, seats.shape)
+        return np.full_like(seats, AS_OFFERED)
+
+    def _solve(self, solvable: np.ndarray) -> None:
+        """The solver assumes that every seat plays for the run's reward, so games with other bots are left out."""
+        with self._phase("solve"):
+            list(self._map(partial(Worker.solve, solvable=solvable), self.workers))
 
     def _log_style(self, learners: np.ndarray) -> None:
         """Of the learner's seats in the hands with no practice bid, and in self-play if there is any."""

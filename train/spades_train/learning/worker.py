@@ -10,6 +10,7 @@ import torch
 from torch import Tensor, nn
 
 from spades_agents.base import Bot
+from spades_agents.habits import AS_OFFERED
 from spades_agents.policy.beliefs import CLUES
 from spades_agents.policy.clues import find_clues
 from spades_env.errors import SpadesError, brief, fault, instance
@@ -19,15 +20,16 @@ from spades_train.learning.beliefs import reader_loss, summary_loss
 from spades_train.methods.base import MASKED_SCORE, Method
 from spades_train.methods.batch import Batch, Source
 from spades_train.methods.ppo import Imitation
+from spades_train.networks.built_in import Stack
 from spades_train.networks.model import Model
 from spades_train.rollout.advantages import lambda_returns
 from spades_train.rollout.collect import Collector, Practice, Seating, copying
 from spades_train.rollout.replay import Replays, blocks
 from spades_train.rollout.rewards import RewardOfGames
+from spades_train.rollout.rows import BFLOAT16_ROWS
+from spades_train.rollout.solving import policy_values, solve_last_tricks
 from spades_train.rollout.thinning import thin
 
-BFLOAT16_ROWS = 64
-"""Each new shape costs the bfloat16 library a set-up, so batches are padded to a multiple of this."""
 Gradients = dict[str, Tensor]
 
 
@@ -55,11 +57,17 @@ class Worker:
         self.imitation = Imitation(method.policy, method.critic, method.config)
         self._settings, self._device = method.config.ppo, next(model.parameters()).device
         self._autocast = partial(torch.autocast, self._device.type, torch.bfloat16, bfloat16)
+        self._one_value = False
         self._multiple = BFLOAT16_ROWS if bfloat16 else 1
         practice = Practice(self._settings.nil_practice, self._settings.wild_bids)
-        self.collector = Collector(model.view, games.stop - games.start, practice)
+        # A user's network is promised float32. A built-in one is spared the cast, unless its inputs are masked.
+        policy_takes_halves = bfloat16 and isinstance(method.policy, Stack) and model.shown is None
+        self._critic_takes_halves = bfloat16 and isinstance(method.critic, Stack) and model.shown_to_critic is None
+        self.collector = Collector(model.view, games.stop - games.start, practice, policy_takes_halves)
 
     def _inputs(self, shown: np.ndarray | None, floats: np.ndarray) -> Tensor:
+        if floats.dtype == np.uint16:
+            return torch.from_numpy(floats).view(torch.bfloat16).to(self._device)
         return torch.from_numpy(floats if shown is None else floats * shown).to(self._device)
 
     def _run(self, network: nn.Module, shown: np.ndarray | None, floats: np.ndarray) -> Tensor:
@@ -82,7 +90,7 @@ class Worker:
 
     def _choose(self, _seating: Seating, _rows: np.ndarray, seen: Encoded) -> np.ndarray:
         mask = torch.from_numpy(seen.action_mask.astype(bool)).to(self._device)
-        scores = self._run(self.method.policy, self._model.shown, seen.observation)
+        scores = self._run(self.method.policy, self._model.shown, seen.observation)[: len(mask)]
         chances = self._ask("behaviour", torch.where(mask, scores, MASKED_SCORE), mask)
         if not isinstance(chances, Tensor) or chances.shape != mask.shape:
             raise SpadesError(
@@ -99,6 +107,12 @@ class Worker:
                 self.collector.follow(own, teacher[self.games])
             else:
                 self.collector.play(own, bots, copying(teacher, self._model.view) if teacher else self._choose)
+
+    def solve(self, solvable: np.ndarray) -> None:
+        """Values the cards of the last tricks just played, in those of the process's games that are `solvable`."""
+        config = self.method.config
+        if config.ppo.solved_tricks:
+            solve_last_tricks(self.collector, config.ppo.solved_tricks, config.reward.win_share, solvable[self.games])
 
     def minibatches(
         self, parts: int, rewards: np.ndarray, random: np.random.Generator, learns: bool
@@ -119,36 +133,52 @@ class Worker:
     def _judged(self, source: Source, rows: np.ndarray, rewards: np.ndarray) -> tuple[Batch, Batch | None]:
         """The batch for the method, and a thinned one for the critic. Practice bids teach neither."""
 
-        def batch(**columns: np.ndarray) -> Batch:
-            tensors = {name: torch.from_numpy(column[made]).to(self._device) for name, column in columns.items()}
-            return Batch(
-                source,
-                rows[made],
-                weight=torch.full((len(made),), 1 / max(len(made), 1), device=self._device),
-                **tensors,
-            )
+        def batch_of(places: np.ndarray, **columns: np.ndarray) -> Batch:
+            tensors = {name: torch.from_numpy(column[places]).to(self._device) for name, column in columns.items()}
+            weight = torch.full((len(places),), 1 / max(len(chosen), 1), device=self._device)
+            return Batch(source, rows[places], weight=weight, **tensors)
 
         decisions = self.collector.take(rows)
-        made = np.flatnonzero(~decisions["practice"])
-        columns = {name: decisions[name] for name in ("log_prob", "is_bid", "tricks_left")}
+        chosen = np.flatnonzero(~decisions["practice"])
+        columns = {name: decisions[name] for name in ("log_prob", "is_bid", "tricks_left", "solved")}
         columns |= {"action": decisions["action"].astype(np.int64), "hand": decisions["game"]}
         columns["returns"] = rewards[decisions["game"], decisions["team"]]
-        if not (self.own_method.uses_critic and len(made)):
-            return batch(**columns), None
-        values = np.concatenate([self._values(self.collector.critic_inputs.take(block)) for block in blocks(rows)])
+        if not (self.own_method.uses_critic and len(chosen)):
+            return batch_of(chosen, **columns), None
+
+        values = self._state_values(rows, decisions)
         if self._one_value and np.abs(rewards.sum(axis=1)).max() > 1e-4:
             raise SpadesError("the reward does not sum to zero, so the critic must give a value for each team")
         targets, decay = np.empty_like(values), self._settings.trace_decay ** (1 / self._model.rules.players)
         lambda_returns(decisions, values, rewards, decay, not self._model.settings.critic_sees_all, targets)
         errors = targets - values
-        spread = errors[made, 0].var() + 1e-8
-        self.method.log("loss/value", (errors[made] ** 2).mean())
-        self.method.log("critic/explained_variance", 1 - spread / (targets[made, 0].var() + 1e-8))
-        advantages = (errors[:, 0] - errors[made, 0].mean()) / np.float32(spread**0.5)
+        mover_errors = errors[chosen, 0]
+        advantages = (errors[:, 0] - mover_errors.mean()) / np.float32((mover_errors.var() + 1e-8) ** 0.5)
+
+        unsolved = chosen[~decisions["solved"][chosen]]
+        if len(unsolved):
+            self.method.log("loss/value", (errors[unsolved] ** 2).mean())
+            unexplained = (errors[unsolved, 0].var() + 1e-8) / (targets[unsolved, 0].var() + 1e-8)
+            self.method.log("critic/explained_variance", 1 - unexplained)
         for_critic = self._thinned(
-            batch(target=targets), np.abs(errors[made, 0]), self._settings.keep_share, source.replays.random
+            batch_of(unsolved, target=targets),
+            np.abs(errors[unsolved, 0]),
+            self._settings.keep_share,
+            source.replays.random,
         )
-        return batch(advantage=advantages, **columns), for_critic
+        return batch_of(chosen, advantage=advantages, **columns), for_critic
+
+    def _state_values(self, rows: np.ndarray, decisions: np.ndarray) -> np.ndarray:
+        """(rows, teams), the mover's first. Where a decision is solved, the solver stands in for the critic."""
+        values, solved = np.empty((len(rows), self._model.rules.teams), np.float32), decisions["solved"]
+        stored = self.collector.critic_inputs
+        take = stored.take_bfloat16 if self._critic_takes_halves else stored.take
+        for block in blocks(np.flatnonzero(~solved)):
+            values[block] = self._values(take(rows[block]))[: len(block)]
+        if solved.any():
+            movers = policy_values(decisions)[solved]
+            values[solved] = np.stack([movers, -movers], axis=1)
+        return values
 
     def _prepared(self, batch: Batch, random: np.random.Generator) -> Batch | None:
         batch = instance("what prepare returns", self._ask("prepare", batch), Batch)
@@ -232,7 +262,11 @@ def rehearse(model: Model, method: Method, reward: RewardOfGames, bfloat16: bool
         raise SpadesError(f"the method cannot be copied: {fault(error)}") from error
     worker, seats = Worker(model, trial, slice(0, size), reward, bfloat16), np.full((size, model.rules.players), NOBODY)
     before = [torch.get_rng_state(), *(buffer.clone() for buffer in trial.buffers())]
-    worker.play(Seating(new_games(model.rules, new_streams(0, size)), seats, seats, new_streams(1, size)), [], None)
+    habits = np.full_like(seats, AS_OFFERED)
+    worker.play(
+        Seating(new_games(model.rules, new_streams(0, size)), seats, seats, habits, new_streams(1, size)), [], None
+    )
+    worker.solve(np.ones(size, bool))
     rewards = reward(worker.collector.dealt, worker.collector.seating.games)
     (minibatch,) = worker.minibatches(1, rewards, np.random.default_rng(0), learns=True)
     worker.gradients(minibatch._replace(for_method=None), {})

@@ -11,6 +11,7 @@ from torch import Tensor
 from spades_env.errors import SpadesError
 from spades_train.rollout.collect import Collector
 from spades_train.rollout.replay import Replays
+from spades_train.rollout.solving import write_action_values
 
 
 class Source(NamedTuple):
@@ -37,6 +38,8 @@ class Batch:
     """They sum to about 1, and undo thinning."""
     is_bid: Tensor
     tricks_left: Tensor
+    solved: Tensor
+    """Which rows have `action_values`."""
     hand: Tensor
     """Rows of one hand have the same number."""
 
@@ -69,6 +72,17 @@ class Batch:
     @cached_property
     def action_mask(self) -> Tensor:
         return self._tensor(self._source.collector.masks[self._rows].view(bool))
+
+    @cached_property
+    def action_values(self) -> Tensor:
+        """(rows, actions): the reward that each offered card leads to on the true deal, with best play after it.
+
+        It is 0 outside the mask, and in rows that are not `solved`.
+        """
+        collector = self._source.collector
+        values = np.zeros((len(self), collector.view.actions), np.float32)
+        write_action_values(collector.decisions, self._rows, values)
+        return self._tensor(values)
 
     @cached_property
     def hidden(self) -> Tensor:

@@ -7,6 +7,8 @@ from typing import NamedTuple
 import numpy as np
 
 from spades_agents.base import Bot, make_moves
+from spades_agents.habits import by_habit
+from spades_agents.policy.policy import MOST_TRICKS
 from spades_agents.seating import HAND_OVER, advance
 from spades_env.errors import SpadesError
 from spades_env.jit.compiler import Record, helper, kernel
@@ -18,6 +20,7 @@ from spades_env.packed import (
     MAX_PASS,
     NIL,
     NOBODY,
+    PLAYING,
     STEPS,
     Encoded,
     View,
@@ -49,6 +52,13 @@ DECISION = np.dtype(
         ("log_prob", "f4"),
         ("is_bid", "?"),
         ("practice", "?"),  # a forced bid, which the policy did not choose
+        # The cards on offer, in the tricks that can be solved.
+        ("solved", "?"),
+        ("offers", "u1"),
+        ("offered_action", "u1", MOST_TRICKS),
+        ("offered_card", "u1", MOST_TRICKS),
+        ("offered_chance", "f4", MOST_TRICKS),
+        ("offered_value", "f4", MOST_TRICKS),
     ],
     align=True,
 )
@@ -59,6 +69,7 @@ class Seating(NamedTuple):
     games: np.ndarray
     seats: np.ndarray  # indices of bots, and NOBODY where the learner sits
     levels: np.ndarray
+    habits: np.ndarray  # how the learner chooses among touching cards in each seat
     streams: np.ndarray
 
 
@@ -98,6 +109,23 @@ def _note_position(game: Record, decision: Record) -> None:
         decision.step += call != 0
 
 
+@helper
+def _note_offers(
+    table: Record, chances: np.ndarray, mask: np.ndarray, raw_actions: np.ndarray, decision: Record
+) -> None:
+    decision.solved, decision.offers = False, 0
+    for offer in range(MOST_TRICKS):
+        decision.offered_chance[offer] = decision.offered_value[offer] = 0
+    if table.phase != PLAYING or table.tricks_left > MOST_TRICKS:
+        return
+    for action in range(len(mask)):
+        if mask[action]:
+            decision.offered_action[decision.offers] = action
+            decision.offered_card[decision.offers] = move_of(table.rules, raw_actions[action])
+            decision.offered_chance[decision.offers] = chances[action]
+            decision.offers += 1
+
+
 @kernel
 def _act(
     seating: Seating, rows: np.ndarray, chances: np.ndarray, seen: Encoded, practice: Practice, out: np.ndarray
@@ -110,7 +138,9 @@ def _act(
         _note_position(game, decision)
         if not _sample(chances[index], seen.action_mask[index], stream, decision):
             return False
+        _note_offers(table, chances[index], seen.action_mask[index], seen.raw_action[index], decision)
         move = move_of(table.rules, seen.raw_action[index, decision.action])
+        move = by_habit(game, move, seating.habits[rows[index], table.turn], stream)
         if decision.is_bid:
             nil, luck = NIL if table.phase == BIDDING else BLIND_NIL, draw_fraction(stream)
             first, bits = moves_open(game)
@@ -162,7 +192,8 @@ def copying(teacher: Bot, view: View) -> Chooser:
 class Collector:
     """Owns the rows of one update, which the next overwrites. `critic_inputs` is features, then privileged facts."""
 
-    def __init__(self, view: View, games: int, practice: Practice) -> None:
+    def __init__(self, view: View, games: int, practice: Practice, as_bfloat16: bool) -> None:
+        """With `as_bfloat16`, the chooser is given stored bytes as `Rows.take_bfloat16` gives them."""
         rules, slotted, privileged = view.rules, view.slotted, privileged_features(view)
         rows = games * rules.players * (rules.tricks + 1 + MAX_PASS)
         stored = np.zeros((rows, slotted.size + len(privileged)), np.uint8)
@@ -173,6 +204,8 @@ class Collector:
         )
         self.masks, self.decisions, self.size = np.zeros((rows, view.actions), np.int8), np.zeros(rows, DECISION), 0
         self.view, self._games, self._practice = view, games, practice
+        takes_halves = as_bfloat16 and self.observations.stored.dtype == np.uint8
+        self._for_chooser = self.observations.take_bfloat16 if takes_halves else self.observations.take
         self._seen, self._slotted = view.empty(games), slotted.empty(games)
         self._ramps, self._work = ramp_runs(PRIVILEGED, privileged), workspace(PRIVILEGED, len(privileged))
 
@@ -215,10 +248,10 @@ class Collector:
             self.view.observe(seating.games, rows=rows, out=seen)
             slotted = self._slotted.rows(slice(len(rows)))
             self._show_critic(seating, rows, slotted._replace(observation=self.features.stored[kept]))
-        return seen._replace(observation=self.observations.take(np.arange(kept.start, kept.stop)))
+        return seen._replace(observation=self._for_chooser(np.arange(kept.start, kept.stop)))
 
     def _show_critic(self, seating: Seating, rows: np.ndarray, out: Encoded) -> None:
-        games, seats, levels, _ = seating
+        games, seats, levels, _, _ = seating
         self.view.slotted.observe(games, rows=rows, out=out)
         write_privileged(games, rows, out.slots, seats, levels, self._ramps, *self._work, out.observation)
 

@@ -10,7 +10,7 @@ import numpy as np
 
 from spades_agents.search.manners import are_resented
 from spades_env.errors import SpadesError
-from spades_env.jit.compiler import kernel
+from spades_env.jit.compiler import Record, helper, kernel
 from spades_env.jit.rng import new_streams
 from spades_env.packed import BIDDING, NOT_OFFERED, PASSING, SCORED, kernels, make_move, take_games
 from spades_train.rollout.collect import DECISION, Chooser, Collector, Practice, Seating, finish_hands, sample_moves
@@ -23,19 +23,25 @@ Critic = Callable[[np.ndarray], np.ndarray]
 """From its inputs to a value for each team, the mover's first."""
 
 
+@helper
+def repeat_move(game: Record, finished: Record, step: int) -> None:
+    """Makes the move that was made at this step of the `finished` hand. `game` has had all the earlier ones."""
+    table = game.table
+    if table.phase <= BIDDING:
+        made = finished.calls[step]
+    elif table.phase == PASSING:
+        made = finished.gave[table.turn, table.passed[table.turn]]
+    else:
+        made = finished.table.play_card[table.plays]
+    make_move(game, made)
+
+
 @kernel
 def _replay(games: np.ndarray, finished: np.ndarray, decisions: np.ndarray) -> None:
     """Takes each game from its deal to a decision, by the moves that were made in it."""
     for row in range(len(games)):
-        game, table, whole = games[row], games[row].table, finished[decisions[row].game]
         for step in range(decisions[row].step):
-            if table.phase <= BIDDING:
-                made = whole.calls[step]
-            elif table.phase == PASSING:
-                made = whole.gave[table.turn, table.passed[table.turn]]
-            else:
-                made = whole.table.play_card[table.plays]
-            make_move(game, made)
+            repeat_move(games[row], finished[decisions[row].game], step)
 
 
 def blocks(rows: np.ndarray) -> list[np.ndarray]:
@@ -95,7 +101,8 @@ class Replays(NamedTuple):
             usual[part] = self._judge(inputs, decisions["team"][later[part]], teams[part])
 
         streams = new_streams(int(self.random.integers(2**63)), len(rows))
-        values = self._finish(Seating(games, played.seats[origins], played.levels[origins], streams), stops, teams)
+        seating = Seating(games, played.seats[origins], played.levels[origins], played.habits[origins], streams)
+        values = self._finish(seating, stops, teams)
         if len(ended := np.flatnonzero(np.isnan(values))):
             rewards = self.reward(take_games(collector.dealt, origins[ended]), take_games(games, ended))
             values[ended] = rewards[np.arange(len(ended)), teams[ended]]

@@ -11,6 +11,9 @@ from spades_env import Rules
 from spades_env.errors import SpadesError, fault
 from spades_env.packed import win_chances
 
+POINTS_A_UNIT = 100
+"""A built-in reward of 1 is worth about so many points."""
+
 
 @dataclass(frozen=True)
 class Hands:
@@ -46,9 +49,9 @@ RewardOfGames = Callable[[np.ndarray, np.ndarray], np.ndarray]
 
 
 def built_in_reward(win_share: float, hands: Hands) -> np.ndarray:
-    """The change in the chance of winning, mixed with the margin. A unit is about 100 points."""
+    """The change in the chance of winning, mixed with the margin."""
     gained = hands.win_chance / swing_scale(hands.win_chance_before)
-    return np.asarray(win_share * gained + (1 - win_share) * hands.charged_margin / 100)
+    return np.asarray(win_share * gained + (1 - win_share) * hands.charged_margin / POINTS_A_UNIT)
 
 
 def checked_rewards(reward: RewardFunction, rules: Rules, dealt: np.ndarray, scored: np.ndarray) -> np.ndarray:

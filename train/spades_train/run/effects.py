@@ -85,18 +85,20 @@ READ_ONLY_IF = (
     Row("ppo.teacher", lambda work: work.warms_up, "needs ppo.imitation_updates that are still to come"),
     Row("method", lambda work: work.only_watches or not work.only_imitates, _ONLY_IMITATES),
     Row(
-        "reward.function reward.win_share league.opponent league.partners league.opponents ppo.clip playouts.* dmc.*",
+        "reward.function reward.win_share league.opponent league.partners league.opponents playouts.* dmc.* "
+        "ppo.clip ppo.solved_*",
         lambda work: not work.only_imitates,
         _ONLY_IMITATES,
     ),
     Row("ppo.decay_share", lambda work: work.has_records or not work.only_imitates, _ONLY_IMITATES),
     Row(
-        "league.* ppo.nil_practice ppo.wild_bids variety.odd_scores variety.endings",
+        "league.* ppo.nil_practice ppo.wild_bids variety.odd_scores variety.endings variety.card_habits",
         lambda work: not work.only_replays,
         _ONLY_IMITATES,
     ),
     # The method.
-    Row("ppo.clip", lambda work: work.runs("ppo"), "needs method = ppo"),
+    Row("ppo.clip ppo.solved_*", lambda work: work.runs("ppo"), "needs method = ppo"),
+    Row("ppo.solved_weight", lambda work: work.config.ppo.solved_tricks, "needs ppo.solved_tricks"),
     Row("playouts.*", lambda work: work.runs("playouts"), "needs method = playouts"),
     Row("dmc.*", lambda work: work.runs("dmc"), "needs method = dmc"),
     Row(

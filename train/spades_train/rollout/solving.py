@@ -1,0 +1,127 @@
+"""Exact values for the learner's cards in the last tricks of a hand.
+
+PPO learns about one sampled card, through a critic whose error is far larger than the difference between two cards.
+But the trainer knows the true deal, so the solver can value every card on offer, given best play from there on. The
+values are only ever targets. The policy sees its own seat, and so learns their mean over the deals that it cannot tell
+apart.
+
+The hands are solved once they have been played. Each is replayed from its deal, and all of its decisions share one
+table of known positions, so the later ones cost almost nothing.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from spades_agents.search.solver import Work, new_work, solve, value_outcomes
+from spades_agents.search.values import swing_scale
+from spades_env.errors import SpadesError
+from spades_env.jit.compiler import Record, helper, kernel
+from spades_env.packed import GAME, team_of, win_chances
+from spades_train.config import Config
+from spades_train.rollout.collect import Collector
+from spades_train.rollout.replay import repeat_move
+from spades_train.rollout.rewards import POINTS_A_UNIT
+
+
+def why_solver_cannot_serve(config: Config) -> str | None:
+    """What the run lacks for solved values to be right, or None if they are."""
+    rules, league = config.resolved_rules(), config.league
+    if (rules.players, rules.teams, rules.decks) != (4, 2, 1):
+        return "four players in two teams, and one deck"
+    if config.reward.function:
+        return "the built-in reward, and not reward.function"
+    with_bots = league.scripted_opponents + league.scripted_partners + league.erratic_partners
+    with_bots += sum(league.partners.values()) + sum(league.opponents.values())
+    if league.opponent or with_bots > 1 - 1e-9:
+        return "games in which the learner holds every seat, and the league leaves none"
+    return None
+
+
+def check_solver_serves(config: Config) -> None:
+    """Refuses `ppo.solved_tricks` where the solved values would be wrong."""
+    if config.ppo.solved_tricks and (lacking := why_solver_cannot_serve(config)):
+        raise SpadesError(f"ppo.solved_tricks needs {lacking}: leave it out, or set it to 0")
+
+
+class RewardWeights(NamedTuple):
+    """The built-in reward in the solver's terms, which are points."""
+
+    per_win: np.ndarray  # for each game
+    per_point: float
+    chance_before: np.ndarray  # (games, teams): the chance of winning as the hand was dealt
+
+
+@helper
+def _solve_decision(game: Record, decision: Record, weights: RewardWeights, position: int, work: Work) -> None:
+    """Writes the value of each card on offer, as a reward for the team that is to move."""
+    mover, hand = team_of(game.table.rules, game.table.turn), decision.game
+    at_the_deal = weights.per_win[hand] * weights.chance_before[hand, mover]
+    for index in range(decision.offers):
+        points = solve(game, decision.offered_card[index], work.origin[0].last_value, position, work)
+        work.origin[0].last_value = points
+        if mover != work.origin[0].team:
+            points = weights.per_win[hand] - points  # The two teams' chances add up to 1, and their margins to 0.
+        decision.offered_value[index] = (points - at_the_deal) / POINTS_A_UNIT
+    decision.solved = True
+
+
+@kernel
+def _solve_hands(
+    decisions: np.ndarray,
+    rows: np.ndarray,
+    dealt: np.ndarray,
+    finished: np.ndarray,
+    weights: RewardWeights,
+    replayed: np.ndarray,
+    work: Work,
+) -> None:
+    """`rows` are grouped by hand, and in order of play within it. `replayed` is room for one game."""
+    hand, step = -1, 0
+    for row in rows:
+        decision = decisions[row]
+        is_first = decision.game != hand
+        if is_first:
+            hand, step = np.int64(decision.game), 0
+            replayed[0] = dealt[hand]
+        while step < decision.step:
+            repeat_move(replayed[0], finished[hand], step)
+            step += 1
+        if is_first:
+            value_outcomes(replayed, 0, weights.per_win[hand], weights.per_point, work)
+        _solve_decision(replayed[0], decision, weights, hand + 1, work)
+
+
+def solve_last_tricks(collector: Collector, tricks: int, win_share: float, solvable: np.ndarray) -> None:
+    """Fills in the values of the collector's decisions in the last `tricks` tricks.
+
+    Args:
+        collector: It has played its hands out.
+        tricks: How many last tricks are solved.
+        win_share: The built-in reward's weight of winning.
+        solvable: For each game, whether all of its seats play for that reward, as the solver assumes.
+    """
+    decisions = collector.decisions[: collector.size]
+    is_late = (decisions["offers"] > 0) & (decisions["tricks_left"] <= tricks)
+    rows = np.flatnonzero(is_late & solvable[decisions["game"]])
+    rows = rows[np.argsort(decisions["game"][rows], kind="stable")]
+
+    chance_before = win_chances(collector.dealt)
+    per_win = win_share * POINTS_A_UNIT / swing_scale(chance_before)[:, 0]
+    weights = RewardWeights(per_win, 1 - win_share, chance_before)
+    _solve_hands(decisions, rows, collector.dealt, collector.seating.games, weights, np.empty(1, GAME), new_work())
+
+
+def policy_values(decisions: np.ndarray) -> np.ndarray:
+    """What each solved decision is worth under the chances with which its cards were played."""
+    return np.asarray(np.einsum("ij,ij->i", decisions["offered_chance"], decisions["offered_value"]))
+
+
+@kernel
+def write_action_values(decisions: np.ndarray, rows: np.ndarray, out: np.ndarray) -> None:
+    """Spreads the values of some decisions over `out`, which is (rows, actions) and all zeros."""
+    for index in range(len(rows)):
+        decision = decisions[rows[index]]
+        if decision.solved:
+            for offer in range(decision.offers):
+                out[index, decision.offered_action[offer]] = decision.offered_value[offer]

@@ -14,8 +14,9 @@ from spades_agents import load
 from spades_agents.search.playouts import play_out
 from spades_agents.search.sampler import holder_odds
 from spades_env import Game, Rules
+from spades_env.core.hidden import infostates_of
+from spades_env.core.redeal import EVEN_ODDS
 from spades_env.jit.rng import new_streams
-from spades_env.packed import EVEN_ODDS, infostates_of
 
 NAMES = Rules().action_names
 SEED = 1000

@@ -7,8 +7,11 @@ from typing import TYPE_CHECKING, Any, cast
 import numpy as np
 
 from spades_env import Game, Rules
+from spades_env.core import kernels
+from spades_env.core.hidden import infostates_of
 from spades_env.errors import IllegalActionError, SpadesError, brief
-from spades_env.packed import infostates_of, kernels, read_infostates, read_request
+from spades_env.position import read_request
+from spades_env.views.reading import read_infostates
 
 if TYPE_CHECKING:
     from spades_agents.bots.description import Description

@@ -1,8 +1,10 @@
 """Habits of choosing among touching cards, which all play alike but tell the table different things."""
 
+from spades_env.core.engine import hand_of
+from spades_env.core.state import PLAYING
 from spades_env.jit.compiler import Record, helper
 from spades_env.jit.rng import draw_member
-from spades_env.packed import HIGHEST, LOWEST, PLAYING, hand_of, representative
+from spades_env.views.canonical.choices import HIGHEST, LOWEST, representative
 
 AS_OFFERED, CONVENTIONAL, NO_HABIT = range(3)
 """The card that the view offers; the top of a run on lead and otherwise the lowest; any card of the run."""

@@ -7,9 +7,11 @@ import numpy as np
 from spades_agents.base import ASKED, Bot, make_moves
 from spades_agents.habits import AS_OFFERED, by_habit
 from spades_agents.scripted.bot import move_at_level
+from spades_env.core.engine import hand_of, make_move
+from spades_env.core.state import NOBODY, SCORED
 from spades_env.jit.bits import lowest
 from spades_env.jit.compiler import kernel
-from spades_env.packed import NOBODY, SCORED, hand_of, make_move, offered
+from spades_env.views.canonical.choices import offered
 
 HAND_OVER, ASKS_ALWAYS = -2, -1
 

@@ -177,7 +177,7 @@ import importlib, pathlib, sys
 from numba.core.dispatcher import Dispatcher
 import spades_agents, spades_env
 from spades_app.cli import spades
-from spades_env.packed import PRESETS
+from spades_env.core.rules import PRESETS
 
 spades.main(["warm-up"], standalone_mode=False)
 kernels = {}

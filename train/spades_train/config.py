@@ -12,9 +12,10 @@ from spades_agents.policy.networks import ARCHITECTURES
 from spades_agents.policy.policy import MOST_TRICKS
 from spades_env import Rules
 from spades_env.checked import Checked, choice
+from spades_env.core.rules import OPTIONS, PRESETS
 from spades_env.errors import SpadesError, brief, check_version, one_of
 from spades_env.files import FilePath, read_table
-from spades_env.packed import OPTIONS, PRESETS, VIEWS
+from spades_env.views.view import VIEWS
 from spades_train import overlay
 from spades_train.overlay import Table
 

@@ -24,7 +24,7 @@ from spades_agents.policy.policy import Policy
 from spades_env import get_view
 from spades_env.errors import SpadesError
 from spades_env.files import read_file
-from spades_env.packed import View
+from spades_env.views.view import View
 from spades_train.config import Config
 from spades_train.networks.built_in import Stack, as_module, load_arrays
 from spades_train.networks.checks import sample_games

@@ -6,8 +6,8 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from spades_env import Rules
+from spades_env.core.rules import OPTIONS, PRESETS
 from spades_env.errors import SpadesError, as_integer, brief
-from spades_env.packed import OPTIONS, PRESETS
 
 Table = dict[str, Any]
 """Settings as a config file holds them: only those that were given, with a table for each section."""

@@ -18,9 +18,13 @@ from spades_agents.scripted.evaluation import evaluate_seat
 from spades_agents.search.playouts import Playouts, play_out, representatives
 from spades_agents.search.sampler import holder_odds
 from spades_env import Game, GameRecord, Rules, __version__
+from spades_env.core.hidden import infostates_of
+from spades_env.core.redeal import EVEN_ODDS
+from spades_env.core.start import check_hands
+from spades_env.core.state import take_games
 from spades_env.errors import SpadesError, as_integer, flag, instance, whole_number
 from spades_env.jit.rng import new_streams, seed_sequence
-from spades_env.packed import EVEN_ODDS, HIGHEST, check_hands, infostates_of, take_games
+from spades_env.views.canonical.choices import HIGHEST
 
 ADVICE_DEALS = 256
 REVIEW_DEALS = 96

@@ -6,16 +6,10 @@ from typing import Any
 import numpy as np
 
 from spades_env import Game, Rules
+from spades_env.core.cards import FACE_NAMES, parse_cards, split_words
+from spades_env.core.rules import RulesLike
 from spades_env.errors import SpadesError, brief, listed, whole_number
-from spades_env.packed import (
-    FACE_NAMES,
-    Request,
-    RulesLike,
-    WrongTurnError,
-    parse_cards,
-    position_of,
-    split_words,
-)
+from spades_env.position import Request, WrongTurnError, position_of
 
 Words = str | Sequence[object]
 

@@ -17,8 +17,10 @@ from spades_agents.bots.names import borrowed
 from spades_agents.bots.spelling import split_team
 from spades_agents.bots.watch import DEFAULT_TIMEOUT, ForeignBot
 from spades_env import GameRecord, Rules
+from spades_env.core.episode import MAX_HANDS
+from spades_env.core.rules import RulesLike
 from spades_env.errors import SpadesError, flag, function, log, whole_number
-from spades_env.packed import MAX_HANDS, HandRecord, RulesLike
+from spades_env.records.record import HandRecord
 
 DEFAULT_GAMES = 1000
 MAX_MATCH_GAMES = 2_000_000

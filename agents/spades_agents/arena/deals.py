@@ -8,19 +8,13 @@ import numpy as np
 from spades_agents.base import Bot
 from spades_agents.seating import play_bots
 from spades_env import Game, GameRecord, Rules
+from spades_env.core import kernels
+from spades_env.core.scoring import bid_nil, charged_points, contract, counted_tricks
+from spades_env.core.start import new_games
+from spades_env.core.state import NOBODY, take_games
 from spades_env.jit.compiler import kernel
 from spades_env.jit.rng import new_streams
-from spades_env.packed import (
-    NOBODY,
-    HandRecord,
-    bid_nil,
-    charged_points,
-    contract,
-    counted_tricks,
-    kernels,
-    new_games,
-    take_games,
-)
+from spades_env.records.record import HandRecord
 
 DEAL_BLOCK = 500
 """Deals are seeded in blocks, so that they are the same however the work is cut up. No piece spans two."""

@@ -18,7 +18,7 @@ from spades_agents.base import BotError
 from spades_agents.bots.watch import DEFAULT_TIMEOUT, ForeignBot
 from spades_env import Game, Rules
 from spades_env.errors import SpadesError, brief
-from spades_env.packed import seat_json
+from spades_env.seat import seat_json
 
 MAX_ANSWER_BYTES = 65_536
 

@@ -15,9 +15,10 @@ from spades_agents.search.manners import MANNERS, are_resented
 from spades_agents.search.playouts import Playouts, play_out
 from spades_agents.search.sampler import holder_odds
 from spades_agents.search.values import swing_scale
+from spades_env.core.chance import win_chances
+from spades_env.core.state import BLIND_CHOICE, take_games
 from spades_env.errors import SpadesError, real_number, whole_number
 from spades_env.jit.rng import new_streams
-from spades_env.packed import BLIND_CHOICE, take_games, win_chances
 
 DEFAULT_DEALS = 64
 MAX_SECONDS = 3600

@@ -13,9 +13,9 @@ from spades_agents.bots.python import PythonBot
 from spades_agents.bots.watch import DEFAULT_TIMEOUT
 from spades_agents.policy.policy import Scores, function_policy
 from spades_env import Rules, get_view
+from spades_env.core.rules import RulesLike
 from spades_env.errors import SpadesError, function, instance
 from spades_env.files import FilePath
-from spades_env.packed import RulesLike
 
 
 def load(

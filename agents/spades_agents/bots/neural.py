@@ -18,10 +18,12 @@ from spades_agents.policy.networks import softmax
 from spades_agents.policy.policy import Policy
 from spades_agents.search.endgame import search_endgames
 from spades_env import get_view
+from spades_env.core.state import BIDDING
 from spades_env.errors import real_number
 from spades_env.jit.compiler import kernel
 from spades_env.jit.rng import seed_sequence
-from spades_env.packed import BIDDING, FREE_CHOICE, read_infostates
+from spades_env.views.canonical.encoding import FREE_CHOICE
+from spades_env.views.reading import read_infostates
 
 BLOCK = 512
 """Positions go through the network this many at a time, which stays in the processor's cache."""

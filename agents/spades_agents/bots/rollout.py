@@ -8,9 +8,12 @@ from spades_agents.base import MAX_DEALS, Bot
 from spades_agents.scripted.bot import ScriptedBot
 from spades_agents.search.playouts import play_out, representatives
 from spades_env import Game, Rules
+from spades_env.core.redeal import EVEN_ODDS
+from spades_env.core.state import BIDDING, BLIND_CHOICE
 from spades_env.errors import whole_number
 from spades_env.jit.rng import new_streams
-from spades_env.packed import BIDDING, BLIND_CHOICE, EVEN_ODDS, LOWEST, write_representatives
+from spades_env.views.canonical.choices import LOWEST
+from spades_env.views.canonical.encoding import write_representatives
 
 DEFAULT_DEALS = 128
 BIDS_ABOVE_USUAL = 3

@@ -6,8 +6,8 @@ from spades_agents.policy.bid_guard import PENALTY
 from spades_agents.scripted.bot import ScriptedBot
 from spades_agents.scripted.tactics import nil_bidder
 from spades_env import Rules
+from spades_env.core.state import NOBODY, PASSING, PLAYING
 from spades_env.jit.compiler import kernel
-from spades_env.packed import NOBODY, PASSING, PLAYING
 
 LAPSES = (1.0, 0.92, 0.84, 0.75, 0.65, 0.54, 0.42, 0.3, 0.19, 0.09, 0.0)
 """The chance of one at each tenth of skill. `benchmarks/skill.py` spaces them evenly in `hard-shipped`'s rating."""

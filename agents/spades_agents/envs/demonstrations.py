@@ -7,21 +7,15 @@ import numpy as np
 from spades_agents.base import Bot, make_moves
 from spades_agents.bots.names import borrowed
 from spades_env import Rules, get_view
+from spades_env.core import kernels
+from spades_env.core.episode import pack_episode
+from spades_env.core.rules import RulesLike
+from spades_env.core.state import NOBODY, SCORED, take_games
+from spades_env.envs.batch import BatchState, finish_hand, new_batch_state
 from spades_env.errors import SpadesError, whole_number
 from spades_env.jit.compiler import kernel
 from spades_env.jit.rng import seed_sequence
-from spades_env.packed import (
-    NOBODY,
-    SCORED,
-    BatchState,
-    RulesLike,
-    View,
-    finish_hand,
-    kernels,
-    new_batch_state,
-    pack_episode,
-    take_games,
-)
+from spades_env.views.view import View
 
 MAX_DEMONSTRATED = 100_000
 MOST_GAMES = 512

@@ -10,8 +10,10 @@ from stable_baselines3.common.vec_env import VecEnv
 
 from spades_agents.envs.vector import SpadesVectorEnv
 from spades_env import Game
+from spades_env.core.start import check_standing
+from spades_env.envs.aec import known_options
 from spades_env.errors import SpadesError
-from spades_env.packed import Renderer, check_standing, known_options
+from spades_env.render import Renderer
 
 
 class OneGame:

@@ -8,8 +8,8 @@ import numpy as np
 from spades_agents.base import Bot
 from spades_agents.bots.names import as_bot
 from spades_env import Rules
+from spades_env.core.state import NOBODY
 from spades_env.errors import SpadesError
-from spades_env.packed import NOBODY
 
 
 class OtherSeats:

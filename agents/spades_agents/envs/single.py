@@ -8,8 +8,11 @@ import numpy as np
 from spades_agents.base import bot_action
 from spades_agents.envs.seats import OtherSeats, endings
 from spades_env import Game, GameRecord
+from spades_env.core.episode import EPISODES
+from spades_env.core.rules import RulesLike
+from spades_env.envs import spaces
+from spades_env.envs.aec import SpadesEnv
 from spades_env.errors import flag, one_of
-from spades_env.packed import EPISODES, RulesLike, SpadesEnv, spaces
 
 LEARNER = "player_0"
 

@@ -9,32 +9,20 @@ from gymnasium.vector.utils import batch_space
 from spades_agents.envs.seats import OtherSeats, endings
 from spades_agents.seating import play_bots
 from spades_env import Game, Rules, get_view
+from spades_env.core.engine import allows, hand_of, make_move, moves_open, next_hand, random_move, start_game
+from spades_env.core.episode import pack_episode, settle_hand
+from spades_env.core.moves import move_of
+from spades_env.core.rules import RulesLike
+from spades_env.core.start import check_standing
+from spades_env.core.state import NOBODY, SCORED, empty_games
+from spades_env.envs import spaces
+from spades_env.envs.aec import known_options
+from spades_env.envs.batch import MAX_GAMES, check_actions
 from spades_env.errors import SpadesError, brief, check_options, flag, import_extra, listed, one_of, whole_number
 from spades_env.jit.compiler import kernel
 from spades_env.jit.rng import new_streams, seed_sequence
-from spades_env.packed import (
-    MAX_GAMES,
-    NOBODY,
-    SCORED,
-    Encoded,
-    Renderer,
-    RulesLike,
-    allows,
-    check_actions,
-    check_standing,
-    empty_games,
-    hand_of,
-    known_options,
-    make_move,
-    move_of,
-    moves_open,
-    next_hand,
-    pack_episode,
-    random_move,
-    settle_hand,
-    spaces,
-    start_game,
-)
+from spades_env.render import Renderer
+from spades_env.views.view import Encoded
 
 MODES = {name: mode for mode in AutoresetMode for name in (mode.value.lower(), mode.name.lower())}
 

@@ -11,9 +11,12 @@ from spades_agents.scripted.bot import EASY, HARD, move_at_level, scripted_move
 from spades_agents.scripted.evaluation import evaluate, nil_risk
 from spades_agents.scripted.tactics import duck, own_need
 from spades_env import Rules
+from spades_env.core.bidding import open_bids
+from spades_env.core.engine import hand_of, playable
+from spades_env.core.moves import NIL, NO_MOVE, action_of
+from spades_env.core.state import BIDDING, PLAYING, Hand
 from spades_env.jit.compiler import Record, helper, kernel
 from spades_env.jit.rng import draw_fraction, new_streams
-from spades_env.packed import BIDDING, NIL, NO_MOVE, PLAYING, Hand, action_of, hand_of, open_bids, playable
 
 PARTNERS = ("timid", "bold", "nil-lover", "bag-dodger", "erratic")
 TIMID, BOLD, NIL_LOVER, BAG_DODGER, ERRATIC = range(5)

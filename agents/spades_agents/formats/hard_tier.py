@@ -16,9 +16,9 @@ from spades_agents.policy.beliefs import Belief
 from spades_agents.policy.coverage import gap_in
 from spades_agents.policy.policy import Policy
 from spades_env import Rules
+from spades_env.core.rules import OPTIONS, PRESETS
 from spades_env.errors import SpadesError
 from spades_env.files import FilePath, replacing, user_folder
-from spades_env.packed import OPTIONS, PRESETS
 
 SHIPPED = Path(__file__).parent.parent / "policies"
 HARD_NAMES = ("hard", "hard-shipped")

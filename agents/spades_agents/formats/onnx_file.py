@@ -26,7 +26,7 @@ from spades_agents.policy.bidder import bid_actions
 from spades_agents.policy.policy import PLAY_SETTINGS, Policy, checked_scores
 from spades_env import Rules, get_view
 from spades_env.errors import SpadesError, brief, check_version, fault, instance
-from spades_env.packed import CanonicalView
+from spades_env.views.view import CanonicalView
 
 ONNX_VERSION = 3
 IR_VERSION, OPSET = 9, 20

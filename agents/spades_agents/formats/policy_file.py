@@ -25,7 +25,7 @@ from spades_agents.policy.policy import PLAY_SETTINGS, Policy
 from spades_env import Rules, get_view
 from spades_env.errors import LaterVersionError, SpadesError, brief, import_extra
 from spades_env.files import FilePath, as_path, read_file, write_file
-from spades_env.packed import VIEWS
+from spades_env.views.view import VIEWS
 
 MAX_BYTES = 512 << 20
 SUFFIXES = (".safetensors", ".onnx")

@@ -9,28 +9,16 @@ import numpy as np
 
 from spades_agents.formats.graph import Value, joined
 from spades_env import Game
-from spades_env.packed import (
-    BIG_CONTRACT,
-    BIG_CONTRACT_BONUS,
-    FACE_NAMES,
-    FAR,
-    LOW_RUNGS,
-    LOWEST,
-    MAX_PASS,
-    MAX_SPADES,
-    MOVE_FIELDS,
-    RANK_SCALE,
-    SIDE_CARDS,
-    SMALL,
-    SPADES,
-    STEPS,
-    SUIT_COUNT,
-    SUIT_SIZE,
-    TRICK_POINTS,
-    CanonicalView,
-    engine_cards,
-    raw,
-)
+from spades_env.core.cards import FACE_NAMES, MAX_SPADES, SIDE_CARDS, SPADES, SUIT_COUNT, SUIT_SIZE
+from spades_env.core.rules import MAX_PASS
+from spades_env.core.scoring import BIG_CONTRACT, BIG_CONTRACT_BONUS, TRICK_POINTS
+from spades_env.core.state import engine_cards
+from spades_env.views import raw
+from spades_env.views.canonical.choices import LOWEST
+from spades_env.views.canonical.facts import FAR, LOW_RUNGS
+from spades_env.views.canonical.features import STEPS
+from spades_env.views.canonical.history import MOVE_FIELDS, RANK_SCALE, SMALL
+from spades_env.views.view import CanonicalView
 
 _SUITS = np.arange(SUIT_COUNT)
 _IS_SPADE = _SUITS == SPADES

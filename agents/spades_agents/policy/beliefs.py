@@ -9,10 +9,15 @@ from spades_agents.policy.layouts import Layers, belief_names, moved
 from spades_agents.policy.networks import check_residual
 from spades_agents.policy.residual import Forward
 from spades_env import Rules, get_view
+from spades_env.core.bidding import seat_after
+from spades_env.core.cards import STRENGTHS
+from spades_env.core.redeal import MOST_SETS, ODDS
+from spades_env.core.rules import MAX_PLAYERS
 from spades_env.errors import SpadesError
 from spades_env.jit.bits import count, lowest
 from spades_env.jit.compiler import Record, helper, kernel
-from spades_env.packed import MAX_PLAYERS, MOST_SETS, ODDS, STRENGTHS, View, card_action, seat_after
+from spades_env.views.canonical.choices import card_action
+from spades_env.views.view import View
 
 DOUBT = 0.03
 """This much of a summary's belief is spread evenly, because other players do not share the policy's habits."""

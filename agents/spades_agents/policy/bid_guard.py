@@ -5,7 +5,8 @@ import numpy as np
 from spades_agents.policy.bidder import US, Bidder, Numbers, all_of, any_of, at_least, some
 from spades_agents.policy.endings import Endings, can_be_worked_out
 from spades_env import Rules
-from spades_env.packed import TRICK_POINTS, raw
+from spades_env.core.scoring import TRICK_POINTS
+from spades_env.views import raw
 
 PENALTY = 1000.0
 """In log-odds."""

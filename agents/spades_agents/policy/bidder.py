@@ -10,7 +10,8 @@ from typing import Any
 import numpy as np
 
 from spades_env import Rules
-from spades_env.packed import FACE_NAMES, raw
+from spades_env.core.cards import FACE_NAMES
+from spades_env.views import raw
 
 US, THEM = 0, 1
 

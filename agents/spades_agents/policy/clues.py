@@ -10,38 +10,17 @@ import numpy as np
 
 from spades_agents.scripted.evaluation import evaluate
 from spades_agents.scripted.tactics import is_partner, nil_bidder, own_need, own_team, seats_behind, yet_to_play
+from spades_env.core.bidding import bids_count_spades, partner_of, seat_after
+from spades_env.core.card_sets import ALL_SPADES, above, below, suit_of, whole_suit
+from spades_env.core.cards import SPADES, SUIT_COUNT
+from spades_env.core.engine import hand_of, lay_card, take_back_cards, winners
+from spades_env.core.hidden import played_by, unseen_cards
+from spades_env.core.rules import MAX_PLAYERS
+from spades_env.core.scoring import best_other_score, bid_nil, contract, on_nil, team_of, tricks_needed
+from spades_env.core.state import GAME, NO_BID, NOBODY, SUICIDE
 from spades_env.jit.bits import count, has, highest
 from spades_env.jit.compiler import Record, helper, kernel
 from spades_env.jit.vectors import bit_writer
-from spades_env.packed import (
-    ALL_SPADES,
-    GAME,
-    MAX_PLAYERS,
-    NO_BID,
-    NOBODY,
-    SPADES,
-    SUICIDE,
-    SUIT_COUNT,
-    above,
-    below,
-    best_other_score,
-    bid_nil,
-    bids_count_spades,
-    contract,
-    hand_of,
-    lay_card,
-    on_nil,
-    partner_of,
-    played_by,
-    seat_after,
-    suit_of,
-    take_back_cards,
-    team_of,
-    tricks_needed,
-    unseen_cards,
-    whole_suit,
-    winners,
-)
 
 SETS, COUNTED = 14, 6
 """The sets of a clue. Each of the first few also counts as a whole, once the hand has `least` of its cards."""

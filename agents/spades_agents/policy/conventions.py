@@ -11,8 +11,9 @@ import numpy as np
 
 from spades_agents.habits import conventional_move
 from spades_env import Rules, get_view
+from spades_env.core.moves import action_of, move_of
+from spades_env.core.state import take_games
 from spades_env.jit.compiler import kernel
-from spades_env.packed import action_of, move_of, take_games
 
 HABIT = 2.0
 """The log-odds of the conventional card against each other card of its run. A temperature divides it, as any score."""

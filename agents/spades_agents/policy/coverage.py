@@ -4,8 +4,8 @@ from collections.abc import Iterable
 from typing import Any
 
 from spades_env import Rules
+from spades_env.core.rules import OPTIONS
 from spades_env.errors import SpadesError, brief, instance
-from spades_env.packed import OPTIONS
 
 Coverage = dict[str, Any]
 """For each option that may differ from the policy's own, and `tricks`: "any", [least, most] or {"among": values}."""

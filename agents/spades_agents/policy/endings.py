@@ -7,7 +7,8 @@ import numpy as np
 
 from spades_agents.policy.bidder import THEM, US, Bidder, Numbers, all_of, any_of, at_least, at_most, some
 from spades_env import Rules
-from spades_env.packed import BIG_CONTRACT, BIG_CONTRACT_BONUS, TRICK_POINTS, raw
+from spades_env.core.scoring import BIG_CONTRACT, BIG_CONTRACT_BONUS, TRICK_POINTS
+from spades_env.views import raw
 
 WON = 1_000_000
 """Above any score."""

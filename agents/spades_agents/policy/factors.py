@@ -9,8 +9,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from spades_env.core.cards import MAX_SPADES, SIDE_CARDS, SPADES, SUIT_COUNT, SUIT_SIZE
 from spades_env.jit.compiler import helper, kernel
-from spades_env.packed import MARK_SCALE, MARKS, MAX_SPADES, SIDE_CARDS, SPADES, SUIT_COUNT, SUIT_SIZE, View
+from spades_env.views.canonical.facts import MARKS
+from spades_env.views.canonical.features import MARK_SCALE
+from spades_env.views.view import View
 
 MARK_COLUMNS = SUIT_COUNT * len(MARKS)
 PLACES = ("middle", "lowest", "highest", "only")

@@ -3,7 +3,7 @@
 import numpy as np
 
 from spades_agents.policy.factors import MARK_COLUMNS, factors_of
-from spades_env.packed import CanonicalView, View
+from spades_env.views.view import CanonicalView, View
 
 Layers = list[tuple[np.ndarray, np.ndarray]]
 """Each layer's weight, which is (out, in), and bias."""

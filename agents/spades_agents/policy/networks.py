@@ -13,18 +13,11 @@ import numpy as np
 from spades_agents.policy.factors import PLACES, ROLES, action_scores, factors_of
 from spades_agents.policy.layouts import Layers, moved, policy_names, residual_columns, rows_by_name
 from spades_agents.policy.residual import Forward
+from spades_env.core.cards import SIDE_CARDS, SPADES, SUIT_COUNT, SUIT_SIZE
 from spades_env.errors import SpadesError
-from spades_env.packed import (
-    BY_OTHER_SEAT_AND_SLOT,
-    BY_SLOT,
-    SIDE_CARDS,
-    SPADES,
-    STANDING,
-    SUIT_COUNT,
-    SUIT_SIZE,
-    CanonicalView,
-    View,
-)
+from spades_env.views.canonical.facts import BY_OTHER_SEAT_AND_SLOT, BY_SLOT
+from spades_env.views.canonical.features import STANDING
+from spades_env.views.view import CanonicalView, View
 
 Shapes = list[tuple[int, int]]
 

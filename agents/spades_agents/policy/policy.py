@@ -15,7 +15,7 @@ from spades_agents.policy.layouts import Layers
 from spades_agents.policy.networks import Network
 from spades_env import Rules, get_view
 from spades_env.errors import SpadesError, fault, flag, whole_number
-from spades_env.packed import View
+from spades_env.views.view import View
 
 Scores = Callable[[np.ndarray, np.ndarray], Any]
 """From a batch of observations and masks in some view to a score for each action."""

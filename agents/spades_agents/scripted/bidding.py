@@ -3,25 +3,15 @@
 from spades_agents.scripted.evaluation import nil_risk, safe_for_nil, trump_length
 from spades_agents.scripted.passing import after_passing
 from spades_agents.scripted.tactics import is_partner, own_team
+from spades_env.core.card_sets import length
+from spades_env.core.cards import SPADES
+from spades_env.core.moves import BLIND_NIL, LOOK, NIL, ZERO_BID
+from spades_env.core.rules import SUICIDE_BID
+from spades_env.core.scoring import TRICK_POINTS, best_other_score, contract
+from spades_env.core.state import NO_BID, SUICIDE, WHIZ, Hand
 from spades_env.jit.bits import has, highest, lowest
 from spades_env.jit.compiler import Record, helper, large_helper
 from spades_env.jit.rng import draw_fraction
-from spades_env.packed import (
-    BLIND_NIL,
-    LOOK,
-    NIL,
-    NO_BID,
-    SPADES,
-    SUICIDE,
-    SUICIDE_BID,
-    TRICK_POINTS,
-    WHIZ,
-    ZERO_BID,
-    Hand,
-    best_other_score,
-    contract,
-    length,
-)
 
 BLIND_NIL_DEFICIT = 200
 NUMBERS = (1 << ZERO_BID - NIL) - 2

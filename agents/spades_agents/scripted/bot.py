@@ -9,21 +9,13 @@ from spades_agents.scripted.hard_play import hard_card
 from spades_agents.scripted.passing import card_to_pass
 from spades_agents.scripted.simple_play import easy_card, normal_card
 from spades_env import Rules
+from spades_env.core.bidding import open_bids
+from spades_env.core.engine import hand_of, playable, random_move
+from spades_env.core.moves import LOOK, action_of
+from spades_env.core.state import BLIND_CHOICE, PASSING, PLAYING, Hand
 from spades_env.jit.bits import lowest
 from spades_env.jit.compiler import Record, helper, kernel, large_helper
 from spades_env.jit.rng import new_streams
-from spades_env.packed import (
-    BLIND_CHOICE,
-    LOOK,
-    PASSING,
-    PLAYING,
-    Hand,
-    action_of,
-    hand_of,
-    open_bids,
-    playable,
-    random_move,
-)
 
 SCRIPTED = ("random", "easy", "normal", "hard-scripted")
 RANDOM, EASY, NORMAL, HARD = range(4)

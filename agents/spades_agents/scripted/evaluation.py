@@ -2,9 +2,11 @@
 
 import numpy as np
 
+from spades_env.core.card_sets import ALL_SPADES, length, ranks_in
+from spades_env.core.cards import SPADES, SUIT_COUNT, SUIT_SIZE
+from spades_env.core.state import Hand
 from spades_env.jit.bits import count, lowest
 from spades_env.jit.compiler import Record, helper, kernel, large_helper
-from spades_env.packed import ALL_SPADES, SPADES, SUIT_COUNT, SUIT_SIZE, Hand, length, ranks_in
 
 SEVEN, JACK, QUEEN, KING, ACE = 5, 9, 10, 11, 12
 

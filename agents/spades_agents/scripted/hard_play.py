@@ -14,28 +14,15 @@ from spades_agents.scripted.tactics import (
     seats_behind,
     yet_to_play,
 )
+from spades_env.core.bidding import seat_after
+from spades_env.core.card_sets import ALL_SPADES, above, below, highest_rank, whole_suit
+from spades_env.core.cards import SPADES, SUIT_COUNT, SUIT_SIZE
+from spades_env.core.engine import beating, winners
+from spades_env.core.hidden import unseen_cards
+from spades_env.core.scoring import bid_nil, contract, on_nil, tricks_needed
+from spades_env.core.state import NOBODY, Hand
 from spades_env.jit.bits import count, has, highest, lowest
 from spades_env.jit.compiler import Record, helper, large_helper
-from spades_env.packed import (
-    ALL_SPADES,
-    NOBODY,
-    SPADES,
-    SUIT_COUNT,
-    SUIT_SIZE,
-    Hand,
-    above,
-    beating,
-    below,
-    bid_nil,
-    contract,
-    highest_rank,
-    on_nil,
-    seat_after,
-    tricks_needed,
-    unseen_cards,
-    whole_suit,
-    winners,
-)
 
 VERY_LARGE_CONTRACT = 8
 

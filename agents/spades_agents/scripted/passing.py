@@ -2,9 +2,12 @@
 
 from spades_agents.scripted.evaluation import nil_risk
 from spades_agents.scripted.tactics import cheapest
+from spades_env.core.card_sets import highest_rank, minus, suit_of
+from spades_env.core.cards import SPADES, SUIT_SIZE
+from spades_env.core.scoring import bid_nil
+from spades_env.core.state import Hand
 from spades_env.jit.bits import lowest
 from spades_env.jit.compiler import Record, helper, large_helper
-from spades_env.packed import SPADES, SUIT_SIZE, Hand, bid_nil, highest_rank, minus, suit_of
 
 
 @helper

@@ -1,9 +1,12 @@
 """How `easy` and `normal` play their cards."""
 
 from spades_agents.scripted.tactics import cheapest, duck, highest_side, is_partner, own_need
+from spades_env.core.card_sets import lowest_rank
+from spades_env.core.engine import winners
+from spades_env.core.scoring import on_nil
+from spades_env.core.state import FREE
 from spades_env.jit.compiler import Record, helper
 from spades_env.jit.rng import draw_below, draw_member
-from spades_env.packed import FREE, lowest_rank, on_nil, winners
 
 
 @helper

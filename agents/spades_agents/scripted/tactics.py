@@ -1,17 +1,11 @@
 """Questions about the table and simple choices of card, shared by the scripted bots."""
 
+from spades_env.core.bidding import seat_after
+from spades_env.core.card_sets import ALL_SPADES, highest_rank, lowest_rank
+from spades_env.core.engine import winners
+from spades_env.core.scoring import on_nil, team_of, tricks_needed
+from spades_env.core.state import NOBODY
 from spades_env.jit.compiler import Record, helper
-from spades_env.packed import (
-    ALL_SPADES,
-    NOBODY,
-    highest_rank,
-    lowest_rank,
-    on_nil,
-    seat_after,
-    team_of,
-    tricks_needed,
-    winners,
-)
 
 
 @helper

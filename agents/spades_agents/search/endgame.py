@@ -8,9 +8,13 @@ from spades_agents.search.sampler import belief_of
 from spades_agents.search.solver import Work, new_work, solve, value_outcomes
 from spades_agents.search.values import swing_scale
 from spades_env import Rules, get_view
+from spades_env.core.chance import win_chances
+from spades_env.core.moves import move_of
+from spades_env.core.redeal import redeal
+from spades_env.core.state import PLAYING, take_games
 from spades_env.jit.bits import has
 from spades_env.jit.compiler import helper, kernel
-from spades_env.packed import PLAYING, move_of, read_infostates, redeal, take_games, win_chances
+from spades_env.views.reading import read_infostates
 
 BLOCK = 512
 WIN_SHARE = 0.85

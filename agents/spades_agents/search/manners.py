@@ -3,9 +3,13 @@
 import numpy as np
 
 from spades_agents.scripted.tactics import is_partner, seats_behind
+from spades_env.core.card_sets import ALL_SPADES
+from spades_env.core.engine import playable, winners
+from spades_env.core.moves import NIL, move_of
+from spades_env.core.scoring import on_nil, team_of, tricks_needed
+from spades_env.core.state import PLAYING
 from spades_env.jit.bits import has
 from spades_env.jit.compiler import Record, helper, kernel
-from spades_env.packed import ALL_SPADES, NIL, PLAYING, move_of, on_nil, playable, team_of, tricks_needed, winners
 
 MANNERS = 2.0
 """What search charges for one, in points."""

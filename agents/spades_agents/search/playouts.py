@@ -9,7 +9,10 @@ from spades_agents.base import Bot
 from spades_agents.search.sampler import sample_deals
 from spades_agents.search.values import margins
 from spades_agents.seating import play_bots
-from spades_env.packed import kernels, take_games, win_chances, write_representatives
+from spades_env.core import kernels
+from spades_env.core.chance import win_chances
+from spades_env.core.state import take_games
+from spades_env.views.canonical.encoding import write_representatives
 
 GAMES_AT_ONCE = 4096
 

@@ -5,7 +5,8 @@ import numpy as np
 from spades_agents.formats.hard_tier import shipped_belief
 from spades_agents.policy.beliefs import Belief
 from spades_agents.policy.policy import Policy
-from spades_env.packed import EVEN_ODDS, redeal_games, take_games
+from spades_env.core.redeal import EVEN_ODDS, redeal_games
+from spades_env.core.state import take_games
 
 
 def belief_of(policy: Policy) -> Belief | None:

@@ -9,27 +9,14 @@ from typing import NamedTuple
 import numpy as np
 
 from spades_agents.policy.policy import MOST_TRICKS
+from spades_env.core.card_sets import ALL_SPADES, above, lowest_rank, suit_of, whole_suit
+from spades_env.core.cards import SPADES
+from spades_env.core.chance import FIT, win_chance
+from spades_env.core.engine import beating, playable, winners
+from spades_env.core.scoring import bid_nil, charged_margin, on_nil, score_hand
+from spades_env.core.state import GAME, SCORED
 from spades_env.jit.bits import count, has, highest, lowest, scratch
 from spades_env.jit.compiler import Record, helper, kernel
-from spades_env.packed import (
-    ALL_SPADES,
-    FIT,
-    GAME,
-    SCORED,
-    SPADES,
-    above,
-    beating,
-    bid_nil,
-    charged_margin,
-    lowest_rank,
-    on_nil,
-    playable,
-    score_hand,
-    suit_of,
-    whole_suit,
-    win_chance,
-    winners,
-)
 
 SEATS = 4
 KNOWN_BITS = 11

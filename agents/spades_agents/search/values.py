@@ -3,8 +3,8 @@
 import numpy as np
 
 from spades_env import Rules
+from spades_env.core.scoring import charged_margin
 from spades_env.jit.compiler import kernel
-from spades_env.packed import charged_margin
 
 
 def swing_scale(chances: np.ndarray) -> np.ndarray:

@@ -9,7 +9,7 @@ import click
 
 from spades_app.cli.options import check_plot, citation, columns, expanded, named_rules, refuse_unused
 from spades_env import SpadesError
-from spades_env.packed import record_writer
+from spades_env.records.file import record_writer
 
 if TYPE_CHECKING:
     from spades_agents import MatchResult, Tournament

@@ -12,8 +12,8 @@ from spades_agents.bots.settings import write_settings
 from spades_agents.bots.spelling import split_name
 from spades_agents.formats.policy_file import SUFFIXES, open_policy
 from spades_env import Rules
+from spades_env.core.rules import PRESETS
 from spades_env.errors import SpadesError, import_extra
-from spades_env.packed import PRESETS
 
 
 def was_given(name: str) -> bool:

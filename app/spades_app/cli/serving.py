@@ -17,9 +17,12 @@ from spades_agents.evaluation.partners import Partner
 from spades_app.cli.options import named_rules
 from spades_app.table.sheet import sheet_of
 from spades_env import BatchEnv, Game, Rules
+from spades_env.core.rules import PRESETS
+from spades_env.envs.aec import SpadesEnv
 from spades_env.errors import SpadesError
 from spades_env.jit.cache import cache_root
-from spades_env.packed import PRESETS, VIEWS, SpadesEnv, seat_json
+from spades_env.seat import seat_json
+from spades_env.views.view import VIEWS
 from spades_train.config import Config
 
 MAX_REQUEST_BYTES = 65_536

@@ -14,7 +14,7 @@ from spades_app.cli.options import citation, columns, refuse_unused
 from spades_env import Game, GameRecord, SpadesError, __version__, read_records
 from spades_env.errors import brief, import_extra
 from spades_env.files import check_output
-from spades_env.packed import describe
+from spades_env.render.text import describe
 
 if TYPE_CHECKING:
     from spades_agents.advice.coach import Advice, Move

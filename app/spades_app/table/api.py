@@ -22,7 +22,7 @@ from spades_app.table.sessions import Lineup, RecentGames, Sitting, UnknownGameE
 from spades_app.table.viewing import MAX_WATCHED_HANDS, Viewing, bots_play
 from spades_env import Rules
 from spades_env.errors import SpadesError, brief, one_of
-from spades_env.packed import parse_records, record_text
+from spades_env.records.file import parse_records, record_text
 
 OFFERED_TO_RESUME = 3
 

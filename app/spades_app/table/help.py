@@ -3,7 +3,7 @@
 import functools
 
 from spades_env import Rules
-from spades_env.packed import BIG_CONTRACT, BIG_CONTRACT_BONUS, TRICK_POINTS
+from spades_env.core.scoring import BIG_CONTRACT, BIG_CONTRACT_BONUS, TRICK_POINTS
 
 _NAMES = {"BJ": "the big joker", "LJ": "the little joker"}
 _SUITS = str.maketrans({"C": "♣", "D": "♦", "H": "♥", "S": "♠", "T": "10"})

@@ -11,8 +11,8 @@ from spades_agents.base import Bot, OtherRulesError
 from spades_agents.bots.description import Description
 from spades_agents.bots.spelling import split_name
 from spades_env import Rules
+from spades_env.core.rules import PRESETS
 from spades_env.errors import SpadesError, instance, one_of
-from spades_env.packed import PRESETS
 
 SKILLS = {f"hard@{skill}%": f"hard at {skill}% skill" for skill in (20, 40, 60, 80)}
 LEVELS = ("easy", "normal", "hard-scripted", *SKILLS, "hard", "expert")

@@ -14,7 +14,7 @@ from typing import Any
 from spades_env import GameRecord
 from spades_env.errors import SpadesError, check_version
 from spades_env.files import read_file, user_folder, write_file
-from spades_env.packed import parse_records, record_text
+from spades_env.records.file import parse_records, record_text
 
 FORMAT, FORMAT_VERSION = "spades-table-game", 1
 MAX_BYTES = 16 << 20

@@ -20,8 +20,9 @@ from spades_app.table.frames import PERSON, Frame, frame_of
 from spades_app.table.menu import INSTALLED, Player
 from spades_app.table.saved import SavedGames
 from spades_env import Game, GameRecord, Rules
+from spades_env.core.hidden import infostates_of
 from spades_env.errors import SpadesError, brief
-from spades_env.packed import HandRecord, infostates_of
+from spades_env.records.record import HandRecord
 
 MAX_HELD = 32
 NO_POLICY = "No bot has learned these rules, so this comes from trying each move with a scripted bot."

@@ -5,8 +5,9 @@ from typing import Any
 import numpy as np
 
 from spades_env import Game
+from spades_env.core.scoring import itemise, outright_winner
+from spades_env.core.state import NOBODY
 from spades_env.jit.compiler import kernel
-from spades_env.packed import NOBODY, itemise, outright_winner
 
 ITEMS = ("contract", "bag_points", "nils", "bonuses", "new_bags")
 

@@ -14,9 +14,9 @@ from spades_agents.formats.tensor_file import section
 from spades_agents.policy.networks import Network, shown_columns
 from spades_agents.policy.policy import Policy
 from spades_env import Rules, get_view
+from spades_env.core.rules import RulesLike
 from spades_env.errors import SpadesError, flag, function, import_extra, instance
 from spades_env.files import FilePath, as_path
-from spades_env.packed import RulesLike
 from spades_train.networks.built_in import as_module, load_arrays
 from spades_train.networks.checks import Factory, Spec, check_outputs, frozen_copy, make_module, sample_games
 from spades_train.networks.model import Masked, training_view

@@ -25,7 +25,7 @@ from spades_agents.policy.bid_guard import PENALTY
 from spades_agents.policy.policy import Policy
 from spades_env import get_view
 from spades_env.errors import SpadesError, fault
-from spades_env.packed import View
+from spades_env.views.view import View
 from spades_train.networks.checks import sample_games
 
 _PREFIX = "network/"

@@ -19,8 +19,12 @@ from spades_agents.formats.onnx_file import onnx_bytes
 from spades_agents.policy.conventions import conventional_moves
 from spades_agents.policy.policy import Policy, Scores
 from spades_env import Game, Rules, __version__, get_view
+from spades_env.core.cards import FACE_NAMES, SPADES, SUIT_SIZE
+from spades_env.core.hidden import infostates_of
+from spades_env.core.rules import PRESETS
+from spades_env.core.state import engine_cards, take_games
 from spades_env.files import write_together
-from spades_env.packed import FACE_NAMES, PRESETS, SPADES, SUIT_SIZE, engine_cards, infostates_of, seat_json, take_games
+from spades_env.seat import seat_json
 from spades_train.export.modules import as_onnx
 
 TEMPLATES = Path(__file__).parent / "web_package"

@@ -6,10 +6,11 @@ from torch import Tensor
 
 from spades_agents.policy.beliefs import odds_from_clues
 from spades_agents.policy.clues import COUNTED, SETS
+from spades_env.core.redeal import redeal
+from spades_env.core.state import GAME
 from spades_env.jit.bits import count
 from spades_env.jit.compiler import kernel
 from spades_env.jit.rng import new_streams
-from spades_env.packed import GAME, redeal
 
 SAMPLES = 2
 """Deals that are drawn for each position."""

@@ -23,8 +23,8 @@ from spades_agents.habits import AS_OFFERED, CONVENTIONAL, NO_HABIT
 from spades_agents.policy.coverage import widened
 from spades_agents.scripted.bot import SCRIPTED
 from spades_agents.seating import levels_of
+from spades_env.core.state import NOBODY, take_games
 from spades_env.errors import SpadesError, brief, fault
-from spades_env.packed import NOBODY, take_games
 from spades_train.config import Config
 from spades_train.learning.worker import Minibatch, Worker, rehearse, thread_copy
 from spades_train.methods.base import Method

@@ -13,9 +13,11 @@ from spades_agents.base import Bot
 from spades_agents.habits import AS_OFFERED
 from spades_agents.policy.beliefs import CLUES
 from spades_agents.policy.clues import find_clues
+from spades_env.core.start import new_games
+from spades_env.core.state import NOBODY
 from spades_env.errors import SpadesError, brief, fault, instance
 from spades_env.jit.rng import new_streams
-from spades_env.packed import NOBODY, Encoded, new_games
+from spades_env.views.view import Encoded
 from spades_train.learning.beliefs import reader_loss, summary_loss
 from spades_train.methods.base import MASKED_SCORE, Method
 from spades_train.methods.batch import Batch, Source

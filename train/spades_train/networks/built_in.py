@@ -10,8 +10,9 @@ from torch.nn import functional
 from spades_agents.formats.tensor_file import Tensors, as_tensors
 from spades_agents.policy.factors import MARK_COLUMNS, PLACES, ROLES, factors_of
 from spades_agents.policy.networks import ARCHITECTURES, Network, Shapes, suit_columns
+from spades_env.core.cards import SIDE_CARDS, SPADES, SUIT_COUNT, SUIT_SIZE
 from spades_env.errors import SpadesError
-from spades_env.packed import SIDE_CARDS, SPADES, SUIT_COUNT, SUIT_SIZE, CanonicalView, View
+from spades_env.views.view import CanonicalView, View
 
 
 class Stack(nn.Module):

@@ -16,9 +16,10 @@ from spades_agents.base import make_moves
 from spades_agents.bots.python import import_factory
 from spades_agents.scripted.bot import ScriptedBot
 from spades_env import Rules
+from spades_env.core.start import new_games
 from spades_env.errors import SpadesError, brief, fault
 from spades_env.jit.rng import new_streams
-from spades_env.packed import View, new_games
+from spades_env.views.view import View
 
 
 @dataclass(frozen=True)

@@ -18,7 +18,7 @@ from spades_agents.policy.networks import ARCHITECTURES, Network, residual_shape
 from spades_agents.policy.policy import Policy, check_endgame, function_policy
 from spades_env import get_view
 from spades_env.errors import SpadesError
-from spades_env.packed import View
+from spades_env.views.view import View
 from spades_train.config import Config
 from spades_train.networks.built_in import MODULES, Residual, arrays, load_arrays
 from spades_train.networks.checks import (

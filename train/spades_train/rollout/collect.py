@@ -10,32 +10,19 @@ from spades_agents.base import Bot, make_moves
 from spades_agents.habits import by_habit
 from spades_agents.policy.policy import MOST_TRICKS
 from spades_agents.seating import HAND_OVER, advance
+from spades_env.core import kernels
+from spades_env.core.engine import allows, hand_of, make_move, moves_open, random_move
+from spades_env.core.moves import BLIND_NIL, NIL, move_of
+from spades_env.core.rules import MAX_PASS
+from spades_env.core.scoring import team_of
+from spades_env.core.state import BIDDING, NOBODY, PLAYING, take_games
 from spades_env.errors import SpadesError
 from spades_env.jit.compiler import Record, helper, kernel
 from spades_env.jit.rng import draw_fraction
-from spades_env.packed import (
-    BIDDING,
-    BLIND_NIL,
-    FREE_CHOICE,
-    MAX_PASS,
-    NIL,
-    NOBODY,
-    PLAYING,
-    STEPS,
-    Encoded,
-    View,
-    allows,
-    hand_of,
-    kernels,
-    make_move,
-    move_of,
-    moves_open,
-    ramp_runs,
-    random_move,
-    take_games,
-    team_of,
-    workspace,
-)
+from spades_env.views.canonical.encoding import FREE_CHOICE
+from spades_env.views.canonical.features import STEPS
+from spades_env.views.canonical.ramps import ramp_runs, workspace
+from spades_env.views.view import Encoded, View
 from spades_train.rollout.privileged import PRIVILEGED, privileged_features, write_privileged
 from spades_train.rollout.rows import Rows
 

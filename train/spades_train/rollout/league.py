@@ -13,8 +13,10 @@ from spades_agents.formats.tensor_file import Tensors
 from spades_agents.policy.policy import Policy
 from spades_agents.scripted.bot import NORMAL, SCRIPTED, ScriptedBot
 from spades_env import Rules
+from spades_env.core.state import NOBODY, RULES, empty_games
 from spades_env.errors import SpadesError
-from spades_env.packed import LOWEST, NOBODY, RULES, empty_games, write_representatives
+from spades_env.views.canonical.choices import LOWEST
+from spades_env.views.canonical.encoding import write_representatives
 from spades_train.config import League
 
 MOST_RULES = 32

@@ -7,30 +7,18 @@ import numpy as np
 from spades_agents.policy.factors import MARK_COLUMNS
 from spades_agents.scripted.bot import NORMAL
 from spades_agents.scripted.evaluation import evaluate, nil_risk
+from spades_env.core.bidding import seat_after
+from spades_env.core.card_sets import length, suit_of
+from spades_env.core.cards import MAX_SPADES, SIDE_CARDS, SUIT_COUNT
+from spades_env.core.rules import MAX_PLAYERS
+from spades_env.core.state import NOBODY
 from spades_env.jit.bits import has, lowest
 from spades_env.jit.compiler import Record, helper, kernel
-from spades_env.packed import (
-    FINE_DETAIL,
-    LANES,
-    MAX_PLAYERS,
-    MAX_SPADES,
-    NOBODY,
-    SIDE_CARDS,
-    SUIT_COUNT,
-    Feature,
-    RampTable,
-    View,
-    card_entries,
-    copy_levels,
-    depth,
-    entries,
-    ladder,
-    length,
-    list_features,
-    seat_after,
-    suit_of,
-    write_levels,
-)
+from spades_env.jit.vectors import LANES
+from spades_env.views.canonical.choices import depth, ladder
+from spades_env.views.canonical.features import FINE_DETAIL, Feature, RampTable, card_entries, entries, list_features
+from spades_env.views.canonical.ramps import copy_levels, write_levels
+from spades_env.views.view import View
 
 _BY_SEAT = ("strength", "nil_risk", "stranger", "weak")
 PRIVILEGED = np.dtype(

@@ -10,19 +10,15 @@ import numpy as np
 from spades_agents.bots.neural import NeuralBot
 from spades_agents.policy.policy import Policy
 from spades_env import read_records
+from spades_env.core import kernels
+from spades_env.core.hidden import infostates_of
+from spades_env.core.state import GAME
 from spades_env.errors import SpadesError
 from spades_env.files import open_file
-from spades_env.packed import (
-    FREE_CHOICE,
-    GAME,
-    HIGHEST,
-    MAX_DECISIONS,
-    count_moves,
-    infostates_of,
-    kernels,
-    write_forced,
-    write_representatives,
-)
+from spades_env.records.dataset import MAX_DECISIONS
+from spades_env.records.file import count_moves
+from spades_env.views.canonical.choices import HIGHEST
+from spades_env.views.canonical.encoding import FREE_CHOICE, write_forced, write_representatives
 from spades_train.config import Config
 
 HELD_OUT = 10

@@ -9,10 +9,13 @@ from typing import NamedTuple
 import numpy as np
 
 from spades_agents.search.manners import are_resented
+from spades_env.core import kernels
+from spades_env.core.engine import make_move
+from spades_env.core.state import BIDDING, PASSING, SCORED, take_games
 from spades_env.errors import SpadesError
 from spades_env.jit.compiler import Record, helper, kernel
 from spades_env.jit.rng import new_streams
-from spades_env.packed import BIDDING, NOT_OFFERED, PASSING, SCORED, kernels, make_move, take_games
+from spades_env.views.view import NOT_OFFERED
 from spades_train.rollout.collect import DECISION, Chooser, Collector, Practice, Seating, finish_hands, sample_moves
 from spades_train.rollout.rewards import RewardOfGames
 

@@ -8,8 +8,8 @@ import numpy as np
 
 from spades_agents.search.values import margins, swing_scale
 from spades_env import Rules
+from spades_env.core.chance import win_chances
 from spades_env.errors import SpadesError, fault
-from spades_env.packed import win_chances
 
 POINTS_A_UNIT = 100
 """A built-in reward of 1 is worth about so many points."""

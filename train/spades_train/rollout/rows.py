@@ -5,7 +5,8 @@ from typing import NamedTuple
 import numpy as np
 
 from spades_env.jit.compiler import kernel
-from spades_env.packed import STEPS, write_floats
+from spades_env.views.canonical.features import STEPS
+from spades_env.views.canonical.ramps import write_floats
 
 BFLOAT16_ROWS = 64
 """Each new shape costs the bfloat16 library a set-up, so batches are padded to a multiple of this."""

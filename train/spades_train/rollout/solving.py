@@ -15,9 +15,11 @@ import numpy as np
 
 from spades_agents.search.solver import Work, new_work, solve, value_outcomes
 from spades_agents.search.values import swing_scale
+from spades_env.core.chance import win_chances
+from spades_env.core.scoring import team_of
+from spades_env.core.state import GAME
 from spades_env.errors import SpadesError
 from spades_env.jit.compiler import Record, helper, kernel
-from spades_env.packed import GAME, team_of, win_chances
 from spades_train.config import Config
 from spades_train.rollout.collect import Collector
 from spades_train.rollout.replay import repeat_move

@@ -5,8 +5,9 @@ from collections.abc import Sequence
 import numpy as np
 
 from spades_env import Rules
+from spades_env.core import kernels
+from spades_env.core.state import GAME, NOBODY, empty_games
 from spades_env.jit.rng import new_streams
-from spades_env.packed import GAME, NOBODY, empty_games, kernels
 from spades_train.config import Variety
 from spades_train.rollout.variety import last_standings, odd_standings
 

@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 
 from spades_env import Rules, get_view
+from spades_env.core.rules import CHOICES, MAX_POINTS, PRESETS
 from spades_env.errors import SpadesError, brief
-from spades_env.packed import CHOICES, MAX_POINTS, PRESETS
 from spades_train.config import Variety
 
 NUMBERS: dict[str, tuple[int, ...]] = {

@@ -1,6 +1,7 @@
 """Tables that users write, checked by pydantic and refused in one line."""
 
 import os
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -31,6 +32,26 @@ class Checked(BaseModel):
 def choice(*words: str) -> BeforeValidator:
     """One of these, in any letter case."""
     return BeforeValidator(lambda word: one_of("choice", word, words))
+
+
+def with_whole_numbers(value: Any, depth: int = 3) -> Any:
+    """Returns parsed JSON with 3.0 turned into 3, since JSON has one kind of number and some programs write it so.
+
+    It looks `depth` levels down. No number of a request or a record lies deeper than the seat of a request's play.
+    """
+    if isinstance(value, float) and value.is_integer():
+        return int(value)
+    if depth > 0 and isinstance(value, list | tuple):
+        return [with_whole_numbers(entry, depth - 1) for entry in value]
+    if depth > 0 and isinstance(value, Mapping):
+        return {key: with_whole_numbers(entry, depth - 1) for key, entry in value.items()}
+    return value
+
+
+def without_unused_keys(values: Mapping[str, Any], model: type[Checked]) -> dict[str, Any]:
+    """Leaves out the model's optional keys that are null, which is how serialisers write a field that is not used."""
+    optional = {name for name, field in model.model_fields.items() if not field.is_required()}
+    return {key: value for key, value in values.items() if value is not None or key not in optional}
 
 
 def _explain(kind: Any, errors: ValidationError) -> str:

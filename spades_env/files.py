@@ -76,7 +76,7 @@ def read_table(path: FilePath, verbatim: tuple[str, ...] = ()) -> dict[str, Any]
         raise SpadesError(f"{path} is empty")
     kind, parse = ("JSON", json.loads) if text.lstrip().startswith("{") else ("TOML", tomllib.loads)
     try:
-        return dict(_lower_keys(parse(text), verbatim))
+        return dict(with_lower_keys(parse(text), verbatim))
     except (ValueError, RecursionError) as error:
         raise SpadesError(f"{path} is not valid {kind}: {_explain(text, error)}") from None
 
@@ -94,14 +94,29 @@ def _explain(text: str, error: Exception) -> str:
     return f"write {typed[1]} = {truth or json.dumps(typed[2])}, not {typed[1]} = {typed[2]}"
 
 
-def _lower_keys(table: Any, verbatim: tuple[str, ...]) -> Any:
-    if not isinstance(table, dict):
-        return [_lower_keys(entry, verbatim) for entry in table] if isinstance(table, list) else table
-    lowered: dict[str, Any] = {}
-    for key, value in table.items():
-        if key.lower() in lowered:
-            raise ValueError(f"{key.lower()!r} is given twice")
-        lowered[key.lower()] = value if key.lower() in verbatim else _lower_keys(value, verbatim)
+class JsonPairs(list[tuple[str, Any]]):
+    """A JSON object as it was written. As `object_pairs_hook`, it keeps a repeated key for `with_lower_keys` to see."""
+
+
+def with_lower_keys(value: Any, verbatim: tuple[str, ...] = ()) -> Any:
+    """Returns parsed JSON or TOML with its keys in lower case at every depth, and refuses a key that is given twice.
+
+    Whatever lies under a key that is named in `verbatim` is left as it is.
+    """
+    if isinstance(value, JsonPairs):
+        pairs = list(value)
+    elif isinstance(value, dict):
+        pairs = list(value.items())
+    elif isinstance(value, list):
+        return [with_lower_keys(entry, verbatim) for entry in value]
+    else:
+        return value
+    lowered = {}
+    for written_key, entry in pairs:
+        key = written_key.lower()
+        if key in lowered:
+            raise SpadesError(f"{brief(key)} is given twice")
+        lowered[key] = entry if key in verbatim else with_lower_keys(entry, verbatim)
     return lowered
 
 

@@ -9,7 +9,7 @@ from typing import Annotated, Any
 import numpy as np
 from pydantic import BeforeValidator, Field, StrictInt, StrictStr
 
-from spades_env.checked import Checked
+from spades_env.checked import Checked, with_whole_numbers, without_unused_keys
 from spades_env.core import kernels
 from spades_env.core.cards import FACE_NAMES, MAX_PACK, SPADES, SUIT_NAMES, SUIT_SIZE, parse_card, parse_cards
 from spades_env.core.engine import lay_card, open_with
@@ -166,22 +166,11 @@ def _cached_rules(text: str) -> Rules:
     return Rules.written(json.loads(text))
 
 
-def _with_whole_numbers(value: Any, depth: int = 3) -> Any:
-    """Some game engines send 3 as 3.0. No number of a request lies deeper than a play's seat."""
-    if isinstance(value, float) and value.is_integer():
-        return int(value)
-    if depth and isinstance(value, list | tuple):
-        return [_with_whole_numbers(entry, depth - 1) for entry in value]
-    if depth and isinstance(value, Mapping):
-        return {key: _with_whole_numbers(entry, depth - 1) for key, entry in value.items()}
-    return value
-
-
 def read_request(request: Any, rules: Rules) -> Game:
     """The position in a request. It has these rules, unless it names others."""
     if not isinstance(request, Mapping) or not all(isinstance(key, str) for key in request):
         raise SpadesError(f"a request is a table of keys such as seat and hand, not {brief(request)}")
-    asked = Request(**_with_whole_numbers(request))
+    asked = Request(**without_unused_keys(with_whole_numbers(request), Request))
     if asked.rules is None or isinstance(asked.rules, Rules):
         return position_of(asked, asked.rules or rules)
     try:

@@ -39,7 +39,9 @@ _RANKS_THEN_SUIT = f"{_JOKER}|[{RANKS}]+[{SUITS}]"
 COMPASS = "NESW"
 """The names that Portable Bridge Notation (PBN) gives to seats 0 to 3."""
 _PBN_HAND = r"\.".join([f"[{RANKS}-]*"] * SUIT_COUNT)
-_PBN_LABEL = re.compile(rf"\s*([{COMPASS}])\s*:(?=[^:]*\.[^:]*$)", re.IGNORECASE)
+# `S:` may name the seat South, or the suit in `S:AK H:Q2`. It names a seat if the rest has dots and no other colon.
+_BEFORE_A_PBN_HAND = r"(?=[^:]*\.[^:]*$)"
+_PBN_LABEL = re.compile(rf"\s*([{COMPASS}])\s*:{_BEFORE_A_PBN_HAND}", re.IGNORECASE)
 
 
 def _plain(text: str) -> str:

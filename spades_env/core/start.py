@@ -55,14 +55,21 @@ def check_not_over(rules: Rules, scores: Any, hands_left: int | None = None, tie
     games = np.atleast_2d(scores)
     highest, lowest = games.max(axis=1), games.min(axis=1)
     has_sole_leader = (games == highest[:, None]).sum(axis=1) == 1
-    remedy = "If it goes on, set {} in the rules, to null if it has none"
-    endings = (
-        (highest >= rules.target, f"a team has reached target = {rules.target}. {remedy.format('its target')}"),
-        (lowest <= rules.floor, f"a team has fallen to floor = {rules.floor}. {remedy.format('its floor')}"),
-        (hands_left == 0, f"no hands are left of hand_limit = {rules.hand_limit}, and one team leads"),
+    at_target = (
+        f"a team has reached target = {rules.target}. "
+        "If it goes on, set its target in the rules, to null if it has none"
+    )
+    at_floor = (
+        f"a team has fallen to floor = {rules.floor}. If it goes on, set its floor in the rules, to null if it has none"
+    )
+    out_of_hands = f"no hands are left of hand_limit = {rules.hand_limit}, and one team leads"
+    limits = (
+        (highest >= rules.target, at_target),
+        (lowest <= rules.floor, at_floor),
+        (hands_left == 0, out_of_hands),
         (tiebreak, "a tiebreak ends as soon as one team leads"),
     )
-    for reached, cause in endings:
+    for reached, cause in limits:
         over = games[has_sole_leader & reached]
         if len(over):
             raise SpadesError(f"the game is over at scores {over[0].tolist()}: {cause}")

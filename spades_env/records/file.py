@@ -2,7 +2,6 @@
 
 import json
 import os
-import re
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -11,7 +10,7 @@ from typing import Annotated, Any, BinaryIO, NamedTuple
 import numpy as np
 from pydantic import BeforeValidator, Field
 
-from spades_env.checked import Checked, choice
+from spades_env.checked import Checked, choice, without_unused_keys
 from spades_env.core.cards import split_words
 from spades_env.core.episode import EPISODES, MAX_HANDS, REWARDS
 from spades_env.core.rules import OPTIONS, Rules
@@ -48,6 +47,25 @@ def record_text(record: GameRecord) -> str:
     return "".join(json.dumps(line) + "\n" for line in (opening, *hands, {"end": len(hands)}))
 
 
+def _ends_with_closing_line(text: str) -> bool:
+    lines = text.strip().splitlines()
+    try:
+        last_line = parse_line(lines[-1]) if lines else {}
+    except SpadesError:
+        return False
+    return list(last_line) == ["end"] and isinstance(last_line["end"], int)
+
+
+def _reads_to_its_end(path: Path) -> bool:
+    """A game that is over needs no closing line, and only replaying it shows that it is over."""
+    try:
+        for _ in read_records(path):
+            pass
+    except SpadesError:
+        return False
+    return True
+
+
 def _continuation(path: Path) -> tuple[str, str]:
     """The encoding in which to add to a file of records, and the line break that its end may lack."""
     with open_file(path) as file:
@@ -59,7 +77,7 @@ def _continuation(path: Path) -> tuple[str, str]:
         encoding += "-le" if start[0] == 0xFF else "-be"
     encoding = encoding.removesuffix("-sig")
     head, tail = (part.decode(encoding, "replace").replace("\ufeff", "") for part in (start, end))
-    if head.strip() and not re.search(r'"end"\s*:\s*\d+\s*}\s*$', tail, re.IGNORECASE):
+    if head.strip() and not _ends_with_closing_line(tail) and not _reads_to_its_end(path):
         raise SpadesError(f"{path} does not end with a whole recorded game, so nothing was added to it")
     return encoding, "\n" if tail and not tail.endswith(("\n", "\r")) else ""
 
@@ -146,17 +164,23 @@ def _check_keys(line: dict[str, Any], kind: type[Checked]) -> None:
         )
 
 
+def _is_written_in_full(opening: _Opening) -> bool:
+    """Whether the line spells out every option, as each release of `record_text` has done."""
+    options_of_every_release = OPTIONS[: OPTIONS.index("floor") + 1]  # Options that were added since follow `floor`.
+    return isinstance(opening.rules, dict) and all(option in opening.rules for option in options_of_every_release)
+
+
 def _open_record(line: dict[str, Any]) -> GameRecord:
     if line.get("format") != FORMAT:
         raise SpadesError(f'expected a game to start here, with "format": "{FORMAT}"')
     check_version("the record", line.get("version"), FORMAT_VERSION)
     _check_keys(line, _Opening)
-    given = _Opening(**line)
+    given = _Opening(**without_unused_keys(line, _Opening))
     rules = Rules.written(given.rules)
     scores, bags = check_standing(rules, 1, given.scores, given.bags)
-    # An environment may be reset to any scores. Its record then starts there, and states both limits.
-    states_limits = isinstance(given.rules, dict) and {"target", "floor"} <= given.rules.keys()
-    if not states_limits:
+    # An environment may be reset to any scores, and its record then starts there. In another program's log, such a
+    # start means that the log's rules lack the game's real target or floor.
+    if not _is_written_in_full(given):
         check_not_over(rules, scores)
     if given.players is not None and len(given.players) != rules.players:
         raise SpadesError(f"'players' must be {rules.players} names")

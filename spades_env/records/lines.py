@@ -5,7 +5,9 @@ import json
 from collections.abc import Iterator
 from typing import Any, BinaryIO
 
-from spades_env.errors import SpadesError, brief
+from spades_env.checked import with_whole_numbers
+from spades_env.errors import SpadesError
+from spades_env.files import JsonPairs, with_lower_keys
 
 MAX_LINE = 65_536
 
@@ -24,23 +26,8 @@ def numbered_lines(file: BinaryIO) -> Iterator[tuple[int, str]]:
             yield number, text
 
 
-def _with_lower_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-    table = {}
-    for key, value in pairs:
-        if key.lower() in table:
-            raise SpadesError(f"{brief(key.lower())} is given twice")
-        table[key.lower()] = value
-    return table
-
-
-def _number(text: str) -> int | float:
-    """JSON has one kind of number, and some programs write 3 as 3.0."""
-    number = float(text)
-    return int(number) if number.is_integer() else number
-
-
 def parse_line(text: str) -> dict[str, Any]:
-    """The object on a line, with its keys in lower case."""
+    """Returns the object on a line, with its keys in lower case. What is in `notes` is the writer's own affair."""
     if len(text) > MAX_LINE:
         raise SpadesError(f"longer than the limit of {MAX_LINE:,} characters")
     text = text.rstrip()
@@ -48,7 +35,8 @@ def parse_line(text: str) -> dict[str, Any]:
         form = "a JSON list" if text.lstrip().startswith("[") else "not a Spades record"
         raise SpadesError(f"this is {form}, and a record has one JSON object on each line")
     try:
-        return dict(json.loads(text, object_pairs_hook=_with_lower_keys, parse_float=_number))
+        as_written = json.loads(text, object_pairs_hook=JsonPairs)
+        return dict(with_whole_numbers(with_lower_keys(as_written, verbatim=("notes",))))
     except json.JSONDecodeError as error:
         has_ended = text.endswith("}") or error.msg == "Extra data"
         if error.pos == len(text) or not has_ended:

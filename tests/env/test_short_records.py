@@ -1,4 +1,4 @@
-"""Records as another program writes them, and deals in PBN."""
+"""Records and requests as another program writes them, and deals in PBN."""
 
 import io
 import json
@@ -6,7 +6,9 @@ import json
 import pytest
 
 import spades_env
-from spades_env import BatchEnv, Game, Rules, SpadesError
+from helpers import DATA
+from spades_env import BatchEnv, Game, Rules, SpadesError, read_records, write_records
+from spades_env.position import read_request
 from spades_env.records.file import parse_records, record_text
 
 OPENING = {"format": "spades-record", "version": 1, "episode": "hand"}
@@ -89,6 +91,46 @@ def test_a_whole_number_may_have_a_point():
         read(OPENING | {"scores": [0.5, 0]}, HAND)
 
 
+@pytest.mark.parametrize("notes", ['{"ID": 1, "id": 2}', '[{"id": 1, "id": 2}]', '{"end": {"A": 1, "a": 2}}'])
+def test_notes_are_skipped_whole(notes):
+    lines = [json.dumps(line).removesuffix("}") + f', "Notes": {notes}}}' for line in (OPENING, HAND)]
+    assert read_text("\n".join(lines)) == read(OPENING, HAND)
+
+
+@pytest.mark.parametrize("rules", ['{"nil": true, "NIL": false}', '{"nil": true, "nil": false}'])
+def test_a_key_that_is_repeated_outside_the_notes_is_refused(rules):
+    with pytest.raises(SpadesError, match="'nil' is given twice"):
+        read_text(json.dumps(OPENING).removesuffix("}") + f', "rules": {rules}}}')
+
+
+@pytest.mark.parametrize("closing", ['{"end": 1.0}', '{ "END" : 1e0 }', '{"end": 1}' + "\n" * 5000, ""], ids=len)
+def test_a_file_that_reads_can_be_added_to(tmp_path, closing):
+    path = tmp_path / "log.jsonl"
+    path.write_text("\n".join([json.dumps(OPENING), json.dumps(HAND), closing]))
+    record = read(OPENING, HAND)
+    write_records(path, [record], append=True)
+    assert list(read_records(path)) == [record, record]
+
+
+def test_an_optional_key_of_a_record_may_be_null():
+    opening = {"format": "spades-record", "version": 1}
+    unused_in_opening = dict.fromkeys(["rules", "episode", "players", "scores", "bags", "notes"])
+    unused_in_hand = dict.fromkeys(["hand", "dealer", "scores", "bags", "notes"])
+    assert read(opening | unused_in_opening, HAND | unused_in_hand, {"end": 1}) == read(opening, HAND, {"end": 1})
+
+
+def test_an_optional_key_of_a_request_may_be_null():
+    request = {"seat": 0, "dealer": 3, "scores": [0, 0], "bags": [0, 0], "hand": HANDS[0]}
+    request |= {"bids": [None] * 4, "plays": []}
+    optional = ["rules", "gave", "received", "hands_left", "tiebreak", "phase", "passes", "tricks", "legal"]
+    with_nulls = read_request(request | dict.fromkeys(optional), Rules())
+    assert with_nulls.describe(0) == read_request(request, Rules()).describe(0)
+    with pytest.raises(SpadesError, match="hand: expected a list of cards"):
+        read_request(request | {"hand": None}, Rules())
+    with pytest.raises(SpadesError, match="unknown key 'gaev'"):
+        read_request(request | {"gaev": None}, Rules())
+
+
 def test_an_unfinished_game_is_told_how_to_close():
     with pytest.raises(SpadesError, match=r'close it with \{"end": 1}'):
         read(OPENING | {"episode": "game"}, HAND)
@@ -110,6 +152,8 @@ def test_bags_that_cost_nothing_may_go_on_counting():
 def test_a_log_that_goes_past_a_limit_is_told_which():
     with pytest.raises(SpadesError, match=r"line 1: the game is over.*target = 500"):
         read(OPENING | {"scores": [510, 183]}, HAND)
+    with pytest.raises(SpadesError, match=r"line 1: the game is over.*target = 300"):
+        read(OPENING | {"rules": {"target": 300, "floor": None}, "scores": [310, 183]}, HAND)
     falling = OPENING | {"episode": "game", "scores": [-180, -180]}
     with pytest.raises(SpadesError, match=r"line 3: the game is over.*floor = -201"):
         read(falling, HAND, HAND)
@@ -120,6 +164,12 @@ def test_the_record_of_an_environment_that_started_past_a_limit_opens():
     env = spades_env.env()
     env.reset(seed=0, options={"scores": [510, 183]})
     assert read_text(record_text(env.record())) == env.record()
+
+
+def test_so_does_such_a_record_of_the_first_release():
+    opening = json.loads((DATA / "record-v1.jsonl").read_text().splitlines()[0])
+    opening["scores"] = [510, 183]
+    assert read(opening, {"dealer": 1, "hands": HANDS, "moves": ""}, {"end": 1}).scores == [510, 183]
 
 
 @pytest.mark.parametrize(

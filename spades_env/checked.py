@@ -1,4 +1,4 @@
-"""Tables that users write, checked by pydantic and refused in one line."""
+"""Settings and JSON that users write, checked by pydantic and refused in one line."""
 
 import os
 from collections.abc import Mapping
@@ -11,6 +11,8 @@ from spades_env.errors import SpadesError, brief, one_of, suggest
 
 
 class Checked(BaseModel):
+    """A frozen model that takes no unknown key and converts no type. A bad value raises a one-line `SpadesError`."""
+
     model_config = ConfigDict(extra="forbid", strict=True, frozen=True, allow_inf_nan=False, defer_build=True)
 
     def __init__(self, /, **values: Any) -> None:
@@ -19,18 +21,20 @@ class Checked(BaseModel):
         except ValidationError as errors:
             raise SpadesError(_explain(type(self), errors)) from None
 
-    __init__.__pydantic_base_init__ = True  # type: ignore[attr-defined]  # A nested table is left to its parent.
+    # With this, pydantic does not call `__init__` for a nested model. Its parent then names a fault by its whole path.
+    __init__.__pydantic_base_init__ = True  # type: ignore[attr-defined]
 
     @field_validator("*", mode="before")
     @classmethod
     def _plain(cls, value: Any) -> Any:
+        """Lets a path stand for text, and a NumPy number for Python's."""
         if isinstance(value, os.PathLike):
             return os.fsdecode(value)
         return value.item() if isinstance(value, np.generic) else value
 
 
 def choice(*words: str) -> BeforeValidator:
-    """One of these, in any letter case."""
+    """Returns a validator that takes one of these words, in any letter case."""
     return BeforeValidator(lambda word: one_of("choice", word, words))
 
 
@@ -54,14 +58,17 @@ def without_unused_keys(values: Mapping[str, Any], model: type[Checked]) -> dict
     return {key: value for key, value in values.items() if value is not None or key not in optional}
 
 
-def _explain(kind: Any, errors: ValidationError) -> str:
+def _explain(model: Any, errors: ValidationError) -> str:
+    """The first of pydantic's errors, as one line."""
     error = errors.errors()[0]
-    place = [brief(part).strip("'") for part in error["loc"]]
+    keys = [brief(part).strip("'") for part in error["loc"]]
+    path = ".".join(keys)
     if error["type"] == "extra_forbidden":
-        section = kind.model_fields[place[0]].annotation if len(place) > 1 else kind
-        return f"unknown key {brief('.'.join(place))}: {suggest(place[-1], section.model_fields)}"
+        section = model.model_fields[keys[0]].annotation if len(keys) > 1 else model
+        return f"unknown key {brief(path)}: {suggest(keys[-1], section.model_fields)}"
     if error["type"] == "missing":
-        return f"{'.'.join(place)!r} is missing"
+        return f"{path!r} is missing"
     if error["type"] == "value_error":
-        return ": ".join(filter(None, [".".join(place), str(error["ctx"]["error"])]))
-    return f"{'.'.join(place)} = {brief(error['input'])}: {error['msg'].lower()}"
+        cause = str(error["ctx"]["error"])
+        return f"{path}: {cause}" if path else cause
+    return f"{path} = {brief(error['input'])}: {error['msg'].lower()}"

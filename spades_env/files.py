@@ -19,12 +19,14 @@ from spades_env.errors import SpadesError, brief
 MAX_TABLE_BYTES = 65_536
 READER_PAUSES = (0.05, 0.1, 0.2, 0.4, 0.8, 0.0)
 """The seconds waited after each try at replacing a file."""
-_TRUTHS = dict.fromkeys(("true", "yes", "on"), "true") | dict.fromkeys(("false", "no", "off"), "false")
+_TOML_BOOLEANS = {"true": "true", "yes": "true", "on": "true", "false": "false", "no": "false", "off": "false"}
+_KEY_AND_BARE_WORD = re.compile(r"\s*(?P<key>[\w.]+)\s*=\s*(?P<word>[A-Za-z][\w./-]*)\s*(#.*)?")
 
 FilePath = str | os.PathLike[str]
 
 
 def as_path(path: Any) -> Path:
+    """Returns a user's path as a `Path`, and refuses what cannot be one."""
     with suppress(TypeError, UnicodeError):
         if not isinstance(path, bytes) and b"\0" not in os.fsencode(path):
             return Path(os.fsdecode(path))
@@ -32,13 +34,17 @@ def as_path(path: Any) -> Path:
 
 
 def user_folder(kind: Literal["cache", "data"]) -> Path:
+    """Returns the folder in which this user's cache or data is kept. It may not exist yet."""
     with suppress(RuntimeError, KeyError):
-        if (path := getattr(platformdirs, f"user_{kind}_path")("spades-env", appauthor=False)).is_absolute():
-            return Path(path)
+        find_folder = platformdirs.user_cache_path if kind == "cache" else platformdirs.user_data_path
+        folder = find_folder("spades-env", appauthor=False)
+        if folder.is_absolute():
+            return folder
     raise SpadesError(f"this user has no home folder: set XDG_{kind.upper()}_HOME")
 
 
 def open_file(path: FilePath) -> BinaryIO:
+    """Opens a file to read its bytes, or says in one line why it cannot."""
     try:
         return open(as_path(path), "rb")
     except OSError as error:
@@ -46,6 +52,7 @@ def open_file(path: FilePath) -> BinaryIO:
 
 
 def check_size(path: FilePath, max_bytes: int) -> None:
+    """Refuses a file that cannot be read, or that is larger than `max_bytes`."""
     with open_file(path) as file:
         if os.fstat(file.fileno()).st_size > max_bytes:
             raise _too_large(path, max_bytes)
@@ -56,42 +63,50 @@ def _too_large(path: FilePath, max_bytes: int) -> SpadesError:
 
 
 def read_file(path: FilePath, max_bytes: int) -> bytes:
+    """Returns all of a file or a pipe, and refuses one that is larger than `max_bytes`."""
     with open_file(path) as file:
-        size = os.fstat(file.fileno()).st_size  # 0 for a pipe, which is read to find out
-        data = b"" if size > max_bytes else file.read(size or max_bytes + 1)
-    if max(size, len(data)) > max_bytes:
+        size = os.fstat(file.fileno()).st_size
+        if size > max_bytes:
+            raise _too_large(path, max_bytes)
+        data = file.read(size or max_bytes + 1)  # A pipe's size is 0, so it is read to find out.
+    if len(data) > max_bytes:
         raise _too_large(path, max_bytes)
     return data
 
 
 def read_table(path: FilePath, verbatim: tuple[str, ...] = ()) -> dict[str, Any]:
-    """The table in a TOML file, or in a JSON file such as the commands write, with its keys in lower case.
+    """Returns the settings in a TOML file, or in a JSON file such as the commands write, with keys in lower case.
 
-    The tables named in `verbatim` keep the case of theirs.
+    The sections that are named in `verbatim` keep the case of theirs.
     """
     data = read_file(path, MAX_TABLE_BYTES)
     # Bytes of a legacy code page are harmless in a comment, and are refused as a bad value elsewhere.
-    text = data.decode(json.detect_encoding(data), errors="replace").replace("\r\n", "\n").replace("\r", "\n")
+    text = data.decode(json.detect_encoding(data), errors="replace")
+    text = text.replace("\r\n", "\n").replace("\r", "\n")
     if not text.strip():
         raise SpadesError(f"{path} is empty")
-    kind, parse = ("JSON", json.loads) if text.lstrip().startswith("{") else ("TOML", tomllib.loads)
+    language = "JSON" if text.lstrip().startswith("{") else "TOML"
     try:
-        return dict(with_lower_keys(parse(text), verbatim))
+        settings = json.loads(text) if language == "JSON" else tomllib.loads(text)
+        return dict(with_lower_keys(settings, verbatim))
     except (ValueError, RecursionError) as error:
-        raise SpadesError(f"{path} is not valid {kind}: {_explain(text, error)}") from None
+        raise SpadesError(f"{path} is not valid {language}: {_explain(text, error)}") from None
 
 
 def _explain(text: str, error: Exception) -> str:
     """The parser's complaint, or the cause of it if that is a value typed as people do."""
     if "integer string conversion" in str(error):
         return "a number has thousands of digits"
+    lines = text.split("\n")
     place = re.search(r"\(at line (\d+)", str(error))
-    line = text.rstrip().split("\n")[-1] if place is None else text.split("\n")[int(place[1]) - 1]
-    typed = re.fullmatch(r"\s*([\w.]+)\s*=\s*([A-Za-z][\w./-]*)\s*(#.*)?", line)
-    if typed is None or typed[2] in ("true", "false") or not str(error).startswith("Invalid value"):
+    # A fault at the end of the text comes with no line number.
+    line = lines[int(place[1]) - 1] if place else text.rstrip().split("\n")[-1]
+    typed = _KEY_AND_BARE_WORD.fullmatch(line)
+    if typed is None or typed["word"] in ("true", "false") or not str(error).startswith("Invalid value"):
         return str(error)
-    truth = _TRUTHS.get(typed[2].lower())
-    return f"write {typed[1]} = {truth or json.dumps(typed[2])}, not {typed[1]} = {typed[2]}"
+    key, word = typed.group("key", "word")
+    meant = _TOML_BOOLEANS.get(word.lower(), json.dumps(word))
+    return f"write {key} = {meant}, not {key} = {word}"
 
 
 class JsonPairs(list[tuple[str, Any]]):
@@ -125,7 +140,7 @@ class FileInUseError(SpadesError):
 
 
 def _move_over(source: Path, target: Path, named: Path | None = None) -> None:
-    """`named` is the file that a refusal speaks of, if that is not the target."""
+    """Renames a file, waiting a little for a reader to let go. A refusal speaks of `named`, or else of the target."""
     for pause in READER_PAUSES:
         with suppress(PermissionError):
             source.replace(target)
@@ -145,7 +160,7 @@ def _synced(path: Path) -> Iterator[BinaryIO]:
 
 @contextmanager
 def replacing(path: FilePath) -> Iterator[BinaryIO]:
-    """A file that takes the place of `path` only once it is wholly on disk."""
+    """Opens a file to write, which takes the place of `path` only once it is wholly on disk."""
     target = as_path(path)
     partial = target.parent / f".{target.name}.{uuid.uuid4().hex[:8]}.partial"
     try:
@@ -161,6 +176,7 @@ def replacing(path: FilePath) -> Iterator[BinaryIO]:
 
 
 def write_file(path: FilePath, data: bytes) -> None:
+    """Writes or replaces a file, wholly or not at all."""
     with replacing(path) as file:
         file.write(data)
 
@@ -171,12 +187,14 @@ def write_together(folder: Path, files: Mapping[str, bytes], outdated: Iterable[
     A failure leaves the folder's files as they were. Every old file leaves before any new one arrives, so even a
     killed process never leaves old beside new.
     """
-    leaving = [name for name in dict.fromkeys([*files, *outdated]) if os.path.lexists(folder / name)]
+    names_of_both_sets = dict.fromkeys([*files, *outdated])
+    leaving = [name for name in names_of_both_sets if os.path.lexists(folder / name)]
     for name in leaving:
         if (folder / name).is_dir():
             raise SpadesError(f"cannot replace {folder / name}: it is a folder")
     work = folder / f".{uuid.uuid4().hex[:8]}.partial"
-    old, new = work / "old", work / "new"
+    old = work / "old"
+    new = work / "new"
     try:
         try:
             new.mkdir(parents=True)
@@ -197,7 +215,8 @@ def write_together(folder: Path, files: Mapping[str, bytes], outdated: Iterable[
 
 def _exchange(folder: Path, old: Path, leaving: list[str], new: Path, arriving: list[str]) -> None:
     """Moves files from `folder` to `old`, and then from `new` to `folder`. If one move fails, all are undone."""
-    moves = [(folder / name, old / name) for name in leaving] + [(new / name, folder / name) for name in arriving]
+    moves = [(folder / name, old / name) for name in leaving]
+    moves += [(new / name, folder / name) for name in arriving]
     begun = []
     try:
         for source, target in moves:
@@ -205,7 +224,8 @@ def _exchange(folder: Path, old: Path, leaving: list[str], new: Path, arriving: 
             _move_over(source, target, named=folder / source.name)
     except BaseException:
         for source, target in reversed(begun):
-            if not os.path.lexists(source):
+            has_moved = not os.path.lexists(source)
+            if has_moved:
                 target.replace(source)
         raise
 

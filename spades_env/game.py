@@ -1,4 +1,4 @@
-"""One game of Spades as a plain Python object: the checked face of the compiled engine."""
+"""One game of Spades as a plain Python object: the checked interface to the compiled engine."""
 
 import functools
 from collections.abc import Mapping, Sequence
@@ -24,9 +24,11 @@ Observation = dict[str, np.ndarray]
 
 PHASES = ("blind", "bid", "play", "scored", "pass")
 
-_TRY_ACTION, _OBSERVE = Direct(kernels.try_action), Direct(observe_games)
+_TRY_ACTION = Direct(kernels.try_action)
+_OBSERVE = Direct(observe_games)
 _INTEGERS = (int, np.int64)
-_FLOATS, _FLAGS = np.dtype(np.float32), np.dtype(np.int8)
+_OBSERVATION_DTYPE = np.dtype(np.float32)
+_MASK_DTYPE = np.dtype(np.int8)
 
 
 @functools.lru_cache(maxsize=64)
@@ -35,14 +37,30 @@ def _card_actions(rules: Rules) -> dict[int, int]:
     return {card: rules.action_names.index(name) for name, card in engine_cards(rules).items()}
 
 
-class Game:
-    """A game that stops at the end of each hand, until `next_hand` is called. A card's number is its action.
+def _bid_name(tricks: int, is_blind: bool, is_zero_bid: bool) -> str | None:
+    if tricks == NO_BID:
+        return None
+    if tricks == 0 and not is_zero_bid:
+        return "blind-nil" if is_blind else "nil"
+    return f"blind-{tricks}" if is_blind else f"bid-{tricks}"
 
-    `packed` is the record that compiled code works on. Its form may change in any release.
+
+class Game:
+    """One game of Spades. It stops at the end of each hand, until `next_hand` is called.
+
+    Moves are the raw view's actions, so a card's number is its action. Seat `s` is in team `s % rules.teams`.
+
+    Args:
+        rules: A preset's name, the path of a rules file, or a `Rules`.
+        seed: The seed of the deals. With None, they are not repeatable.
+        **position: Where to start: any arguments of `restart`.
+
+    Attributes:
+        rules: The game's `Rules`.
+        packed: The record that compiled code works on. Its form may change in any release.
     """
 
     def __init__(self, rules: RulesLike = "standard", seed: int | None = None, **position: Any) -> None:
-        """`position` takes the arguments of `restart`."""
         rules = Rules.load(rules)
         self._attach(rules, empty_games(rules, 1))
         self.packed["games"] = new_streams(seed)
@@ -52,10 +70,12 @@ class Game:
         self.rules = rules
         self.packed = games
         self._table: Record = games[0]["table"]
-        self._sizes = observation_size(rules), len(rules.action_names)
+        self._observation_size = observation_size(rules)
+        self._action_count = len(rules.action_names)
 
     @classmethod
     def unpack(cls, rules: Rules, record: bytes) -> "Game":
+        """Makes a game from the bytes of another's `packed`. Nothing is checked."""
         game = cls.__new__(cls)
         game._attach(rules, np.frombuffer(bytearray(record), GAME))
         return game
@@ -64,21 +84,40 @@ class Game:
     def from_observation(
         cls, observation: Mapping[str, Any], rules: RulesLike = "standard", seed: int | None = None
     ) -> "Game":
-        """The position that a seat to act sees in a raw observation, with it as seat 0 and the rest dealt at random."""
-        infostates, batched = read_infostates(rules := Rules.load(rules), observation)
+        """Makes a game in which seat 0 sees the given position, with the hidden cards dealt at random.
+
+        Args:
+            observation: The raw observation of a seat to act, as the environment's dict.
+            rules: The rules that it was made under.
+            seed: The seed for the hidden cards and for later deals.
+        """
+        rules = Rules.load(rules)
+        infostates, batched = read_infostates(rules, observation)
         if batched:
             raise SpadesError("from_observation takes one observation, not a batch")
         game = cls.unpack(rules, infostates.tobytes()).resample(0, seed)
-        # The order of the looks and bids follows from the rules.
-        hands = [[rules.action_names[card] for card in hand] for hand in game.dealt()]
-        again, bids, seen = cls(rules, 0, hands=hands, dealer=game.dealer, scores=game.scores), game.bids, game.seen
-        while (seat := again.turn) is not None and seen[seat] and again.phase in ("blind", "bid"):
-            looked = again.phase == "blind" and not str(bids[seat]).startswith("blind")
-            if not (looked or bids[seat]):
-                break
-            again.step("look" if looked else bids[seat])
-        game.packed["calls"] = again.packed["calls"]
+        game._restore_calls()
         return game
+
+    def _restore_calls(self) -> None:
+        """Finds the order of the looks and bids, which an observation lacks, by making them again on the same deal."""
+        hands = [[self.rules.action_names[card] for card in hand] for hand in self.dealt()]
+        replay = Game(self.rules, 0, hands=hands, dealer=self.dealer, scores=self.scores)
+        bids = self.bids
+        seen = self.seen
+        while replay.phase in ("blind", "bid"):
+            seat = replay.turn
+            if seat is None or not seen[seat]:
+                break
+            bid = bids[seat]
+            has_bid_blind = bid is not None and bid.startswith("blind")
+            if replay.phase == "blind" and not has_bid_blind:
+                replay.step("look")
+            elif bid is not None:
+                replay.step(bid)
+            else:
+                break
+        self.packed["calls"] = replay.packed["calls"]
 
     def __deepcopy__(self, _memo: Any) -> "Game":
         return self.copy()
@@ -96,19 +135,24 @@ class Game:
     ) -> None:
         """Starts the seed's next game, which plays at least one hand whatever the scores are.
 
-        `hands` fixes the first deal only: each seat's cards, or a PBN deal. `scores` and `bags` have a number for
-        each team. `hands_left` counts down to a `hand_limit`, and is 0 in a tie-break.
+        Args:
+            hands: The first deal, as each seat's cards or as one PBN deal. By default it is random, as later ones are.
+            dealer: The seat that deals first. By default it is drawn.
+            scores: Each team's score. By default, 0.
+            bags: Each team's bags. By default, 0.
+            hands_left: Under a `hand_limit`, the hands still to be scored. It is 0 in a tie-break.
         """
-        standing = check_standing(self.rules, 1, scores, bags)
+        starting_scores, starting_bags = check_standing(self.rules, 1, scores, bags)
         dealer = NOBODY if dealer is None else whole_number("dealer", dealer, 0, self.rules.players - 1)
         dealt = [] if hands is None else check_hands(self.rules, hands)
         limit = self.rules.hand_limit
         if hands_left is not None and not limit:
             raise SpadesError("the hands left count only under a hand_limit, and these rules have none")
-        left = limit if hands_left is None else whole_number("hands_left", hands_left, 0, limit)
-        kernels.start_games(self.packed, *standing, dealer)
-        self._table["hands_played"] = limit - left
-        self._table["tiebreak"] |= left == 0 < limit
+        hands_left = limit if hands_left is None else whole_number("hands_left", hands_left, 0, limit)
+        kernels.start_games(self.packed, starting_scores, starting_bags, dealer)
+        self._table["hands_played"] = limit - hands_left
+        if limit and hands_left == 0:
+            self._table["tiebreak"] = True
         self.set_hands(dealt)
 
     def set_hands(self, dealt: list[list[int]]) -> None:
@@ -117,35 +161,61 @@ class Game:
             kernels.set_hand(self.packed, seat, np.array(cards, np.int64))
 
     def copy(self) -> "Game":
-        """An independent game that plays on identically, later deals included."""
+        """Returns an independent game that plays on identically, later deals included."""
         return Game.unpack(self.rules, self.packed.tobytes())
 
     def resample(self, seat: int, seed: int | None = None) -> "Game":
-        """A copy in which all that `seat` cannot see, later deals included, is dealt afresh."""
+        """Returns a copy in which all that a seat cannot see, later deals included, is dealt afresh.
+
+        Args:
+            seat: The seat whose knowledge is kept.
+            seed: The seed of the new deal and of later ones. With None, they are not repeatable.
+        """
         game = self.copy()
         redeal_games(game.packed, self._seat(seat), EVEN_ODDS, new_streams(seed))
         return game
 
     def reseed(self, seed: int | None = None) -> None:
-        """Draws later deals from this seed. The hand in play stays as it is."""
+        """Draws later deals from a new seed. The hand in play stays as it is.
+
+        Args:
+            seed: The seed. With None, the deals are not repeatable.
+        """
         self.packed["games"], self.packed["deals"], self.packed["chance"] = new_streams(seed, 3)
 
     def seen_by(self, seat: int) -> "Game":
-        """A copy to read, from which all that `seat` cannot see is gone."""
+        """Returns a copy to read, from which all that the seat cannot see is gone.
+
+        Args:
+            seat: The seat, from 0.
+        """
         return Game.unpack(self.rules, infostates_of(self.packed, [0], self._seat(seat)).tobytes())
 
     def describe(self, seat: int) -> str:
-        """What the seat knows, as text."""
+        """Returns what the seat knows, as text.
+
+        Args:
+            seat: The seat, from 0.
+        """
         return seat_text(self, self._seat(seat))
 
     def legal_actions(self) -> list[int]:
-        actions = np.empty(self._sizes[1], np.int64)
-        return sorted(actions[: kernels.list_actions(self.packed, actions)].tolist())
+        """Returns the legal actions of the seat to act, in order. There are none once the hand is over."""
+        actions = np.empty(self._action_count, np.int64)
+        count = kernels.list_actions(self.packed, actions)
+        return sorted(actions[:count].tolist())
 
     def step(self, action: Any) -> int | None:
-        """Makes a move, by number or by name. Returns the next seat to act, or None if the move ended the hand."""
+        """Makes a move. An illegal one raises `IllegalActionError`, and changes nothing.
+
+        Args:
+            action: The move's number, or its name, such as `"QS"` or `"bid-3"`.
+
+        Returns:
+            The next seat to act, or None if the move ended the hand.
+        """
         number = int(action) if type(action) in _INTEGERS else self.rules.find_action(action)
-        if number is not None and 0 <= number < self._sizes[1]:
+        if number is not None and 0 <= number < self._action_count:
             turn: int = _TRY_ACTION.call(self.packed, number)
             if turn >= 0:
                 return turn
@@ -154,60 +224,99 @@ class Game:
         raise IllegalActionError(self.refusal(action))
 
     def refusal(self, action: Any, view: str = "raw") -> str:
-        """Why the action cannot be played, and what can."""
+        """Returns a line that says why an action cannot be played, and what can.
+
+        Args:
+            action: The illegal action, by number or by name.
+            view: The view that a number belongs to.
+        """
         if self.turn is None:
-            return f"no action is legal: the {'hand' if self.winner is None else 'game'} is over"
-        view = "raw" if isinstance(action, str) else view
-        names, number = get_view(view, self.rules).action_names, self.rules.find_action(action)
+            what_is_over = "hand" if self.winner is None else "game"
+            return f"no action is legal: the {what_is_over} is over"
+        if isinstance(action, str):
+            view = "raw"  # A name is a real card or bid, whatever the view.
+        names = get_view(view, self.rules).action_names
+        number = self.rules.find_action(action)
         if number is None:
             fault = f"action {brief(action)} is not an integer, or the name of a move"
         elif 0 <= number < len(names):
             fault = f"action {number} ({names[number]}) is illegal"
         else:
             fault = f"action {brief(number)} is outside 0 to {len(names) - 1}"
-        legal = ", ".join(f"{n} ({names[n]})" for n in np.flatnonzero(self.observe(self.turn, view)["action_mask"]))
+        mask = self.observe(self.turn, view)["action_mask"]
+        legal = ", ".join(f"{allowed} ({names[allowed]})" for allowed in np.flatnonzero(mask))
         return f"{fault}; the legal actions of player_{self.turn} are {legal}"
 
     def next_hand(self) -> None:
-        if self.turn is not None or self.winner is not None:
-            raise SpadesError("the game is over" if self.turn is None else "this hand is not over yet")
+        """Deals the next hand, once this one is scored and if nobody has won."""
+        if self.turn is not None:
+            raise SpadesError("this hand is not over yet")
+        if self.winner is not None:
+            raise SpadesError("the game is over")
         kernels.next_hands(self.packed)
 
     def observe(self, seat: int, view: str = "raw") -> Observation:
+        """Returns what a seat knows, as a dict of its `observation` and its `action_mask`.
+
+        Args:
+            seat: The seat, from 0.
+            view: How they are laid out: `"raw"`, `"canonical"` or `"history"`.
+        """
         if isinstance(view, str) and view == "raw":
             return self._observe(self._seat(seat))
-        seen = get_view(view, self.rules).observe(self.packed, self._seat(seat))
-        return {"observation": seen.observation[0], "action_mask": seen.action_mask[0]}
+        encoded = get_view(view, self.rules).observe(self.packed, self._seat(seat))
+        return {"observation": encoded.observation[0], "action_mask": encoded.action_mask[0]}
 
     def _observe(self, seat: int) -> Observation:
-        observation, mask = np.empty(self._sizes[0], _FLOATS), np.empty(self._sizes[1], _FLAGS)
+        """The raw observation of a seat that is known to exist."""
+        observation = np.empty(self._observation_size, _OBSERVATION_DTYPE)
+        mask = np.empty(self._action_count, _MASK_DTYPE)
         _OBSERVE.call(self.packed, seat, observation, mask)
         return {"observation": observation, "action_mask": mask}
 
     def state(self) -> np.ndarray:
-        """Seat 0's observation followed by every seat's cards."""
+        """Returns seat 0's raw observation, followed by every seat's cards."""
         return np.asarray(whole_states(self.rules, self.packed)[0])
 
     def hand(self, seat: int) -> list[int]:
-        """The seat's unplayed cards, whether or not it has seen them, weakest first in each suit."""
-        held = [int(self.packed[field][0, self._seat(seat)]) for field in ("cards", "twins")]
-        return [action for card, action in _card_actions(self.rules).items() for cards in held if cards >> card & 1]
+        """Returns the seat's unplayed cards, whether or not it has seen them, weakest first in each suit.
+
+        Args:
+            seat: The seat, from 0.
+        """
+        seat = self._seat(seat)
+        cards = int(self.packed["cards"][0, seat])
+        twins = int(self.packed["twins"][0, seat])
+        hand = []
+        for card, action in _card_actions(self.rules).items():
+            if cards & (1 << card):
+                hand.append(action)
+            if twins & (1 << card):
+                hand.append(action)
+        return hand
 
     def gave(self, seat: int) -> list[int]:
-        """The cards that the seat has passed to its partner."""
-        cards, actions = self.packed["gave"][0, self._seat(seat), : self.passes[seat]], _card_actions(self.rules)
-        return [actions[card] for card in cards.tolist() if card in actions]
+        """Returns the cards that the seat has passed to its partner.
+
+        Args:
+            seat: The seat, from 0.
+        """
+        cards = self.packed["gave"][0, self._seat(seat), : self.passes[seat]]
+        actions = _card_actions(self.rules)
+        return [actions[card] for card in cards.tolist() if card in actions]  # A hidden card has no action.
 
     def dealt(self) -> list[list[int]]:
-        """Each seat's cards as this hand began."""
-        rules, order = self.rules, list(_card_actions(self.rules).values())
+        """Returns each seat's cards as this hand began."""
+        rules = self.rules
         hands = [self.hand(seat) + self.gave(seat) for seat in range(rules.players)]
         for seat, card in self.plays:
             hands[seat].append(card)
         for seat, hand in enumerate(hands):
-            for card in self.gave((seat + rules.teams) % rules.players):
+            partner = (seat + rules.teams) % rules.players
+            for card in self.gave(partner):
                 hand.remove(card)
-        return [sorted(hand, key=order.index) for hand in hands]
+        deck_order = list(_card_actions(rules).values())
+        return [sorted(hand, key=deck_order.index) for hand in hands]
 
     def _seat(self, seat: int) -> int:
         return whole_number("seat", seat, 0, self.rules.players - 1)
@@ -220,15 +329,17 @@ class Game:
 
     @property
     def phase(self) -> str:
-        """`blind` (a blind bid or a look), `bid`, `pass`, `play` or `scored`."""
+        """The stage of the hand: `blind` (a blind bid or a look), `bid`, `pass`, `play` or `scored`."""
         return PHASES[int(self._table["phase"])]
 
     @property
     def turn(self) -> int | None:
+        """The seat to act, or None once the hand is scored."""
         return None if self._table["phase"] == SCORED else int(self._table["turn"])
 
     @property
     def dealer(self) -> int:
+        """The seat that dealt this hand."""
         return int(self._table["dealer"])
 
     @property
@@ -239,14 +350,10 @@ class Game:
     @property
     def bids(self) -> list[str | None]:
         """Each seat's bid by name, or None until it is made."""
-        return [
-            None
-            if bid == NO_BID
-            else f"{'blind' if blind else 'bid'}-{bid}"
-            if bid or zero
-            else "blind-" * blind + "nil"
-            for bid, blind, zero in zip(*map(self._by_seat, ("bid", "blind", "zero")), strict=True)
-        ]
+        tricks = self._by_seat("bid")
+        is_blind = self._by_seat("blind")
+        is_zero_bid = self._by_seat("zero")
+        return list(map(_bid_name, tricks, is_blind, is_zero_bid))
 
     @property
     def passes(self) -> list[int]:
@@ -256,21 +363,26 @@ class Game:
     @property
     def plays(self) -> list[tuple[int, int]]:
         """(seat, card) for each card played in this hand, in order."""
-        count, actions = self._table["plays"], _card_actions(self.rules)
-        seats, cards = (self._table[field][:count].tolist() for field in ("play_seat", "play_card"))
+        count = self._table["plays"]
+        seats = self._table["play_seat"][:count].tolist()
+        cards = self._table["play_card"][:count].tolist()
+        actions = _card_actions(self.rules)
         return [(seat, actions[card]) for seat, card in zip(seats, cards, strict=True)]
 
     @property
     def moves(self) -> list[tuple[int, int]]:
         """(seat, action) for every look, bid, pass and card of this hand, in order."""
-        opening = np.empty((self.rules.players * (2 + MAX_PASS), 2), np.int64)
-        size = kernels.list_opening(take_games(self.packed, [0, 0]), opening)
+        most_for_a_seat = 2 + MAX_PASS  # a look, a bid and its passes
+        opening = np.empty((self.rules.players * most_for_a_seat, 2), np.int64)
+        two_copies = take_games(self.packed, [0, 0])
+        size = kernels.list_opening(two_copies, opening)
         return [(seat, action) for seat, action in opening[:size].tolist()] + self.plays
 
     @property
     def trick(self) -> list[tuple[int, int]]:
         """The trick in progress, or the last one until the next is led."""
-        return self.plays[-(int(self._table["trick_size"]) or self.rules.players) :]
+        size = int(self._table["trick_size"]) or self.rules.players
+        return self.plays[-size:]
 
     @property
     def trick_winner(self) -> int | None:
@@ -279,18 +391,22 @@ class Game:
 
     @property
     def tricks(self) -> list[int]:
+        """How many tricks each seat has taken in this hand."""
         return self._by_seat("tricks")
 
     @property
     def spades_broken(self) -> bool:
+        """Whether a spade has been played in this hand."""
         return bool(self._table["broken"])
 
     @property
     def scores(self) -> list[int]:
+        """Each team's score. It changes when a hand is scored."""
         return self._by_team("scores")
 
     @property
     def bags(self) -> list[int]:
+        """The bags that each team is carrying."""
         return self._by_team("bags")
 
     @property
@@ -300,14 +416,16 @@ class Game:
 
     @property
     def hands_played(self) -> int:
+        """How many hands have been scored."""
         return int(self._table["hands_played"])
 
     @property
     def hands_left(self) -> int | None:
-        """Under a `hand_limit`, the hands still to be scored."""
+        """The hands still to be scored, or None if the rules have no `hand_limit`."""
         return max(self.rules.hand_limit - self.hands_played, 0) if self.rules.hand_limit else None
 
     @property
     def winner(self) -> int | None:
+        """The team that has won the game, or None."""
         winner = int(self._table["winner"])
         return None if winner == NOBODY else winner

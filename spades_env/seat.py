@@ -11,9 +11,11 @@ DOING = {"blind": "to bid blind or look", "bid": "to bid", "pass": "to pass a ca
 
 
 def seat_json(game: "Game", seat: int) -> dict[str, Any]:
-    """Read from a copy that holds no secrets, so it cannot leak one."""
-    known, rules = game.seen_by(seat), game.rules
+    """Returns what the seat knows, as a request. It is read from a copy that holds no secrets, so it leaks none."""
+    known = game.seen_by(seat)
+    rules = game.rules
     names = rules.action_names
+    partner = (seat + rules.teams) % rules.players
     return {
         "rules": rules.to_dict(),
         "seat": seat,
@@ -27,34 +29,68 @@ def seat_json(game: "Game", seat: int) -> dict[str, Any]:
         "bids": known.bids,
         "passes": known.passes,
         "gave": [names[card] for card in known.gave(seat)],
-        "received": [names[card] for card in known.gave((seat + rules.teams) % rules.players)],
+        "received": [names[card] for card in known.gave(partner)],
         "plays": [[player, names[card]] for player, card in known.plays],
         "tricks": known.tricks,
         "legal": [names[action] for action in known.legal_actions()] if known.turn == seat else [],
     }
 
 
-def seat_text(game: "Game", seat: int) -> str:
-    known, rules = seat_json(game, seat), game.rules
-    changes = ", ".join(f"{name} = {known['rules'][name]}" for name in rules.differences(Rules()))
-    lines = [
-        f"You are seat {seat}, in team {seat % rules.teams}. Seat {known['dealer']} dealt.",
-        f"Rules: {rules.name}" + (f" ({changes})" if changes else "") + f", to {rules.target} points.",
-    ]
-    for team, (score, bags) in enumerate(zip(known["scores"], known["bags"], strict=True)):
+def _rules_line(rules: Rules) -> str:
+    options = rules.to_dict()
+    changes = ", ".join(f"{name} = {options[name]}" for name in rules.differences(Rules()))
+    described = f"{rules.name} ({changes})" if changes else rules.name
+    return f"Rules: {described}, to {rules.target} points."
+
+
+def _standing_lines(known: dict[str, Any], rules: Rules) -> list[str]:
+    lines = []
+    for team in range(rules.teams):
         seats = ", ".join(map(str, range(team, rules.players, rules.teams)))
-        lines.append(f"Team {team} (seats {seats}): {score} points, {bags} bags.")
+        lines.append(f"Team {team} (seats {seats}): {known['scores'][team]} points, {known['bags'][team]} bags.")
     if known["hands_left"] is not None:
         lines.append(f"Hands left: {known['hands_left']}.")
-    for player, (bid, taken, passed) in enumerate(zip(known["bids"], known["tricks"], known["passes"], strict=True)):
-        lines.append(f"Seat {player}: {bid or 'no bid yet'}, took {taken}" + (f", passed {passed}." if passed else "."))
-    lines += [f"You {verb}: {' '.join(known[verb])}" for verb in ("gave", "received") if known[verb]]
+    return lines
+
+
+def _history_lines(known: dict[str, Any], rules: Rules) -> list[str]:
+    """The bids, passes and tricks of this hand."""
+    lines = []
+    for seat in range(rules.players):
+        bid = known["bids"][seat] or "no bid yet"
+        passed = f", passed {known['passes'][seat]}" if known["passes"][seat] else ""
+        lines.append(f"Seat {seat}: {bid}, took {known['tricks'][seat]}{passed}.")
+    for verb in ("gave", "received"):
+        if known[verb]:
+            lines.append(f"You {verb}: {' '.join(known[verb])}")
     for number, start in enumerate(range(0, len(known["plays"]), rules.players), 1):
-        cards = ", ".join(f"seat {player} {card}" for player, card in known["plays"][start : start + rules.players])
+        trick = known["plays"][start : start + rules.players]
+        cards = ", ".join(f"seat {seat} {card}" for seat, card in trick)
         lines.append(f"Trick {number}: {cards}")
-    lines.append(f"Your cards: {' '.join(known['hand']) or ('none' if game.seen[seat] else 'face down')}")
-    if game.turn is None:
-        lines.append("The hand is over." if game.winner is None else f"Team {game.winner} has won the game.")
-    else:
-        lines.append(f"Seat {game.turn} is {DOING[game.phase]}.")
-    return "\n".join(lines + [f"Your legal moves: {' '.join(known['legal'])}"] * bool(known["legal"]))
+    return lines
+
+
+def _turn_line(game: "Game") -> str:
+    if game.turn is not None:
+        return f"Seat {game.turn} is {DOING[game.phase]}."
+    if game.winner is not None:
+        return f"Team {game.winner} has won the game."
+    return "The hand is over."
+
+
+def seat_text(game: "Game", seat: int) -> str:
+    """Returns what the seat knows, as lines of text that are addressed to it."""
+    known = seat_json(game, seat)
+    rules = game.rules
+    no_cards = "none" if game.seen[seat] else "face down"
+    lines = [
+        f"You are seat {seat}, in team {seat % rules.teams}. Seat {known['dealer']} dealt.",
+        _rules_line(rules),
+        *_standing_lines(known, rules),
+        *_history_lines(known, rules),
+        f"Your cards: {' '.join(known['hand']) or no_cards}",
+        _turn_line(game),
+    ]
+    if known["legal"]:
+        lines.append(f"Your legal moves: {' '.join(known['legal'])}")
+    return "\n".join(lines)

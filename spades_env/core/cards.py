@@ -19,17 +19,20 @@ SUIT_SIZE = len(RANKS)
 CARD_NAMES = tuple(rank + suit for suit in SUITS for rank in RANKS)
 JOKERS = ("BJ", "LJ")
 FACE_NAMES = CARD_NAMES + JOKERS
-CARDS, FACES = len(CARD_NAMES), len(FACE_NAMES)
+CARDS = len(CARD_NAMES)
+FACES = len(FACE_NAMES)
 SIDE_CARDS = SPADES * SUIT_SIZE
 
 MAX_PROMOTED = SUIT_COUNT + len(JOKERS)
 """How many cards can rank above the ace of spades."""
 MAX_SPADES = SUIT_SIZE + MAX_PROMOTED
 STRENGTHS = CARDS + MAX_PROMOTED
+"""How many numbers the engine has for cards."""
 MAX_PACK = 2 * FACES
+"""The most cards in a deal: two decks with their jokers."""
 
-_FACES = {spelling: face for face, name in enumerate(CARD_NAMES) for spelling in (name, name[::-1])}
-_FACES |= {"BJ": CARDS, "LJ": CARDS + 1}
+_FACE_BY_SPELLING = {name: face for face, name in enumerate(FACE_NAMES)}
+_FACE_BY_SPELLING |= {name[::-1]: face for face, name in enumerate(CARD_NAMES)}  # with the suit first
 # Phones follow a suit symbol with a variation selector, which is dropped.
 _LETTERS = str.maketrans(SUIT_SYMBOLS + "♧♢♡♤", SUITS * 2, "\ufe0e\ufe0f")
 _JOKER = "[BL]J"
@@ -50,11 +53,12 @@ def _plain(text: str) -> str:
 
 
 def find_card(text: str) -> int | None:
-    """The face written as `QS`, `qs`, `SQ`, `Q♠`, `10s` or `BJ`, or None."""
-    return _FACES.get(_plain(text.strip()))
+    """Returns the face that is written as `QS`, `qs`, `SQ`, `Q♠`, `10s` or `BJ`, or None if the text is no card."""
+    return _FACE_BY_SPELLING.get(_plain(text.strip()))
 
 
 def parse_card(text: object) -> int:
+    """Returns the face of a card in any spelling, and refuses what is not a card."""
     face = find_card(text) if isinstance(text, str) else None
     if face is None:
         raise SpadesError(f"{brief(text)} is not a card: write rank then suit, as in 2C, 10h or Q♠")
@@ -62,12 +66,12 @@ def parse_card(text: object) -> int:
 
 
 def split_words(text: str) -> list[str]:
-    """The items of a list typed with spaces or commas between them."""
+    """Returns the items of a list that is typed with spaces or commas between them."""
     return re.findall(r"[^\s,]+", text)
 
 
 def split_label(text: str) -> tuple[int | None, str]:
-    """The seat that a PBN label such as `N:` names, or None if there is no label, and the rest of the text."""
+    """Returns the seat that a PBN label such as `N:` names, or None if there is none, and the rest of the text."""
     label = _PBN_LABEL.match(text)
     if label is None:
         return None, text
@@ -94,9 +98,12 @@ def _with_named_suits(packed: str) -> list[str] | None:
 def _with_dots(packed: str) -> list[str] | None:
     """The cards of a PBN hand, whose four parts are bare ranks with spades first, or of parts that name their suits."""
     holdings = re.sub(_JOKER, "", packed).split(".")
-    if len(holdings) == SUIT_COUNT and set("".join(holdings)) <= set(RANKS):
-        cards = [rank + suit for suit, ranks in zip(reversed(SUITS), holdings, strict=True) for rank in ranks]
-        return re.findall(_JOKER, packed) + cards
+    has_only_ranks = set("".join(holdings)) <= set(RANKS)
+    if len(holdings) == SUIT_COUNT and has_only_ranks:
+        cards = re.findall(_JOKER, packed)
+        for suit, ranks in zip(reversed(SUITS), holdings, strict=True):
+            cards += [rank + suit for rank in ranks]
+        return cards
     cards = []
     for part in packed.split("."):
         named = _with_named_suits(part)
@@ -107,7 +114,7 @@ def _with_dots(packed: str) -> list[str] | None:
 
 
 def _card_words(text: str) -> list[str]:
-    """From cards one by one, run together, or suit by suit. What fits none of those is left in its words."""
+    """Splits a hand that is written card by card, without spaces, or suit by suit. Other text is left in its words."""
     _, text = split_label(text)
     words = split_words(text)
     if all(find_card(word) is not None for word in words):
@@ -128,7 +135,7 @@ def _card_words(text: str) -> list[str]:
 
 
 def parse_cards(cards: object) -> list[int]:
-    """Faces from a list of names, or from one string of them."""
+    """Returns the faces in a list of names, or in one string such as `AS KH`, `SAK HQ2` or `AK.Q2.T9.543`."""
     if isinstance(cards, str):
         cards = _card_words(cards)
     if not isinstance(cards, list | tuple):

@@ -1,8 +1,15 @@
-"""The rules of a hand: dealing, playing, and which moves are legal. Nothing here checks its input."""
+"""The rules of a hand: dealing, playing, and which moves are legal. Nothing here checks its input.
+
+`start_game` deals the first hand, `make_move` plays it move by move, and `next_hand` deals the next. A function that
+takes a `table` uses only what everyone may see, so a bot can call it. One that takes a `game` also sees the hands.
+"""
 
 import numpy as np
 
 from spades_env.core.bidding import (
+    NIL_BIT,
+    SEAT_MASK,
+    ZERO_BID_BIT,
     call_next_bidder,
     call_next_passer,
     make_bid,
@@ -13,31 +20,36 @@ from spades_env.core.bidding import (
 )
 from spades_env.core.card_sets import ALL_SPADES, above, minus, suit_of, whole_suit
 from spades_env.core.cards import FACES, MAX_PACK, SPADES
-from spades_env.core.moves import LOOK, NIL, ZERO_BID, face_of
+from spades_env.core.moves import LOOK, NIL, face_of
 from spades_env.core.rules import MAX_PLAYERS
 from spades_env.core.scoring import at_a_limit, score_hand, sole_leader
 from spades_env.core.state import BIDDING, NO_BID, NOBODY, PASSING, PLAYING, SCORED, Hand
-from spades_env.jit.bits import has, lowest, scratch
+from spades_env.jit.bits import TOP_BIT, has, lowest, scratch, without_lowest
 from spades_env.jit.compiler import Record, helper
 from spades_env.jit.rng import draw, draw_below, draw_member
 
 SIDE_SUITS = (1 << SPADES) - 1
+"""Clubs, diamonds and hearts, as a set with a bit for each suit."""
+_FACE_MASK = 63
+"""It does for a face what SEAT_MASK does for a seat."""
 
 
 @helper
 def hand_of(game: Record, seat: int) -> Hand:
-    """The cards that the seat can see: none before a blind choice."""
+    """Returns the cards that the seat can see, which are none before a blind choice."""
     return (game.cards[seat], game.twins[seat]) if game.table.seen[seat] else (0, 0)
 
 
 @helper
 def give_card(game: Record, seat: int, card: int) -> None:
-    game.twins[seat] |= game.cards[seat] & 1 << card
+    """Adds a card to the seat's hand, as a twin if it has a copy already."""
+    game.twins[seat] |= game.cards[seat] & (1 << card)
     game.cards[seat] |= 1 << card
 
 
 @helper
 def deal(game: Record) -> None:
+    """Deals a new hand from the game's stream of deals, and forgets the looks and bids of the last."""
     rules = game.table.rules
     for index in range(len(game.calls)):
         game.calls[index] = 0
@@ -47,7 +59,7 @@ def deal(game: Record) -> None:
         cards = rules.deck
         while cards:
             pack[size] = lowest(cards)
-            cards &= cards - 1
+            cards = without_lowest(cards)
             size += 1
     for seat in range(rules.players):
         game.cards[seat] = game.twins[seat] = 0
@@ -102,14 +114,16 @@ def start_game(game: Record, scores: Record, bags: Record, dealer: int) -> None:
     # Each game's deals come from a fresh stream, so they do not depend on how long the last game ran.
     game.deals.state = draw(game.games)
     game.chance.state = draw(game.games)
-    drawn = draw_below(game.deals, table.rules.players)
-    table.dealer = drawn if dealer == NOBODY else dealer
+    # It is drawn even if a dealer is named, so that naming one does not change the cards.
+    random_dealer = draw_below(game.deals, table.rules.players)
+    table.dealer = random_dealer if dealer == NOBODY else dealer
     deal(game)
     open_hand(table)
 
 
 @helper
 def next_hand(game: Record) -> None:
+    """Passes the deal to the left, and deals."""
     game.table.dealer = seat_after(game.table, game.table.dealer, 1)
     deal(game)
     open_hand(game.table)
@@ -117,45 +131,56 @@ def next_hand(game: Record) -> None:
 
 @helper
 def playable(table: Record, cards: int) -> int:
+    """Returns those of a hand's cards that may be played now. A hand that cannot keep to the rule may play any."""
     if table.trick_size:
         allowed = cards & whole_suit(table.led_suit)
+    elif table.rules.break_spades and not table.broken:
+        allowed = cards & ~ALL_SPADES
     else:
-        allowed = cards & ~ALL_SPADES if table.rules.break_spades and not table.broken else cards
+        allowed = cards
     return allowed if allowed else cards
 
 
 @helper
 def legal_moves(table: Record, hand: Hand) -> tuple[int, int]:
-    """What the seat to act may do with this hand, as (first, bits): bit `n` allows move `first + n`."""
+    """Returns what the seat to act may do with this hand, as (first, bits): bit `n` allows move `first + n`.
+
+    `first` is 0 when the moves are cards.
+    """
+    cards, _ = hand
     if table.phase == PLAYING:
-        return 0, playable(table, hand[0])
+        return 0, playable(table, cards)
     if table.phase == SCORED or table.phase == PASSING:
-        return 0, hand[0] if table.phase == PASSING else 0
+        return 0, cards if table.phase == PASSING else 0
     bids = open_bids(table, hand)
     if table.phase == BIDDING:
         return NIL, bids
-    return LOOK, 1 | (bids & ~(1 << ZERO_BID - NIL) if table.rules.blind_numbers else bids & 1) << 1
+    blind_bids = bids & ~ZERO_BID_BIT if table.rules.blind_numbers else bids & NIL_BIT
+    return LOOK, 1 | (blind_bids << 1)  # Bit 0 is the look, and the blind bids follow it.
 
 
 @helper
 def moves_open(game: Record) -> tuple[int, int]:
-    return legal_moves(game.table, hand_of(game, game.table.turn & 7))
+    """Returns the `legal_moves` of the seat to act."""
+    return legal_moves(game.table, hand_of(game, game.table.turn & SEAT_MASK))
 
 
 @helper
 def allows(first: int, bits: int, move: int) -> bool:
-    return first <= move < first + 63 and has(bits, move - first)
+    """Whether a move is among those that `legal_moves` returned."""
+    return first <= move < first + TOP_BIT and has(bits, move - first)
 
 
 @helper
 def random_move(table: Record, hand: Hand, stream: Record) -> int:
+    """Returns a legal move, each as likely as any other."""
     first, bits = legal_moves(table, hand)
     return first + draw_member(stream, bits)
 
 
 @helper
 def beating(table: Record, card: int) -> int:
-    """The cards that would take the trick from `card`, if played after it."""
+    """Returns the cards that would take the trick from `card`, if played after it."""
     trumps = ALL_SPADES if suit_of(card) != SPADES else 0
     twin = 1 << card if table.rules.last_twin_wins else 0
     return above(card) | trumps | twin
@@ -163,34 +188,44 @@ def beating(table: Record, card: int) -> int:
 
 @helper
 def winners(table: Record, cards: int) -> int:
-    """Those of the cards that would be winning the trick so far."""
+    """Returns those of the cards that would be winning the trick so far."""
     return cards & beating(table, table.best_card) if table.trick_size else cards
 
 
 @helper
+def _note_play(table: Record, seat: int, card: int) -> None:
+    """Takes the card out of the unplayed ones, and adds it to both histories of the hand."""
+    table.live &= ~(1 << card) | table.live_twice  # A card stays live while its twin is unplayed.
+    table.live_twice &= ~(1 << card)
+
+    place = np.uint64(table.plays)
+    table.play_card[place] = card
+    table.play_seat[place] = seat
+    table.plays += 1
+
+    face = face_of(table.rules, card) & _FACE_MASK
+    copy = 1 if table.played_at[face] > 0 else 0
+    table.played_by[copy * MAX_PLAYERS + seat] |= 1 << face
+    table.played_at[copy * FACES + face] = table.plays
+
+
+@helper
 def lay_card(table: Record, card: int) -> None:
-    """The public side of playing a card: the trick, the turn, and what it shows about the player."""
-    seat, plays = table.turn & 7, np.uint64(table.plays)
+    """Does the public side of playing a card: the trick, the turn, and the voids that it shows."""
+    seat = table.turn & SEAT_MASK
     suit = suit_of(card)
     if table.trick_size == 0:
         table.led_suit = suit
         if suit == SPADES and table.rules.break_spades and not table.broken:
-            table.voids[seat] |= SIDE_SUITS
+            table.voids[seat] |= SIDE_SUITS  # Only a hand of nothing but spades may lead one now.
     elif suit != table.led_suit:
         table.voids[seat] |= 1 << table.led_suit
     if table.trick_size == 0 or has(beating(table, table.best_card), card):
         table.best_card = card
         table.best_seat = seat
     table.broken |= suit == SPADES
-    table.live &= ~(1 << card) | table.live_twice
-    table.live_twice &= ~(1 << card)
-    table.play_card[plays] = card
-    table.play_seat[plays] = seat
-    table.plays += 1
-    face = face_of(table.rules, card) & 63
-    copy = table.played_at[face] > 0
-    table.played_by[copy * MAX_PLAYERS + seat] |= 1 << face
-    table.played_at[copy * FACES + face] = table.plays
+    _note_play(table, seat, card)
+
     table.trick_size += 1
     table.turn = seat_after(table, seat, 1)
     if table.trick_size == table.rules.players:
@@ -201,14 +236,15 @@ def lay_card(table: Record, card: int) -> None:
 
 
 @helper
-def open_with(game: Record, move: int) -> None:
-    """A look, a bid or a pass, less the handing over of a card."""
-    table, seat = game.table, game.table.turn
+def make_opening_move(game: Record, move: int) -> None:
+    """Makes a look, a bid or a pass. A passed card is noted, but the hands are left as they are."""
+    table = game.table
+    seat = table.turn
     if move >= NIL:
-        made = 0
-        while game.calls[made]:
-            made += 1
-        game.calls[made] = move
+        calls_made = 0
+        while game.calls[calls_made]:
+            calls_made += 1
+        game.calls[calls_made] = move
         make_bid(table, move)
     else:
         game.gave[seat, table.passed[seat]] = move
@@ -219,13 +255,16 @@ def open_with(game: Record, move: int) -> None:
 @helper
 def make_move(game: Record, move: int) -> None:
     """Makes a legal move. The last card scores the hand, and leaves it on the table until `next_hand`."""
-    table, seat = game.table, game.table.turn & 7
-    if move < NIL:
-        game.cards[seat], game.twins[seat] = minus((game.cards[seat], game.twins[seat]), (1 << move, 0))
+    table = game.table
+    seat = table.turn & SEAT_MASK
+    is_card = move < NIL
+    if is_card:
+        hand = game.cards[seat], game.twins[seat]
+        game.cards[seat], game.twins[seat] = minus(hand, (1 << move, 0))
     if table.phase != PLAYING:
-        if move < NIL:
+        if is_card:
             give_card(game, partner_of(table, seat), move)
-        open_with(game, move)
+        make_opening_move(game, move)
         return
     lay_card(table, move)
     if table.tricks_left == 0:

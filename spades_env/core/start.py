@@ -18,12 +18,13 @@ _PBN_DEAL_TAG = re.compile(r'\s*\[Deal\s+"(.*)"\]\s*', re.IGNORECASE)
 
 
 def _by_team(name: str, value: Any, shape: tuple[int, int], low: int, high: int) -> np.ndarray:
+    """Checks numbers that are given once or for each game, and returns them shaped (games, teams)."""
     if value is None:
         return np.zeros(shape, np.int64)
     try:
         numbers = np.asarray(value)
     except (TypeError, ValueError):
-        numbers = np.zeros(0)
+        numbers = np.zeros(0)  # It is refused just below.
     if numbers.dtype.kind not in "iu" or numbers.shape not in (shape, shape[1:]):
         raise SpadesError(f"{name} must be {shape[1]} whole numbers, one a team, not {brief(value)}")
     if numbers.min() < low or numbers.max() > high:
@@ -32,7 +33,10 @@ def _by_team(name: str, value: Any, shape: tuple[int, int], low: int, high: int)
 
 
 def check_bags(rules: Rules, size: int, bags: Any) -> np.ndarray:
-    """Bags as the engine keeps them, below `bag_limit`. Where they cost nothing, a game may have gone on counting."""
+    """Returns the bags of `size` games as the engine keeps them: shaped (games, teams), and below `bag_limit`.
+
+    Where bags cost nothing, a game may have gone on counting past the limit.
+    """
     counted = _by_team("bags", bags, (size, rules.teams), 0, MAX_SCORE)
     if rules.bag_penalty and (counted >= rules.bag_limit).any():
         raise SpadesError(
@@ -43,8 +47,9 @@ def check_bags(rules: Rules, size: int, bags: Any) -> np.ndarray:
 
 
 def check_standing(rules: Rules, size: int, scores: Any, bags: Any) -> tuple[np.ndarray, np.ndarray]:
-    """Scores and bags, each given once or for every game, as (games, teams) arrays."""
-    return _by_team("scores", scores, (size, rules.teams), -MAX_SCORE, MAX_SCORE), check_bags(rules, size, bags)
+    """Returns scores and bags as (games, teams) arrays. Each is given once, for each of `size` games, or as None."""
+    checked_scores = _by_team("scores", scores, (size, rules.teams), -MAX_SCORE, MAX_SCORE)
+    return checked_scores, check_bags(rules, size, bags)
 
 
 def check_not_over(rules: Rules, scores: Any, hands_left: int | None = None, tiebreak: bool = False) -> None:
@@ -53,7 +58,8 @@ def check_not_over(rules: Rules, scores: Any, hands_left: int | None = None, tie
     `scores` are given once or for each of several games, and `check_standing` has passed them.
     """
     games = np.atleast_2d(scores)
-    highest, lowest = games.max(axis=1), games.min(axis=1)
+    highest = games.max(axis=1)
+    lowest = games.min(axis=1)
     has_sole_leader = (games == highest[:, None]).sum(axis=1) == 1
     at_target = (
         f"a team has reached target = {rules.target}. "
@@ -70,19 +76,18 @@ def check_not_over(rules: Rules, scores: Any, hands_left: int | None = None, tie
         (tiebreak, "a tiebreak ends as soon as one team leads"),
     )
     for reached, cause in limits:
-        over = games[has_sole_leader & reached]
-        if len(over):
-            raise SpadesError(f"the game is over at scores {over[0].tolist()}: {cause}")
+        final_scores = games[has_sole_leader & reached]
+        if len(final_scores):
+            raise SpadesError(f"the game is over at scores {final_scores[0].tolist()}: {cause}")
 
 
 def check_cards(rules: Rules, faces: list[int]) -> list[int]:
-    """The engine's numbers for these faces. Refuses one that the deck holds fewer times than it appears."""
+    """Returns the engine's numbers for these faces, and refuses one that appears more often than the deck holds it."""
     cards = engine_cards(rules)
     for name, copies in Counter(FACE_NAMES[face] for face in faces).items():
         if name not in cards:
-            raise SpadesError(
-                f"{name} is {'removed from' if name in rules.removed else 'not in'} the deck under these rules"
-            )
+            absence = "removed from" if name in rules.removed else "not in"
+            raise SpadesError(f"{name} is {absence} the deck under these rules")
         if copies > rules.decks:
             raise SpadesError(f"{name} appears {copies} times, and the deck holds {rules.decks}")
     return [cards[FACE_NAMES[face]] for face in faces]
@@ -90,9 +95,11 @@ def check_cards(rules: Rules, faces: list[int]) -> list[int]:
 
 def _in_seat_order(hands: list[Any]) -> list[Any]:
     """Hands run clockwise from seat 0, or from where their PBN labels say. North is seat 0."""
-    first_seats = set()
+    first_seats = set()  # the seat of the first hand, as each label has it
     for place, hand in enumerate(hands):
-        seat = split_label(hand)[0] if isinstance(hand, str) else None
+        if not isinstance(hand, str):
+            continue
+        seat, _ = split_label(hand)
         if seat is not None:
             first_seats.add((seat - place) % len(COMPASS))
     if not first_seats:
@@ -106,11 +113,13 @@ def _in_seat_order(hands: list[Any]) -> list[Any]:
 def _split_deal(deal: str) -> list[str]:
     """The hands of a deal in one string, as PBN writes it. Each keeps any label that it has."""
     tag = _PBN_DEAL_TAG.fullmatch(deal)
-    return split_words(re.sub(r":\s+", ":", tag[1] if tag else deal))
+    hands = tag[1] if tag else deal
+    labels_joined_to_hands = re.sub(r":\s+", ":", hands)
+    return split_words(labels_joined_to_hands)
 
 
 def check_hands(rules: Rules, hands: Any) -> list[list[int]]:
-    """Each seat's cards by the engine's numbers, from a list of hands or from a PBN deal."""
+    """Returns each seat's cards by the engine's numbers, from a list of hands or from a PBN deal."""
     if isinstance(hands, np.ndarray):
         hands = hands.tolist()
     listed = _split_deal(hands) if isinstance(hands, str) else hands
@@ -127,8 +136,9 @@ def check_hands(rules: Rules, hands: Any) -> list[list[int]]:
 
 
 def new_games(rules: Rules, streams: np.ndarray) -> np.ndarray:
-    """A game from no score for each stream of deals."""
+    """Returns a packed game, started from no score, for each random stream."""
     games = empty_games(rules, len(streams))
     games["games"] = streams
-    kernels.start_games(games, *check_standing(rules, len(games), None, None), NOBODY)
+    scores, bags = check_standing(rules, len(games), None, None)
+    kernels.start_games(games, scores, bags, NOBODY)
     return games

@@ -1,1 +1,1 @@
-"""The PettingZoo and batch faces of the game."""
+"""The PettingZoo, batch and OpenSpiel interfaces to the game."""

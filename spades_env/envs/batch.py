@@ -1,4 +1,8 @@
-"""Many games stepped by one compiled call."""
+"""Many games stepped by one compiled call.
+
+A step first checks every action, so that an illegal one leaves all the games as they were. Each thread then moves its
+own range of games, restarts those that ended, and writes their observations into arrays that are made only once.
+"""
 
 import functools
 import os
@@ -9,6 +13,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from spades_env.core import kernels
+from spades_env.core.bidding import SEAT_MASK
 from spades_env.core.engine import allows, make_move, next_hand, start_game
 from spades_env.core.episode import pack_episode, settle_hand
 from spades_env.core.moves import move_of
@@ -27,10 +32,20 @@ from spades_env.views.view import NOT_OFFERED, get_view, whole_states
 MAX_GAMES = 1_000_000
 MAX_THREADS = 256
 GROUP = 32
+"""So many games are moved before any is observed, which lets the processor overlap their loads and stores."""
 
 
 class Step(NamedTuple):
-    """One row a game. The next step overwrites these arrays."""
+    """What a batch returns, with one row for each game. The next step overwrites these arrays.
+
+    Attributes:
+        observation: What the seat to act knows.
+        action_mask: Its legal actions.
+        seat: The seat to act.
+        rewards: What the last move paid to every seat, shaped (games, seats).
+        terminated: Whether the last move ended the episode. The observation is then the first of the next.
+        truncated: The same, for an episode that `max_hands` cut short.
+    """
 
     observation: np.ndarray
     action_mask: np.ndarray
@@ -50,9 +65,11 @@ class BatchState(NamedTuple):
 
 
 def new_batch_state(rules: Rules, size: int, seed: int | None) -> BatchState:
+    """Returns the state of `size` games that are yet to be dealt, and that start from no score."""
     games = empty_games(rules, size)
     games["games"] = new_streams(seed, size)
-    return BatchState(games, np.zeros(size, GAME), *check_standing(rules, size, None, None))
+    scores, bags = check_standing(rules, size, None, None)
+    return BatchState(games, np.zeros(size, GAME), scores, bags)
 
 
 @helper
@@ -70,7 +87,10 @@ def finish_hand(state: BatchState, row: int, episode: Record, rewards: np.ndarra
 
 @kernel
 def _first_illegal(games: np.ndarray, legal: np.ndarray, actions: np.ndarray) -> int:
-    """Reads the short list that the last step left, so that each game stays in its own thread's cache."""
+    """Returns the first game whose action is illegal, or -1.
+
+    It reads the `legal_moves` that the last step noted, and not the games, so that each stays in its thread's cache.
+    """
     rules = games[0].table.rules
     for row in range(len(legal)):
         if not allows(legal[row, 0], legal[row, 1], move_of(rules, actions[row])):
@@ -80,10 +100,11 @@ def _first_illegal(games: np.ndarray, legal: np.ndarray, actions: np.ndarray) ->
 
 @helper
 def _move_group(state: BatchState, episode: Record, actions: np.ndarray, out: Step, start: int, stop: int) -> None:
-    """With no `actions`, it only tells where the games stand."""
-    paid = out.rewards.flat
-    for index in range(np.uint64(start * out.rewards.shape[1]), np.uint64(stop * out.rewards.shape[1])):
-        paid[index] = 0
+    """Moves a range of games, and writes all but their observations and masks. With no `actions`, none moves."""
+    players = out.rewards.shape[1]
+    flat_rewards = out.rewards.flat
+    for index in range(np.uint64(start * players), np.uint64(stop * players)):
+        flat_rewards[index] = 0
     for row in range(np.uint64(start), np.uint64(stop)):
         game = state.games[row]
         if len(actions):
@@ -108,17 +129,18 @@ def _step_raw(
     legal: np.ndarray,
     start: int,
     stop: int,
-    down: bool,
+    backwards: bool,
 ) -> None:
-    """Moving a few games before showing them lets the processor overlap their loads and stores."""
-    last = start + (stop - start - 1) // GROUP * GROUP
+    """Moves and observes a range of games, group by group, and notes their `legal` moves for the next step."""
+    last_group_start = start + (stop - start - 1) // GROUP * GROUP
     for offset in range(0, stop - start, GROUP):
-        first = last - offset if down else start + offset
-        _move_group(state, episodes[0], actions, out, first, min(first + GROUP, stop))
-        for row in range(np.uint64(first), np.uint64(min(first + GROUP, stop))):
+        group_start = last_group_start - offset if backwards else start + offset
+        group_stop = min(group_start + GROUP, stop)
+        _move_group(state, episodes[0], actions, out, group_start, group_stop)
+        for row in range(np.uint64(group_start), np.uint64(group_stop)):
             game = state.games[row]
             write_observation(game, game.table.turn, out.observation[row])
-            legal[row, 0], legal[row, 1] = write_mask(game, game.table.turn & 7, out.action_mask[row])
+            legal[row, 0], legal[row, 1] = write_mask(game, game.table.turn & SEAT_MASK, out.action_mask[row])
 
 
 @functools.cache
@@ -128,7 +150,8 @@ def _workers(count: int, _process: int) -> ThreadPoolExecutor:
 
 
 def check_actions(actions: Any, rules: Rules, size: int) -> tuple[np.ndarray, bool]:
-    """One int64 a game, and whether they were given by name. A name is a real card or bid in any view."""
+    """Returns one int64 for each game, and whether they were given by name. A name is a raw action in any view."""
+    # An array that compiled code can read as it is needs no further check.
     if type(actions) is np.ndarray and actions.dtype == np.int64 and actions.shape == (size,) and actions.flags.carray:
         return actions, False
     try:
@@ -144,13 +167,27 @@ def check_actions(actions: Any, rules: Rules, size: int) -> tuple[np.ndarray, bo
             raise IllegalActionError(f"game {game}: {brief(str(given[game]))} is not the name of a card or a bid")
         return np.array(numbers), True
     if given.dtype.kind not in "iu":
-        game = int(np.argmax(given != np.floor(given))) if given.dtype.kind == "f" else 0
+        game = 0
+        if given.dtype.kind == "f":
+            game = int(np.argmax(given != np.floor(given)))  # the first that is not whole, if any
         raise IllegalActionError(f"game {game}: actions must be integers, not {given.dtype}")
-    return np.require(given, np.int64, ("C", "W")), False
+    return np.require(given, np.int64, ("C_CONTIGUOUS", "WRITEABLE")), False
 
 
 class BatchEnv:
-    """Games that advance together, one move each a step. A finished game restarts in the same step."""
+    """Games that advance together, one move each a step. A finished game restarts in the same step.
+
+    Args:
+        num_games: How many games there are, up to 1,000,000.
+        rules: A preset's name, the path of a rules file, or a `Rules`.
+        seed: The seed of the deals. With None, they are not repeatable.
+        episode: `"game"` for whole games, or `"hand"` for single hands.
+        reward: What each seat is paid when a hand ends: `"margin"`, `"points"`, `"win"` or `"win-chance"`.
+        max_hands: A game is truncated after this many hands. By default, that is 100 beyond any `hand_limit`.
+        threads: How many threads share the games. It changes no result.
+        view: How observations and actions are laid out: `"raw"`, `"canonical"` or `"history"`.
+        dtype: The type of the observations. Outside the raw view it may be `"uint8"`, for 64 times each feature.
+    """
 
     def __init__(
         self,
@@ -169,143 +206,187 @@ class BatchEnv:
         self.view = get_view(view, self.rules)
         self.dtype = self.view.dtype(dtype)
         self.threads = min(whole_number("threads", threads, 1, MAX_THREADS), size)
-        self.action_names, self.feature_names = list(self.view.action_names), list(self.view.feature_names)
+        self.action_names = list(self.view.action_names)
+        self.feature_names = list(self.view.feature_names)
         self.single_observation_space = spaces.observation_space(self.view, dtype=self.dtype)
         self.single_action_space = spaces.action_space(self.view)
         self._episode = pack_episode(episode, reward, max_hands, self.rules.hand_limit)
         self._state = new_batch_state(self.rules, size, seed)
-        self._started = self._down = False
-        self._raw = self.view.name == "raw"
-        self._legal = np.zeros((size if self._raw else 0, 2), np.int64)
-        self._seen = self.view.empty(size, self.dtype)
-        rewards, (terminated, truncated) = np.zeros((size, self.rules.players), np.float32), np.zeros((2, size), bool)
-        # Actions are checked against a mask that the caller never holds.
+        self._started = False
+        self._backwards = False
+        self._is_raw = self.view.name == "raw"
+        # Actions are checked against `_legal` in the raw view, and `_encoded` in the others. The caller holds neither.
+        self._legal = np.zeros((size if self._is_raw else 0, 2), np.int64)
+        self._encoded = self.view.empty(size, self.dtype)
         self._out = Step(
-            self._seen.observation,
-            self._seen.action_mask.copy(),
-            np.zeros(size, np.int64),
-            rewards,
-            terminated,
-            truncated,
+            observation=self._encoded.observation,
+            action_mask=self._encoded.action_mask.copy(),
+            seat=np.zeros(size, np.int64),
+            rewards=np.zeros((size, self.rules.players), np.float32),
+            terminated=np.zeros(size, bool),
+            truncated=np.zeros(size, bool),
         )
 
     @classmethod
     def from_games(cls, games: Iterable[Game], **settings: Any) -> "BatchEnv":
-        """Copies of positions, ready to step: `observe()` shows them. `settings` are those of a new batch.
+        """Makes a batch of copies of some positions. It needs no `reset`, and `observe()` shows them.
 
         Each plays on as its Game would, later deals included, and its later episodes start from no score.
+
+        Args:
+            games: The positions, all under the same rules and each with a seat to act.
+            **settings: Any arguments of a new batch but `num_games` and `rules`.
         """
         check_options(settings, cls, but=("num_games", "rules"))
-        given = [instance("each game", game, Game) for game in listed("games", games)]
-        if len({game.rules for game in given}) != 1:
+        positions = [instance("each game", game, Game) for game in listed("games", games)]
+        if len({game.rules for game in positions}) != 1:
             raise SpadesError("from_games needs one game or more, all under the same rules")
-        if over := [row for row, game in enumerate(given) if game.turn is None]:
-            raise SpadesError(f"game {over[0]}: the hand is over, so there is no move to make")
-        batch = cls(len(given), given[0].rules, **settings)
-        packed = np.frombuffer(bytearray().join(game.packed.tobytes() for game in given), GAME)
+        for row, game in enumerate(positions):
+            if game.turn is None:
+                raise SpadesError(f"game {row}: the hand is over, so there is no move to make")
+        batch = cls(len(positions), positions[0].rules, **settings)
+        packed = np.frombuffer(bytearray().join(game.packed.tobytes() for game in positions), GAME)
         if settings.get("seed") is not None:
-            packed["games"] = batch._state.games["games"]
+            packed["games"] = batch._state.games["games"]  # The seed then decides the later episodes.
         batch._state = batch._state._replace(games=packed)
         batch._begin()
         return batch
 
     def reset(self, seed: int | None = None, *, scores: Any = None, bags: Any = None) -> Step:
-        """Starts every game. Each of its episodes starts from `scores` and `bags`: (teams,) or (games, teams)."""
-        standing = check_standing(self.rules, self.num_games, scores, bags)
+        """Starts every game, and returns the first step.
+
+        Args:
+            seed: A new seed for the deals. With None, each game goes on to the next of its own.
+            scores: The scores that every episode starts from, shaped (teams,) or (games, teams). By default, 0.
+            bags: The same for the bags.
+        """
+        scores, bags = check_standing(self.rules, self.num_games, scores, bags)
         games = self._state.games
         if seed is not None:
             games["games"] = new_streams(seed, self.num_games)
-        self._state = BatchState(games, np.zeros(self.num_games, GAME), *standing)
-        kernels.start_games(games, *standing, NOBODY)
+        self._state = BatchState(games, np.zeros(self.num_games, GAME), scores, bags)
+        kernels.start_games(games, scores, bags, NOBODY)
         return self._begin()
 
     def _begin(self) -> Step:
         self._started = True
-        return self._advance(np.zeros(0, np.int64))
+        no_actions = np.zeros(0, np.int64)
+        return self._advance(no_actions)
 
     def observe(self) -> Step:
-        """The step that the batch stands at."""
-        self._games()
+        """Returns the step that the batch stands at."""
+        self._started_games()
         return self._out
 
     def step(self, actions: Any) -> Step:
-        """Makes one move in every game, or in none if any is illegal."""
-        games = self._games()
-        checked, named = check_actions(actions, self.rules, self.num_games)
-        if self._raw:
-            raw, row = checked, _first_illegal(games, self._legal, checked)
+        """Makes one move in every game, or in none if any is illegal.
+
+        Args:
+            actions: One for each game: all actions of the view, or all names of moves.
+
+        Returns:
+            The new step, in the same arrays as the last.
+        """
+        games = self._started_games()
+        numbers, were_named = check_actions(actions, self.rules, self.num_games)
+        if self._is_raw:
+            raw_actions = numbers
+            illegal_row = _first_illegal(games, self._legal, numbers)
         else:
-            raw = (get_view("raw", self.rules).observe(games) if named else self._seen).to_raw(checked)
-            row = int(raw.argmin()) if raw.min() == NOT_OFFERED else -1
-        if row >= 0:
-            why = self.game(row).refusal(checked[row], "raw" if named else self.view.name)
-            raise IllegalActionError(f"game {row}: {why}")
-        return self._advance(raw)
+            offered = get_view("raw", self.rules).observe(games) if were_named else self._encoded
+            raw_actions = offered.to_raw(numbers)
+            illegal_row = int(raw_actions.argmin()) if raw_actions.min() == NOT_OFFERED else -1
+        if illegal_row >= 0:
+            view = "raw" if were_named else self.view.name
+            refusal = self.game(illegal_row).refusal(numbers[illegal_row], view)
+            raise IllegalActionError(f"game {illegal_row}: {refusal}")
+        return self._advance(raw_actions)
 
     def _advance(self, actions: np.ndarray) -> Step:
-        self._down = not self._down  # Starting where the last step ended finds those games still in the cache.
+        # Starting where the last step ended finds those games still in the cache.
+        self._backwards = not self._backwards
         if self.threads == 1:
             self._advance_part(actions, 0, self.num_games)
             return self._out
         cuts = [self.num_games * part // self.threads for part in range(self.threads + 1)]
-        others = [
-            _workers(self.threads - 1, os.getpid()).submit(self._advance_part, actions, *cuts[part : part + 2])
-            for part in range(1, self.threads)
+        workers = _workers(self.threads - 1, os.getpid())
+        other_parts = [
+            workers.submit(self._advance_part, actions, cuts[part], cuts[part + 1]) for part in range(1, self.threads)
         ]
         self._advance_part(actions, 0, cuts[1])
-        for other in others:
-            other.result()
+        for other_part in other_parts:
+            other_part.result()
         return self._out
 
     def _advance_part(self, actions: np.ndarray, start: int, stop: int) -> None:
-        if self._raw:
-            _step_raw(self._state, self._episode, actions, self._out, self._legal, start, stop, self._down)
+        if self._is_raw:
+            _step_raw(self._state, self._episode, actions, self._out, self._legal, start, stop, self._backwards)
         else:
             _move_games(self._state, self._episode, actions, self._out, start, stop)
-            self.view.observe(self._state.games, rows=np.arange(start, stop), out=self._seen.rows(slice(start, stop)))
-            self._out.action_mask[start:stop] = self._seen.action_mask[start:stop]
+            encoded = self._encoded.rows(slice(start, stop))
+            self.view.observe(self._state.games, rows=np.arange(start, stop), out=encoded)
+            self._out.action_mask[start:stop] = encoded.action_mask
 
-    def _games(self) -> np.ndarray:
+    def _started_games(self) -> np.ndarray:
         if not self._started:
             raise SpadesError("call reset() first")
         return self._state.games
 
-    def _row(self, games: np.ndarray, index: int) -> Game:
+    def _copy_of(self, games: np.ndarray, index: int) -> Game:
         row = whole_number("game", index, 0, self.num_games - 1)
         return Game.unpack(self.rules, take_games(games, [row]).tobytes())
 
     def state(self) -> np.ndarray:
-        """Every game's whole state, for central critics."""
-        return whole_states(self.rules, self._games())
+        """Returns each game's whole state, for a central critic: seat 0's raw observation, and every seat's cards."""
+        return whole_states(self.rules, self._started_games())
 
     def mover_state(self) -> np.ndarray:
-        """The same told from the seat to act, in this batch's view: its observation, then each other seat's cards."""
-        hands = self.view.other_hands(self._games(), self._seen)
-        hands = (hands * STEPS).astype(np.uint8) if self.dtype == np.uint8 else hands
-        return np.hstack([self._seen.observation, hands])
+        """Returns each game's state as told from the seat to act, in this batch's view.
+
+        That is the seat's observation, and then the cards of each other seat, going round.
+        """
+        hands = self.view.other_hands(self._started_games(), self._encoded)
+        if self.dtype == np.uint8:
+            hands = (hands * STEPS).astype(np.uint8)
+        return np.hstack([self._encoded.observation, hands])
 
     def game(self, index: int) -> Game:
-        """A copy of one game."""
-        return self._row(self._games(), index)
+        """Returns a copy of one game as it stands.
+
+        Args:
+            index: The game's row, from 0.
+        """
+        return self._copy_of(self._started_games(), index)
 
     def final_game(self, index: int) -> Game:
-        """One game as its last episode ended: its winner, scores and last observations."""
-        game = self._row(self._state.ended, index)
+        """Returns one game as its last episode ended, with its winner and scores.
+
+        Args:
+            index: The game's row, from 0.
+        """
+        game = self._copy_of(self._state.ended, index)
         if game.phase != "scored":
             raise SpadesError(f"game {index} has not finished an episode yet")
         return game
 
     def final_observation(self, index: int) -> np.ndarray:
-        """Each seat's last observation of the episode that ended, to bootstrap from after a truncation."""
-        game, seen = self.final_game(index), self.view.empty(self.rules.players, self.dtype)
+        """Returns each seat's observation as a game's last episode ended, to bootstrap from after a truncation.
+
+        Args:
+            index: The game's row, from 0.
+        """
+        game = self.final_game(index)
+        encoded = self.view.empty(self.rules.players, self.dtype)
         for seat in range(self.rules.players):
-            self.view.observe(game.packed, seat, out=seen.rows(slice(seat, seat + 1)))
-        return seen.observation
+            self.view.observe(game.packed, seat, out=encoded.rows(slice(seat, seat + 1)))
+        return encoded.observation
 
     @property
     def scores(self) -> np.ndarray:
-        return np.array(self._games()["table"]["scores"][:, : self.rules.teams])
+        """A copy of the scores, shaped (games, teams)."""
+        return np.array(self._started_games()["table"]["scores"][:, : self.rules.teams])
 
     @property
     def bags(self) -> np.ndarray:
-        return np.array(self._games()["table"]["bags"][:, : self.rules.teams])
+        """A copy of the bags, shaped (games, teams)."""
+        return np.array(self._started_games()["table"]["bags"][:, : self.rules.teams])

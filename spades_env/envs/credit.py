@@ -1,4 +1,8 @@
-"""Crediting rewards to the decisions that earned them, when seats take turns."""
+"""Crediting rewards to the decisions that earned them, when seats take turns.
+
+A hand pays every seat on the move of just one. The functions here walk back through the steps, and carry what each
+seat is owed until they reach its last turn.
+"""
 
 import contextlib
 from typing import NamedTuple
@@ -13,7 +17,7 @@ UNFINISHED = -2
 
 
 class Credit(NamedTuple):
-    """Shaped like the seats that were given."""
+    """Each step's transition for the seat that acted. Both arrays are shaped like the seats that were given."""
 
     reward: np.ndarray
     """All that the acting seat was paid, from this step up to its next turn."""
@@ -23,13 +27,16 @@ class Credit(NamedTuple):
 
 def _numbers(name: str, values: ArrayLike) -> np.ndarray:
     with contextlib.suppress(TypeError, ValueError, RuntimeError):
-        if (array := np.asarray(values)).dtype.kind in "biuf":
+        array = np.asarray(values)
+        if array.dtype.kind in "biuf":  # booleans, integers and floats
             return array
     raise SpadesError(f"{name} must be an array of numbers, not {brief(values)}")
 
 
 def _check_steps(seats: ArrayLike, rewards: ArrayLike, done: ArrayLike) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    actor, paid, ended = _numbers("seats", seats), _numbers("rewards", rewards), _numbers("done", done).astype(bool)
+    actor = _numbers("seats", seats)
+    paid = _numbers("rewards", rewards)
+    ended = _numbers("done", done).astype(bool)
     if actor.ndim == 0 or not actor.shape == ended.shape == paid.shape[:-1]:
         raise SpadesError(f"seats {actor.shape} and done {ended.shape} must match rewards {paid.shape} less its seats")
     if actor.dtype.kind not in "iu" or (actor < 0).any() or (actor >= paid.shape[-1]).any():
@@ -40,18 +47,63 @@ def _check_steps(seats: ArrayLike, rewards: ArrayLike, done: ArrayLike) -> tuple
 def credit_turns(seats: ArrayLike, rewards: ArrayLike, done: ArrayLike) -> Credit:
     """Turns steps of a whole table into each seat's own transitions.
 
-    `seats` (who acted) and `done` are (steps,) or (steps, games), and `rewards` has a last axis of seats. A hand
-    is paid on one seat's move, so a library that keeps only the actor's reward loses those of the others.
+    A hand is paid on one seat's move, so a library that keeps only the actor's reward loses those of the others.
+
+    Args:
+        seats: Who acted at each step, shaped (steps,) or (steps, games).
+        rewards: What each step paid to every seat. It is shaped like `seats`, with a last axis of seats.
+        done: Whether each step ended its episode, shaped like `seats`.
+
+    Returns:
+        For each step, the `reward` that its seat was paid up to its next turn, and that turn's `next_step`. The next
+        step is -1 if the episode ended first, and -2 if the data ran out first.
     """
     actor, paid, ended = _check_steps(seats, rewards, done)
     credit = Credit(np.zeros(actor.shape, np.float32), np.zeros(actor.shape, np.int64))
-    owed, next_turn = np.zeros(paid.shape[1:]), np.full(paid.shape[1:], UNFINISHED)
+    every_seat = np.arange(paid.shape[-1])
+    owed = np.zeros(paid.shape[1:])
+    next_turn = np.full(paid.shape[1:], UNFINISHED)
     for step in reversed(range(len(actor))):
-        over, acting = ended[step][..., None], actor[step][..., None] == np.arange(paid.shape[-1])
-        owed, next_turn = np.where(over, 0, owed) + paid[step], np.where(over, ENDED, next_turn)
-        credit.reward[step], credit.next_step[step] = (owed * acting).sum(-1), (next_turn * acting).sum(-1)
-        owed, next_turn = np.where(acting, 0, owed), np.where(acting, step, next_turn)
+        ends_episode = ended[step][..., None]
+        owed = np.where(ends_episode, 0, owed) + paid[step]
+        next_turn = np.where(ends_episode, ENDED, next_turn)
+
+        is_actor = actor[step][..., None] == every_seat
+        credit.reward[step] = (owed * is_actor).sum(-1)
+        credit.next_step[step] = (next_turn * is_actor).sum(-1)
+        owed = np.where(is_actor, 0, owed)
+        next_turn = np.where(is_actor, step, next_turn)
     return credit
+
+
+def _advantages_by_turn(credit: Credit, values: np.ndarray, gamma: float, gae_lambda: float) -> np.ndarray:
+    """GAE along each seat's own turns."""
+    advantages = np.zeros(values.shape, np.float32)
+    every_game = tuple(np.indices(values.shape[1:]))
+    for step in reversed(range(len(values))):
+        next_step = credit.next_step[step]
+        next_turn = (np.maximum(next_step, 0), *every_game)
+        future = np.where(next_step >= 0, values[next_turn] + gae_lambda * advantages[next_turn], 0)
+        advantage = credit.reward[step] + gamma * future - values[step]
+        advantages[step] = np.where(next_step == UNFINISHED, 0, advantage)
+    return advantages
+
+
+def _advantages_by_move(
+    paid: np.ndarray, ended: np.ndarray, values: np.ndarray, gamma: float, gae_lambda: float
+) -> np.ndarray:
+    """GAE along every move, for every seat."""
+    steps = len(paid)
+    advantages = np.zeros((steps + 1, *paid.shape[1:]), np.float32)
+    for step in reversed(range(steps)):
+        ends_episode = ended[step][..., None]
+        if step + 1 < len(values):
+            discount = np.where(ends_episode, 0.0, gamma)
+            future = values[step + 1] + gae_lambda * advantages[step + 1]
+            advantages[step] = paid[step] + discount * future - values[step]
+        else:  # There is no later value to bootstrap from.
+            advantages[step] = np.where(ends_episode, paid[step] - values[step], 0)
+    return advantages[:steps]
 
 
 def turn_advantages(
@@ -62,31 +114,32 @@ def turn_advantages(
     gamma: float = 1.0,
     gae_lambda: float = 0.9,
 ) -> np.ndarray:
-    """Each actor's generalised advantage, for steps of a whole table as `credit_turns` takes them.
+    """Works out each actor's generalised advantage estimate (GAE), for steps of a whole table.
 
-    With `values` shaped like `seats`, each is the actor's own, and its estimate chains through that seat's turns. A
-    last turn that the data cuts off has nothing to be judged by, and gets 0. With a last axis of seats, as from a
-    critic that sees every hand, the estimate chains through every move, which is far less noisy; `values` may then
-    have one more step, to bootstrap from. `gamma` and `gae_lambda` apply to each link of the chain.
+    Args:
+        seats: Who acted at each step, shaped (steps,) or (steps, games).
+        rewards: What each step paid to every seat. It is shaped like `seats`, with a last axis of seats.
+        done: Whether each step ended its episode, shaped like `seats`.
+        values: The critic's values. If they are shaped like `seats`, each is the actor's own, and its estimate chains
+            through that seat's turns. If they are shaped like `rewards`, as from a critic that sees every hand, the
+            estimate chains through every move, which is far less noisy. They may then have one more step, to
+            bootstrap from.
+        gamma: The discount for each link of the chain.
+        gae_lambda: GAE's λ for each link of the chain.
+
+    Returns:
+        The advantages, shaped like `seats`. A last turn that the data cuts off has nothing to be judged by, and gets 0.
     """
     actor, paid, ended = _check_steps(seats, rewards, done)
-    value, steps = _numbers("values", values).astype(np.float32), len(actor)
-    gamma, trace = real_number("gamma", gamma, 0, 1), real_number("gae_lambda", gae_lambda, 0, 1)
-    if value.shape == actor.shape:
-        reward, following = credit_turns(actor, paid, ended)
-        advantages, games = np.zeros(actor.shape, np.float32), tuple(np.indices(actor.shape[1:]))
-        for step in reversed(range(steps)):
-            there = (np.maximum(following[step], 0), *games)
-            later = np.where(following[step] >= 0, value[there] + trace * advantages[there], 0)
-            advantages[step] = np.where(following[step] == UNFINISHED, 0, reward[step] + gamma * later - value[step])
-        return advantages
-    if value.shape not in (paid.shape, (steps + 1, *paid.shape[1:])):
-        raise SpadesError(f"values {value.shape} must be shaped like seats {actor.shape} or like rewards {paid.shape}")
-    every = np.zeros((steps + 1, *paid.shape[1:]), np.float32)
-    for step in reversed(range(steps)):
-        over = ended[step][..., None]
-        if step + 1 == len(value):
-            every[step] = np.where(over, paid[step] - value[step], 0)
-        else:
-            every[step] = paid[step] + gamma * ~over * (value[step + 1] + trace * every[step + 1]) - value[step]
-    return np.take_along_axis(every[:steps], actor[..., None], -1)[..., 0]
+    estimates = _numbers("values", values).astype(np.float32)
+    gamma = real_number("gamma", gamma, 0, 1)
+    gae_lambda = real_number("gae_lambda", gae_lambda, 0, 1)
+    if estimates.shape == actor.shape:
+        return _advantages_by_turn(credit_turns(actor, paid, ended), estimates, gamma, gae_lambda)
+    with_one_more_step = (len(paid) + 1, *paid.shape[1:])
+    if estimates.shape not in (paid.shape, with_one_more_step):
+        raise SpadesError(
+            f"values {estimates.shape} must be shaped like seats {actor.shape} or like rewards {paid.shape}"
+        )
+    of_every_seat = _advantages_by_move(paid, ended, estimates, gamma, gae_lambda)
+    return np.take_along_axis(of_every_seat, actor[..., None], -1)[..., 0]

@@ -12,15 +12,26 @@ from spades_env.views.view import View
 
 
 def observation_space(view: View, flat: bool = False, dtype: Any = np.float32) -> spaces.Space[Any]:
-    box = spaces.Box(0, STEPS, (view.size,), np.uint8) if dtype == np.uint8 else spaces.Box(*view.bounds())
-    return box if flat else spaces.Dict(action_mask=spaces.Box(0, 1, (view.actions,), np.int8), observation=box)
+    """Returns the space of a dict of features and mask, or with `flat` that of the features alone."""
+    if dtype == np.uint8:
+        features = spaces.Box(0, STEPS, (view.size,), np.uint8)
+    else:
+        low, high = view.bounds()
+        features = spaces.Box(low, high)
+    if flat:
+        return features
+    return spaces.Dict(action_mask=spaces.Box(0, 1, (view.actions,), np.int8), observation=features)
 
 
 def action_space(view: View) -> spaces.Discrete:
+    """Returns the space of the view's actions."""
     return spaces.Discrete(view.actions)
 
 
 def state_space(rules: Rules) -> spaces.Box:
+    """Returns the space of a raw observation that is followed by the copies of each card in every hand."""
     low, high = bounds(rules)
-    hands = (0, state_size(rules) - len(low))
-    return spaces.Box(np.pad(low, hands), np.pad(high, hands, constant_values=rules.decks), dtype=np.float32)
+    hand_columns = state_size(rules) - len(low)
+    low = np.pad(low, (0, hand_columns))
+    high = np.pad(high, (0, hand_columns), constant_values=rules.decks)
+    return spaces.Box(low, high, dtype=np.float32)

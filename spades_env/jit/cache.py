@@ -1,4 +1,8 @@
-"""Where compiled code is kept. Numba watches only a kernel's own file, so each folder is named for all the rest."""
+"""Where compiled code is kept.
+
+Numba notices a change only to a kernel's own file, and not to the helpers and constants that it imports. So each
+module's kernels are kept in a folder that is named for a hash of all of those, and any change starts a new folder.
+"""
 
 import functools
 import hashlib
@@ -21,15 +25,18 @@ from spades_env.files import user_folder
 from spades_env.jit.fingerprint import NoCodeError, fingerprint
 
 UNUSED_DAYS = 30
+_SECONDS_A_DAY = 86_400
+_KEY_DIGITS = 16
 
 
 def keep_compiled(kernel: Any) -> None:
+    """Makes a Numba function save its machine code in its module's folder, if there can be one."""
     if _folder(kernel.py_func.__module__):
         kernel._cache = _ForgivingCache(kernel.py_func)
 
 
 class _Locator(UserProvidedCacheLocator):
-    """Numba's own refuse a folder that cannot be written, and go by the source's path and time."""
+    """Points Numba at that folder. Its own locators refuse a read-only one, and go by the source's path and time."""
 
     @classmethod
     def from_function(cls, function: Any, file: str) -> "_Locator":
@@ -38,7 +45,7 @@ class _Locator(UserProvidedCacheLocator):
         return locator
 
     def get_source_stamp(self) -> int:
-        return 0
+        return 0  # The folder's name has changed already if the source has.
 
 
 class _Results(CompileResultCacheImpl):
@@ -64,21 +71,27 @@ class _ForgivingCache(FunctionCache):
 
 
 def cache_key(module: str) -> str:
-    """A hash of the compiler, the processor that it compiles for, and all the code that the module reaches."""
+    """Returns a hash of the compiler, the processor that it compiles for, and all the code that the module reaches."""
     compiler = numba.__version__, llvmlite.__version__, np.__version__, numba.config.BOUNDSCHECK
     # Numba's own account of its target. Under NUMBA_CPU_NAME=generic it says nothing of this machine's processor.
     processor = cpu_target.target_context.codegen().magic_tuple()
-    return hashlib.sha256(repr((module, compiler, processor, fingerprint(module))).encode()).hexdigest()[:16]
+    description = repr((module, compiler, processor, fingerprint(module)))
+    return hashlib.sha256(description.encode()).hexdigest()[:_KEY_DIGITS]
 
 
 def cache_root() -> Path:
-    return Path(chosen, "spades-env") if (chosen := os.environ.get("NUMBA_CACHE_DIR")) else user_folder("cache")
+    """Returns the folder that holds every module's: under NUMBA_CACHE_DIR if that is set, or else the user's cache."""
+    numba_folder = os.environ.get("NUMBA_CACHE_DIR")
+    if numba_folder:
+        return Path(numba_folder, "spades-env")
+    return user_folder("cache")
 
 
 def prune(root: Path) -> None:
     """Deletes the folders that no program has opened for UNUSED_DAYS."""
-    for folder in root.glob("[0-9a-f]" * 16):
-        if folder.stat().st_mtime < time.time() - UNUSED_DAYS * 86_400:
+    oldest_to_keep = time.time() - UNUSED_DAYS * _SECONDS_A_DAY
+    for folder in root.glob("[0-9a-f]" * _KEY_DIGITS):
+        if folder.stat().st_mtime < oldest_to_keep:
             shutil.rmtree(folder, ignore_errors=True)
 
 
@@ -96,5 +109,5 @@ def _folder(module: str) -> str:
         if not path.exists():
             path.mkdir(parents=True, exist_ok=True)
             prune(path.parent)
-        path.touch()
+        path.touch()  # This tells `prune` that it is in use.
     return str(path) if os.path.isdir(path) else ""

@@ -19,16 +19,17 @@ from numba.extending import lower_builtin, type_callable
 
 from spades_env.errors import SpadesError, log
 from spades_env.jit.cache import keep_compiled
+from spades_env.jit.fingerprint import PROJECT
 
 F = TypeVar("F", bound=Callable[..., Any])
 
 Record = Any
 """One element of a structured array. Compiled code reads its fields as attributes."""
 _OPTIONS = {"_nrt": False, "error_model": "numpy"}
-_HELPER_OPTIONS = _OPTIONS | dict.fromkeys(("nopython", "no_cpython_wrapper", "no_cfunc_wrapper"), True)
+_HELPER_OPTIONS = _OPTIONS | {"nopython": True, "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
 
 
-class _Piece(JITCodeLibrary):
+class _HelperLibrary(JITCodeLibrary):
     """A helper's code, kept as it was written out. Only the kernels that it is linked into need machine code.
 
     Numba's own library optimises and assembles each helper, with all that it calls, and so doubles a first start.
@@ -44,33 +45,42 @@ class _Piece(JITCodeLibrary):
         self._finalized = True
 
 
+def _widened(argument_type: Any) -> Any:
+    return types.int64 if isinstance(argument_type, types.Integer) else types.unliteral(argument_type)
+
+
 def helper(function: F, inlined: bool = True) -> F:
-    """Every integer argument is widened to int64, so that one compilation serves all callers."""
+    """Lets compiled code call a function. From Python, it stays the plain function that it was.
+
+    Every integer argument is widened to int64, so that one compilation serves all callers.
+    """
 
     @functools.cache
-    def compiled(kinds: tuple[Any, ...]) -> Any:
-        flags, context = compiler.Flags(), cpu_target.target_context
+    def compile_for(argument_types: tuple[Any, ...]) -> Any:
+        context = cpu_target.target_context
+        flags = compiler.Flags()
         cpu_target.options.parse_as_flags(flags, _HELPER_OPTIONS | {"forceinline": inlined})
-        flags.no_compile, piece = True, _Piece(context.codegen(), function.__qualname__)
-        return compiler.compile_extra(cpu_target.typing_context, context, function, kinds, None, flags, {}, piece)
+        flags.no_compile = True
+        library = _HelperLibrary(context.codegen(), function.__qualname__)
+        typing_context = cpu_target.typing_context
+        return compiler.compile_extra(typing_context, context, function, argument_types, None, flags, {}, library)
 
-    def typer(*given: Any) -> Any:
-        wide = tuple(types.int64 if isinstance(kind, types.Integer) else types.unliteral(kind) for kind in given)
-        return compiled(wide).signature
+    def signature_for(*argument_types: Any) -> Any:
+        return compile_for(tuple(map(_widened, argument_types))).signature
 
-    def call(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        result = compiled(signature.args)
-        context.add_linking_libs([result.library])
-        return context.call_internal(builder, result.fndesc, signature, arguments)
+    def build_call(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        compiled = compile_for(signature.args)
+        context.add_linking_libs([compiled.library])
+        return context.call_internal(builder, compiled.fndesc, signature, arguments)
 
-    typer.pysig = inspect.signature(function)  # type: ignore[attr-defined]
-    type_callable(function)(lambda _context: typer)
-    lower_builtin(function, types.VarArg(types.Any))(call)
+    signature_for.pysig = inspect.signature(function)  # type: ignore[attr-defined]
+    type_callable(function)(lambda _context: signature_for)
+    lower_builtin(function, types.VarArg(types.Any))(build_call)
     return function
 
 
 def large_helper(function: F) -> F:
-    """One that need not be inlined, since the optimiser is very slow over a large body inside a loop.
+    """Marks a helper that need not be inlined, since the optimiser is very slow over a large body inside a loop.
 
     It takes a quarter off a first run's compiling, and costs the scripted bots about a tenth of their speed.
     """
@@ -82,6 +92,7 @@ def _refuse_to_interpret(*_arguments: Any) -> NoReturn:
 
 
 def kernel(function: F) -> F:
+    """Compiles a function for Python to call, on first use, and keeps its code on disk. It runs without the GIL."""
     if numba.config.DISABLE_JIT:
         # Refused at the call and not at the import, so that a command can report it as it does any other mistake.
         return cast(F, _refuse_to_interpret)
@@ -105,28 +116,34 @@ class Direct:
         return self.call(*arguments)
 
 
+def _is_our_kernel(compilation: Any) -> bool:
+    return str(compilation.data["dispatcher"].py_func.__module__).startswith(PROJECT)
+
+
 class _WhileCompiling(event.Listener):
     """Says once that a pause is compilation, and holds off the garbage collector, which would add a sixth to it."""
 
-    said = collecting = False
-    depth = 0
+    has_warned = False
+    collector_was_enabled = False
+    depth = 0  # Compiling one kernel may compile others that it calls.
 
-    def on_start(self, started: Any) -> None:
-        if not str(started.data["dispatcher"].py_func.__module__).startswith("spades_"):
+    def on_start(self, compilation: Any) -> None:
+        if not _is_our_kernel(compilation):
             return
-        if not self.said:
-            self.said = True
+        if not self.has_warned:
+            self.has_warned = True
             log.warning("compiling on first use; later runs start at once")
         self.depth += 1
         if self.depth == 1:
-            self.collecting = gc.isenabled()
+            self.collector_was_enabled = gc.isenabled()
             gc.disable()
 
-    def on_end(self, ended: Any) -> None:
-        if str(ended.data["dispatcher"].py_func.__module__).startswith("spades_"):
-            self.depth -= 1
-            if self.depth == 0 and self.collecting:
-                gc.enable()
+    def on_end(self, compilation: Any) -> None:
+        if not _is_our_kernel(compilation):
+            return
+        self.depth -= 1
+        if self.depth == 0 and self.collector_was_enabled:
+            gc.enable()
 
 
 event.register("numba:compile", _WhileCompiling())

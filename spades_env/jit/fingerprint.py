@@ -18,12 +18,13 @@ class NoCodeError(ImportError):
 
 
 def fingerprint(module: str) -> str:
-    """It changes with any code or constant that the module reaches, but not with comments or the files' places."""
-    reached, unread = {module}, [module]
+    """Returns a hash that changes with any code or constant that the module reaches, but not with comments or paths."""
+    reached = {module}
+    unread = [module]
     while unread:
-        new = _imports(unread.pop()) - reached
-        reached |= new
-        unread += new
+        newly_reached = _imports(unread.pop()) - reached
+        reached |= newly_reached
+        unread += newly_reached
     return _hash([(name, _code_hash(name)) for name in sorted(reached)])
 
 
@@ -40,13 +41,16 @@ def _code(module: str) -> CodeType:
 def _imports(module: str) -> frozenset[str]:
     """The project's modules that it imports at its top level, where `co_names` has both halves of `from a import b`."""
     names = _code(module).co_names
-    found = set()
+    imported = set()
     for name in names:
-        if name.startswith(PROJECT) and (spec := find_spec(name)):
-            found.add(name)
-            if spec.submodule_search_locations is not None:
-                found |= {f"{name}.{inner}" for inner in names if _is_submodule(name, inner)}
-    return frozenset(found)
+        spec = find_spec(name) if name.startswith(PROJECT) else None
+        if spec is None:
+            continue
+        imported.add(name)
+        is_package = spec.submodule_search_locations is not None
+        if is_package:
+            imported |= {f"{name}.{inner}" for inner in names if _is_submodule(name, inner)}
+    return frozenset(imported)
 
 
 @functools.cache

@@ -1,6 +1,8 @@
-"""Runs of numbers written as whole vectors, without a branch. The compiler does not find these forms alone.
+"""Loops written as vector instructions, without a branch. The compiler does not find these forms alone.
 
-They lean on LLVM's interface, so each stands with what its job costs without it, on an EPYC.
+Each is a Numba intrinsic: it is called with its arguments' types, and returns its signature and a function that builds
+its LLVM code, or None if the types are wrong. That leans on LLVM's interface, so each docstring says what it gains, as
+measured on an EPYC.
 """
 
 from collections.abc import Callable
@@ -11,122 +13,178 @@ from llvmlite import ir
 from numba.core import cgutils, types
 from numba.extending import intrinsic
 
-FLOAT, BYTE, INDEX = ir.FloatType(), ir.IntType(8), ir.IntType(64)
+FLOAT = ir.FloatType()
+BYTE = ir.IntType(8)
+SHORT = ir.IntType(16)
+WORD = ir.IntType(32)
+INDEX = ir.IntType(64)
+
 CACHE_LINE = 64
 LANES = 16
+"""How many features `write_ramps` works out at once."""
 TILE = 64
-RAMP_RUN = np.dtype(
+"""How many floats `add_rows` sums at once."""
+GAIN_BITS = 16
+"""A ramp's `gain` is a fraction with this many binary places."""
+_FLOATS_A_STORE = 8
+
+RAMP_BLOCK = np.dtype(
     [
-        *((name, "i2", LANES) for name in ("takes_first", "takes_second", "least", "most", "low", "stretch", "gain")),
-        *((name, "i8") for name in ("first", "second", "window", "target")),
+        ("takes_first", "i2", LANES),  # -1 in the lanes that read the number at `first`, and else 0
+        ("takes_second", "i2", LANES),
+        ("least", "i2", LANES),
+        ("most", "i2", LANES),
+        ("low", "i2", LANES),
+        ("stretch", "i2", LANES),
+        ("gain", "i2", LANES),
+        ("first", "i8"),
+        ("second", "i8"),
+        ("window", "i8"),  # Any other lane reads the number at `window + lane`.
+        ("target", "i8"),  # where the first lane's byte goes
     ]
 )
-"""Each lane reads the number at `first` or at `second` if it `takes` that (-1), and else its own from `window` on."""
 
 
-def _run_at(context: Any, builder: Any, kind: Any, array: Any, start: Any, vector: Any) -> Any:
-    data = context.make_array(kind)(context, builder, array).data
-    return builder.bitcast(builder.gep(data, [start]), vector.as_pointer())
+def _is_contiguous(array_type: Any, dtype: Any) -> bool:
+    return bool(array_type.dtype == dtype and array_type.layout == "C")
 
 
-def _splat(builder: Any, value: Any, width: int) -> Any:
-    first = builder.insert_element(ir.VectorType(value.type, width)(None), value, ir.IntType(32)(0))
-    return builder.shuffle_vector(first, first, ir.VectorType(ir.IntType(32), width)(None))
+def _address(context: Any, builder: Any, array_type: Any, array: Any, index: Any, pointee: Any) -> Any:
+    """The address of `array[index]`, as a pointer to the LLVM type `pointee`."""
+    data = context.make_array(array_type)(context, builder, array).data
+    return builder.bitcast(builder.gep(data, [index]), pointee.as_pointer())
+
+
+def _broadcast(builder: Any, value: Any, width: int) -> Any:
+    """A vector that has the value in every lane."""
+    zeros = ir.VectorType(value.type, width)(None)
+    in_first_lane = builder.insert_element(zeros, value, WORD(0))
+    all_from_first_lane = ir.VectorType(WORD, width)(None)
+    return builder.shuffle_vector(in_first_lane, in_first_lane, all_from_first_lane)
 
 
 def bit_writer(width: int) -> Callable[..., Any]:
-    """Makes `write(out, start, bits)`, which sets `width` float32 to the lowest bits. Raw steps: 1.35 x."""
+    """Makes `write(out, start, bits)`, which sets `width` float32 from `out[start]` on to the lowest bits.
+
+    With a plain loop, a step in the raw view takes 1.35 times as long.
+    """
 
     @intrinsic
-    def write(_context: Any, out: Any, start: Any, bits: Any) -> Any:
-        def build(context: Any, builder: Any, _s: Any, args: Any) -> None:
-            for first in range(0, width, 8):
-                size = min(8, width - first)
-                words, floats = ir.VectorType(ir.IntType(32), size), ir.VectorType(FLOAT, size)
-                # Eight floats at a time share one broadcast of each half of the bits.
-                half = builder.trunc(builder.lshr(args[2], args[2].type(first // 32 * 32)), ir.IntType(32))
-                picks = words([1 << (first + lane) % 32 for lane in range(size)])
-                held = builder.icmp_unsigned("==", builder.and_(_splat(builder, half, size), picks), picks)
-                target = _run_at(context, builder, out, args[0], builder.add(args[1], args[1].type(first)), floats)
-                builder.store(builder.select(held, floats([1.0] * size), floats(None)), target, align=4)
+    def write(_typing_context: Any, out_type: Any, _start_type: Any, _bits_type: Any) -> Any:
+        if not _is_contiguous(out_type, types.float32):
+            return None
 
-        return (types.void(out, types.int64, types.int64), build) if _holds(out, types.float32) else None
+        def build(context: Any, builder: Any, _signature: Any, arguments: Any) -> None:
+            out, start, bits = arguments
+            for first_bit in range(0, width, _FLOATS_A_STORE):
+                size = min(_FLOATS_A_STORE, width - first_bit)
+                words = ir.VectorType(WORD, size)
+                floats = ir.VectorType(FLOAT, size)
+                # All the stores from one 32-bit half of the bits share one broadcast of it.
+                half_start = first_bit // WORD.width * WORD.width
+                half = builder.trunc(builder.lshr(bits, INDEX(half_start)), WORD)
+                lane_bits = words([1 << (first_bit - half_start + lane) for lane in range(size)])
+                masked = builder.and_(_broadcast(builder, half, size), lane_bits)
+                is_set = builder.icmp_unsigned("==", masked, lane_bits)
+                target = _address(context, builder, out_type, out, builder.add(start, INDEX(first_bit)), floats)
+                ones_and_zeros = builder.select(is_set, floats([1.0] * size), floats(None))
+                builder.store(ones_and_zeros, target, align=4)
+
+        return types.void(out_type, types.int64, types.int64), build
 
     return write
 
 
 @intrinsic
-def write_ramps(_context: Any, out: Any, numbers: Any, run: Any) -> Any:
-    """Sets LANES bytes of `out` to `(clip(x, least, most) - low) * stretch * gain >> 16`, for a record of RAMP_RUN.
+def write_ramps(_typing_context: Any, out_type: Any, numbers_type: Any, block_type: Any) -> Any:
+    """`write_ramps(out, numbers, block)` sets LANES bytes of `out`, as a record of RAMP_BLOCK says.
 
-    A plain loop takes 4.6 times as long, and most of a canonical step.
+    A lane's byte is `((clip(number, least, most) - low) * stretch * gain) >> GAIN_BITS`. A plain loop takes 4.6 times
+    as long, and is then most of a step in the canonical view.
     """
+    if not (_is_contiguous(out_type, types.uint8) and _is_contiguous(numbers_type, types.int16)):
+        return None
 
-    def build(context: Any, builder: Any, _s: Any, args: Any) -> None:
-        small, shorts, words = (ir.VectorType(ir.IntType(bits), LANES) for bits in (8, 16, 32))
+    def build(context: Any, builder: Any, _signature: Any, arguments: Any) -> None:
+        out, numbers, block = arguments
+        byte_lanes = ir.VectorType(BYTE, LANES)
+        short_lanes = ir.VectorType(SHORT, LANES)
+        word_lanes = ir.VectorType(WORD, LANES)
 
-        def field(name: str, kind: Any = shorts) -> Any:
-            place = builder.gep(builder.bitcast(args[2], BYTE.as_pointer()), [INDEX(run.offset(name))])
-            return builder.load(builder.bitcast(place, kind.as_pointer()), align=2)
+        def field(name: str, llvm_type: Any = short_lanes) -> Any:
+            address = builder.gep(builder.bitcast(block, BYTE.as_pointer()), [INDEX(block_type.offset(name))])
+            return builder.load(builder.bitcast(address, llvm_type.as_pointer()), align=2)
 
-        def read(name: str, kind: Any) -> Any:
-            return builder.load(_run_at(context, builder, numbers, args[1], field(name, INDEX), kind), align=2)
+        def numbers_at(name: str, llvm_type: Any) -> Any:
+            address = _address(context, builder, numbers_type, numbers, field(name, INDEX), llvm_type)
+            return builder.load(address, align=2)
 
-        found = read("window", shorts)
-        for name in ("first", "second"):
-            other = builder.xor(found, _splat(builder, read(name, shorts.element), LANES))
-            found = builder.xor(found, builder.and_(other, field(f"takes_{name}")))
-        for past, name in (("<", "least"), (">", "most")):
-            found = builder.select(builder.icmp_signed(past, found, end := field(name)), end, found)
-        stretched = builder.mul(builder.sub(found, field("low")), field("stretch"))
-        product = builder.mul(builder.zext(stretched, words), builder.zext(field("gain"), words))
-        level = builder.trunc(builder.lshr(product, words([16] * LANES)), small)
-        builder.store(level, _run_at(context, builder, out, args[0], field("target", INDEX), small), align=1)
+        values = numbers_at("window", short_lanes)
+        for extra in ("first", "second"):
+            # `a ^ ((a ^ b) & mask)` is b where the mask is set, and a elsewhere.
+            difference = builder.xor(values, _broadcast(builder, numbers_at(extra, SHORT), LANES))
+            values = builder.xor(values, builder.and_(difference, field(f"takes_{extra}")))
+        for comparison, bound_name in (("<", "least"), (">", "most")):
+            bound = field(bound_name)
+            values = builder.select(builder.icmp_signed(comparison, values, bound), bound, values)
+        stretched = builder.mul(builder.sub(values, field("low")), field("stretch"))
+        product = builder.mul(builder.zext(stretched, word_lanes), builder.zext(field("gain"), word_lanes))
+        feature_bytes = builder.trunc(builder.lshr(product, word_lanes([GAIN_BITS] * LANES)), byte_lanes)
+        target = _address(context, builder, out_type, out, field("target", INDEX), byte_lanes)
+        builder.store(feature_bytes, target, align=1)
 
-    return (types.void(out, numbers, run), build) if _holds(out, types.uint8) and _holds(numbers, types.int16) else None
+    return types.void(out_type, numbers_type, block_type), build
 
 
 @intrinsic
-def add_rows(_context: Any, out: Any, tile: Any, rows: Any, factors: Any, count: Any) -> Any:
-    """Sets TILE floats of `out` to the sum of `count` rows of a tile, each times its factor.
+def add_rows(
+    _typing_context: Any, out_type: Any, tile_type: Any, rows_type: Any, factors_type: Any, _count_type: Any
+) -> Any:
+    """`add_rows(out, tile, rows, factors, count)` sets TILE floats of `out` to a weighted sum of rows of a tile.
 
-    The sum stays in registers. With a plain loop, a network takes 1.6 times as long.
+    It is the sum of `tile[rows[i]] * factors[i]` for each `i` under `count`, and stays in registers. With a plain loop,
+    a network takes 1.6 times as long.
     """
+    are_floats = all(_is_contiguous(array, types.float32) for array in (out_type, tile_type, factors_type))
+    if not (are_floats and _is_contiguous(rows_type, types.int64)):
+        return None
 
-    def build(context: Any, builder: Any, _s: Any, args: Any) -> None:
+    def build(context: Any, builder: Any, _signature: Any, arguments: Any) -> None:
+        out, tile, rows, factors, count = arguments
         floats = ir.VectorType(FLOAT, TILE)
+        may_fuse = ["contract"]  # The multiplication and the addition may become one instruction.
         total = cgutils.alloca_once(builder, floats)
         builder.store(floats(None), total)
-        with cgutils.for_range(builder, args[4]) as loop:
-            row = builder.load(_run_at(context, builder, rows, args[2], loop.index, INDEX))
-            factor = builder.load(_run_at(context, builder, factors, args[3], loop.index, FLOAT))
-            own = builder.load(_run_at(context, builder, tile, args[1], builder.mul(row, INDEX(TILE)), floats), align=4)
-            product = builder.fmul(own, _splat(builder, factor, TILE), flags=["contract"])
-            builder.store(builder.fadd(builder.load(total), product, flags=["contract"]), total)
-        builder.store(builder.load(total), _run_at(context, builder, out, args[0], INDEX(0), floats), align=4)
+        with cgutils.for_range(builder, count) as loop:
+            row = builder.load(_address(context, builder, rows_type, rows, loop.index, INDEX))
+            factor = builder.load(_address(context, builder, factors_type, factors, loop.index, FLOAT))
+            row_start = builder.mul(row, INDEX(TILE))
+            row_values = builder.load(_address(context, builder, tile_type, tile, row_start, floats), align=4)
+            product = builder.fmul(row_values, _broadcast(builder, factor, TILE), flags=may_fuse)
+            builder.store(builder.fadd(builder.load(total), product, flags=may_fuse), total)
+        builder.store(builder.load(total), _address(context, builder, out_type, out, INDEX(0), floats), align=4)
 
-    sound = all(_holds(array, types.float32) for array in (out, tile, factors)) and _holds(rows, types.int64)
-    return (types.void(out, tile, rows, factors, types.int64), build) if sound else None
+    return types.void(out_type, tile_type, rows_type, factors_type, types.int64), build
 
 
 @intrinsic
-def prefetch(_context: Any, array: Any, row: Any) -> Any:
-    """Asks for one row of an array to be brought into the cache. A row past the end is harmless.
+def prefetch(_typing_context: Any, array_type: Any, _row_type: Any) -> Any:
+    """`prefetch(array, row)` asks for one row of an array to be brought into the cache. One past the end is harmless.
 
-    Canonical steps of 16,384 games: 1.2 x.
+    Without it, a step of 16,384 games in the canonical view takes 1.2 times as long.
     """
 
-    def build(context: Any, builder: Any, _s: Any, args: Any) -> None:
-        held, word = context.make_array(array)(context, builder, args[0]), ir.IntType(32)
-        size, zero, line = builder.extract_value(held.strides, 0), args[1].type(0), args[1].type(CACHE_LINE)
-        start = builder.gep(builder.bitcast(held.data, BYTE.as_pointer()), [builder.mul(size, args[1])])
-        kind = ir.FunctionType(ir.VoidType(), [start.type, word, word, word])
-        hint = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
-        with cgutils.for_range_slice(builder, zero, size, line) as (offset, _):
-            builder.call(hint, [builder.gep(start, [offset]), word(1), word(3), word(1)])
+    def build(context: Any, builder: Any, _signature: Any, arguments: Any) -> None:
+        array_value, row = arguments
+        array = context.make_array(array_type)(context, builder, array_value)
+        row_bytes = builder.extract_value(array.strides, 0)
+        row_start = builder.gep(builder.bitcast(array.data, BYTE.as_pointer()), [builder.mul(row_bytes, row)])
+        function_type = ir.FunctionType(ir.VoidType(), [row_start.type, WORD, WORD, WORD])
+        llvm_prefetch = cgutils.get_or_insert_function(builder.module, function_type, "llvm.prefetch.p0")
+        for_writing = WORD(1)
+        in_nearest_cache = WORD(3)
+        as_data = WORD(1)
+        with cgutils.for_range_slice(builder, INDEX(0), row_bytes, INDEX(CACHE_LINE)) as (offset, _):
+            builder.call(llvm_prefetch, [builder.gep(row_start, [offset]), for_writing, in_nearest_cache, as_data])
 
-    return types.void(array, types.int64), build
-
-
-def _holds(array: Any, kind: Any) -> bool:
-    return bool(array.dtype == kind and array.layout == "C")
+    return types.void(array_type, types.int64), build

@@ -1,4 +1,8 @@
-"""Records as JSON Lines: a line to open each game, one for each hand, and one to close it."""
+"""Records as JSON Lines: a line to open each game, one for each hand, and one to close it.
+
+Reading replays every move through the engine. That checks the record, and fills in what another program's log may
+leave out: the looks, the scores, and the first dealer, who is found by trying each seat.
+"""
 
 import json
 import os
@@ -18,14 +22,18 @@ from spades_env.core.start import check_not_over, check_standing
 from spades_env.errors import SpadesError, brief, check_version, flag, instance, one_of, suggest
 from spades_env.files import FilePath, as_path, open_file
 from spades_env.game import Game
-from spades_env.records.lines import MAX_LINE, next_object, numbered_lines, parse_line
+from spades_env.records.lines import BYTE_ORDER_MARK, MAX_LINE, next_object, numbered_lines, parse_line
 from spades_env.records.record import GameRecord, HandRecord, Transition, play_hand, with_looks
 
 FORMAT = "spades-record"
 FORMAT_VERSION = 1
+_TAIL_BYTES = 4096
+_WIDEST_CHARACTER = 4
+"""The most bytes that a character takes in any Unicode encoding."""
 
 
 def record_text(record: GameRecord) -> str:
+    """Returns a game's lines, as they are written to a file."""
     opening = {
         "format": FORMAT,
         "version": FORMAT_VERSION,
@@ -38,13 +46,16 @@ def record_text(record: GameRecord) -> str:
     hands = [
         {
             "hand": number,
-            **vars(hand),
+            "dealer": hand.dealer,
             "hands": [" ".join(cards) for cards in hand.hands],
             "moves": " ".join(hand.moves),
+            "scores": hand.scores,
+            "bags": hand.bags,
         }
         for number, hand in enumerate(record.hands, 1)
     ]
-    return "".join(json.dumps(line) + "\n" for line in (opening, *hands, {"end": len(hands)}))
+    closing = {"end": len(hands)}
+    return "".join(json.dumps(line) + "\n" for line in (opening, *hands, closing))
 
 
 def _ends_with_closing_line(text: str) -> bool:
@@ -69,27 +80,31 @@ def _reads_to_its_end(path: Path) -> bool:
 def _continuation(path: Path) -> tuple[str, str]:
     """The encoding in which to add to a file of records, and the line break that its end may lack."""
     with open_file(path) as file:
-        start = file.read(4 * MAX_LINE)
-        file.seek(max(file.seek(0, os.SEEK_END) - 4096, 0) // 4 * 4)
+        start = file.read(_WIDEST_CHARACTER * MAX_LINE)
+        size = file.seek(0, os.SEEK_END)
+        tail_start = max(size - _TAIL_BYTES, 0)
+        file.seek(tail_start - tail_start % _WIDEST_CHARACTER)  # so as not to cut a unit of UTF-16 or UTF-32
         end = file.read()
     encoding: str = json.detect_encoding(start)
     if encoding in ("utf-16", "utf-32"):  # Python would write another byte order mark, in this machine's order.
         encoding += "-le" if start[0] == 0xFF else "-be"
     encoding = encoding.removesuffix("-sig")
-    head, tail = (part.decode(encoding, "replace").replace("\ufeff", "") for part in (start, end))
+    head = start.decode(encoding, "replace").replace(BYTE_ORDER_MARK, "")
+    tail = end.decode(encoding, "replace").replace(BYTE_ORDER_MARK, "")
     if head.strip() and not _ends_with_closing_line(tail) and not _reads_to_its_end(path):
         raise SpadesError(f"{path} does not end with a whole recorded game, so nothing was added to it")
-    return encoding, "\n" if tail and not tail.endswith(("\n", "\r")) else ""
+    last_line_is_open = tail and not tail.endswith(("\n", "\r"))
+    return encoding, "\n" if last_line_is_open else ""
 
 
 @contextmanager
 def record_writer(path: FilePath, append: bool = False) -> Iterator[Callable[[GameRecord], None]]:
-    """A function that adds a game to the file, whole or not at all. The file must be new unless `append` is set."""
+    """Gives a function that adds a game to the file, whole or not at all. The file must be new, unless `append`."""
     path = as_path(path)
     existed = os.path.lexists(path)
     if not flag("append", append) and existed:
         raise SpadesError(f"{path} exists, and records never overwrite a file")
-    encoding, gap = _continuation(path) if os.path.isfile(path) else ("ascii", "")
+    encoding, line_break = _continuation(path) if os.path.isfile(path) else ("ascii", "")
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         file = open(path, "ab" if existed else "xb", buffering=0)  # noqa: SIM115
@@ -97,18 +112,21 @@ def record_writer(path: FilePath, append: bool = False) -> Iterator[Callable[[Ga
         raise SpadesError(f"cannot write {path}: {error.strerror}") from None
 
     def write(record: GameRecord) -> None:
-        nonlocal gap
-        data, size = (gap + record_text(instance("a record", record, GameRecord))).encode(encoding), path.stat().st_size
+        nonlocal line_break
+        text = line_break + record_text(instance("a record", record, GameRecord))
+        unwritten = text.encode(encoding)
+        size_before = path.stat().st_size
         try:
-            while data:
-                data = data[file.write(data) :]
+            while unwritten:
+                bytes_written = file.write(unwritten)
+                unwritten = unwritten[bytes_written:]
         except BaseException as error:
             with suppress(OSError):
-                file.truncate(size)
+                file.truncate(size_before)
             if isinstance(error, OSError):
                 raise SpadesError(f"cannot write {path}: {error.strerror}") from None
             raise
-        gap = ""
+        line_break = ""
 
     try:
         with file:
@@ -119,15 +137,29 @@ def record_writer(path: FilePath, append: bool = False) -> Iterator[Callable[[Ga
 
 
 def write_records(path: FilePath, records: Iterable[GameRecord], append: bool = False) -> None:
+    """Writes games to a file of records. It never overwrites one.
+
+    Args:
+        path: The file, which must be new unless `append` is set.
+        records: The games, such as `[env.record()]`.
+        append: Whether to add to the file if it exists, in the encoding that it has.
+    """
     if not np.iterable(records):
         raise SpadesError(f"records must be a list of games, as in [env.record()], not {brief(records)}")
     with record_writer(path, append) as write:
-        # Games that stream from the same file would otherwise never run out.
-        for record in list(records) if append else records:
+        if append:
+            records = list(records)  # Games that stream from the same file would otherwise never run out.
+        for record in records:
             write(record)
 
 
+def _split_if_text(moves: Any) -> Any:
+    return split_words(moves) if isinstance(moves, str) else moves
+
+
 class _Opening(Checked):
+    """The line that opens a game."""
+
     format: str
     version: Any
     rules: Any = "standard"
@@ -139,10 +171,12 @@ class _Opening(Checked):
 
 
 class _Hand(Checked):
+    """The line for one hand."""
+
     hand: int | None = Field(default=None, ge=1, le=MAX_HANDS)
     dealer: int | None = None
     hands: Any
-    moves: Annotated[list[Any], BeforeValidator(lambda moves: split_words(moves) if isinstance(moves, str) else moves)]
+    moves: Annotated[list[Any], BeforeValidator(_split_if_text)]
     scores: list[int] | None = None
     bags: list[int] | None = None
     notes: Any = None
@@ -184,7 +218,8 @@ def _open_record(line: dict[str, Any]) -> GameRecord:
         check_not_over(rules, scores)
     if given.players is not None and len(given.players) != rules.players:
         raise SpadesError(f"'players' must be {rules.players} names")
-    return GameRecord(rules, scores[0].tolist(), bags[0].tolist(), [], given.players, given.episode == "hand")
+    single_hand = given.episode == "hand"
+    return GameRecord(rules, scores[0].tolist(), bags[0].tolist(), players=given.players, single_hand=single_hand)
 
 
 class _Replay(NamedTuple):
@@ -195,7 +230,7 @@ class _Replay(NamedTuple):
 
 
 def _replay(record: GameRecord, before: Game | None, hand: HandRecord) -> _Replay:
-    """A fault in the deal is raised, since it is the same whoever dealt."""
+    """Plays a hand as far as it goes. A fault in the deal is raised, since it is the same whoever dealt."""
     game = record.open(hand, before)
     hand.moves = with_looks(game, hand.moves)
     try:
@@ -219,8 +254,10 @@ def _only_fit(replays: list[_Replay]) -> Game:
 
 
 def _add_hand(record: GameRecord, before: Game | None, line: dict[str, Any]) -> Game:
+    """Adds a line's hand to the record, and returns the position after it. `before` is that after the last hand."""
     _check_keys(line, _Hand)
-    rules, given = record.rules, _Hand(**line)
+    rules = record.rules
+    given = _Hand(**line)
     if given.hand not in (None, len(record.hands) + 1):
         raise SpadesError(f"expected hand {len(record.hands) + 1}, not hand {given.hand}")
     moves = [rules.action_names[rules.parse_move(move)] for move in given.moves]
@@ -244,44 +281,58 @@ def _check_closing(record: GameRecord, line: dict[str, Any]) -> None:
 
 
 def _is_over(record: GameRecord, game: Game | None) -> bool:
-    """Such a game needs no line to close it."""
-    return game is not None and (game.winner is not None or (record.single_hand and game.turn is None))
+    """Whether play has come to its end. Such a game needs no line to close it."""
+    if game is None:
+        return False
+    return game.winner is not None or (record.single_hand and game.turn is None)
 
 
 def parse_records(file: BinaryIO, name: str) -> Iterator[GameRecord]:
-    """Each game of an open file, once all of its moves have been checked."""
-    record, game, number, found = None, None, 0, False
+    """Yields each game of an open file, once all of its moves have been checked. Errors call the file `name`."""
+    record: GameRecord | None = None  # the game that is being read
+    game: Game | None = None  # the position after its last hand
+    number = 0
+    has_closed_a_game = False
     lines = numbered_lines(file)
     for number, text in lines:
         try:
             line = next_object(text, lines)
             if record is None or "format" in line:
-                if record and not _is_over(record, game):
-                    raise SpadesError("a game starts before the last one has ended")
-                unclosed, record, game = record, None, None
-                yield from filter(None, [unclosed])
+                if record is not None:
+                    if not _is_over(record, game):
+                        raise SpadesError("a game starts before the last one has ended")
+                    yield record
                 record = _open_record(line)
-            elif "end" not in line:
-                game = _add_hand(record, game, line)
-            else:
+                game = None
+            elif "end" in line:
                 _check_closing(record, line)
+                yield record
+                record = None
+                has_closed_a_game = True
+            else:
+                game = _add_hand(record, game, line)
         except SpadesError as error:
             raise SpadesError(f"{name}, line {number}: {error}") from None
-        if "end" in line and record and record.hands:
-            yield record
-            record, found = None, True
-    if record and _is_over(record, game):
+
+    if record is None:
+        if not has_closed_a_game:
+            raise SpadesError(f"{name}, line {max(number, 1)}: the file ends with no game")
+    elif _is_over(record, game):
         yield record
-    elif record:
+    else:
         closing = json.dumps({"end": len(record.hands)})
         remedy = f". If play stopped there, close it with {closing}" if record.hands else ""
         raise SpadesError(f"{name}, line {number}: the file is cut short: it ends inside a game{remedy}")
-    elif not found:
-        raise SpadesError(f"{name}, line {max(number, 1)}: the file ends with no game")
 
 
 def read_records(path: FilePath) -> Iterator[GameRecord]:
-    """Streams a file's games. A damaged line raises only when it is reached, so the games before it are read."""
+    """Yields the games of a file one at a time, with every move checked.
+
+    A damaged line raises `SpadesError` only when it is reached, so the games before it are read.
+
+    Args:
+        path: The file of records.
+    """
     with open_file(path) as file:
         yield from parse_records(file, str(path))
 
@@ -289,19 +340,30 @@ def read_records(path: FilePath) -> Iterator[GameRecord]:
 def read_transitions(
     path: FilePath, reward: str = "margin", seat: int | None = None, view: str = "raw"
 ) -> Iterator[Transition]:
-    """Streams (observation, mask, action, reward) for every decision of a file, or for one seat's."""
+    """Yields the observation, mask, action and reward of each decision in a file, holding one game at a time.
+
+    A decision's reward is all that its seat was paid from then until its next one.
+
+    Args:
+        path: The file of records.
+        reward: What a hand pays: `"margin"`, `"points"`, `"win"` or `"win-chance"`.
+        seat: The one seat whose decisions are wanted, or None for all.
+        view: How observations and actions are laid out.
+    """
     one_of("reward", reward, REWARDS)
     for record in read_records(path):
         yield from record.transitions(reward, seat, view)
 
 
 def count_moves(path: FilePath, most: int) -> int:
-    """The moves of a file's finished hands, without replaying any. It stops counting once past `most`."""
+    """Counts the moves of a file's finished hands, without replaying any. It stops once it is past `most`."""
     moves = 0
     with open_file(path) as file, suppress(SpadesError):  # Reading names a damaged line.
         for _, text in numbered_lines(file):
             line = parse_line(text)
-            moves += len(split_words(str(line.get("moves", "")))) * (line.get("scores", ()) is not None)
+            is_unfinished = "scores" in line and line["scores"] is None
+            if not is_unfinished:
+                moves += len(split_words(str(line.get("moves", ""))))
             if moves > most:
                 break
     return moves

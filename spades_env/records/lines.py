@@ -10,6 +10,7 @@ from spades_env.errors import SpadesError
 from spades_env.files import JsonPairs, with_lower_keys
 
 MAX_LINE = 65_536
+BYTE_ORDER_MARK = "\ufeff"
 
 
 class UnfinishedLineError(SpadesError):
@@ -17,11 +18,14 @@ class UnfinishedLineError(SpadesError):
 
 
 def numbered_lines(file: BinaryIO) -> Iterator[tuple[int, str]]:
-    """The lines that are not blank, each with its number in the file."""
+    """Yields the lines that are not blank, each with its number in the file."""
     buffered = io.BufferedReader(file)  # type: ignore[type-var]
-    lines = io.TextIOWrapper(buffered, json.detect_encoding(buffered.peek(4)), errors="replace")
-    for number, text in enumerate(iter(lambda: lines.readline(MAX_LINE + 1), ""), 1):
-        text = text.lstrip("\ufeff")
+    encoding = json.detect_encoding(buffered.peek(4))
+    reader = io.TextIOWrapper(buffered, encoding, errors="replace")
+    number = 0
+    while text := reader.readline(MAX_LINE + 1):
+        number += 1
+        text = text.lstrip(BYTE_ORDER_MARK)  # Files that were joined end to end have one in the middle.
         if text.strip():
             yield number, text
 
@@ -49,7 +53,7 @@ def parse_line(text: str) -> dict[str, Any]:
 
 
 def next_object(text: str, later_lines: Iterator[tuple[int, str]]) -> dict[str, Any]:
-    """As `parse_line`. If the line is unfinished, the next is read to tell pretty-printed JSON from a cut file."""
+    """Parses a line. If it is unfinished, the next is read to tell pretty-printed JSON from a file that is cut."""
     try:
         return parse_line(text)
     except UnfinishedLineError:

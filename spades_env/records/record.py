@@ -1,4 +1,4 @@
-"""Recorded games, and replaying them through the engine. `file` reads and writes them."""
+"""Recorded games, and replaying them through the engine. The module `file` reads and writes them."""
 
 from collections.abc import Iterator
 from contextlib import suppress
@@ -12,7 +12,7 @@ from spades_env.core.rules import Rules
 from spades_env.core.start import check_bags, check_hands, check_not_over
 from spades_env.errors import IllegalActionError, SpadesError, whole_number
 from spades_env.game import Game
-from spades_env.views.view import get_view
+from spades_env.views.view import View, get_view
 
 
 @dataclass
@@ -27,14 +27,13 @@ class HandRecord:
 
     @classmethod
     def of(cls, game: Game) -> "HandRecord":
-        """The hand that lies on the game's table."""
+        """Records the hand that lies on the game's table."""
         names = game.rules.action_names
-        hands, moves = (
-            [[names[card] for card in hand] for hand in game.dealt()],
-            [names[move] for _, move in game.moves],
-        )
-        standing = (game.scores, game.bags) if game.turn is None else (None, None)
-        return cls(game.dealer, hands, moves, *standing)
+        hands = [[names[card] for card in hand] for hand in game.dealt()]
+        moves = [names[move] for _, move in game.moves]
+        if game.turn is not None:
+            return cls(game.dealer, hands, moves)
+        return cls(game.dealer, hands, moves, game.scores, game.bags)
 
 
 class Transition(NamedTuple):
@@ -48,7 +47,16 @@ class Transition(NamedTuple):
 
 @dataclass
 class GameRecord:
-    """A game from its starting scores and bags. It need not be finished."""
+    """A recorded game, as `env.record()` and `read_records` give it. It need not be finished.
+
+    Attributes:
+        rules: The rules that it was played under.
+        scores: Each team's score at the start.
+        bags: Each team's bags at the start.
+        hands: Each hand's `dealer`, `hands` and `moves`, and the `scores` and `bags` after it.
+        players: A name for each seat, or None.
+        single_hand: Whether the episode was one hand, and not a whole game.
+    """
 
     rules: Rules
     scores: list[int]
@@ -58,7 +66,7 @@ class GameRecord:
     single_hand: bool = False
 
     def positions(self) -> Iterator[tuple[Game, int | None]]:
-        """Each position with the action taken there; None follows the last move of each hand.
+        """Yields each position with the action taken there. After a hand's last move, the action is None.
 
         Every move is checked. The same Game is yielded each time: `copy()` one to keep it.
         """
@@ -68,12 +76,16 @@ class GameRecord:
             yield from play_hand(game, hand)
 
     def decisions(self) -> Iterator[tuple[Game, int, int, int]]:
-        """(position, hand, move, action) for each move, counting hands and their moves from 1."""
-        hand = move = 1
+        """Yields (position, hand, move, action) for each move, counting hands and their moves from 1."""
+        hand = 1
+        move = 1
         for game, action in self.positions():
-            if action is not None:
+            if action is None:
+                hand += 1
+                move = 1
+            else:
                 yield game, hand, move, action
-            hand, move = (hand + 1, 1) if action is None else (hand, move + 1)
+                move += 1
 
     def open(self, hand: HandRecord, game: Game | None) -> Game:
         """Deals a recorded hand, after the one that `game` has finished if it is not the first."""
@@ -94,26 +106,41 @@ class GameRecord:
         return game
 
     def transitions(self, reward: str = "margin", seat: int | None = None, view: str = "raw") -> Iterator[Transition]:
-        """Every decision in order of play, or those of one seat."""
-        shown = get_view(view, self.rules)
-        seat = None if seat is None else whole_number("seat", seat, 0, self.rules.players - 1)
+        """Yields the observation, mask, action and reward of each decision, in order of play.
+
+        Args:
+            reward: What a hand pays: `"margin"`, `"points"`, `"win"` or `"win-chance"`.
+            seat: The one seat whose decisions are wanted, or None for all.
+            view: How observations and actions are laid out.
+        """
+        layout = get_view(view, self.rules)
+        if seat is not None:
+            seat = whole_number("seat", seat, 0, self.rules.players - 1)
         episode = pack_episode("hand" if self.single_hand else "game", reward, 1)
+        rewards = np.empty(self.rules.players)
+        # A hand's decisions are held back until it ends, and each seat's latest is then given its reward.
         decisions: list[tuple[int, Transition]] = []
-        latest: dict[int, int] = {}
-        paid = np.empty(self.rules.players)
+        latest_decision: dict[int, int] = {}
         for game, action in self.positions():
             if game.turn is not None and action is not None:
-                seen = shown.observe(game.packed)
-                chosen = int(shown.from_raw(game.packed, seen, np.array([action]))[0])
-                latest[game.turn] = len(decisions)
-                decisions.append((game.turn, Transition(seen.observation[0], seen.action_mask[0], chosen, 0.0)))
-            elif action is None:
-                if game.turn is None:
-                    settle(game.packed, episode, paid)
-                    for actor, index in latest.items():
-                        decisions[index] = actor, decisions[index][1]._replace(reward=float(paid[actor]))
-                yield from (decision for actor, decision in decisions if seat in (None, actor))
-                decisions.clear()
+                latest_decision[game.turn] = len(decisions)
+                decisions.append((game.turn, _unpaid_transition(layout, game, action)))
+                continue
+            if game.turn is None:
+                settle(game.packed, episode, rewards)
+                for actor, index in latest_decision.items():
+                    _, transition = decisions[index]
+                    decisions[index] = actor, transition._replace(reward=float(rewards[actor]))
+            for actor, transition in decisions:
+                if seat is None or actor == seat:
+                    yield transition
+            decisions.clear()
+
+
+def _unpaid_transition(view: View, game: Game, raw_action: int) -> Transition:
+    encoded = view.observe(game.packed)
+    action = int(view.from_raw(game.packed, encoded, np.array([raw_action]))[0])
+    return Transition(encoded.observation[0], encoded.action_mask[0], action, 0.0)
 
 
 def play_hand(game: Game, hand: HandRecord) -> Iterator[tuple[Game, int | None]]:
@@ -133,19 +160,34 @@ def play_hand(game: Game, hand: HandRecord) -> Iterator[tuple[Game, int | None]]
     yield game, None
 
 
+def _blind_choices_first(game: Game, moves: list[str], face_down_seats: list[int]) -> list[str]:
+    """Reorders a log that has the bids from the opener round, though the blind ones were made first."""
+    bids = dict(zip(game.rules.bidders(game.dealer), moves, strict=False))
+    blind_choices = []
+    for seat in face_down_seats:
+        if bids.get(seat, "").startswith("blind"):
+            blind_choices.append(bids.pop(seat))
+        else:
+            blind_choices.append("look")
+    return [*blind_choices, *bids.values(), *moves[game.rules.players :]]
+
+
 def with_looks(game: Game, moves: list[str]) -> list[str]:
-    """The moves of a hand just dealt, with the `look` that an ordinary bid implies."""
-    rules, face_down = game.rules, [seat for seat in game.rules.bidders(game.dealer) if not game.seen[seat]]
-    blind = [move.startswith("blind") for move in moves[: rules.players]]
-    if rules.blind_timing == "first" and "look" not in moves and not all(blind[: len(face_down)]):
-        # Such a log has the bids from the opener round, though the blind ones were made first.
-        bids = dict(zip(rules.bidders(game.dealer), moves, strict=False))
-        choices = [bids.pop(seat) if bids.get(seat, "").startswith("blind") else "look" for seat in face_down]
-        return [*choices, *bids.values(), *moves[rules.players :]]
-    trial, left, opening = game.copy(), list(moves), []
+    """Returns the moves of a hand that has just been dealt, with the `look` that an ordinary bid implies."""
+    rules = game.rules
+    if rules.blind_timing == "first" and "look" not in moves:
+        face_down_seats = [seat for seat in rules.bidders(game.dealer) if not game.seen[seat]]
+        all_bid_blind = all(move.startswith("blind") for move in moves[: len(face_down_seats)])
+        if not all_bid_blind:
+            return _blind_choices_first(game, moves, face_down_seats)
+
+    trial = game.copy()
+    opening = []
+    later_moves = list(moves)
     with suppress(IllegalActionError):  # Playing the hand names the move that is wrong.
-        while left and not all(trial.seen):
-            implied = trial.phase == "blind" and not left[0].startswith(("look", "blind"))
-            opening.append("look" if implied else left.pop(0))
-            trial.step(opening[-1])
-    return opening + left
+        while later_moves and not all(trial.seen):
+            look_is_implied = trial.phase == "blind" and not later_moves[0].startswith(("look", "blind"))
+            move = "look" if look_is_implied else later_moves.pop(0)
+            opening.append(move)
+            trial.step(move)
+    return opening + later_moves

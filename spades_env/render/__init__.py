@@ -13,6 +13,8 @@ RENDER_MODES = ("ansi", "rgb_array", "human")
 
 
 class Renderer:
+    """Shows games in one of the RENDER_MODES, and owns the window of the `human` mode. A copy opens its own."""
+
     def __init__(self, mode: str | None, fps: float) -> None:
         self.mode = None if mode is None else one_of("render_mode", mode, RENDER_MODES)
         self._fps = fps
@@ -22,6 +24,7 @@ class Renderer:
         return self.__dict__ | {"_window": None}
 
     def render(self, game: Game) -> str | np.ndarray | None:
+        """Returns the game as text or as a picture, or shows it in the window and returns None."""
         if self.mode is None:
             warnings.warn("render() does nothing without a render_mode", stacklevel=3)
             return None
@@ -36,6 +39,7 @@ class Renderer:
         return None
 
     def close(self) -> None:
+        """Closes the window, if one was opened."""
         if self._window is not None:
             self._window.close()
             self._window = None

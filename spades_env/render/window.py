@@ -10,9 +10,10 @@ import pygame
 
 
 class Window:
-    """With no screen it draws off-screen, and does not slow the game down for nobody to watch.
+    """A pygame window that shows up to `fps` pictures a second.
 
-    Once the person closes it, it stays closed and the game goes on.
+    With no screen it draws off-screen, and does not slow the game down for nobody to watch. Once the person closes it,
+    it stays closed and the game goes on.
     """
 
     def __init__(self, fps: float) -> None:
@@ -27,11 +28,13 @@ class Window:
         self._dismissed = False
 
     def show(self, picture: np.ndarray) -> None:
+        """Shows an RGB picture, shaped (height, width, 3), and waits until the next is due."""
         if self._dismissed:
             return
         pygame.display.init()  # Another environment may have closed the one display that pygame has.
         frame = pygame.surfarray.make_surface(picture.swapaxes(0, 1))
-        (pygame.display.get_surface() or pygame.display.set_mode(frame.get_size())).blit(frame, (0, 0))
+        screen = pygame.display.get_surface() or pygame.display.set_mode(frame.get_size())
+        screen.blit(frame, (0, 0))
         pygame.display.flip()
         self._clock.tick(self._fps)
         if any(event.type in (pygame.QUIT, pygame.WINDOWCLOSE) for event in pygame.event.get()):
@@ -39,4 +42,5 @@ class Window:
             self.close()
 
     def close(self) -> None:
+        """Closes pygame's display."""
         pygame.display.quit()

@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from spades_env.core.bidding import seat_after
+from spades_env.core.bidding import SEAT_MASK, seat_after
 from spades_env.core.engine import hand_of
 from spades_env.core.hidden import MOVER
 from spades_env.core.moves import action_of, move_of
-from spades_env.jit.bits import has, lowest
+from spades_env.jit.bits import has, lowest, without_lowest
 from spades_env.jit.compiler import kernel
 from spades_env.jit.vectors import LANES, prefetch
 from spades_env.views.canonical.choices import card_action, offered, representative, sort_suits
@@ -14,6 +14,9 @@ from spades_env.views.canonical.facts import note_facts
 from spades_env.views.canonical.ramps import copy_levels, write_floats, write_levels
 
 FREE_CHOICE = -1
+"""In place of a forced action, where more than one is offered."""
+_GAMES_AHEAD = 2
+"""A game is fetched into the cache this many rows before it is needed."""
 
 
 @kernel
@@ -21,66 +24,96 @@ def encode(
     games: np.ndarray,
     rows: np.ndarray,
     seat: int,
-    runs: int,
+    offer: int,
     bid_actions: np.ndarray,
     ramps: np.ndarray,
     facts: np.ndarray,
     numbers: np.ndarray,
-    levels: np.ndarray,
+    feature_bytes: np.ndarray,
     as_bytes: np.ndarray,
     as_floats: np.ndarray,
     masks: np.ndarray,
     raw_actions: np.ndarray,
     slots: np.ndarray,
 ) -> None:
-    """Shows some games to a seat. `facts`, `numbers` and `levels` are a `workspace`. Bytes or floats have no rows."""
+    """Shows some games to a seat. The arguments from `as_bytes` on are outputs, with a row for each of `rows`.
+
+    Args:
+        games: Packed games.
+        rows: Which of them to show.
+        seat: The observer, or MOVER.
+        offer: Which cards of a sequence are offered: EACH, LOWEST or HIGHEST.
+        bid_actions: The view's action for each move that is not a card.
+        ramps: The view's features, as `ramp_runs` packs them.
+        facts: The first array of a `workspace`.
+        numbers: The second.
+        feature_bytes: The third.
+        as_bytes: The quantised features. It has no rows if floats are wanted.
+        as_floats: The features. It has no rows if bytes are wanted.
+        masks: The action masks.
+        raw_actions: The raw action that each offered action stands for.
+        slots: Each suit's slot.
+    """
     for index in range(len(rows)):
         game = games[rows[index]]
-        table, mask, order = game.table, masks[index], slots[index]
-        observer = (table.turn if seat == MOVER else seat) & 7
+        table = game.table
+        mask = masks[index]
+        suit_slots = slots[index]
+        observer = (table.turn if seat == MOVER else seat) & SEAT_MASK
         hand = hand_of(game, observer)
-        first, choices = offered(table, hand, runs) if observer == table.turn else (0, 0)
-        prefetch(as_floats, index) if len(as_floats) else prefetch(as_bytes, index)
-        sort_suits(table, hand, order)
-        note_facts(game, observer, hand, 0 if first else choices, order, facts[0])
-        for place in range(len(mask)):
-            mask[place] = 0
+        first, choices = offered(table, hand, offer) if observer == table.turn else (0, 0)
+        choices_are_cards = first == 0
+        if len(as_floats):
+            prefetch(as_floats, index)
+        else:
+            prefetch(as_bytes, index)
+
+        sort_suits(table, hand, suit_slots)
+        note_facts(game, observer, hand, choices if choices_are_cards else 0, suit_slots, facts[0])
+
+        for column in range(len(mask)):
+            mask[column] = 0
         while choices:
             move = first + lowest(choices)
-            choices &= choices - 1
-            action = np.uint64(bid_actions[move] if first else card_action(table, order, move))
-            mask[action], raw_actions[index, action] = 1, action_of(table.rules, move)
-        prefetch(games, rows[min(index + 2, len(rows) - 1)])
-        write_levels(ramps, numbers, levels)
+            choices = without_lowest(choices)
+            action = np.uint64(card_action(table, suit_slots, move) if choices_are_cards else bid_actions[move])
+            mask[action] = 1
+            raw_actions[index, action] = action_of(table.rules, move)
+
+        prefetch(games, rows[min(index + _GAMES_AHEAD, len(rows) - 1)])
+        write_levels(ramps, numbers, feature_bytes)
         if len(as_floats):
-            write_floats(levels, as_floats[index], len(levels) - LANES)
+            write_floats(feature_bytes, as_floats[index], len(feature_bytes) - LANES)
         else:
-            copy_levels(levels, as_bytes[index])
+            copy_levels(feature_bytes, as_bytes[index])
 
 
 @kernel
-def write_representatives(games: np.ndarray, runs: int, actions: np.ndarray) -> None:
+def write_representatives(games: np.ndarray, offer: int, actions: np.ndarray) -> None:
     """Replaces each game's legal raw action by the one that is offered for it."""
     for row in range(len(games)):
         table = games[row].table
-        move = representative(table, hand_of(games[row], table.turn), move_of(table.rules, actions[row]), runs)
-        actions[row] = action_of(table.rules, move)
+        hand = hand_of(games[row], table.turn)
+        move = move_of(table.rules, actions[row])
+        actions[row] = action_of(table.rules, representative(table, hand, move, offer))
 
 
 @kernel
-def write_forced(games: np.ndarray, rows: np.ndarray, runs: int, actions: np.ndarray) -> None:
-    """The raw action of each of these games that offers only one, and FREE_CHOICE for the others."""
+def write_forced(games: np.ndarray, rows: np.ndarray, offer: int, actions: np.ndarray) -> None:
+    """Writes the raw action of each of these games that offers only one, and FREE_CHOICE for the others."""
     for index in range(len(rows)):
         game = games[rows[index]]
-        first, choices = offered(game.table, hand_of(game, game.table.turn), runs)
-        actions[index] = (
-            FREE_CHOICE if choices & (choices - 1) else action_of(game.table.rules, first + lowest(choices))
-        )
+        first, choices = offered(game.table, hand_of(game, game.table.turn), offer)
+        has_several = without_lowest(choices) != 0
+        if has_several:
+            actions[index] = FREE_CHOICE
+        else:
+            actions[index] = action_of(game.table.rules, first + lowest(choices))
 
 
 @kernel
 def write_other_hands(games: np.ndarray, slots: np.ndarray, out: np.ndarray) -> None:
-    """Fills (games, other seats, card actions), which is all zeros, with the copies that each seat holds."""
+    """Writes the copies that each waiting seat holds. `out` is (games, other seats, card actions), and all zeros."""
     for row in range(len(games)):
         game = games[row]
         for other in range(out.shape[1]):
@@ -88,5 +121,6 @@ def write_other_hands(games: np.ndarray, slots: np.ndarray, out: np.ndarray) -> 
             cards = game.cards[seat]
             while cards:
                 card = lowest(cards)
-                cards &= cards - 1
-                out[row, other, card_action(game.table, slots[row], card)] = 1 + has(game.twins[seat], card)
+                cards = without_lowest(cards)
+                copies = 2 if has(game.twins[seat], card) else 1
+                out[row, other, card_action(game.table, slots[row], card)] = copies

@@ -7,6 +7,7 @@ import pytest
 import spades_env
 from helpers import every_kind, pick, positions
 from spades_env import BatchEnv, IllegalActionError, Rules, SpadesError, credit_turns, turn_advantages
+from spades_env.envs.batch import GROUP
 
 
 def run(batch, step, steps, seed=0):
@@ -67,8 +68,9 @@ def test_other_mistakes():
 
 
 def test_threads_and_pickling_change_no_result():
-    one, three = BatchEnv(10, seed=1), pickle.loads(pickle.dumps(BatchEnv(10, seed=1, threads=3)))
-    for left, right in zip(run(one, one.reset(), 200)[0], run(three, three.reset(), 200)[0], strict=True):
+    size = GROUP + 3  # One thread then has two groups, the second of them short, and each of three threads has one.
+    one, three = BatchEnv(size, seed=1), pickle.loads(pickle.dumps(BatchEnv(size, seed=1, threads=3)))
+    for left, right in zip(run(one, one.reset(), 70)[0], run(three, three.reset(), 70)[0], strict=True):
         assert np.array_equal(left, right)
 
 
@@ -120,6 +122,15 @@ def test_advantages_across_turns():
     central = turn_advantages(seats, rewards, done, [[0.2, -0.2], [0.5, -0.5], [0.6, -0.6]], gae_lambda=0.5)
     assert central == pytest.approx([0.3 + 0.5 * (0.1 + 0.5 * 0.4), -0.1 - 0.5 * 0.4, 0.4])
     assert turn_advantages(seats[:2], rewards[:2], done[:2], [0.2, -0.5]).tolist() == [0, 0]
+
+
+def test_advantages_are_discounted_and_bootstrap_only_within_an_episode():
+    seats, rewards, done = [0, 0, 0], [[0, 0], [1, -1], [0, 0]], [False, True, False]
+    by_turn = turn_advantages(seats, rewards, done, [0.2, 0.4, 0.6], gamma=0.5, gae_lambda=0)
+    assert by_turn == pytest.approx([0.5 * 0.4 - 0.2, 1 - 0.4, 0])
+    values = [[0.2, 0], [0.4, 0], [0.6, 0], [2.0, 0]]
+    by_move = turn_advantages(seats, rewards, done, values, gamma=0.5, gae_lambda=0)
+    assert by_move == pytest.approx([0.5 * 0.4 - 0.2, 1 - 0.4, 0.5 * 2.0 - 0.6])
 
 
 @pytest.mark.parametrize("view", ["raw", "canonical"])

@@ -12,7 +12,7 @@ from spades_env import Game, IllegalActionError, Rules, get_view
 
 
 def plain_choices(game):
-    """For each legal card, its depth and the highest card of its run, from the game's lists alone."""
+    """For each legal card, its depth and the highest of the cards that touch it, from the game's lists alone."""
     rules, seat = game.rules, game.turn
     held = [card for other in range(rules.players) if other != seat for card in names(game, game.hand(other))]
     best = [card for player, card in game.trick if player == game.trick_winner and len(game.trick) < rules.players]
@@ -37,7 +37,7 @@ def plain_choices(game):
 
 
 @every_kind
-def test_an_action_is_a_slot_and_a_depth_and_stands_for_a_run(rules):
+def test_an_action_is_a_slot_and_a_depth_and_stands_for_touching_cards(rules):
     env, draw = spades_env.env(rules, view="canonical", max_hands=2), random.Random(1)
     env.reset(seed=1)
     for _ in env.agent_iter():

@@ -61,7 +61,7 @@ def test_the_parts_of_every_view_cover_it(name):
     assert np.array_equal(np.concatenate(parts, axis=None), np.arange(view.size))
 
 
-def test_every_face_shows_it():
+def test_every_interface_shows_it():
     batch, vector = BatchEnv(3, seed=0, view="history"), SpadesVectorEnv(3, view="history")
     batch.reset()
     assert np.array_equal(

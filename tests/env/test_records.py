@@ -143,6 +143,20 @@ def test_a_cut_file_is_named_as_such_and_not_added_to(tmp_path):
     assert path.read_text() == cut
 
 
+def test_a_dataset_pays_each_hand_once_and_links_each_decision_to_its_seats_next(tmp_path):
+    env, _ = played(Rules(floor=-9999), steps=130, reward="points")
+    write_records(path := tmp_path / "games.jsonl", [env.record(), env.record()])
+    data = read_dataset(path, reward="points")
+    assert sorted(set(data["hand"])) == [0, 1, 2, 3]  # Each game's third hand is unfinished.
+    assert not data["terminated"].any()
+    for seat in range(4):
+        rows = np.flatnonzero((data["seat"] == seat) & (data["game"] == 1))
+        team = seat % 2
+        assert 100 * data["reward"][rows].sum() == pytest.approx(env.scores[team] - 100 * team, abs=1e-3)
+        assert np.array_equal(data["next_observation"][rows[:-1]], data["observation"][rows[1:]])
+        assert np.flatnonzero(data["truncated"][rows]).tolist() == [len(rows) - 1]
+
+
 def test_a_seat_that_does_not_exist_is_refused():
     with pytest.raises(SpadesError, match="seat must be"):
         list(read_transitions(DATA / "record-v1.jsonl", seat=9))

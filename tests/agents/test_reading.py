@@ -1,6 +1,7 @@
 """What the belief draws from the others' moves, and the manners that search keeps."""
 
 import itertools
+import zlib
 
 import numpy as np
 import pytest
@@ -8,6 +9,7 @@ import pytest
 from helpers import EVERY_KIND, names, positions
 from spades_agents import advise, load, policy_bot, typed_position
 from spades_agents.advice.reasons import reason_for
+from spades_agents.policy.clue_inputs import INPUT_NAMES
 from spades_agents.policy.clues import find_clues
 from spades_agents.search.manners import are_resented
 from spades_agents.search.sampler import holder_odds, sample_deals
@@ -43,6 +45,38 @@ def test_clues_come_only_from_what_the_seat_knows(name):
         assert np.array_equal(inputs, again) and np.array_equal(clues["sets"], others["sets"])
 
 
+def test_a_clues_inputs_mean_what_their_names_say():
+    """The opponent on the right, who bid 4, trumps the partner's ace in the first trick."""
+    game = typed_position("2C 3C 4C 5C 3S 3D 4D 5D 2H 3H 4H 2S KD", "3 nil 4 2", "2D AD 9S")
+    clues, inputs = find_clues(game.packed)
+    truths = {name for name, value in zip(INPUT_NAMES, inputs[-1], strict=True) if value and ">=" not in name}
+    assert clues[-1]["seat"] == 3
+    assert truths == {
+        "card.plays_last_but_one",
+        "card.is_off_suit",
+        "card.is_spade",
+        "card.takes_the_lead",
+        "card.best_card_is_master",
+        "card.opposing_nil",
+        "card.opposing_nil_is_winning",
+        "shared.nil_allowed",
+    }
+    values = dict(zip(INPUT_NAMES, inputs[-1], strict=True))
+    assert (values["shared.bid>=4"], values["shared.bid>=5"]) == (1, 0)
+    assert (values["card.unplayed_above>=5"], values["card.unplayed_above>=8"]) == (1, 0)
+    assert not any(value for name, value in values.items() if name.startswith("bid."))
+
+
+def test_the_layout_that_trained_beliefs_read_is_frozen():
+    checksum = 0
+    for name in ("standard", "joker-deuce", "whiz-passing"):
+        for game in itertools.islice(positions(EVERY_KIND[name], 200), 0, None, 7):
+            clues, inputs = find_clues(game.packed)
+            for array in (inputs, clues["sets"], clues["least"]):
+                checksum = zlib.crc32(array.tobytes(), checksum)
+    assert checksum == 3868266101
+
+
 def test_sets_weigh_whole_hands_as_their_odds_say():
     """Two tricks are left, so every deal can be counted."""
     game = next(
@@ -74,6 +108,18 @@ def test_hard_leaves_its_partners_winner_alone():
     rude = are_resented(np.repeat(game.packed, len(legal)), legal)
     assert names(game, legal[rude > 0]) == ["3S", "6S", "8S", "TS"]
     assert load("hard").act(game.observe(0)) not in legal[rude > 0]
+
+
+@pytest.mark.parametrize(
+    ("bids", "discourteous"),
+    [("3 3 nil 3", ["KD"]), ("nil 3 1 3", ["4D"]), ("3 3 3 3", []), ("3 3 nil nil", [])],
+    ids=["rescues a nil", "concedes a contract", "nothing at stake", "keeps its own nil"],
+)
+def test_the_last_seats_discourteous_cards(bids, discourteous):
+    game = typed_position("4D KD JH AH 3S 6S 8S TS 2C 3C 4C 5C 6C", bids, "5D 6D 7D")
+    legal = np.array(game.legal_actions())
+    flags = are_resented(np.repeat(game.packed, len(legal)), legal)
+    assert names(game, legal[flags > 0]) == discourteous
 
 
 def test_early_in_a_hand_a_near_tie_goes_to_the_card_that_a_partner_expects():

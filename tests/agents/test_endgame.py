@@ -42,7 +42,7 @@ def test_the_solver_finds_the_values_of_plain_minimax(rules):
     for seed in range(24):
         game = ending(rules, seed, 14 - seed % 7)
         value_outcomes(game.packed, 0, 100.0, 0.2, work)
-        for deal in (game, game.resample(game.turn, seed)):  # The second finds what the first left among the known.
+        for deal in (game, game.resample(game.turn, seed)):  # The second meets the first's transpositions.
             cards = [engine_cards(rules)[name] for name in names(game, game.legal_actions())]
             found = [solve(deal.packed[0], card, 10.0 * seed, seed + 1, work) for card in cards]
             assert found == pytest.approx(

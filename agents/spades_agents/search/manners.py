@@ -1,4 +1,7 @@
-"""Cards that a partner would hold against a player. One is played only where it gains enough to be worth that."""
+"""Discourteous cards: those that a partner would hold against a player.
+
+One is played only where it gains enough to be worth that.
+"""
 
 import numpy as np
 
@@ -12,46 +15,66 @@ from spades_env.jit.bits import has
 from spades_env.jit.compiler import Record, helper, kernel
 
 MANNERS = 2.0
-"""What search charges for one, in points."""
+"""What search charges for a discourteous card, in points."""
 NEAR_TIE = 1.5
-"""Before the search begins, one is played only if the policy prefers it by this much, in log-odds."""
+"""Before the search begins, a discourteous card is played only if the policy prefers it by this much, in log-odds."""
 
 
 @helper
 def resented(table: Record, cards: int) -> int:
-    """The legal cards that trump a winning partner, rescue an opposing nil or concede a contract's last trick."""
+    """Returns the discourteous ones among the seat's legal `cards`.
+
+    They trump a winning partner, rescue an opposing nil, or concede the last trick that a contract needs. A card is
+    never discourteous when the seat has no other kind to play.
+    """
     if table.phase != PLAYING or table.trick_size == 0:
         return 0
-    legal, ahead = playable(table, cards), table.best_seat
-    taking = winners(table, legal)
-    if is_partner(table, ahead):
-        return 0 if on_nil(table, ahead) or not legal & ~ALL_SPADES else taking & ALL_SPADES
-    if seats_behind(table) or taking == 0 or taking == legal or on_nil(table, table.turn):
+    legal = playable(table, cards)
+    winning = winners(table, legal)
+    winning_seat = table.best_seat
+
+    if is_partner(table, winning_seat):
+        has_only_spades = legal & ~ALL_SPADES == 0
+        if on_nil(table, winning_seat) or has_only_spades:
+            return 0
+        return winning & ALL_SPADES
+
+    decides_the_trick = seats_behind(table) == 0 and winning != 0 and winning != legal
+    if not decides_the_trick or on_nil(table, table.turn):
         return 0
-    if on_nil(table, ahead):
-        return taking
-    return legal & ~taking if tricks_needed(table, team_of(table.rules, ahead)) == 1 else 0
+    if on_nil(table, winning_seat):
+        return winning
+    if tricks_needed(table, team_of(table.rules, winning_seat)) == 1:
+        return legal & ~winning
+    return 0
 
 
 @kernel
-def _write_resented(games: np.ndarray, actions: np.ndarray, found: np.ndarray) -> None:
+def _flag_discourteous(games: np.ndarray, actions: np.ndarray, flags: np.ndarray) -> None:
     for row in range(len(games)):
-        table, move = games[row].table, move_of(games[row].table.rules, actions[row])
-        found[row] = move < NIL and has(resented(table, games[row].cards[table.turn]), move)
+        table = games[row].table
+        move = move_of(table.rules, actions[row])
+        is_card = move < NIL
+        flags[row] = is_card and has(resented(table, games[row].cards[table.turn]), move)
 
 
 def are_resented(games: np.ndarray, actions: np.ndarray) -> np.ndarray:
-    """1 or 0, for one legal raw action in each game."""
-    found = np.empty(len(games), np.float32)
-    _write_resented(games, actions, found)
-    return found
+    """Given one legal raw action for each game, returns 1.0 where it is a discourteous card and 0.0 elsewhere."""
+    flags = np.empty(len(games), np.float32)
+    _flag_discourteous(games, actions, flags)
+    return flags
 
 
 @kernel
 def break_ties_kindly(infostates: np.ndarray, searched_tricks: int, scores: np.ndarray) -> None:
+    """Lowers the (positions, raw actions) scores of discourteous cards, except in the tricks that are searched."""
     for row in range(len(infostates)):
         table = infostates[row].table
-        rude = resented(table, infostates[row].cards[table.turn]) if table.tricks_left > searched_tricks else 0
-        for action in range(scores.shape[1] if rude else 0):
-            if scores[row, action] > -np.inf and has(rude, move_of(table.rules, action)):
+        if table.tricks_left <= searched_tricks:
+            continue
+        discourteous = resented(table, infostates[row].cards[table.turn])
+        if not discourteous:
+            continue
+        for action in range(scores.shape[1]):
+            if scores[row, action] > -np.inf and has(discourteous, move_of(table.rules, action)):
                 scores[row, action] -= NEAR_TIE

@@ -10,17 +10,26 @@ from spades_env.core.state import take_games
 
 
 def belief_of(policy: Policy) -> Belief | None:
+    """Returns the policy's own belief, or else the one that ships for its rules, if there is one."""
     return policy.belief or shipped_belief(policy.rules)
 
 
 def holder_odds(policy: Policy, infostate: np.ndarray) -> np.ndarray:
-    """Those of one position. They are even with no belief, and before the seat has seen its cards."""
-    table, belief = infostate["table"][0], belief_of(policy)
-    return belief.odds(infostate) if belief and table["seen"][table["turn"]] else EVEN_ODDS
+    """Returns the odds of who holds each hidden card, for an array of one information state.
+
+    They are even if the policy has no belief, and before the seat has seen its own cards.
+    """
+    belief = belief_of(policy)
+    table = infostate["table"][0]
+    has_seen_its_cards = table["seen"][table["turn"]]
+    if belief is None or not has_seen_its_cards:
+        return EVEN_ODDS
+    return belief.odds(infostate)
 
 
 def sample_deals(infostate: np.ndarray, deals: int, odds: np.ndarray, streams: np.ndarray) -> np.ndarray:
-    """Whole games that agree with one infostate."""
+    """Returns so many whole games that agree with one information state, drawn from the stream by these odds."""
     games = take_games(infostate, np.zeros(deals, int))
-    redeal_games(games, int(infostate["table"]["turn"][0]), odds, streams)
+    seat = int(infostate["table"]["turn"][0])
+    redeal_games(games, seat, odds, streams)
     return games

@@ -6,13 +6,19 @@ from spades_env import Rules
 from spades_env.core.scoring import charged_margin
 from spades_env.jit.compiler import kernel
 
+SWING_PER_DEVIATION = 0.35
+LEAST_SWING = 0.03
+"""It keeps the scale above zero in a game that is as good as decided."""
+
 
 def swing_scale(chances: np.ndarray) -> np.ndarray:
-    """(games, 1): about how much 100 points change the chance of winning, from the chances before a hand.
+    """Returns about how much 100 points change the chance of winning, as (games, 1).
 
-    Dividing by it changes no best move, and lets hands in one-sided games count as much as the others.
+    `chances` is (games, teams), from before the hand. Dividing by the scale changes no best move, and lets hands in
+    one-sided games count as much as the others.
     """
-    return np.asarray(0.35 * np.sqrt((chances * (1 - chances)).mean(axis=1, keepdims=True)) + 0.03)
+    variance_of_winning = (chances * (1 - chances)).mean(axis=1, keepdims=True)
+    return np.asarray(SWING_PER_DEVIATION * np.sqrt(variance_of_winning) + LEAST_SWING)
 
 
 @kernel
@@ -23,7 +29,7 @@ def _write_margins(games: np.ndarray, out: np.ndarray) -> None:
 
 
 def margins(rules: Rules, games: np.ndarray) -> np.ndarray:
-    """(games, teams): each team's `charged_margin` in hands that are scored."""
+    """Returns each team's `charged_margin`, as (games, teams), for games whose hands are scored."""
     out = np.empty((len(games), rules.teams))
     _write_margins(games, out)
     return out

@@ -6,27 +6,33 @@ from spades_env.jit.compiler import Record, helper
 from spades_env.jit.rng import draw_member
 from spades_env.views.canonical.choices import HIGHEST, LOWEST, representative
 
-AS_OFFERED, CONVENTIONAL, NO_HABIT = range(3)
-"""The card that the view offers; the top of a run on lead and otherwise the lowest; any card of the run."""
+AS_OFFERED = 0
+"""The seat plays the card that the view offers."""
+CONVENTIONAL = 1
+"""The seat leads the highest of its touching cards, and otherwise plays the lowest."""
+NO_HABIT = 2
+"""The seat plays any of its touching cards, at random."""
 
 
 @helper
 def conventional_move(game: Record, move: int) -> int:
-    """The card of this move's run that a card player would choose. A bid or a pass stays as it is."""
+    """Returns the card that a card player would choose among those that touch this one. Other moves stay."""
     table = game.table
-    end_of_run = LOWEST if table.trick_size else HIGHEST
-    return representative(table, hand_of(game, table.turn), move, end_of_run)
+    end_of_sequence = LOWEST if table.trick_size else HIGHEST
+    return representative(table, hand_of(game, table.turn), move, end_of_sequence)
 
 
 @helper
 def by_habit(game: Record, move: int, habit: int, stream: Record) -> int:
-    """The move that a seat with this habit makes in place of a legal one."""
+    """Returns the move that a seat with this habit makes in place of a legal one."""
     table = game.table
     if habit == AS_OFFERED or table.phase != PLAYING:
         return move
     if habit == CONVENTIONAL:
         return conventional_move(game, move)
     hand = hand_of(game, table.turn)
-    top, bottom = representative(table, hand, move, HIGHEST), representative(table, hand, move, LOWEST)
-    up_to_top, below_bottom = (2 << top) - 1, (1 << bottom) - 1
+    top = representative(table, hand, move, HIGHEST)
+    bottom = representative(table, hand, move, LOWEST)
+    up_to_top = (2 << top) - 1
+    below_bottom = (1 << bottom) - 1
     return draw_member(stream, hand[0] & up_to_top & ~below_bottom)

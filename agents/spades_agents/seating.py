@@ -1,4 +1,8 @@
-"""Bots seated at many games."""
+"""Bots seated at many games.
+
+Scripted bots move inside compiled code, which plays each game on until it meets a seat that has to be asked. Each
+other bot is then asked once, for all the games that wait for it, and the two steps repeat.
+"""
 
 from collections.abc import Sequence
 
@@ -13,55 +17,78 @@ from spades_env.jit.bits import lowest
 from spades_env.jit.compiler import kernel
 from spades_env.views.canonical.choices import offered
 
-HAND_OVER, ASKS_ALWAYS = -2, -1
+HAND_OVER = -2
+"""Stands in `asked` for a game whose hand has been scored."""
+ASKS_ALWAYS = -1
+"""Given as `sequences`, it has the caller asked even for a forced move."""
 
 
 @kernel
 def advance(
     games: np.ndarray,
     seats: np.ndarray,
-    levels: np.ndarray,
+    tiers: np.ndarray,
     habits: np.ndarray,
     streams: np.ndarray,
-    runs: int,
+    sequences: int,
     asked: np.ndarray,
 ) -> None:
-    """Plays scripted seats and the moves that a view's `runs` force on the caller, and writes who is asked next.
+    """Plays the scripted seats and the caller's forced moves, until each game needs an answer from outside.
 
-    `seats`, `levels` and `habits` are (games, players). The caller's forced cards are played by its seats' habits.
+    Args:
+        games: The games, which are changed in place.
+        seats: (games, players): the index of the bot in each seat, or NOBODY for the caller's own seats.
+        tiers: (games, players): the scripted tier in each seat, or ASKED.
+        habits: (games, players): how each of the caller's seats chooses among touching cards when it is forced.
+        streams: One random stream for each game.
+        sequences: Which of some touching cards the caller's view offers, or ASKS_ALWAYS. A move is forced when the
+            view offers only one.
+        asked: Receives, for each game, the entry of `seats` that must move next, or HAND_OVER.
     """
     for row in range(len(asked)):
-        game, table = games[row], games[row].table
+        game = games[row]
+        table = game.table
         while table.phase != SCORED:
-            if levels[row, table.turn] != ASKED:
-                move = move_at_level(levels[row, table.turn], game, streams[row])
-            elif seats[row, table.turn] != NOBODY or runs == ASKS_ALWAYS:
+            seat = table.turn
+            if tiers[row, seat] != ASKED:
+                move = move_at_level(tiers[row, seat], game, streams[row])
+            elif seats[row, seat] != NOBODY or sequences == ASKS_ALWAYS:
                 break
             else:
-                first, choices = offered(table, hand_of(game, table.turn), runs)
-                if choices & (choices - 1):
+                first_move, choices = offered(table, hand_of(game, seat), sequences)
+                has_a_choice = choices & (choices - 1) != 0
+                if has_a_choice:
                     break
-                move = by_habit(game, first + lowest(choices), habits[row, table.turn], streams[row])
+                move = by_habit(game, first_move + lowest(choices), habits[row, seat], streams[row])
             make_move(game, move)
         asked[row] = HAND_OVER if table.phase == SCORED else seats[row, table.turn]
 
 
 def levels_of(bots: Sequence[Bot], seats: np.ndarray) -> np.ndarray:
-    """The scripted level in each seat. `seats` holds indices into `bots`, or NOBODY for the caller's own seats."""
-    return np.array([*(bot.level for bot in bots), ASKED], np.int64)[seats]
+    """Returns the scripted tier in each seat, or ASKED. `seats` holds indices into `bots`, or NOBODY."""
+    tiers = [bot.level for bot in bots]
+    tiers.append(ASKED)  # NOBODY is -1, and so picks the last.
+    return np.array(tiers, np.int64)[seats]
 
 
 def play_bots(games: np.ndarray, bots: Sequence[Bot], seats: np.ndarray, streams: np.ndarray) -> None:
     """Plays each game until its hand is over or the turn comes to a seat that no bot holds.
 
-    `seats` is (games, players), and `streams` has one stream a game for the scripted bots.
+    Args:
+        games: The games, which are changed in place.
+        bots: The bots that hold seats in them.
+        seats: (games, players): the index of the bot in each seat, or NOBODY.
+        streams: One random stream for each game, which the scripted bots draw from.
     """
-    levels, asked = levels_of(bots, seats), np.empty(len(games), np.int64)
-    habits = np.full_like(levels, AS_OFFERED)
+    tiers = levels_of(bots, seats)
+    habits = np.full_like(tiers, AS_OFFERED)
+    asked = np.empty(len(games), np.int64)
     while True:
-        advance(games, seats, levels, habits, streams, ASKS_ALWAYS, asked)
-        if (last := asked.max(initial=NOBODY)) == NOBODY:
+        advance(games, seats, tiers, habits, streams, ASKS_ALWAYS, asked)
+        last_bot_asked = asked.max(initial=NOBODY)
+        if last_bot_asked == NOBODY:
             return
-        for index in range(last + 1):
-            if len(rows := np.flatnonzero(asked == index)):
-                make_moves(bots[index], games, rows)
+        for index in range(last_bot_asked + 1):
+            waiting_rows = np.flatnonzero(asked == index)
+            if len(waiting_rows):
+                make_moves(bots[index], games, waiting_rows)

@@ -180,7 +180,7 @@ def test_every_scripted_bot_keeps_its_moves_under_the_first_rules(line):
 
 
 @pytest.mark.parametrize("rules", ["jokers", "joker-deuce", "whiz", "mirror", "suicide", VARIANTS["passing"]])
-def test_the_ladder_keeps_its_order_under_house_rules(rules):
+def test_the_tiers_keep_their_order_under_house_rules(rules):
     for better, worse in (("easy", "random"), ("normal", "easy"), ("hard-scripted", "normal")):
         assert play_match(better, worse, games=1000, rules=rules).ci95[0] > 0.6
 

@@ -1,4 +1,4 @@
-"""The scripted tiers, and compiled play of every seat that one of them holds."""
+"""The scripted bots, from `random` to `hard-scripted`. Each is a *tier*, which compiled code knows by its number."""
 
 import numpy as np
 
@@ -18,52 +18,81 @@ from spades_env.jit.compiler import Record, helper, kernel, large_helper
 from spades_env.jit.rng import new_streams
 
 SCRIPTED = ("random", "easy", "normal", "hard-scripted")
-RANDOM, EASY, NORMAL, HARD = range(4)
-
-
-@large_helper
-def scripted_move(level: int, table: Record, hand: Hand, stream: Record) -> int:
-    if level == RANDOM:
-        return random_move(table, hand, stream)
-    if table.phase == PASSING:
-        return card_to_pass(table, hand, level != EASY)
-    if table.phase != PLAYING:
-        bids = open_bids(table, hand)
-        if table.phase == BLIND_CHOICE:
-            return hard_blind_choice(table, bids) if level == HARD else LOOK
-        tricks = evaluate(table.rules, hand)
-        if level == EASY:
-            return easy_bid(table, hand, bids, tricks, stream)
-        return hard_bid(table, hand, bids, tricks) if level == HARD else normal_bid(table, hand, bids, tricks)
-    legal = playable(table, hand[0])
-    if legal & (legal - 1) == 0:
-        return lowest(legal)
-    if level == EASY:
-        return easy_card(table, legal, stream)
-    return hard_card(table, hand, legal) if level == HARD else normal_card(table, legal)
+"""The name of each tier."""
+RANDOM, EASY, NORMAL, HARD = range(len(SCRIPTED))
 
 
 @helper
-def move_at_level(level: int, game: Record, stream: Record) -> int:
-    return scripted_move(level, game.table, hand_of(game, game.table.turn), stream)
+def _scripted_bid(tier: int, table: Record, hand: Hand, stream: Record) -> int:
+    bids = open_bids(table, hand)
+    if table.phase == BLIND_CHOICE:
+        return hard_blind_choice(table, bids) if tier == HARD else LOOK
+    tricks = evaluate(table.rules, hand)
+    if tier == EASY:
+        return easy_bid(table, hand, bids, tricks, stream)
+    if tier == HARD:
+        return hard_bid(table, hand, bids, tricks)
+    return normal_bid(table, hand, bids, tricks)
+
+
+@helper
+def _scripted_card(tier: int, table: Record, hand: Hand, stream: Record) -> int:
+    legal = playable(table, hand[0])
+    is_forced = legal & (legal - 1) == 0
+    if is_forced:
+        return lowest(legal)
+    if tier == EASY:
+        return easy_card(table, legal, stream)
+    if tier == HARD:
+        return hard_card(table, hand, legal)
+    return normal_card(table, legal)
+
+
+@large_helper
+def scripted_move(tier: int, table: Record, hand: Hand, stream: Record) -> int:
+    """Returns the tier's move with this hand, in any phase. Its random choices come from the stream."""
+    if tier == RANDOM:
+        return random_move(table, hand, stream)
+    if table.phase == PASSING:
+        return card_to_pass(table, hand, tier != EASY)
+    if table.phase == PLAYING:
+        return _scripted_card(tier, table, hand, stream)
+    return _scripted_bid(tier, table, hand, stream)
+
+
+@helper
+def move_at_level(tier: int, game: Record, stream: Record) -> int:
+    """Returns the tier's move for the seat to act, which is shown only the table and its own hand."""
+    return scripted_move(tier, game.table, hand_of(game, game.table.turn), stream)
 
 
 @kernel
-def _choose(level: int, infostates: np.ndarray, streams: np.ndarray, actions: np.ndarray) -> None:
+def _choose(tier: int, infostates: np.ndarray, streams: np.ndarray, actions: np.ndarray) -> None:
     for row in range(len(infostates)):
-        actions[row] = action_of(infostates[row].table.rules, move_at_level(level, infostates[row], streams[0]))
+        move = move_at_level(tier, infostates[row], streams[0])
+        actions[row] = action_of(infostates[row].table.rules, move)
 
 
 class ScriptedBot(Bot):
+    """A bot that follows written rules.
+
+    Args:
+        name: One of `SCRIPTED`.
+        rules: The rules that it plays.
+        seed: The seed of its random choices. Only `random` and `easy` make any.
+    """
+
     def __init__(self, name: str, rules: Rules, seed: int | None = None) -> None:
         super().__init__(name, rules)
         self.level = SCRIPTED.index(name)
         self.reseed(seed)
 
     def reseed(self, seed: int | None) -> None:
+        """Restarts the bot's random choices."""
         self._streams = new_streams(seed)
 
     def choose(self, infostates: np.ndarray) -> np.ndarray:
+        """Returns one legal action for each information state."""
         actions = np.empty(len(infostates), np.int64)
         _choose(self.level, infostates, self._streams, actions)
         return actions

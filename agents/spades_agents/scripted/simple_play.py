@@ -11,21 +11,24 @@ from spades_env.jit.rng import draw_below, draw_member
 
 @helper
 def easy_card(table: Record, legal: int, stream: Record) -> int:
+    """Returns the card of `easy`, which is any of the `legal` ones at random, unless it has a nil to keep."""
     if on_nil(table, table.turn):
         losers = legal & ~winners(table, legal)
         return lowest_rank(losers if losers else legal)
-    # Where the rules do the bidding, careless play alone would be no better than `random`.
-    if table.rules.bidding != FREE and draw_below(stream, 2):
+    # Where the rules do the bidding, careless play alone would be no better than `random`. So it tosses a coin.
+    if table.rules.bidding != FREE and draw_below(stream, 2) == 1:
         return normal_card(table, legal)
     return draw_member(stream, legal)
 
 
 @helper
 def normal_card(table: Record, legal: int) -> int:
+    """Returns the card of `normal`, which wins tricks cheaply until its contract is made, and then ducks."""
     if on_nil(table, table.turn) or own_need(table) <= 0:
         return duck(table, legal)
     if table.trick_size == 0:
         return highest_side(legal)
     if is_partner(table, table.best_seat) and not on_nil(table, table.best_seat):
         return cheapest(legal)
-    return cheapest(winners(table, legal) if winners(table, legal) else legal)
+    winning = winners(table, legal)
+    return cheapest(winning if winning else legal)

@@ -1,4 +1,9 @@
-"""Beliefs about the hidden cards. Each gives the odds by which `redeal` weights its deals."""
+"""Beliefs about the hidden cards. Each gives the odds by which `redeal` weights its deals.
+
+There are two kinds. A `Summary` reads the position's features, and says for each card how likely each other seat is
+to hold it. A `Reader` judges each bid and card of the hand on its own (see `clues.py`) and adds up the log-odds, which
+lets it also speak of whole sets of cards, as in "this seat has no winner".
+"""
 
 import math
 
@@ -21,86 +26,123 @@ from spades_env.views.view import View
 
 DOUBT = 0.03
 """This much of a summary's belief is spread evenly, because other players do not share the policy's habits."""
-SUREST = 12.0
-"""In log-odds."""
+MOST_LOG_ODDS = 12.0
+"""A reader is never surer than this, either way, of where one card lies."""
 CLUES = "clues"
+"""What a `Reader` reads. A `Summary` gives the name of its view in the same place."""
+
+
+@helper
+def _share_card(table: Record, card: int, scores: np.ndarray, odds: Record) -> None:
+    """Writes each other seat's chance of holding the card: the softmax of their scores, with some doubt mixed in."""
+    others = len(scores)
+    best_score = -np.inf
+    for score in scores:
+        best_score = max(best_score, score)
+    total = 0.0
+    for score in scores:
+        total += np.exp(score - best_score)
+
+    odds.cards[table.turn, card] = 1
+    for other in range(others):
+        share = np.exp(scores[other] - best_score) / total
+        seat = seat_after(table, table.turn, other + 1)
+        odds.cards[seat, card] = (1 - DOUBT) * share + DOUBT / others
 
 
 @kernel
 def _write_shares(infostates: np.ndarray, slots: np.ndarray, scores: np.ndarray, odds: np.ndarray) -> None:
-    """`scores` is (positions, other seats, the belief's cards)."""
-    others = scores.shape[1]
+    """`scores` is (positions, other seats from the left, the canonical view's cards)."""
     for row in range(len(infostates)):
-        table, cards, own = infostates[row].table, infostates[row].table.live, odds[row]
-        own.weighted = True
+        table = infostates[row].table
+        odds[row].weighted = True
+        cards = table.live
         while cards:
-            card, total, best = lowest(cards), 0.0, -np.inf
+            card = lowest(cards)
             cards &= cards - 1
-            believed = scores[row, :, card_action(table, slots[row], card)]
-            for score in believed:
-                best = max(best, score)
-            for score in believed:
-                total += np.exp(score - best)
-            own.cards[table.turn, card] = 1
-            for other in range(others):
-                share = np.exp(believed[other] - best) / total
-                own.cards[seat_after(table, table.turn, other + 1), card] = (1 - DOUBT) * share + DOUBT / others
+            _share_card(table, card, scores[row, :, card_action(table, slots[row], card)], odds[row])
 
 
 class Summary:
     """A residual network that reads the canonical features, and scores each other seat as the holder of each card."""
 
     def __init__(self, view: View, layers: Layers) -> None:
-        self.view, self.layers, self.reads = view.slotted, layers, view.slotted.name
-        check_residual("belief", layers, *map(len, belief_names(view)))
+        self.view = view.slotted
+        self.reads = self.view.name
+        self.layers = layers
+        input_names, output_names = belief_names(view)
+        check_residual("belief", layers, len(input_names), len(output_names))
         self._forward = Forward(layers)
 
     def odds(self, infostates: np.ndarray) -> np.ndarray:
-        seen, odds = self.view.observe(infostates), np.zeros(len(infostates), ODDS)
-        scores = np.ascontiguousarray(self._forward(seen.observation)).reshape(len(infostates), -1, self.view.cards)
+        """Returns a record of `ODDS` for each information state."""
+        seen = self.view.observe(infostates)
+        outputs = np.ascontiguousarray(self._forward(seen.observation))
+        scores = outputs.reshape(len(infostates), -1, self.view.cards)
+        odds = np.zeros(len(infostates), ODDS)
         _write_shares(infostates, seen.slots, scores, odds)
         return odds
 
     def under(self, rules: Rules) -> "Summary":
+        """Returns the same belief on the view of other rules."""
         view = get_view(self.view.name, rules)
         return Summary(view, moved(self.layers, belief_names(self.view), belief_names(view)))
 
 
 @helper
 def _add_set(odds: Record, seat: int, cards: int, least: int, log_odds: float) -> None:
+    """Adds log-odds that the seat holds at least so many of these cards. A new set is dropped if there is no room."""
     size = odds.set_count[seat]
     for index in range(size):
         if odds.sets[seat, index] == cards and odds.least[seat, index] == least:
             odds.log_odds[seat, index] += log_odds
             return
     if size < MOST_SETS:
-        odds.sets[seat, size], odds.least[seat, size], odds.log_odds[seat, size] = cards, least, log_odds
+        odds.sets[seat, size] = cards
+        odds.least[seat, size] = least
+        odds.log_odds[seat, size] = log_odds
         odds.set_count[seat] += 1
+
+
+@helper
+def _add_clue(odds: Record, clue: Record, outputs: np.ndarray) -> None:
+    """Adds the network's outputs for one clue to its position's odds, whose `cards` are log-odds for now."""
+    for index in range(SETS):
+        cards = clue.sets[index]
+        for_each_card = outputs[index]
+        if index < COUNTED and count(cards) >= clue.least[index]:
+            for_whole_set = outputs[SETS + index]
+            if count(cards) == 1:  # Holding the set and holding its card are then the same thing.
+                for_each_card += for_whole_set
+            else:
+                _add_set(odds, clue.seat, cards, clue.least[index], for_whole_set)
+        while cards:
+            odds.cards[clue.seat, lowest(cards)] += for_each_card
+            cards &= cards - 1
+
+
+@helper
+def _log_odds_to_factors(odds: Record) -> None:
+    for seat in range(MAX_PLAYERS):
+        for card in range(STRENGTHS):
+            log_odds = odds.cards[seat, card]
+            if log_odds == 0:  # Most are, and this spares the exponential.
+                odds.cards[seat, card] = 1
+            else:
+                odds.cards[seat, card] = math.exp(min(max(log_odds, -MOST_LOG_ODDS), MOST_LOG_ODDS))
 
 
 @kernel
 def _weigh_clues(clues: np.ndarray, outputs: np.ndarray, odds: np.ndarray) -> None:
     for row in range(len(clues)):
-        clue, own = clues[row], odds[clues[row].position]
-        for index in range(SETS):
-            cards, log_odds = clue.sets[index], outputs[row, index]
-            if index < COUNTED and count(cards) >= clue.least[index]:
-                if count(cards) == 1:
-                    log_odds += outputs[row, SETS + index]
-                else:
-                    _add_set(own, clue.seat, cards, clue.least[index], outputs[row, SETS + index])
-            while cards:
-                own.cards[clue.seat, lowest(cards)] += log_odds
-                cards &= cards - 1
-    for own in odds:
-        own.weighted = True
-        for seat in range(MAX_PLAYERS):
-            for card in range(STRENGTHS):
-                log_odds = own.cards[seat, card]
-                own.cards[seat, card] = math.exp(min(max(log_odds, -SUREST), SUREST)) if log_odds else 1
+        _add_clue(odds[clues[row].position], clues[row], outputs[row])
+    for position_odds in odds:
+        position_odds.weighted = True
+        _log_odds_to_factors(position_odds)
 
 
 def odds_from_clues(positions: int, clues: np.ndarray, outputs: np.ndarray) -> np.ndarray:
+    """Returns a record of `ODDS` for each of so many positions, from their clues and a row of outputs for each clue."""
     odds = np.zeros(positions, ODDS)
     _weigh_clues(clues, np.ascontiguousarray(outputs), odds)
     return odds
@@ -113,13 +155,16 @@ class Reader:
 
     def __init__(self, layers: Layers) -> None:
         check_residual("belief", layers, INPUTS, OUTPUTS)
-        self.layers, self._forward = layers, Forward(layers)
+        self.layers = layers
+        self._forward = Forward(layers)
 
     def odds(self, infostates: np.ndarray) -> np.ndarray:
+        """Returns a record of `ODDS` for each information state."""
         clues, inputs = find_clues(infostates)
         return odds_from_clues(len(infostates), clues, self._forward(inputs))
 
     def under(self, rules: Rules) -> "Reader":
+        """Returns this belief itself, since clues have one layout under all rules."""
         return self
 
 
@@ -127,7 +172,9 @@ Belief = Summary | Reader
 
 
 def make_belief(reads: str, rules: Rules, layers: Layers) -> Belief:
-    """`reads` is CLUES, or the name of a view."""
-    if reads == CLUES and rules.decks > 1:
+    """Makes a `Reader` of the layers if `reads` is CLUES, and otherwise a `Summary` on the view that `reads` names."""
+    if reads != CLUES:
+        return Summary(get_view(reads, rules), layers)
+    if rules.decks > 1:
         raise SpadesError("a belief that reads clues needs rules with one deck")
-    return Reader(layers) if reads == CLUES else Summary(get_view(reads, rules), layers)
+    return Reader(layers)

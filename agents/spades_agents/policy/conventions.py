@@ -1,8 +1,8 @@
 """Which of some touching cards a card player would choose: the highest to lead, and otherwise the lowest.
 
-Cards of one suit touch, and make a run, when no card in another hand and no card that is winning the trick lies
+Cards of one suit touch, and make a *sequence*, when no card in another hand and no card that is winning the trick lies
 between them or equals one of them. Each then wins and loses just the tricks that the others would, so the choice only
-changes what the other seats can infer. Passed cards make no runs, because passing splits them between two hands.
+changes what the other seats can infer. Passed cards make no sequences, because passing splits them between two hands.
 """
 
 import math
@@ -16,37 +16,44 @@ from spades_env.core.state import take_games
 from spades_env.jit.compiler import kernel
 
 HABIT = 2.0
-"""The log-odds of the conventional card against each other card of its run. A temperature divides it, as any score."""
+"""The log-odds of the conventional card against each other of its sequence. A temperature divides it, as any score."""
 
 
 @kernel
 def _write_conventional(infostates: np.ndarray, actions: np.ndarray) -> None:
     for row in range(len(infostates)):
         rules = infostates[row].table.rules
-        actions[row] = action_of(rules, conventional_move(infostates[row], move_of(rules, actions[row])))
+        move = move_of(rules, actions[row])
+        actions[row] = action_of(rules, conventional_move(infostates[row], move))
 
 
 def conventional_moves(infostates: np.ndarray, actions: np.ndarray) -> np.ndarray:
-    """For a legal action in each position, the conventional card of its run. A bid or a pass stays as it is."""
+    """Given a legal action for each position, returns the conventional card of its sequence.
+
+    A bid or a pass stays as it is.
+    """
     conventional = np.array(actions, np.int64)
     _write_conventional(infostates, conventional)
     return conventional
 
 
 def conventional_chances(rules: Rules, infostates: np.ndarray, chances: np.ndarray, temperature: float) -> np.ndarray:
-    """The (positions, actions) chances, with each run's total shared among its cards by the convention.
+    """Returns the (positions, actions) chances, with each sequence's total shared among its cards by the convention.
 
     At a temperature of 0 the conventional card has all of it.
     """
     rows, actions = np.nonzero(get_view("raw", rules).observe(infostates).action_mask)
     conventional = conventional_moves(take_games(infostates, rows), actions)
-    unusual_weight = math.exp(-HABIT / temperature) if temperature else 0.0
-    weights = np.where(actions == conventional, 1.0, unusual_weight)
+    unconventional_weight = math.exp(-HABIT / temperature) if temperature else 0.0
+    weights = np.where(actions == conventional, 1.0, unconventional_weight)
 
-    # A run's totals are kept in the place of its conventional card.
-    runs = rows, conventional
-    run_chances, run_weights, shared = np.zeros((3, *chances.shape))
-    np.add.at(run_chances, runs, chances[rows, actions])
-    np.add.at(run_weights, runs, weights)
-    shared[rows, actions] = run_chances[runs] * weights / run_weights[runs]
-    return np.asarray(shared)
+    # A sequence's totals are kept in the place of its conventional card.
+    sequences = rows, conventional
+    total_chances = np.zeros(chances.shape)
+    total_weights = np.zeros(chances.shape)
+    np.add.at(total_chances, sequences, chances[rows, actions])
+    np.add.at(total_weights, sequences, weights)
+
+    shared_chances = np.zeros(chances.shape)
+    shared_chances[rows, actions] = total_chances[sequences] * weights / total_weights[sequences]
+    return shared_chances

@@ -1,7 +1,11 @@
-"""How the built-in networks turn their outputs into a score for each action.
+"""How the built-in networks turn their outputs, the *factors*, into a score for each action of the canonical view.
 
-A card's score is the sum of three factors: its depth, its place in the holding, and its role in the trick.
-So what is learned about "the cheapest winner" holds at every depth. The view's marks say which factors a card has.
+A card's score is the sum of three factors: its depth, its place in the holding, and its role in the trick. So what is
+learned about "the cheapest winner" holds at every depth. A bid's score is its own factor, plus one that all bids share.
+
+The observation begins with four *marks* for each suit's slot, which say what factors its cards have. A mark is a card's
+depth plus one, or 0 for no card. The first pair, the lowest and the highest choice, gives each card's place. The second
+pair, the cheapest winner and the highest loser, gives its role. Both are looked up in a table made for every pair.
 """
 
 import functools
@@ -11,18 +15,31 @@ import numpy as np
 
 from spades_env.core.cards import MAX_SPADES, SIDE_CARDS, SPADES, SUIT_COUNT, SUIT_SIZE
 from spades_env.jit.compiler import helper, kernel
-from spades_env.views.canonical.facts import MARKS
+from spades_env.views.canonical.facts import CHEAPEST_WINNER, HIGHEST_CHOICE, HIGHEST_LOSER, LOWEST_CHOICE, MARKS
 from spades_env.views.canonical.features import MARK_SCALE
 from spades_env.views.view import View
 
-MARK_COLUMNS = SUIT_COUNT * len(MARKS)
+MARKS_PER_SLOT = len(MARKS)
+MARK_COLUMNS = SUIT_COUNT * MARKS_PER_SLOT
 PLACES = ("middle", "lowest", "highest", "only")
 ROLES = ("loser", "highest-loser", "winner", "cheapest-winner")
+ANY_BID_WEIGHT = 2
+OUTPUT_MULTIPLE = 16
+"""The outputs are padded to a multiple of this."""
 _MARK_VALUES = MAX_SPADES + 1
 
 
 class Factors(NamedTuple):
-    """Each pair of marks, times `mark_weights` and added to its `key_bases`, is a row of `by_depth`."""
+    """Where each action's factors are among a network's outputs.
+
+    Attributes:
+        names: The name of each output.
+        mark_weights: A weight for each mark in the observation.
+        key_bases: For each pair of marks, the number that its two weighted marks are added to. The sum is its *key*.
+        by_depth: (keys, depths): the output that is the place, or the role, of the card at each depth.
+        bids: The output of each action that is not a card.
+        any_bid: The output that all of those share.
+    """
 
     names: tuple[str, ...]
     mark_weights: np.ndarray
@@ -32,31 +49,72 @@ class Factors(NamedTuple):
     any_bid: int
 
 
+def _factor_names(view: View) -> list[str]:
+    names = list(view.action_names[: view.cards])
+    for kinds in (PLACES, ROLES):
+        for slot in range(SUIT_COUNT):
+            names += [f"{kind}[{slot}]" for kind in kinds]
+    numbers = range(1, view.rules.tricks + 1)
+    names += ["any-bid", "nil"]
+    names += [f"bid-{number}" for number in numbers]
+    names += ["look", "blind-nil"]
+    names += [f"blind-{number}" for number in numbers]
+    names += view.slotted.extra_bids
+    padding = -len(names) % OUTPUT_MULTIPLE
+    names += [f"padding[{index}]" for index in range(padding)]
+    return names
+
+
+def _outputs_by_depth(view: View) -> np.ndarray:
+    """`Factors.by_depth`. Its keys count through places then roles, the slots, a pair's first mark, and its second."""
+    depths = view.cards - SIDE_CARDS
+    first, second, card = np.ogrid[:_MARK_VALUES, :_MARK_VALUES, 1 : depths + 1]
+    is_first, is_second = card == first, card == second
+
+    # Each `select` takes the first case that holds.
+    places = np.select(
+        [is_first & is_second, is_first, is_second],
+        [PLACES.index("only"), PLACES.index("lowest"), PLACES.index("highest")],
+        default=PLACES.index("middle"),
+    )
+    roles = np.select(
+        [is_first, card < first, is_second],
+        [ROLES.index("cheapest-winner"), ROLES.index("winner"), ROLES.index("highest-loser")],
+        default=ROLES.index("loser"),
+    )
+
+    first_place = view.cards
+    first_role = first_place + SUIT_COUNT * len(PLACES)
+    place_outputs = [first_place + slot * len(PLACES) + places for slot in range(SUIT_COUNT)]
+    role_outputs = [first_role + slot * len(ROLES) + roles for slot in range(SUIT_COUNT)]
+    return np.stack(place_outputs + role_outputs).reshape(-1, depths)
+
+
 @functools.lru_cache(maxsize=64)
 def factors_of(view: View) -> Factors:
-    numbers = range(1, view.rules.tricks + 1)
-    names = [*view.action_names[: view.cards]]
-    names += [f"{kind}[{slot}]" for kinds in (PLACES, ROLES) for slot in range(SUIT_COUNT) for kind in kinds]
-    names += ["any-bid", "nil", *(f"bid-{n}" for n in numbers), "look", "blind-nil", *(f"blind-{n}" for n in numbers)]
-    names += view.slotted.extra_bids
-    names += [f"padding[{index}]" for index in range(-len(names) % 16)]
-
-    # The marks come in pairs: the lowest and highest choice, then the cheapest winner and the highest loser.
-    first, second, mark = np.ogrid[:_MARK_VALUES, :_MARK_VALUES, 1 : view.cards - SIDE_CARDS + 1]
-    places = (mark == first) + 2 * (mark == second)
-    roles = np.where(mark <= first, 2 + (mark == first), mark == second)
-    starts = view.cards + len(PLACES) * np.arange(2 * SUIT_COUNT).reshape(2, SUIT_COUNT, 1, 1, 1)
-    by_depth = (starts + np.stack([places, roles])[:, None]).reshape(-1, mark.size)
-    weights = np.tile([MARK_SCALE * _MARK_VALUES, MARK_SCALE], MARK_COLUMNS // 2)
-    bases = np.arange(2 * SUIT_COUNT).reshape(2, -1).T.ravel() * _MARK_VALUES**2
-    bids = np.array([names.index(name) for name in view.action_names[view.cards :]])
-    return Factors(tuple(names), weights, bases, by_depth, bids, names.index("any-bid"))
+    """Returns the layout of the outputs of a built-in network on this view."""
+    names = _factor_names(view)
+    groups_of_pairs = np.ravel([(slot, SUIT_COUNT + slot) for slot in range(SUIT_COUNT)])
+    return Factors(
+        names=tuple(names),
+        mark_weights=np.tile([MARK_SCALE * _MARK_VALUES, MARK_SCALE], MARK_COLUMNS // 2),
+        key_bases=groups_of_pairs * _MARK_VALUES**2,
+        by_depth=_outputs_by_depth(view),
+        bids=np.array([names.index(name) for name in view.action_names[view.cards :]]),
+        any_bid=names.index("any-bid"),
+    )
 
 
 @helper
-def _key(kind: int, first: float, second: float) -> int:
-    one, other = min(max(int(first * MARK_SCALE), 0), MAX_SPADES), min(max(int(second * MARK_SCALE), 0), MAX_SPADES)
-    return (kind * _MARK_VALUES + one) * _MARK_VALUES + other
+def _read_mark(feature: float) -> int:
+    """It is clipped, so that no observation can index outside the table."""
+    return min(max(int(feature * MARK_SCALE), 0), MAX_SPADES)
+
+
+@helper
+def _key(group: int, first: float, second: float) -> int:
+    """The row of `by_depth` for a pair of marks. The group is the slot for places, and follows all those for roles."""
+    return (group * _MARK_VALUES + _read_mark(first)) * _MARK_VALUES + _read_mark(second)
 
 
 @kernel
@@ -64,20 +122,29 @@ def _write_scores(
     observation: np.ndarray, outputs: np.ndarray, by_depth: np.ndarray, bids: np.ndarray, any_bid: int, out: np.ndarray
 ) -> None:
     for row in range(len(out)):
-        seen, own, scores = observation[row], outputs[row], out[row]
+        marks = observation[row]
+        factors = outputs[row]
+        scores = out[row]
         for slot in range(SUIT_COUNT):
-            lowest, highest, winner, loser = seen[4 * slot], seen[4 * slot + 1], seen[4 * slot + 2], seen[4 * slot + 3]
-            places = by_depth[_key(slot, lowest, highest)]
-            roles = by_depth[_key(SUIT_COUNT + slot, winner, loser)]
-            for depth in range(len(places) if slot == SPADES else SUIT_SIZE):
+            start = MARKS_PER_SLOT * slot
+            places = by_depth[_key(slot, marks[start + LOWEST_CHOICE], marks[start + HIGHEST_CHOICE])]
+            roles = by_depth[_key(SUIT_COUNT + slot, marks[start + CHEAPEST_WINNER], marks[start + HIGHEST_LOSER])]
+            depths = len(places) if slot == SPADES else SUIT_SIZE
+            for depth in range(depths):
                 card = np.uint64(SUIT_SIZE * slot + depth)
-                scores[card] = own[card] + (own[np.uint64(places[depth])] + own[np.uint64(roles[depth])])
+                place_and_role = factors[np.uint64(places[depth])] + factors[np.uint64(roles[depth])]
+                scores[card] = factors[card] + place_and_role
+        first_bid = len(scores) - len(bids)
         for index in range(len(bids)):
-            scores[len(scores) - len(bids) + index] = own[bids[index]] + 2 * own[any_bid]
+            scores[first_bid + index] = factors[bids[index]] + ANY_BID_WEIGHT * factors[any_bid]
 
 
 def action_scores(view: View, observation: np.ndarray, outputs: np.ndarray) -> np.ndarray:
-    factors, scores = factors_of(view), np.empty((len(observation), view.actions), np.float32)
-    marks, outputs = (np.require(array, np.float32, ("C", "W")) for array in (observation, outputs))
-    _write_scores(marks, outputs, factors.by_depth, factors.bids, factors.any_bid, scores)
+    """Returns (positions, actions) scores, from a batch of observations and a network's outputs for them."""
+    factors = factors_of(view)
+    # One layout of array means one compilation of the kernel.
+    observation = np.require(observation, np.float32, ("C", "W"))
+    outputs = np.require(outputs, np.float32, ("C", "W"))
+    scores = np.empty((len(observation), view.actions), np.float32)
+    _write_scores(observation, outputs, factors.by_depth, factors.bids, factors.any_bid, scores)
     return scores

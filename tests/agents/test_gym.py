@@ -68,7 +68,9 @@ def test_the_vector_environment_pays_whole_games(opponents):
             assert 100 * totals[row] == pytest.approx(500 * info["final_obs"][row]["observation"][416], abs=0.01)
             totals[row], ends = 0, ends + 1
     assert ends >= 32
-    assert np.array_equal(env.reset(seed=3)[0]["observation"], env.reset(seed=3)[0]["observation"])
+    first, again, other = (env.reset(seed=seed)[0]["observation"] for seed in (3, 3, 4))
+    assert np.array_equal(first, again)
+    assert not np.array_equal(first, other)
 
 
 @pytest.mark.slow
@@ -104,6 +106,8 @@ def test_every_autoreset_mode_plays_the_same_episodes(view):
         if mode == AutoresetMode.DISABLED:
             with pytest.raises(SpadesError, match="reset_mask"):
                 env.step([0, 0, 0])
+            env.reset(options={"reset_mask": terminated})
+            assert info["_is_success"].all()  # The reset leaves an earlier info as it was.
         return ends, rewards, seen
 
     same, following, disabled = map(
@@ -158,7 +162,7 @@ def test_bots_are_drawn_from_lists_and_change_between_episodes():
         assert single.unwrapped.game.bids[2] == partner
 
 
-def test_a_bots_illegal_move_is_refused_in_both_faces():
+def test_a_bots_illegal_move_is_refused_by_both_environments():
     cheat = type("Cheat", (Bot,), {"choose": lambda _, infostates: np.full(len(infostates), 51)})("cheat", Rules())
     for env, action in ((make(opponents=cheat), 53), (SpadesVectorEnv(2, opponents=cheat), [53, 53])):
         with pytest.raises(BotError, match="illegal"):
@@ -166,7 +170,7 @@ def test_a_bots_illegal_move_is_refused_in_both_faces():
             env.step(action)
 
 
-def test_the_sb3_face_has_masks_terminal_observations_and_statistics():
+def test_the_sb3_interface_has_masks_terminal_observations_and_statistics():
     envs, paid = sb3_vec_env(5, view="canonical", episode="hand", seed=0), 0
     assert envs.reset().shape == (5, *envs.observation_space.shape)
     for _ in range(14):
@@ -183,7 +187,7 @@ def test_the_sb3_face_has_masks_terminal_observations_and_statistics():
     assert evaluate_policy(model, envs, 10, return_episode_rewards=True)[1] == [14] * 10
 
 
-def test_the_sb3_face_treats_each_game_as_its_own_environment():
+def test_the_sb3_interface_treats_each_game_as_its_own_environment():
     envs = sb3_vec_env(3, episode="hand", opponents=Bidder(2), render_mode="rgb_array", seed=0)
     assert envs.get_attr("action_space") == [gymnasium.spaces.Discrete(68)] * 3
     envs.set_attr("note", "mine", indices=1)
@@ -200,28 +204,34 @@ def test_the_sb3_face_treats_each_game_as_its_own_environment():
     assert (envs.render().shape, envs.metadata["render_fps"]) == ((2 * 640, 2 * 960, 3), 2)
 
 
-@pytest.mark.parametrize("face", ["single", "SameStep", "NextStep", "sb3"])
-def test_an_episodes_last_info_says_who_won_and_counts_the_illegal_moves(face):
-    """Every move is illegal, and the opponents bid far too many."""
-    settings, over = {"opponents": Bidder(13), "partner": "normal", "episode": "hand"}, False
-    env = (
-        make(**settings)
-        if face == "single"
-        else sb3_vec_env(1, **settings)
-        if face == "sb3"
-        else SpadesVectorEnv(1, autoreset_mode=face, **settings)
-    )
-    env.reset()
+def final_info(interface, **settings):
+    """The last info of one hand in which every move of the learner is illegal."""
+    over = False
+    if interface == "single":
+        env = make(episode="hand", **settings)
+        env.reset(seed=0)
+        while not over:
+            _, _, over, _, info = env.step(67)
+        return info
+    if interface == "sb3":
+        env = sb3_vec_env(1, seed=0, episode="hand", **settings)
+        env.reset()
+        while not over:
+            _, _, over, infos = env.step(np.array([67]))
+        return infos[0]
+    env = SpadesVectorEnv(1, autoreset_mode=interface, episode="hand", **settings)
+    env.reset(seed=0)
     while not over:
-        _, _, over, *_, info = env.step(67 if face == "single" else np.array([67]))
-    info = (
-        info
-        if face == "single"
-        else info[0]
-        if face == "sb3"
-        else {key: rows[0] for key, rows in info.get("final_info", info).items()}
-    )
-    assert (info["is_success"], info["scores"][1], info["illegal_moves"]) == (True, -260, 14)
+        _, _, over, _, info = env.step(np.array([67]))
+    return {key: rows[0] for key, rows in info.get("final_info", info).items()}
+
+
+@pytest.mark.parametrize("interface", ["single", "SameStep", "NextStep", "sb3"])
+def test_an_episodes_last_info_says_who_won_and_counts_the_illegal_moves(interface):
+    """The side that bids far too many loses."""
+    won = final_info(interface, partner="normal", opponents=Bidder(13))
+    assert (won["is_success"], won["scores"][1], won["illegal_moves"]) == (True, -260, 14)
+    assert not final_info(interface, partner=Bidder(13), opponents=Bidder(1))["is_success"]
 
 
 def test_gymnasiums_episode_returns_are_right_in_the_default_mode():

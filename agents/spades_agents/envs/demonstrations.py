@@ -1,5 +1,10 @@
-"""A bot's decisions as arrays, for imitation and offline learning."""
+"""A bot's decisions as arrays, for imitation and offline learning.
 
+Many games are played side by side, in rounds of one hand each, and only their deals and moves are kept. Then the size
+of the result is known, and so is each decision's row. The hands are played again to write the observations in place.
+"""
+
+import math
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -26,9 +31,13 @@ HANDS_A_GAME = 12
 class Round(NamedTuple):
     """One hand of each game."""
 
-    dealt: np.ndarray
-    moves: list[tuple[np.ndarray, np.ndarray]]  # for each step: the games still in play, and their actions
-    rewards: np.ndarray
+    dealt: np.ndarray  # the games before their first move
+    moves: list[tuple[np.ndarray, np.ndarray]]  # for each step: the games still in play, and their raw actions
+    rewards: np.ndarray  # (games, players)
+
+    def hand_lengths(self) -> np.ndarray:
+        """Returns how many decisions each game's hand had."""
+        return np.bincount(np.concatenate([rows for rows, _ in self.moves]))
 
 
 @kernel
@@ -38,45 +47,61 @@ def _finish_hands(state: BatchState, episodes: np.ndarray, rewards: np.ndarray) 
 
 
 def _play_round(bot: Bot, state: BatchState, size: int, episode: np.ndarray) -> Round:
+    """Plays a hand in each of the first `size` games, and deals their next."""
     games = state.games[:size]
-    played = Round(take_games(games, np.arange(size)), [], np.empty((size, bot.rules.players), np.float32))
-    while len(rows := np.flatnonzero(games["table"]["phase"] != SCORED)):
-        played.moves.append((rows, make_moves(bot, games, rows)))
-    _finish_hands(state, episode, played.rewards)
-    return played
+    dealt = take_games(games, np.arange(size))
+    moves = []
+    while True:
+        rows_in_play = np.flatnonzero(games["table"]["phase"] != SCORED)
+        if len(rows_in_play) == 0:
+            break
+        moves.append((rows_in_play, make_moves(bot, games, rows_in_play)))
+    rewards = np.empty((size, bot.rules.players), np.float32)
+    _finish_hands(state, episode, rewards)
+    return Round(dealt, moves, rewards)
+
+
+def _empty_columns(view: View, hands: int, decisions: int, dtype: np.dtype) -> dict[str, np.ndarray]:
+    try:
+        return {
+            "observation": np.empty((decisions, view.size), dtype),
+            "action_mask": np.empty((decisions, view.actions), np.int8),
+            "action": np.empty(decisions, np.int64),
+            "seat": np.empty(decisions, np.int64),
+        }
+    except MemoryError:
+        megabytes = decisions * view.size * dtype.itemsize // 2**20
+        raise SpadesError(f"{hands:,} hands need {megabytes:,} MB: ask for fewer") from None
+
+
+def _replay_round(view: View, played: Round, first_rows: np.ndarray, columns: dict[str, np.ndarray]) -> None:
+    """Plays a round again, which uses up its games. Each hand's decisions go to the columns from its first row on."""
+    games = played.dealt
+    room = view.empty(len(games), columns["observation"].dtype)
+    for step, (rows, raw_actions) in enumerate(played.moves):
+        seen = view.observe(games, rows=rows, out=room.rows(slice(len(rows))))
+        games_in_play = games if len(rows) == len(games) else take_games(games, rows)
+        targets = first_rows[rows] + step
+        columns["observation"][targets] = seen.observation
+        columns["action_mask"][targets] = seen.action_mask
+        columns["action"][targets] = view.from_raw(games_in_play, seen, raw_actions)
+        columns["seat"][targets] = games["table"]["turn"][rows]
+        kernels.try_actions(games, rows, raw_actions)
 
 
 def _lay_out(view: View, rounds: list[Round], dtype: np.dtype) -> dict[str, np.ndarray]:
-    """Plays the hands again, now that it is known which row each decision has."""
-    lengths = np.concatenate([np.bincount(np.concatenate([rows for rows, _ in played.moves])) for played in rounds])
-    starts, total = np.cumsum(lengths) - lengths, int(lengths.sum())
-    try:
-        observations, masks = np.empty((total, view.size), dtype), np.empty((total, view.actions), np.int8)
-    except MemoryError:
-        raise SpadesError(
-            f"{len(lengths):,} hands need {total * view.size * dtype.itemsize >> 20:,} MB: ask for fewer"
-        ) from None
-    actions, seats = np.empty((2, total), np.int64)
-    spare = view.empty(len(rounds[0].dealt), dtype)
-    for games, moves, _ in rounds:
-        for step, (rows, raw_actions) in enumerate(moves):
-            seen, at = view.observe(games, rows=rows, out=spare.rows(slice(len(rows)))), starts[rows] + step
-            observations[at], masks[at], seats[at] = seen.observation, seen.action_mask, games["table"]["turn"][rows]
-            actions[at] = view.from_raw(
-                games if len(rows) == len(games) else take_games(games, rows), seen, raw_actions
-            )
-            kernels.try_actions(games, rows, raw_actions)
-        starts = starts[len(games) :]
-    hand = np.repeat(np.arange(len(lengths)), lengths)
-    paid = np.concatenate([played.rewards for played in rounds])[hand, seats]
-    return {
-        "observation": observations,
-        "action_mask": masks,
-        "action": actions,
-        "seat": seats,
-        "hand": hand,
-        "return": paid,
-    }
+    lengths = np.concatenate([played.hand_lengths() for played in rounds])
+    first_rows = np.cumsum(lengths) - lengths
+    columns = _empty_columns(view, len(lengths), int(lengths.sum()), dtype)
+    first_hand = 0
+    for played in rounds:
+        _replay_round(view, played, first_rows[first_hand:], columns)
+        first_hand += len(played.dealt)
+
+    rewards = np.concatenate([played.rewards for played in rounds])
+    columns["hand"] = np.repeat(np.arange(len(lengths)), lengths)
+    columns["return"] = rewards[columns["hand"], columns["seat"]]
+    return columns
 
 
 def demonstrations(
@@ -89,19 +114,36 @@ def demonstrations(
     episode: str = "game",
     dtype: Any = "float32",
 ) -> dict[str, np.ndarray]:
-    """One row for each decision of the bot, which holds every seat, hand by hand and in order of play.
+    """Lets a bot play every seat, and returns its decisions.
 
-    The hands are those of whole games, so the scores vary. With `episode="hand"`, each starts from no score.
+    Args:
+        bot: A bot, or the name of one.
+        hands: How many hands it plays, up to 100,000.
+        rules: A preset's name, a rules file or a `Rules`.
+        view: `"raw"`, `"canonical"` or `"history"`: how observations and actions are laid out.
+        seed: The seed of the deals and of the bot's random choices. With None, each call differs.
+        reward: What `return` measures: `"margin"`, `"points"`, `"win"` or `"win-chance"`.
+        episode: With `"game"` the hands are those of whole games, so the scores vary. With `"hand"` each starts from
+            no score.
+        dtype: The type of the observations: `"float32"`, or `"uint8"` where the view allows it.
+
+    Returns:
+        Arrays with one row for each decision, hand by hand and in order of play: `observation`, `action_mask`,
+        `action`, `seat`, `hand`, which counts from 0, and `return`, which is what that hand paid the seat.
     """
-    shown = get_view(view, rules := Rules.load(rules))
-    dtype = shown.dtype(dtype)
+    rules = Rules.load(rules)
+    chosen_view = get_view(view, rules)
+    dtype = chosen_view.dtype(dtype)
     settings = pack_episode(episode, reward, None, rules.hand_limit)
     hands = whole_number("hands", hands, 1, MAX_DEMONSTRATED)
-    size = min(-(-hands // HANDS_A_GAME), MOST_GAMES)
     deal_seed, bot_seed = seed_sequence(seed).generate_state(2).tolist()
-    state = new_batch_state(rules, size, deal_seed)
+
+    games = min(math.ceil(hands / HANDS_A_GAME), MOST_GAMES)
+    state = new_batch_state(rules, games, deal_seed)
     kernels.start_games(state.games, state.scores, state.bags, NOBODY)
+    rounds = []
     with borrowed(bot, rules, bot_seed) as player:
         player.reseed(bot_seed)
-        rounds = [_play_round(player, state, min(size, hands - done), settings) for done in range(0, hands, size)]
-    return _lay_out(shown, rounds, dtype)
+        for hands_played in range(0, hands, games):
+            rounds.append(_play_round(player, state, min(games, hands - hands_played), settings))
+    return _lay_out(chosen_view, rounds, dtype)

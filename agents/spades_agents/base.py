@@ -70,18 +70,23 @@ class Bot:
     def _for_rules(self, rules: Rules) -> "Bot":
         with _MAKING:
             made = vars(self).setdefault("_made_for", {})
-            made[rules] = made.pop(rules, None) or self.under(rules)
+            key = (rules, *self.current_settings().values())
+            made[key] = made.pop(key, None) or self.under(rules)
             if len(made) > RULES_KEPT:
                 del made[next(iter(made))]
-            return cast(Bot, made[rules])
+            return cast(Bot, made[key])
 
     def under(self, rules: Rules) -> "Bot":
         """The same player for other rules, loaded afresh from its description."""
         if self.loaded_from is None:
             raise OtherRulesError(f"bot {self.name} plays only the rules that it was made for")
-        bot = self.loaded_from.load(rules)
+        bot = self.loaded_from.changed(**self.current_settings()).load(rules)
         bot.name = self.name
         return bot
+
+    def current_settings(self) -> dict[str, Any]:
+        """Those of `load`'s settings that it keeps as attributes, which may have been assigned since it was loaded."""
+        return {}
 
     def identity(self) -> dict[str, Any]:
         """What a result records of the bot.

@@ -1,5 +1,6 @@
 """A bot is its name, its settings and its seed: wherever it is named, under any rules, and in every result."""
 
+import inspect
 import json
 import shutil
 import sys
@@ -10,7 +11,7 @@ import pytest
 
 from helpers import DATA, REQUEST, ROOT, positions, stacked, tiny
 from spades_agents import BotError, SpadesVectorEnv, evaluate, load, play_match
-from spades_agents.bots.settings import write_settings
+from spades_agents.bots.settings import DECLARATIONS, write_settings
 from spades_agents.bots.spelling import split_name, split_team
 from spades_agents.evaluation import suite
 from spades_agents.formats.hard_tier import install
@@ -85,6 +86,51 @@ def test_a_bad_setting_is_refused_with_its_cause(name, named):
         load(name)
 
 
+def test_load_has_a_keyword_and_an_explanation_for_every_setting():
+    parameters = inspect.signature(load).parameters.values()
+    assert [parameter.name for parameter in parameters if parameter.kind is parameter.KEYWORD_ONLY] == [*DECLARATIONS]
+    assert all(f" {key}: " in load.__doc__ for key in DECLARATIONS)
+
+
+@pytest.mark.parametrize("key", DECLARATIONS)
+def test_no_keyword_is_ignored(key):
+    with pytest.raises(SpadesError, match=f"takes no {key}"):
+        load("easy", **{key: 1})
+
+
+@pytest.mark.parametrize(
+    ("name", "named"),
+    [("hard@60%", "takes no skill"), ("hard@temperature=1", "takes no temperature"), ("expert@2", "needs a policy")],
+)
+def test_expert_refuses_a_bot_as_it_refuses_its_name(name, named):
+    for searched in (name, load(name)):
+        with pytest.raises(SpadesError, match=named):
+            load("expert", policy=searched)
+
+
+def test_an_object_keeps_its_weights_and_its_assigned_settings(small_suite):
+    bot = load("hard-network", seed=3)
+    install(open_policy(STORED))
+    assert load("expert", policy=bot).identity()["sha256"] == bot.identity()["sha256"]
+
+    cold_moves = moves(bot, "whiz", 20)
+    bot.temperature = 5.0
+    assert moves(bot, "whiz", 20) == moves(load("hard-network@temperature=5", "whiz", 3), "whiz", 20) != cold_moves
+    with pytest.raises(SpadesError, match="takes no temperature"):
+        load("expert", policy=bot)
+    result = evaluate(bot, quick=True)
+    assert result.tracks["house_rules"]
+    cited = [identity for name, identity in result.bots.items() if name.startswith("hard-network")]
+    assert cited == [bot.identity()]
+
+
+def test_a_factorys_bot_is_evaluated_itself(small_suite, monkeypatch):
+    monkeypatch.chdir(ROOT / "examples")
+    bot = load("python_bot:make")
+    bot.player = load("normal")
+    assert evaluate(bot, quick=True).tracks["mistakes"] == evaluate("normal", quick=True).tracks["mistakes"]
+
+
 def test_paths_and_commands_keep_their_own_signs(odd_run):
     members = [
         ODD_PATH,
@@ -108,6 +154,8 @@ def test_a_program_takes_a_timeout_from_its_name():
     sleeper = f"cmd:{sys.executable} -c 'import time; time.sleep(60)'@timeout=0.1"
     with pytest.raises(BotError, match=r"no answer in 0\.1 seconds"):
         play_match(sleeper, "easy", games=2)
+    with closing(load(sleeper.removesuffix("@timeout=0.1"), timeout=5)) as bot:
+        assert bot.timeout == 5
 
 
 @pytest.mark.parametrize(

@@ -52,6 +52,41 @@ def test_a_collapsed_policy_becomes_hard_only_by_force(tmp_path, spades):
     assert load("hard").identity() == load(path).identity() | {"installed": True}
 
 
+def test_one_force_is_never_taken_for_two(tmp_path, spades):
+    out = shutil.copy(STORED, tmp_path / "mine.safetensors")
+    assert "two commands" in spades("export", "hard", "--out", out, "--as-hard", "--force", refused=True)
+    assert out.read_bytes() == STORED.read_bytes()
+    assert not load("hard").identity()["installed"]
+
+
+@pytest.mark.parametrize(
+    "name", ["hard@endgame=0,sound_bids=false", "hard-network", f"{STORED}@card_conventions=true,skill=1"]
+)
+def test_an_export_has_the_settings_of_its_name(tmp_path, spades, name):
+    spades("export", name, "--out", out := tmp_path / "mine.safetensors")
+    settings = load(out).identity()["settings"]
+    assert settings == load(name).identity()["settings"]
+    assert settings != load(load(name).source).identity()["settings"]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "named"),
+    [
+        (["hard@60%", "--out", "mine.safetensors"], "give skill when"),
+        (["hard@temperature=1", "--as-hard"], "give temperature when"),
+        (["expert", "--out", "mine.safetensors"], "only a policy"),
+        (["easy", "--web", "bot"], "only a policy"),
+        (["hard@endgame=2", "--web", "bot"], "no search"),
+        (["hard@endgame=0"], "store them with --out"),
+        ([f"{DATA / 'policy-v1.onnx'}@card_conventions=true", "--out", "mine.onnx"], "copied as it is"),
+    ],
+)
+def test_an_export_refuses_what_it_cannot_store(tmp_path, monkeypatch, spades, arguments, named):
+    monkeypatch.chdir(tmp_path)
+    assert named in spades("export", *arguments, refused=True)
+    assert os.listdir(tmp_path) == []
+
+
 def test_the_hint_undoes_an_install_under_any_rules(spades):
     rules = ROOT / "configs" / "house-rules.toml"
     said = spades("export", next(DATA.glob("data-home-v1/**/*.safetensors")), "--as-hard", "--force")

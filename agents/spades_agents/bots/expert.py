@@ -109,6 +109,9 @@ class ExpertBot(Bot):
         self._player = bot.without_search()
         self.reseed(seed)
 
+    def current_settings(self) -> dict[str, Any]:
+        return {"deals": self.deals if self.seconds is None else None, "seconds": self.seconds}
+
     def identity(self) -> dict[str, Any]:
         budget = {"deals": self.deals} if self.seconds is None else {"seconds": self.seconds}
         settings = {**budget, **self.policy.play_settings(), "policy": self.searches_over}

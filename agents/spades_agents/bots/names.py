@@ -30,7 +30,7 @@ def load(
     card_conventions: bool | None = None,
     deals: int | None = None,
     seconds: float | None = None,
-    timeout: float = DEFAULT_TIMEOUT,
+    timeout: float | None = None,
     policy: Any = None,
 ) -> Bot:
     """The bot of this name; docs/bots.md lists them.
@@ -50,7 +50,7 @@ def load(
             of what is stored with it.
         deals: The deals that `expert` or `rollout` samples for a move. `expert@64` is short for 64.
         seconds: The time that `expert` takes for a move, in place of `deals`. `expert@0.5s` is short for 0.5.
-        timeout: The seconds that a `module:factory` or `cmd:` bot may take for a move, unless its name gives them.
+        timeout: The seconds that a `module:factory` or `cmd:` bot may take for a move. The default is 60.
         policy: What `expert` searches over in place of `hard`: a name, or a bot that plays a policy.
     """
     rules = Rules.load(rules)
@@ -64,9 +64,10 @@ def load(
         card_conventions=card_conventions,
         deals=deals,
         seconds=seconds,
+        timeout=timeout,
         policy=policy,
     )
-    return description.with_default_timeout(timeout).load(rules)
+    return description.load(rules)
 
 
 def policy_bot(
@@ -116,7 +117,7 @@ def borrowed(bot: Any, rules: Rules, seed: int | None, timeout: float = DEFAULT_
 def as_bot(bot: Any, rules: Rules, seed: int | None, timeout: float = DEFAULT_TIMEOUT) -> Bot:
     """A Bot from a name, a Bot, or any object with `act`."""
     if isinstance(bot, str | os.PathLike):
-        return load(bot, rules, seed, timeout=timeout)
+        return Description.parse(bot, seed).with_default_timeout(timeout).load(Rules.load(rules))
     name = str(getattr(bot, "name", type(bot).__name__))
     if isinstance(bot, Bot) and (differences := rules.differences(getattr(bot, "rules", rules))):
         raise SpadesError(f"bot {name} was loaded for rules with another {differences[0]}")

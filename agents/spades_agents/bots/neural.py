@@ -52,8 +52,11 @@ class NeuralBot(Bot):
         self.skill = real_number("skill", skill, 0, 1)
         self.reseed(seed)
 
+    def current_settings(self) -> dict[str, Any]:
+        return {"temperature": self.temperature, "skill": self.skill}
+
     def identity(self) -> dict[str, Any]:
-        settings = {"temperature": self.temperature, "skill": self.skill} | self.policy.play_settings()
+        settings = self.current_settings() | self.policy.play_settings()
         return {"sha256": self.policy.sha256, "installed": self.policy.installed, "settings": settings}
 
     def without_search(self) -> "NeuralBot":

@@ -31,8 +31,11 @@ class RolloutBot(Bot):
         self._tricks = np.array([int(name[4:]) if name.startswith("bid-") else 0 for name in rules.action_names])
         self.reseed(seed)
 
+    def current_settings(self) -> dict[str, Any]:
+        return {"deals": self.deals}
+
     def identity(self) -> dict[str, Any]:
-        return super().identity() | {"settings": {"deals": self.deals}}
+        return super().identity() | {"settings": self.current_settings()}
 
     def reseed(self, seed: int | None) -> None:
         self._streams = new_streams(seed)

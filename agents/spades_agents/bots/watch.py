@@ -55,6 +55,9 @@ class ForeignBot(Bot):
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state, _asking=threading.Lock())
 
+    def current_settings(self) -> dict[str, Any]:
+        return {"timeout": self.timeout}
+
     def _answers(self, infostates: np.ndarray) -> Iterator[Any]:
         raise NotImplementedError
 

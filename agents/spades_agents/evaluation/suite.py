@@ -12,7 +12,9 @@ from spades_agents.arena.contest import play_match
 from spades_agents.arena.intervals import Interval, win_interval
 from spades_agents.base import Bot, OtherRulesError
 from spades_agents.bots.description import Description
+from spades_agents.bots.expert import ExpertBot
 from spades_agents.bots.names import as_bot
+from spades_agents.bots.neural import NeuralBot
 from spades_agents.bots.python import FactoryError
 from spades_agents.evaluation.mistakes import KINDS, wrong_bids
 from spades_agents.evaluation.partners import PARTNERS, Partner
@@ -85,30 +87,37 @@ class Evaluation:
 class _Entrant:
     """The bot that is scored, under each of the suite's rules.
 
-    It has one set of weights throughout. `hard` is the policy that plays the standard rules, even where another would
-    stand in for it.
+    A bot that is given as an object plays its own rules itself. A policy keeps one set of weights throughout: the name
+    `hard` stands for the policy that plays the standard rules, even where another is installed for other rules.
     """
 
     def __init__(self, bot: Any, stack: ExitStack) -> None:
-        self._bot, self._stack = bot, stack
-        if isinstance(bot, str | os.PathLike):
-            description: Description | None = Description.parse(bot, seed=0)
-            self.name = os.fsdecode(bot)
-        else:
-            description = bot.loaded_from if isinstance(bot, Bot) else None
-            self.name = str(getattr(bot, "name", type(bot).__name__))
-        self._description = description and description.with_weights_of(Rules())
         self.factory_errors: list[FactoryError] = []
+        self._stack = stack
+        self._given = bot
+        self._is_name = isinstance(bot, str | os.PathLike)
+        self._description: Description | None = None
+        if self._is_name:
+            self.name = os.fsdecode(bot)
+            self._description = Description.parse(bot, seed=0).with_fixed_weights(Rules())
+            return
+        self.name = str(getattr(bot, "name", type(bot).__name__))
+        if isinstance(bot, NeuralBot | ExpertBot):
+            self._description = Description.of(bot, seed=0)
+        elif isinstance(bot, Bot) and bot.loaded_from:
+            self._description = bot.loaded_from.changed(**bot.current_settings())
 
     def _load(self, rules: Rules) -> Bot | None:
+        # An object that names no rules is taken to play the standard ones.
+        if not self._is_name and rules == getattr(self._given, "rules", Rules()):
+            return as_bot(self._given, rules, 0)
         if self._description:
             player = self._stack.enter_context(closing(self._description.load(rules)))
             player.name = self.name
             return player
-        if isinstance(self._bot, Bot) and rules != getattr(self._bot, "rules", rules):
-            return as_bot(self._bot.under(rules), rules, 0)
-        # An object that names no rules is taken to play the standard ones.
-        return as_bot(self._bot, rules, 0) if rules == getattr(self._bot, "rules", Rules()) else None
+        if isinstance(self._given, Bot):
+            return as_bot(self._given.under(rules), rules, 0)
+        return None
 
     def under(self, rules: Rules) -> Bot | None:
         """None if it cannot play these rules."""

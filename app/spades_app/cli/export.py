@@ -7,10 +7,12 @@ from pathlib import Path
 import click
 
 from spades_agents import play_match
+from spades_agents.bots.description import Description, runs_only_as_a_whole
 from spades_agents.bots.neural import NeuralBot
+from spades_agents.bots.settings import Kind
 from spades_agents.formats import hard_tier
 from spades_agents.formats.policy_file import SUFFIXES, onnx_format, save_policy, suffix_of
-from spades_agents.policy.policy import Policy
+from spades_agents.policy.policy import PLAY_SETTINGS, Policy
 from spades_app.cli.options import named_rules, refuse_unused
 from spades_env import Rules, SpadesError
 from spades_env.errors import import_extra, log
@@ -20,7 +22,7 @@ TRIAL_HANDS = 200
 COLLAPSED_NIL_RATE = 0.8
 
 
-def _check_fit_for_hard(policy: Policy, force: bool) -> None:
+def _check_fit_for_hard(policy: Policy, force: bool, how_to_force: str) -> None:
     """Refuses a policy that nearly always bids nil or clearly loses to `easy`, or with `force` only says so."""
     match = play_match(NeuralBot("policy", policy), "easy", hands=TRIAL_HANDS, rules=policy.rules, workers=1)
     nil_rate = match.styles[0].nil_rate + match.styles[0].blind_nil_rate
@@ -32,7 +34,7 @@ def _check_fit_for_hard(policy: Policy, force: bool) -> None:
         f"and makes {match.margin_per_hand:+.0f} points a hand against easy"
     )
     if not force:
-        raise SpadesError(f"{finding}; to install it all the same, add --force")
+        raise SpadesError(f"{finding}; to install it all the same, add {how_to_force}")
     log.warning(f"warning: {finding}")
 
 
@@ -51,18 +53,64 @@ def _write(policy: Policy, out: Path) -> None:
     save_policy(policy, out)
 
 
-def _policy(name: str, rules: Rules | None) -> Policy:
-    """Under these rules, or else its own."""
-    policy = hard_tier.named_policy(name, rules or Rules())
-    return policy.under(rules or policy.rules)
+def _describe_exported(name: str) -> Description:
+    """The bot of this name, if it is a policy and a file can hold all of its settings."""
+    bot = Description.parse(name)
+    if bot.kind is not Kind.POLICY:
+        raise SpadesError(f"only a policy can be exported, and {name} is not one")
+    if unstorable := bot.settings_beyond_its_policy():
+        storable = ", ".join(PLAY_SETTINGS)
+        raise SpadesError(f"a file stores only {storable}: give {unstorable[0]} when the exported bot is loaded")
+    return bot
 
 
-def _write_web(policies: list[Policy], folder: Path, force: bool) -> None:
+def _policy_of(bot: Description, rules: Rules | None) -> Policy:
+    """The bot's policy with the bot's settings, under these rules or else under its own."""
+    stored = bot.stored_policy(rules or Rules())
+    policy = bot.played_policy(rules or stored.rules)
+    if runs_only_as_a_whole(stored) and policy.play_settings() != stored.play_settings():
+        raise SpadesError(f"{stored.source} can only be copied as it is, so no setting can be stored in it")
+    return policy
+
+
+def _export_web(bot: Description, all_rules: list[Rules], folder: Path, force: bool) -> None:
+    if bot.settings.endgame:
+        raise SpadesError("the web package has no search, so it takes no endgame")
+    policies = [_policy_of(bot, rules) for rules in all_rules or [None]]
     if folder.is_dir() and any(folder.iterdir()) and not force:
         raise SpadesError(f"{folder} is not empty: choose another --web, or replace its files with --force")
-    onnx_format()
+    onnx_format()  # This turns off onnxruntime's telemetry before anything imports it.
     import_extra("spades_train.export.web", "onnx").export_web(policies, folder)
     click.echo(f"{folder}: run npm install there, and then npm test")
+
+
+def _reset_hard(rules: Rules) -> None:
+    kept_at = hard_tier.uninstall(rules)
+    click.echo(f"hard is the shipped one again; yours is kept at {kept_at}" if kept_at else "no policy is installed")
+
+
+def _show_source(bot: Description, rules: Rules | None) -> None:
+    """Prints the file behind the bot, which has none of the settings in the bot's name."""
+    if bot.settings.given():
+        raise SpadesError(f"no file has the settings of {bot.name}: store them with --out, --web or --as-hard")
+    click.echo(_policy_of(bot, rules).source)
+
+
+def _write_and_install(policy: Policy, out: Path | None, as_hard: bool, force: bool) -> None:
+    """Does either or both. Every check comes before anything is written."""
+    if out:
+        check_output(out, str(policy.source))
+        if os.path.lexists(out) and not force:
+            alone = " and no --as-hard" if as_hard else ""
+            raise SpadesError(f"{out} exists: choose another --out, or replace it with --force{alone}")
+    if as_hard:
+        _check_fit_for_hard(policy, force, "--force, with no --out" if out else "--force")
+    if out:
+        _write(policy, out)
+        click.echo(out)
+    if as_hard:
+        path = hard_tier.install(policy)
+        click.echo(f"hard is now {path}; undo with: spades export --reset-hard{_rules_flag(policy.rules, path)}")
 
 
 @click.command()
@@ -71,42 +119,34 @@ def _write_web(policies: list[Policy], folder: Path, force: bool) -> None:
 @click.option("--as-hard", is_flag=True, help="Install the policy as this user's hard.")
 @click.option("--reset-hard", is_flag=True, help="Go back to the hard that ships.")
 @click.option("--web", type=click.Path(path_type=Path), metavar="DIR", help="Write a package for Node and the browser.")
-@click.option("--force", is_flag=True, help="Let --out or --web replace files, and --as-hard take a collapsed policy.")
+@click.option("--force", is_flag=True, help="Let --out or --web replace files, or --as-hard take a collapsed policy.")
 @click.option("--rules", multiple=True, help="A preset, a file or a policy. With --web it may repeat.")
 def export(
     run: str, out: Path | None, web: Path | None, as_hard: bool, reset_hard: bool, force: bool, rules: tuple[str, ...]
 ) -> None:
-    """Export the policy of RUN: a run's folder, a policy file, a checkpoint, hard or hard-shipped."""
-    every = list(dict.fromkeys(map(named_rules, rules)))
+    """Export the policy of RUN: a run's folder, a policy file, a checkpoint, hard, hard-shipped or hard-network.
+
+    RUN@key=value stores endgame, sound_bids or card_conventions with it.
+    """
+    all_rules = list(dict.fromkeys(named_rules(name) for name in rules))
     if web:
         refuse_unused("with --web", "out", "as_hard", "reset_hard")
-        _write_web([_policy(run, one) for one in every] or [_policy(run, None)], web, force)
+        _export_web(_describe_exported(run), all_rules, web, force)
         return
-    if len(every) > 1:
+    if len(all_rules) > 1:
         raise SpadesError("--rules may repeat only with --web")
-    wanted = every[0] if every else Rules()
+    chosen_rules = all_rules[0] if all_rules else None
     if reset_hard:
         refuse_unused("with --reset-hard", "out", "as_hard")
         refuse_unused("with --reset-hard, which takes --rules", "run", "force")
-        kept = hard_tier.uninstall(wanted)
-        click.echo(f"hard is the shipped one again; yours is kept at {kept}" if kept else "no policy is installed")
+        _reset_hard(chosen_rules or Rules())
+        return
+    if out is None and not as_hard:
+        refuse_unused("without --out, --web or --as-hard", "force")
+        _show_source(_describe_exported(run), chosen_rules)
         return
     if out and out.suffix.lower() not in SUFFIXES:
         raise SpadesError(f"--out must end in .safetensors or .onnx, not {out.name}")
-    if out is None and not as_hard:
-        refuse_unused("without --out, --web or --as-hard", "force")
-    policy = _policy(run, wanted if every else None)
-    source = str(policy.source)
-    if out:
-        check_output(out, source)
-        if os.path.lexists(out) and not force:
-            raise SpadesError(f"{out} exists: choose another --out, or replace it with --force")
-    if as_hard:
-        _check_fit_for_hard(policy, force)
-    if out:
-        _write(policy, out)
-    if out or not as_hard:
-        click.echo(out or source)
-    if as_hard:
-        path = hard_tier.install(policy)
-        click.echo(f"hard is now {path}; undo with: spades export --reset-hard{_rules_flag(policy.rules, path)}")
+    if out and as_hard and force:
+        raise SpadesError("--force could be meant for --out or for --as-hard: give those in two commands")
+    _write_and_install(_policy_of(_describe_exported(run), chosen_rules), out, as_hard, force)

@@ -1,4 +1,4 @@
-"""Those who play Spades: bots, the arena and the Gymnasium environment. Nothing here imports torch."""
+"""Bots, the arena, the benchmark, advice and the Gymnasium environments. Nothing here imports torch."""
 
 import gymnasium
 
@@ -14,7 +14,7 @@ from spades_agents.envs.demonstrations import demonstrations
 from spades_agents.envs.vector import SpadesVectorEnv, sb3_vec_env
 from spades_agents.evaluation.suite import Evaluation, evaluate
 
-# No vector entry point: make_vec would prefer it, and then refuse wrappers.
+# It has no vector entry point, since `gymnasium.make_vec` would prefer that and then refuse wrappers.
 gymnasium.register("Spades-v0", "spades_agents.envs.single:SpadesGymEnv")
 
 __all__ = [

@@ -120,6 +120,7 @@ def test_a_cross_table_ranks_the_tiers(spades):
     table = play_tournament(["easy", "hard-scripted", "random", "normal"], games=200)
     assert np.argsort(table.ratings).tolist() == [2, 0, 3, 1]
     assert table.win_rates[0][1] == pytest.approx(1 - table.win_rates[1][0])
+    assert table.win_rates[0][1] < 0.1 < 0.9 < table.win_rates[0][2]
     assert spades("arena", "easy", "normal", "random", "--games", 50).splitlines()[1].startswith("1 normal")
 
 
@@ -177,17 +178,17 @@ def test_plus_signs():
 
 
 @pytest.mark.parametrize(
-    "arguments",
+    ("arguments", "named"),
     [
-        "easy",
-        "easy easy --games 0",
-        "easy easy --games 2 --hands 2",
-        "easy+easy easy --rules solo",
-        "easy easy --gmes 2",
+        ("easy", "number of entrants"),
+        ("easy easy --games 0", "games must be"),
+        ("easy easy --games 2 --hands 2", "not both"),
+        ("easy+easy easy --rules solo", "2 bots cannot share"),
+        ("easy easy --gmes 2", "--gmes"),
     ],
 )
-def test_bad_arguments(spades, arguments):
-    assert spades("arena", *arguments.split(), refused=True).startswith("spades: ")
+def test_bad_arguments(spades, arguments, named):
+    assert named in spades("arena", *arguments.split(), refused=True)
 
 
 class Cheat(Bot):

@@ -60,7 +60,9 @@ def test_statistics_by_seat_say_whose_nils_failed(spades):
 
 
 def test_a_bot_scores_alike_by_name_and_as_an_object(small):
-    assert evaluate("hard-network", quick=True).tracks == evaluate(load("hard").without_search(), quick=True).tracks
+    tracks = evaluate("hard-network", quick=True).tracks
+    assert all(tracks.values())
+    assert tracks == evaluate(load("hard").without_search(), quick=True).tracks
 
 
 @pytest.mark.parametrize(

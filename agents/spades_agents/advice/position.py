@@ -1,4 +1,8 @@
-"""A position as a person would type it."""
+"""A position as a person would type it.
+
+A person gives the bids in the order made, and does not say who dealt. So each dealer is tried in turn, and the position
+stands if just one of them makes it that person's turn.
+"""
 
 from collections.abc import Sequence
 from typing import Any
@@ -12,6 +16,7 @@ from spades_env.errors import SpadesError, brief, listed, whole_number
 from spades_env.position import Request, WrongTurnError, position_of
 
 Words = str | Sequence[object]
+"""Text with spaces between its words, or a list of them."""
 
 
 def _words(typed: Words) -> list[str]:
@@ -20,18 +25,21 @@ def _words(typed: Words) -> list[str]:
     return [str(word) if isinstance(word, str | np.generic) else brief(word) for word in listed("each part", typed)]
 
 
-def _numbers(name: str, typed: Words | None) -> list[int] | None:
+def _cards(typed: Words) -> str | list[str]:
+    """Text stays whole, since a hand may be written by suits."""
+    return typed if isinstance(typed, str) else _words(typed)
+
+
+def _numbers(name: str, typed: Words) -> list[int]:
     try:
-        return None if typed is None else [int(word) for word in _words(typed)]
+        return [int(word) for word in _words(typed)]
     except ValueError:
         raise SpadesError(f"{name} must be whole numbers, one a team, not {brief(typed)}") from None
 
 
-def _bags_in(rules: Rules, scores: list[int] | None) -> list[int] | None:
-    """The bags, where the scores tell them."""
-    if not (scores and any(scores) and rules.bag_penalty):
-        return None
-    tens = (
+def _last_digit_is_the_bags(rules: Rules) -> bool:
+    """It is if each bag scores one point, all else scores tens, and the count starts again at ten."""
+    other_points = (
         rules.nil_bonus,
         rules.blind_nil_bonus,
         rules.blind_bonus,
@@ -39,12 +47,55 @@ def _bags_in(rules: Rules, scores: list[int] | None) -> list[int] | None:
         rules.bag_penalty,
         rules.set_points,
     )
-    a_point_each = rules.overtrick_points == 1 and (
-        not rules.nil or rules.nil_tricks_count or rules.nil_trick_points == 1
+    nil_tricks_score_as_bags = not rules.nil or rules.nil_tricks_count or rules.nil_trick_points == 1
+    return (
+        rules.bag_limit == 10
+        and rules.overtrick_points == 1
+        and nil_tricks_score_as_bags
+        and all(points % 10 == 0 for points in other_points)
     )
-    if rules.bag_limit != 10 or not a_point_each or any(points % 10 for points in tens):
+
+
+def _bags_in(rules: Rules, scores: list[int]) -> list[int]:
+    """The bags that the scores show. With no penalty for bags, their number does not matter."""
+    if not any(scores) or not rules.bag_penalty:
+        return [0] * rules.teams
+    if not _last_digit_is_the_bags(rules):
         raise SpadesError("under these rules the scores do not show the bags: give each team's, as with --bags")
     return [score % 10 for score in scores]
+
+
+def _hands_left_at_start(rules: Rules, scores: list[int]) -> int | None:
+    """The hands left where the person does not say, which only the start of a game tells."""
+    if rules.hand_limit > 1 and any(scores):
+        raise SpadesError("say how many hands are left, this one included, as with --hands-left")
+    return rules.hand_limit or None
+
+
+def _with_fitting_dealer(rules: Rules, known: dict[str, Any], bids: list[str], place: int | None) -> Game:
+    """The one position that fits the `known` parts of a request, and seat 0's `place` in the bidding if it is given."""
+    games_by_place = {}
+    refusals = []
+    for dealer in range(rules.players):
+        bidders = rules.bidders(dealer)
+        place_with_dealer = bidders.index(0) + 1
+        if place is not None and place != place_with_dealer:
+            continue
+        bid_of_seat = dict(zip(bidders, bids, strict=False))
+        bids_by_seat = [bid_of_seat.get(seat) for seat in range(rules.players)]
+        try:
+            games_by_place[place_with_dealer] = position_of(Request(dealer=dealer, bids=bids_by_seat, **known), rules)
+        except SpadesError as refusal:
+            refusals.append(refusal)
+    if len(games_by_place) > 1:
+        places = " or ".join(map(str, sorted(games_by_place)))
+        raise SpadesError(f"you could be bidder {places}: say which, as with --seat")
+    if not games_by_place:
+        # A wrong dealer makes it another seat's turn, so any other refusal is likelier to name the real fault.
+        other_faults = [refusal for refusal in refusals if not isinstance(refusal, WrongTurnError)]
+        raise (other_faults or refusals)[0]
+    (game,) = games_by_place.values()
+    return game
 
 
 def typed_position(
@@ -59,41 +110,38 @@ def typed_position(
     seat: int | None = None,
     hands_left: int | None = None,
 ) -> Game:
-    """A game in which it is your turn, as seat 0, with the hidden cards dealt at random.
+    """Makes a game from what a player at a real table knows, for `advise`.
 
-    `hand` is the cards that you hold now, or none before a blind choice. `bids` go clockwise from the opener,
-    and `plays` are in order. `scores` and `bags` start with your team.
-    `gave` and `received` are the cards that you and your partner passed after a nil. `seat` is your place in the
-    bidding, from 1. It and the bags are asked for only where they do not follow from the rest.
+    Cards, bids and numbers may each be text, such as `"AS KS 10h"`, or a list.
+
+    Args:
+        hand: The cards that you hold now, or none before a blind choice.
+        bids: The bids so far, clockwise from the opener.
+        plays: Every card played in this hand, in order.
+        scores: Each team's score, starting with yours. The default is the start of a game.
+        bags: Each team's bags, starting with yours. They are needed only where the scores do not show them.
+        rules: A preset, a rules file or a `Rules`.
+        gave: The cards that you passed after a nil.
+        received: The cards that your partner passed to you.
+        seat: Your place in the bidding, from 1. It is needed only where it does not follow from the rest.
+        hands_left: Under a `hand_limit`, how many hands are left, this one included.
+
+    Returns:
+        A game in which you are seat 0 and it is your turn, with the hidden cards dealt at random.
     """
     rules = Rules.load(rules)
-    held, played, given, taken = (
-        cards if isinstance(cards, str) else _words(cards) for cards in (hand, plays, gave, received)
-    )
-    made, cards = _words(bids), [(None, FACE_NAMES[face]) for face in parse_cards(played)]
-    if len(made) > rules.players or (cards and len(made) < rules.players):
-        raise SpadesError(f"{len(made)} bids were given, and the table makes {rules.players} before any card is played")
-    nothing, points = [0] * rules.teams, _numbers("scores", scores)
-    carried = _bags_in(rules, points) if bags is None else _numbers("bags", bags)
-    if hands_left is None and rules.hand_limit > 1 and any(points or ()):
-        raise SpadesError("say how many hands are left, this one included, as with --hands-left")
-    known: dict[str, Any] = {"seat": 0, "hand": held, "plays": cards, "gave": given, "received": taken}
-    known |= {"scores": nothing if points is None else points, "bags": nothing if carried is None else carried}
-    known["hands_left"] = (rules.hand_limit or None) if hands_left is None else hands_left
-    wanted = None if seat is None else whole_number("seat", seat, 1, rules.players)
-    fitting, refusals = {}, []
-    for dealer in range(rules.players):
-        order = rules.bidders(dealer)
-        by_seat = dict(zip(order, made, strict=False))
-        if wanted in (None, place := order.index(0) + 1):
-            try:
-                fitting[place] = position_of(
-                    Request(dealer=dealer, bids=list(map(by_seat.get, sorted(order))), **known), rules
-                )
-            except SpadesError as refusal:
-                refusals.append(refusal)
-    if len(fitting) > 1:
-        raise SpadesError(f"you could be bidder {' or '.join(map(str, sorted(fitting)))}: say which, as with --seat")
-    if not fitting:
-        raise min(refusals, key=lambda refusal: isinstance(refusal, WrongTurnError))
-    return next(iter(fitting.values()))
+    known: dict[str, Any] = {"seat": 0, "hand": _cards(hand), "gave": _cards(gave), "received": _cards(received)}
+    bids_made = _words(bids)
+    cards_played = parse_cards(_cards(plays))
+    if len(bids_made) > rules.players or (cards_played and len(bids_made) < rules.players):
+        raise SpadesError(
+            f"{len(bids_made)} bids were given, and the table makes {rules.players} before any card is played"
+        )
+    known["plays"] = [(None, FACE_NAMES[face]) for face in cards_played]  # Who played each follows from the rest.
+
+    team_scores = [0] * rules.teams if scores is None else _numbers("scores", scores)
+    known["scores"] = team_scores
+    known["bags"] = _bags_in(rules, team_scores) if bags is None else _numbers("bags", bags)
+    known["hands_left"] = _hands_left_at_start(rules, team_scores) if hands_left is None else hands_left
+    place = None if seat is None else whole_number("seat", seat, 1, rules.players)
+    return _with_fitting_dealer(rules, known, bids_made, place)

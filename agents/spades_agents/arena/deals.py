@@ -1,7 +1,12 @@
-"""Playing duplicate deals between two sides, and counting what happened."""
+"""Playing duplicate deals between two sides, and counting what happened.
 
+A deal is played once for each team: the first side takes that team's seats, and the second side all the others. A
+deal's games share a random stream, so in a whole game every later hand is dealt alike too.
+"""
+
+from collections import defaultdict
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 
 import numpy as np
 
@@ -17,42 +22,64 @@ from spades_env.jit.rng import new_streams
 from spades_env.records.record import HandRecord
 
 DEAL_BLOCK = 500
-"""Deals are seeded in blocks, so that they are the same however the work is cut up. No piece spans two."""
+"""Deals are seeded in blocks, so that they are the same however the work is cut up. No piece of work spans two."""
+MOST_BOTS = 12
+"""That two sides can have between them."""
 TALLY = np.dtype(
     [
-        *(
-            (name, "i8")
-            for name in ("hands", "points", "bags", "bid_total", "number_bids", "contracts", "sets", "tricks")
-        ),
-        *((name, "i8") for name in ("nils", "nils_made", "blind_nils", "blind_nils_made")),
-        ("charged_points", "f8"),
+        ("hands", "i8"),
+        ("points", "i8"),
+        ("bags", "i8"),
+        ("bid_total", "i8"),  # The sum of the number bids.
+        ("number_bids", "i8"),
+        ("contracts", "i8"),
+        ("sets", "i8"),
+        ("tricks", "i8"),
+        ("nils", "i8"),
+        ("nils_made", "i8"),
+        ("blind_nils", "i8"),
+        ("blind_nils_made", "i8"),
+        ("charged_points", "f8"),  # The points, with each bag charged its share of the penalty.
     ]
 )
+"""One seat's totals over some hands. Points, bags, contracts and sets are those of its team."""
+
+Sides = Sequence[Sequence[Bot]]
+"""The members of the first entrant, and those of the second."""
 
 
 @dataclass
-class Outcomes:
-    """What happened, with shape (deals, games of a deal, teams), or seats in place of teams."""
+class PlayedDeals:
+    """What happened. Each array has shape (deals, games of a deal, teams), or seats in place of teams."""
 
-    side: np.ndarray  # 0 or 1: which entrant the team was
-    member: np.ndarray  # by seat: the bot's place in its entrant
-    tally: np.ndarray  # by seat
-    points: np.ndarray  # in single hands, each bag is charged its share of the penalty
-    credit: np.ndarray  # 1 for a win; a truncated game goes to the team ahead, and a tie is shared
+    side: np.ndarray
+    """For each team, 0 if it was the first entrant and 1 if it was the second."""
+    member: np.ndarray
+    """For each seat, the bot's place among the members of its entrant."""
+    tally: np.ndarray
+    """For each seat, its TALLY."""
+    points: np.ndarray
+    """For each team. In single hands, each bag is charged its share of the penalty."""
+    credit: np.ndarray
+    """For each team, 1 for a win. A truncated game goes to the team ahead, and a tie is shared."""
     truncated: np.ndarray
+    """For each team, whether the game was stopped before it had a winner."""
 
     @classmethod
-    def join(cls, parts: Sequence["Outcomes"]) -> "Outcomes":
-        return cls(*(np.concatenate([getattr(part, name) for part in parts]) for name in cls.__annotations__))
+    def join(cls, parts: Sequence["PlayedDeals"]) -> "PlayedDeals":
+        """The deals of all the parts, in order."""
+        arrays = [np.concatenate([getattr(part, field.name) for part in parts]) for field in fields(cls)]
+        return cls(*arrays)
 
 
 @kernel
 def tally_hands(games: np.ndarray, rows: np.ndarray, tallies: np.ndarray) -> None:
-    """Adds each game's scored hand to its row of the (games, seats) tallies. Points, bags and sets are the team's."""
+    """Adds each game's scored hand to its row of the (games, seats) tallies."""
     for index in range(len(games)):
         table = games[index].table
         for seat in range(table.rules.players):
-            tally, team = tallies[rows[index], seat], seat % table.rules.teams
+            tally = tallies[rows[index], seat]
+            team = seat % table.rules.teams
             tally.hands += 1
             tally.points += table.points[team]
             tally.charged_points += charged_points(table, team)
@@ -71,80 +98,120 @@ def tally_hands(games: np.ndarray, rows: np.ndarray, tallies: np.ndarray) -> Non
                 tally.nils_made += table.tricks[seat] == 0
 
 
-def _seat_bots(
-    rules: Rules, sides: Sequence[Sequence[Bot]], first_deal: int, deals: int
-) -> tuple[list[Bot], np.ndarray, np.ndarray]:
-    """The bots, and for each game's seats the index among them and the place in its side.
+def _seat_bots(rules: Rules, sides: Sides, deals: range) -> tuple[list[Bot], np.ndarray, np.ndarray]:
+    """Seats the sides. The members of a side move round its seats from one deal to the next.
 
-    The first side takes each team in turn, and the second all the others. Members swap seats each deal.
+    Returns:
+        The distinct bots, each seat's index among them with shape (games, seats), and each seat's place among the
+        members of its side with shape (deals, games of a deal, seats).
     """
-    bots = list({id(bot): bot for side in sides for bot in side}.values())
-    deal, rotation, seat = np.ogrid[first_deal : first_deal + deals, : rules.teams, : rules.players]
-    is_first = seat % rules.teams == rotation
-    members = (seat // rules.teams + deal) % np.where(is_first, *map(len, sides))
-    indices = np.array([bots.index(bot) for side in sides for bot in side])[members + ~is_first * len(sides[0])]
-    return bots, indices.reshape(-1, rules.players), members
+    first_side, second_side = sides
+    entered = [*first_side, *second_side]
+    bots = list({id(bot): bot for bot in entered}.values())
+    index_of_entered = np.array([bots.index(bot) for bot in entered])
+
+    deal, first_sides_team, seat = np.ogrid[deals.start : deals.stop, : rules.teams, : rules.players]
+    is_first_side = seat % rules.teams == first_sides_team
+    side_size = np.where(is_first_side, len(first_side), len(second_side))
+    members = (seat // rules.teams + deal) % side_size
+    seats = index_of_entered[np.where(is_first_side, members, len(first_side) + members)]
+    return bots, seats.reshape(-1, rules.players), members
 
 
-def _seeds(seed: int, first_deal: int) -> list[int]:
-    return list(np.random.SeedSequence([seed, first_deal]).generate_state(14).tolist())
+def _seeds(seed: int, first_deal: int) -> tuple[int, int, list[int]]:
+    """For the deals from this one on: the seed of the cards, that of the scripted bots, and one for each other bot."""
+    sequence = np.random.SeedSequence([seed, first_deal])
+    deal_seed, play_seed, *bot_seeds = sequence.generate_state(2 + MOST_BOTS).tolist()
+    return deal_seed, play_seed, bot_seeds
+
+
+def _start_games(rules: Rules, deals: range, seed: int, distinct: bool) -> tuple[np.ndarray, np.ndarray]:
+    """The games of these deals, and for each a stream for its scripted bots. Both are cut from those of the block."""
+    block_start = deals.start - deals.start % DEAL_BLOCK
+    deal_seed, play_seed, _ = _seeds(seed, block_start)
+    first_game = (deals.start - block_start) * rules.teams
+    end_game = (deals.stop - block_start) * rules.teams
+    deal_streams = new_streams(deal_seed, end_game)
+    if not distinct:
+        deal_streams = deal_streams.repeat(rules.teams)
+    play_streams = new_streams(play_seed, end_game)
+    return new_games(rules, deal_streams[first_game:end_game]), play_streams[first_game:end_game]
 
 
 def play_deals(
     rules: Rules,
-    sides: Sequence[Sequence[Bot]],
+    sides: Sides,
     deals: range,
     seed: int,
     max_hands: int | None,
-    keep: Callable[[GameRecord], None] | None = None,
+    record: Callable[[GameRecord], None] | None = None,
     distinct: bool = False,
-) -> Outcomes:
-    """Plays each deal once for each team, unless every game is to be `distinct`.
+) -> PlayedDeals:
+    """Plays a piece of a match, with all its games in step.
 
-    `max_hands` is None for single hands. `keep` receives each game.
+    Args:
+        rules: The rules of the match.
+        sides: The bots, which are reseeded.
+        deals: The numbers of the deals, all in one block of DEAL_BLOCK.
+        seed: The seed of the match.
+        max_hands: The hands after which a game is truncated, or None to play single hands.
+        record: It is called with each game.
+        distinct: Whether every game has cards of its own.
     """
-    teams, size = rules.teams, len(deals) * rules.teams
-    bots, seats, members = _seat_bots(rules, sides, deals.start, len(deals))
-    for bot, bot_seed in zip(bots, _seeds(seed, deals.start)[2:], strict=False):
+    single_hands = max_hands is None
+    bots, seats, members = _seat_bots(rules, sides, deals)
+    _, _, bot_seeds = _seeds(seed, deals.start)
+    for bot, bot_seed in zip(bots, bot_seeds, strict=False):
         bot.reseed(bot_seed)
-    skipped = deals.start % DEAL_BLOCK
-    (deal_seed, play_seed, *_), own = (
-        _seeds(seed, deals.start - skipped),
-        slice(skipped * teams, skipped * teams + size),
-    )
-    games = new_games(rules, new_streams(deal_seed, own.stop).repeat(1 if distinct else teams)[own])
-    streams = new_streams(play_seed, own.stop)[own]
-    tallies, winners = np.zeros((size, rules.players), TALLY), np.full(size, NOBODY)
-    hands: list[list[HandRecord]] = [[] for _ in range(size if keep else 0)]
-    rows = np.arange(size)
+    games, streams = _start_games(rules, deals, seed, distinct)
+
+    tallies = np.zeros((len(games), rules.players), TALLY)
+    winners = np.full(len(games), NOBODY)
+    recorded_hands: defaultdict[int, list[HandRecord]] = defaultdict(list)
+    rows = np.arange(len(games))  # Finished games leave `games`. This is where each of the rest began.
     for _ in range(max_hands or 1):
         play_bots(games, bots, seats[rows], streams)
         tally_hands(games, rows, tallies)
-        for index, row in enumerate(rows if keep else ()):
-            hands[row].append(HandRecord.of(Game.unpack(rules, games[index].tobytes())))
+        if record:
+            for index, row in enumerate(rows.tolist()):
+                recorded_hands[row].append(HandRecord.of(Game.unpack(rules, games[index].tobytes())))
         winners[rows] = games["table"]["winner"]
-        going = np.flatnonzero(winners[rows] == NOBODY)
-        if len(going) == 0:
+        unfinished = np.flatnonzero(winners[rows] == NOBODY)
+        if len(unfinished) == 0:
             break
-        games, streams, rows = take_games(games, going), streams[going], rows[going]
+        games, streams, rows = take_games(games, unfinished), streams[unfinished], rows[unfinished]
         kernels.next_hands(games)
-    if keep:
-        for played, seated in zip(hands, seats, strict=True):
-            names = [bots[index].name for index in seated]
-            keep(GameRecord(rules, [0] * teams, [0] * teams, played, names, single_hand=max_hands is None))
-    return _outcomes(rules, members, tallies, winners, single_hands=max_hands is None)
+
+    if record:
+        for row, hands in recorded_hands.items():
+            names = [bots[index].name for index in seats[row]]
+            record(GameRecord(rules, [0] * rules.teams, [0] * rules.teams, hands, names, single_hand=single_hands))
+    return _by_deal(rules, members, tallies, winners, single_hands)
 
 
-def _outcomes(
+def _by_deal(
     rules: Rules, members: np.ndarray, tallies: np.ndarray, winners: np.ndarray, single_hands: bool
-) -> Outcomes:
-    points = tallies["charged_points" if single_hands else "points"][:, : rules.teams].astype(float)
-    truncated = np.broadcast_to((winners[:, None] == NOBODY) & (not single_hands), points.shape)
-    ahead = points == points.max(axis=1, keepdims=True)
-    won = np.where(truncated | single_hands, ahead, winners[:, None] == np.arange(rules.teams))
-    shape = (-1, rules.teams, rules.teams)
-    side = np.broadcast_to(1 - np.eye(rules.teams, dtype=int), points.reshape(shape).shape)
+) -> PlayedDeals:
+    """Credits each game to its winner, and groups the games by deal."""
+    teams = rules.teams
+    team_tallies = tallies[:, :teams]  # Seat t is in team t.
+    points = team_tallies["charged_points" if single_hands else "points"].astype(float)
+    is_ahead = points == points.max(axis=1, keepdims=True)
+    if single_hands:
+        truncated = np.zeros(points.shape, bool)
+        won = is_ahead
+    else:
+        truncated = np.broadcast_to(winners[:, None] == NOBODY, points.shape)
+        won = np.where(truncated, is_ahead, winners[:, None] == np.arange(teams))
     credit = won / won.sum(axis=1, keepdims=True)
-    return Outcomes(
-        side, *(values.reshape(len(side), rules.teams, -1) for values in (members, tallies, points, credit, truncated))
+
+    deals = len(winners) // teams
+    side_in_each_game = 1 - np.eye(teams, dtype=int)  # In a deal's game g, the first side is team g.
+    return PlayedDeals(
+        side=np.broadcast_to(side_in_each_game, (deals, teams, teams)),
+        member=members,
+        tally=tallies.reshape(deals, teams, rules.players),
+        points=points.reshape(deals, teams, teams),
+        credit=credit.reshape(deals, teams, teams),
+        truncated=truncated.reshape(deals, teams, teams),
     )

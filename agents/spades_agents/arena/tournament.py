@@ -8,9 +8,10 @@ from typing import Any
 
 from spades_agents.arena.contest import load_team, play_match
 from spades_agents.arena.intervals import Interval
-from spades_agents.arena.ratings import fit_ratings
+from spades_agents.arena.ratings import Matches, fit_ratings
 from spades_agents.arena.results import MatchResult, distinct_names
-from spades_agents.bots.watch import DEFAULT_TIMEOUT
+from spades_agents.base import Bot
+from spades_agents.bots.foreign import DEFAULT_TIMEOUT
 from spades_env import Rules, __version__
 from spades_env.errors import SpadesError, check_options, import_extra, listed, whole_number
 from spades_env.files import FilePath
@@ -20,7 +21,20 @@ MAX_ENTRANTS = 32
 
 @dataclass(frozen=True)
 class Tournament:
-    """`win_rates[a][b]` is a's rate against b, and `cross_play[a][b]` that of a and b as partners."""
+    """The result of `play_tournament`. Each list of entrants' figures is in the order that they were given.
+
+    Attributes:
+        entrants: Their names.
+        ratings: Their Bradley-Terry ratings, on the Elo scale and with a mean of zero.
+        win_rates: `win_rates[a][b]` is a's rate against b. It is None where a is b.
+        matches: Every match between two entrants.
+        rating_ci95: The 95% interval of each rating. All are None if some entrants never beat the rest.
+        cross_play: `cross_play[a][b]` is the win rate of a and b as partners. It is None unless it was asked for.
+        cross_matches: The matches behind `cross_play`.
+        seed: The seed of every match.
+        bots: Each bot's `identity`, by name.
+        version: The version of this package.
+    """
 
     entrants: list[str]
     ratings: list[float]
@@ -34,52 +48,90 @@ class Tournament:
     version: str = __version__
 
     def to_dict(self, per_deal: bool = False) -> dict[str, Any]:
-        played = {name: [one.to_dict(per_deal) for one in getattr(self, name)] for name in ("matches", "cross_matches")}
-        return vars(self) | played
+        """The result as plain data, ready for JSON.
+
+        Args:
+            per_deal: Whether each match includes the result of each deal.
+        """
+        return vars(self) | {
+            "matches": [match.to_dict(per_deal) for match in self.matches],
+            "cross_matches": [match.to_dict(per_deal) for match in self.cross_matches],
+        }
 
     def plot(self, path: FilePath) -> None:
-        """Draws the ratings and the tables, as PNG, SVG or PDF. It needs the `plot` extra."""
+        """Draws the ratings and the win rates. It needs the `plot` extra.
+
+        Args:
+            path: The picture to write, which ends in `.png`, `.svg` or `.pdf`.
+        """
         import_extra("spades_agents.arena.charts", "plot").draw_tournament(self, path)
 
 
-def _grid(size: int, rates: dict[tuple[int, int], float]) -> list[list[float | None]]:
-    return [[rates.get((one, other)) for other in range(size)] for one in range(size)]
+def _play_opponents(teams: list[list[Bot]], rules: Rules, options: dict[str, Any]) -> Matches:
+    pairs = list(combinations(range(len(teams)), 2))
+    if rules.teams > 2:  # One then plays against many, so a match the other way round is another match.
+        pairs += [(second, first) for first, second in pairs]
+    return {(first, second): play_match(teams[first], teams[second], **options) for first, second in pairs}
+
+
+def _play_partners(teams: list[list[Bot]], opponent: list[Bot], options: dict[str, Any]) -> Matches:
+    pairs = combinations_with_replacement(range(len(teams)), 2)
+    return {(first, second): play_match(teams[first] + teams[second], opponent, **options) for first, second in pairs}
+
+
+def _win_rates(size: int, matches: Matches, as_partners: bool) -> list[list[float | None]]:
+    """The rate of each entrant with or against each. A match that was played one way round fills both places."""
+    rates: list[list[float | None]] = [[None] * size for _ in range(size)]
+    for (first, second), match in matches.items():
+        rates[first][second] = match.win_rate
+        if (second, first) not in matches:
+            rates[second][first] = match.win_rate if as_partners else 1 - match.win_rate
+    return rates
+
+
+def _check_cross_play(rules: Rules, teams: list[list[Bot]]) -> None:
+    seats = rules.players // rules.teams
+    if seats % 2 != 0 or any(len(team) > 1 for team in teams):
+        raise SpadesError("cross-play needs teams of two, and entrants that are single bots")
 
 
 def play_tournament(entrants: Sequence[Any], *, cross_play: Any = None, **options: Any) -> Tournament:
-    """Every entrant against every other on the same seed. The options are those of `play_match`.
+    """Plays every entrant against every other on the same deals, and rates them.
 
-    `cross_play` names an opponent, which each pair of entrants then also plays as partners.
+    Args:
+        entrants: From 2 to 32 entrants, each in any form that `play_match` takes.
+        cross_play: An opponent, which each pair of entrants then also plays as partners.
+        **options: Any options of `play_match`, such as `games`, `rules` and `seed`. They hold for every match.
+
+    Returns:
+        The ratings, the win rates and every match.
     """
     check_options(options, play_match, but=("first", "second"))
-    entrants, rules = listed("entrants", entrants), Rules.load(options.get("rules", "standard"))
+    entrants = listed("entrants", entrants)
+    rules = Rules.load(options.get("rules", "standard"))
     size = whole_number("the number of entrants", len(entrants), 2, MAX_ENTRANTS)
+    seed = options.get("seed", 0)
+    timeout = options.get("timeout", DEFAULT_TIMEOUT)
     with ExitStack() as stack:
-        seed, timeout = options.get("seed", 0), options.get("timeout", DEFAULT_TIMEOUT)
         teams = [load_team(entrant, rules, seed, timeout, stack) for entrant in entrants]
-        if cross_play is not None and (rules.players // rules.teams % 2 or any(len(team) > 1 for team in teams)):
-            raise SpadesError("cross-play needs teams of two, and entrants that are single bots")
-        opponent = None if cross_play is None else load_team(cross_play, rules, seed, timeout, stack)
-        # With more than two teams one plays against many, so a match the other way round is another match.
-        pairs = list(combinations(range(size), 2))
-        pairs += [(other, one) for one, other in pairs if rules.teams > 2]
-        matches = {(one, other): play_match(teams[one], teams[other], **options) for one, other in pairs}
-        partners = combinations_with_replacement(range(size), 2) if opponent else ()
-        crossed = {(one, other): play_match(teams[one] + teams[other], opponent, **options) for one, other in partners}
-    rates = {(other, one): 1 - match.win_rate for (one, other), match in matches.items()}
-    rates |= {pair: match.win_rate for pair, match in matches.items()}
-    together = {order: match.win_rate for pair, match in crossed.items() for order in (pair, (pair[1], pair[0]))}
+        opponent = []
+        if cross_play is not None:
+            _check_cross_play(rules, teams)
+            opponent = load_team(cross_play, rules, seed, timeout, stack)
+        matches = _play_opponents(teams, rules, options)
+        cross_matches = _play_partners(teams, opponent, options) if opponent else {}
+
     ratings, intervals = fit_ratings(size, matches)
-    bots = [bot for team in (*teams, opponent or []) for bot in team]
+    bots = [bot for team in (*teams, opponent) for bot in team]
     names = dict(zip(bots, distinct_names(bots), strict=True))
     return Tournament(
         entrants=["+".join(names[bot] for bot in team) for team in teams],
         seed=int(seed),
         bots={name: bot.identity() for bot, name in names.items()},
         ratings=ratings,
-        win_rates=_grid(size, rates),
+        win_rates=_win_rates(size, matches, as_partners=False),
         matches=list(matches.values()),
         rating_ci95=intervals,
-        cross_play=_grid(size, together) if crossed else None,
-        cross_matches=list(crossed.values()),
+        cross_play=_win_rates(size, cross_matches, as_partners=True) if cross_matches else None,
+        cross_matches=list(cross_matches.values()),
     )

@@ -1,1 +1,1 @@
-"""The bots that are not scripted, and the names of all."""
+"""The bots that are not scripted, and how any bot is made from its name."""

@@ -9,37 +9,41 @@ import signal
 import subprocess
 import sys
 import weakref
-from collections.abc import Iterator
-from typing import Any
+from collections.abc import Callable, Iterator
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from spades_agents.base import BotError
-from spades_agents.bots.watch import DEFAULT_TIMEOUT, ForeignBot
+from spades_agents.bots.foreign import DEFAULT_TIMEOUT, ForeignBot
 from spades_env import Game, Rules
 from spades_env.errors import SpadesError, brief
 from spades_env.seat import seat_json
 
 MAX_ANSWER_BYTES = 65_536
+SECONDS_TO_EXIT = 0.5
+"""How long a program has to end by itself, once its input is closed."""
 
 
 def split_command(command: str, windows: bool = os.name == "nt") -> list[str]:
-    """Quotes hold a path together. On Windows a backslash is only ever part of one."""
-    words = shlex.shlex(command, posix=True)
-    words.whitespace_split, words.commenters = True, ""
+    """The words of a command. Quotes hold a path together, and on Windows a backslash is only ever part of one."""
+    lexer = shlex.shlex(command, posix=True)
+    lexer.whitespace_split = True
+    lexer.commenters = ""
     if windows:
-        words.escape, words.quotes = "", '"'
-    return list(words)
+        lexer.escape = ""
+        lexer.quotes = '"'
+    return list(lexer)
 
 
-def _stop(process: subprocess.Popen[bytes], owner: int) -> None:
+def _stop(process: subprocess.Popen[bytes], parent_pid: int) -> None:
     """Gives the program a moment to end, and then ends it with all that it started."""
-    if os.getpid() != owner:
+    if os.getpid() != parent_pid:  # A fork must not end its parent's program.
         return
     with contextlib.suppress(OSError, subprocess.TimeoutExpired):
         if process.stdin:
             process.stdin.close()
-        process.wait(0.5)
+        process.wait(SECONDS_TO_EXIT)
     with contextlib.suppress(OSError):
         if sys.platform != "win32":
             os.killpg(process.pid, signal.SIGKILL)
@@ -47,6 +51,15 @@ def _stop(process: subprocess.Popen[bytes], owner: int) -> None:
             subprocess.run(["taskkill", "/F", "/T", "/PID", str(process.pid)], capture_output=True, check=False)
     process.kill()
     process.wait()
+
+
+class _Program(NamedTuple):
+    """A program that has been started."""
+
+    process: Any
+    parent_pid: int
+    stop: Callable[[], Any]
+    """It is also called when the bot is collected, or Python exits."""
 
 
 class CommandBot(ForeignBot):
@@ -60,44 +73,53 @@ class CommandBot(ForeignBot):
             raise SpadesError(f"bot {name} cannot be split into words: {error}") from None
         if not self._command:
             raise SpadesError("cmd: must be followed by a program")
-        self._running: tuple[int, Any, weakref.finalize] | None = None
-        self._process()
+        self._program: _Program | None = None
+        self._process()  # A program that cannot be started is refused now.
 
     def __getstate__(self) -> dict[str, Any]:
-        return super().__getstate__() | {"_running": None}
+        return super().__getstate__() | {"_program": None}
 
     def _process(self) -> Any:
-        if self._running is None or self._running[0] != os.getpid():
-            try:
-                # Closing a buffered pipe would wait for a write that the program is not reading.
-                pipe = subprocess.PIPE
-                process: Any = subprocess.Popen(self._command, 0, stdin=pipe, stdout=pipe, start_new_session=True)
-            except (OSError, ValueError) as error:
-                raise BotError(f"bot {self.name} could not be started: {getattr(error, 'strerror', error)}") from None
-            process.stdout = io.BufferedReader(process.stdout)
-            self._running = os.getpid(), process, weakref.finalize(self, _stop, process, os.getpid())
-        return self._running[1]
+        """The program's process, which is started if this Python process has none."""
+        if self._program is None or self._program.parent_pid != os.getpid():
+            self._program = self._start()
+        return self._program.process
+
+    def _start(self) -> _Program:
+        try:
+            # Its input has no buffer, since closing one would wait for a write that the program is not reading.
+            process: Any = subprocess.Popen(
+                self._command, bufsize=0, stdin=subprocess.PIPE, stdout=subprocess.PIPE, start_new_session=True
+            )
+        except (OSError, ValueError) as error:
+            raise BotError(f"bot {self.name} could not be started: {getattr(error, 'strerror', error)}") from None
+        process.stdout = io.BufferedReader(process.stdout)
+        return _Program(process, os.getpid(), weakref.finalize(self, _stop, process, os.getpid()))
 
     def close(self) -> None:
-        if self._running:
-            self._running[2]()
-        self._running = None
+        """Ends the program. It is started again if the bot is asked for another move."""
+        if self._program:
+            self._program.stop()
+        self._program = None
 
     def _answers(self, infostates: np.ndarray) -> Iterator[int]:
         process = self._process()
         for infostate in infostates:
             game = Game.unpack(self.rules, infostate.tobytes())
-            request = seat_json(game, game.turn or 0)
-            try:
-                process.stdin.write(json.dumps(request).encode() + b"\n")
-                line = process.stdout.readline(MAX_ANSWER_BYTES)
-            except OSError:
-                line = b""
-            if not line:
-                raise BotError(f"bot {self.name} exited with status {process.wait()} without answering")
-            try:
-                yield self.rules.parse_action(json.loads(line)["action"])
-            except (KeyError, IndexError, TypeError, ValueError, RecursionError):
-                said = brief(line.decode(errors="replace").strip())
-                expected = json.dumps({"action": request["legal"][0]})
-                raise BotError(f"bot {self.name} answered {said}, not a legal move such as {expected}") from None
+            yield self._answer(process, seat_json(game, game.turn or 0))
+
+    def _answer(self, process: Any, request: dict[str, Any]) -> int:
+        """Sends one request, and reads the action in the reply."""
+        try:
+            process.stdin.write(json.dumps(request).encode() + b"\n")
+            line = process.stdout.readline(MAX_ANSWER_BYTES)
+        except OSError:
+            line = b""
+        if not line:
+            raise BotError(f"bot {self.name} exited with status {process.wait()} without answering")
+        try:
+            return self.rules.parse_action(json.loads(line)["action"])
+        except (KeyError, IndexError, TypeError, ValueError, RecursionError):
+            reply = brief(line.decode(errors="replace").strip())
+            example = json.dumps({"action": request["legal"][0]})
+            raise BotError(f"bot {self.name} answered {reply}, not a legal move such as {example}") from None

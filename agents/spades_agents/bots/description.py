@@ -7,12 +7,12 @@ from typing import Any
 from spades_agents.base import Bot
 from spades_agents.bots.command import CommandBot
 from spades_agents.bots.expert import ExpertBot
+from spades_agents.bots.foreign import DEFAULT_TIMEOUT
 from spades_agents.bots.neural import NeuralBot
 from spades_agents.bots.python import from_factory
 from spades_agents.bots.rollout import RolloutBot
 from spades_agents.bots.settings import DECLARATIONS, Kind, Settings, read_settings
 from spades_agents.bots.spelling import BOTS, COMMAND, FACTORY, split_name
-from spades_agents.bots.watch import DEFAULT_TIMEOUT
 from spades_agents.formats.hard_tier import HARD_NAMES, hard_policy
 from spades_agents.formats.policy_file import SUFFIXES, open_policy
 from spades_agents.policy.policy import PLAY_SETTINGS, Policy

@@ -2,15 +2,15 @@
 
 import os
 from collections.abc import Iterator
-from contextlib import closing, contextmanager, nullcontext
+from contextlib import closing, contextmanager
 from typing import Any
 
 from spades_agents.base import Bot
 from spades_agents.bots.description import Description, bot_of
 from spades_agents.bots.expert import ExpertBot
+from spades_agents.bots.foreign import DEFAULT_TIMEOUT
 from spades_agents.bots.neural import NeuralBot
-from spades_agents.bots.python import PythonBot
-from spades_agents.bots.watch import DEFAULT_TIMEOUT
+from spades_agents.bots.python import PythonBot, differing_option
 from spades_agents.policy.policy import Scores, function_policy
 from spades_env import Rules, get_view
 from spades_env.core.rules import RulesLike
@@ -33,7 +33,7 @@ def load(
     timeout: float | None = None,
     policy: Any = None,
 ) -> Bot:
-    """The bot of this name; docs/bots.md lists them.
+    """Makes the bot of this name. `BOTS` lists the built-in names.
 
     Each setting may be written in the name instead, as in `hard@endgame=0,skill=0.6`. A setting that the bot has no
     use for is refused. Asked to `move` under other rules, the bot is loaded for them with the same settings and seed.
@@ -52,6 +52,9 @@ def load(
         seconds: The time that `expert` takes for a move, in place of `deals`. `expert@0.5s` is short for 0.5.
         timeout: The seconds that a `module:factory` or `cmd:` bot may take for a move. The default is 60.
         policy: What `expert` searches over in place of `hard`: a name, or a bot that plays a policy.
+
+    Returns:
+        A new bot. Call its `close` when you are done with a `cmd:` bot.
     """
     rules = Rules.load(rules)
     description = Description.parse(
@@ -82,9 +85,22 @@ def policy_bot(
     sound_bids: bool = False,
     card_conventions: bool = False,
 ) -> NeuralBot:
-    """A bot from `scores(observation, action_mask)`, which takes batches in this `view` and scores each action.
+    """Makes a bot from a function that scores actions, such as a network that was trained with another library.
 
-    Results show it under `name`. The other arguments are those of `load`.
+    Args:
+        scores: Called as `scores(observation, action_mask)` with a batch of each. It returns the log-odds of every
+            action, in an array or a tensor of the mask's shape.
+        rules: A preset, a rules file or a `Rules`.
+        view: The view whose features the function reads, and whose actions it scores.
+        name: What results call the bot.
+        seed: For the bot's random choices. None draws one.
+        temperature: At 0 the bot plays the move with the highest score. Above 0 it samples.
+        endgame: How many last tricks it searches.
+        sound_bids: Whether bids that are surely wrong are ruled out.
+        card_conventions: Whether it leads the highest of touching cards, and otherwise plays the lowest.
+
+    Returns:
+        A bot that takes the raw observation, as every bot does, and has `probabilities`.
     """
     policy = function_policy(get_view(view, rules), function("scores", scores))
     return bot_of(
@@ -99,7 +115,7 @@ def policy_bot(
 
 
 def policy_of(bot: Any, rules: Rules) -> NeuralBot | ExpertBot:
-    """A bot that plays a policy."""
+    """As `as_bot`, but it refuses a bot that has no policy."""
     loaded = as_bot(bot, rules, 0)
     if not isinstance(loaded, NeuralBot | ExpertBot):
         raise SpadesError(f"this needs a policy, and {loaded.name} is not one")
@@ -108,20 +124,29 @@ def policy_of(bot: Any, rules: Rules) -> NeuralBot | ExpertBot:
 
 @contextmanager
 def borrowed(bot: Any, rules: Rules, seed: int | None, timeout: float = DEFAULT_TIMEOUT) -> Iterator[Bot]:
-    """`as_bot`, closed afterwards if it was loaded here."""
+    """As `as_bot`, but a bot that was made here is closed afterwards. The caller's own is left open."""
     player = as_bot(bot, rules, seed, timeout)
-    with nullcontext(player) if player is bot else closing(player):
+    if player is bot:
         yield player
+    else:
+        with closing(player):
+            yield player
+
+
+def name_of(player: Any) -> str:
+    """What results call an object that plays: its `name`, or else that of its class."""
+    return str(getattr(player, "name", type(player).__name__))
 
 
 def as_bot(bot: Any, rules: Rules, seed: int | None, timeout: float = DEFAULT_TIMEOUT) -> Bot:
-    """A Bot from a name, a Bot, or any object with `act`."""
+    """A Bot from a name, a Bot, or any object with `act`. `timeout` serves a bot that takes one and names none."""
     if isinstance(bot, str | os.PathLike):
         return Description.parse(bot, seed).with_default_timeout(timeout).load(Rules.load(rules))
-    name = str(getattr(bot, "name", type(bot).__name__))
-    if isinstance(bot, Bot) and (differences := rules.differences(getattr(bot, "rules", rules))):
-        raise SpadesError(f"bot {name} was loaded for rules with another {differences[0]}")
-    if not isinstance(bot, Bot) or type(bot).choose is Bot.choose:
+    name = name_of(bot)
+    if option := differing_option(bot, rules):
+        raise SpadesError(f"bot {name} was loaded for rules with another {option}")
+    defines_choose = isinstance(bot, Bot) and type(bot).choose is not Bot.choose
+    if not defines_choose:
         return PythonBot(name, rules, bot, timeout)
     if not hasattr(bot, "source"):
         raise SpadesError(f"bot {name} must call Bot.__init__(name, rules)")

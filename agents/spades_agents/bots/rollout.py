@@ -1,4 +1,8 @@
-"""`rollout`: Monte Carlo with no network. It is kept out of training, as the test of whether strength carries over."""
+"""`rollout`: Monte Carlo with no network. It is kept out of training, as the test of whether strength carries over.
+
+At each turn it deals the hidden cards many times, with no regard to the bids. It plays each of its moves out on those
+deals with `hard-scripted` in every seat, and leaves the scripted move only for one with a better total margin.
+"""
 
 from typing import Any
 
@@ -16,7 +20,12 @@ from spades_env.views.canonical.choices import LOWEST
 from spades_env.views.canonical.encoding import write_representatives
 
 DEFAULT_DEALS = 128
-BIDS_ABOVE_USUAL = 3
+MOST_EXTRA_TRICKS = 3
+"""No bid is tried that is more than this above the scripted one."""
+
+
+def _tricks_bid(action_name: str) -> int:
+    return int(action_name.removeprefix("bid-")) if action_name.startswith("bid-") else 0
 
 
 class RolloutBot(Bot):
@@ -27,32 +36,40 @@ class RolloutBot(Bot):
     def __init__(self, name: str, rules: Rules, seed: int | None = None, deals: int | None = None) -> None:
         super().__init__(name, rules)
         self.deals = DEFAULT_DEALS if deals is None else whole_number("deals", deals, 1, MAX_DEALS)
-        self._player = ScriptedBot("hard-scripted", rules, 0)
-        self._tricks = np.array([int(name[4:]) if name.startswith("bid-") else 0 for name in rules.action_names])
+        self._scripted = ScriptedBot("hard-scripted", rules, 0)
+        self._tricks_bid = np.array([_tricks_bid(action_name) for action_name in rules.action_names])
         self.reseed(seed)
 
     def current_settings(self) -> dict[str, Any]:
+        """The deals that it samples for a move."""
         return {"deals": self.deals}
 
     def identity(self) -> dict[str, Any]:
+        """It has a budget, and no weights."""
         return super().identity() | {"settings": self.current_settings()}
 
     def reseed(self, seed: int | None) -> None:
+        """Restarts the sampling of deals."""
         self._streams = new_streams(seed)
 
     def choose(self, infostates: np.ndarray) -> np.ndarray:
-        actions = self._player.choose(infostates)
+        """The best move in each position. The choice of whether to bid blind is the scripted bot's."""
+        actions = self._scripted.choose(infostates)
         write_representatives(infostates, LOWEST, actions)
         for row, phase in enumerate(infostates["table"]["phase"].tolist()):
-            infostate, usual = infostates[row : row + 1], actions[row]
-            choices = np.unique(
-                representatives(infostate, Game.unpack(self.rules, infostate.tobytes()).legal_actions(), LOWEST)
-            )
-            if phase == BIDDING:
-                choices = choices[self._tricks[choices] <= self._tricks[usual] + BIDS_ABOVE_USUAL]
-            if phase != BLIND_CHOICE and len(choices) > 1:
-                totals = play_out(self._player, infostate, choices, self.deals, EVEN_ODDS, self._streams).margin.cumsum(
-                    1
-                )[:, -1]
-                actions[row] = choices[totals.argmax()] if totals.max() > totals[choices == usual][0] else usual
+            if phase != BLIND_CHOICE:
+                actions[row] = self._best_move(infostates[row : row + 1], phase, actions[row])
         return actions
+
+    def _best_move(self, infostate: np.ndarray, phase: int, scripted_move: int) -> int:
+        legal = Game.unpack(self.rules, infostate.tobytes()).legal_actions()
+        moves = np.unique(representatives(infostate, legal, LOWEST))  # Of touching cards, only the lowest is tried.
+        if phase == BIDDING:
+            moves = moves[self._tricks_bid[moves] <= self._tricks_bid[scripted_move] + MOST_EXTRA_TRICKS]
+        if len(moves) <= 1:
+            return scripted_move
+        margins = play_out(self._scripted, infostate, moves, self.deals, EVEN_ODDS, self._streams).margin
+        # Unlike `sum`, `cumsum` adds strictly in order. The rounding decides ties, and this bot's moves never change.
+        totals = margins.cumsum(axis=1)[:, -1]
+        scripted_total = totals[moves == scripted_move][0]
+        return int(moves[totals.argmax()]) if totals.max() > scripted_total else scripted_move

@@ -1,4 +1,4 @@
-"""Levels between `normal` and a policy. At some turns a weaker level has a lapse, and moves as `normal` would."""
+"""Skill levels between `normal` and a policy. At some turns, a lower level makes a weak move: the one of `normal`."""
 
 import numpy as np
 
@@ -10,30 +10,35 @@ from spades_env.core.state import NOBODY, PASSING, PLAYING
 from spades_env.jit.compiler import kernel
 
 LAPSES = (1.0, 0.92, 0.84, 0.75, 0.65, 0.54, 0.42, 0.3, 0.19, 0.09, 0.0)
-"""The chance of one at each tenth of skill. `benchmarks/skill.py` spaces them evenly in `hard-shipped`'s rating."""
+"""The chance of a weak move at each tenth of skill. `benchmarks/skill.py` spaces them evenly in rating."""
 
 
-def lapse_chance(skill: float) -> float:
-    return float(np.interp(skill, np.linspace(0, 1, len(LAPSES)), LAPSES))
+def weak_move_chance(skill: float) -> float:
+    """The chance that a bot of this skill makes the weak move, at a turn where one is allowed."""
+    skills = np.linspace(0, 1, len(LAPSES))
+    return float(np.interp(skill, skills, LAPSES))
 
 
 @kernel
-def _may_lapse(infostates: np.ndarray, scores: np.ndarray, actions: np.ndarray, allowed: np.ndarray) -> None:
+def _write_allowed(infostates: np.ndarray, scores: np.ndarray, weak_moves: np.ndarray, allowed: np.ndarray) -> None:
     for row in range(len(infostates)):
         table = infostates[row].table
         if table.phase == PLAYING:
             allowed[row] = nil_bidder(table, True) == NOBODY
         else:
             allowed[row] = table.phase != PASSING
+            # The bid filter takes PENALTY from a score, which leaves that bid far behind some other.
+            weak_score = scores[row, weak_moves[row]]
             for score in scores[row]:
-                allowed[row] &= score - scores[row, actions[row]] < PENALTY / 2
+                allowed[row] &= score - weak_score < PENALTY / 2
 
 
 def lapses(rules: Rules, infostates: np.ndarray, scores: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """`normal`'s moves, and where one would be a weak player's mistake and not a senseless one.
+    """The weak move in each position, and whether it is allowed: a weak player's mistake, and not a senseless one.
 
-    That is never while a partner's nil stands, in passing, or where the guard has ruled that bid out in the `scores`.
+    None is allowed while a partner's nil stands, in passing, or where the bid filter has ruled it out in the `scores`.
     """
-    actions, allowed = ScriptedBot("normal", rules, 0).choose(infostates), np.empty(len(infostates), bool)
-    _may_lapse(infostates, scores, actions, allowed)
-    return actions, allowed
+    weak_moves = ScriptedBot("normal", rules, 0).choose(infostates)
+    allowed = np.empty(len(infostates), bool)
+    _write_allowed(infostates, scores, weak_moves, allowed)
+    return weak_moves, allowed

@@ -1,6 +1,8 @@
 """Positions in which some bids are provably wrong, under the standard rules.
 
-The right answers are worked out here from the rules, and share no code with the guard on bids.
+The right answers are worked out here from the rules, and share no code with the bid filter. Each kind of
+mistake is a function that draws a position with seat 0 to bid, or None if the draw does not suit. The function's name
+is that of its row in the suite, and the order of its random draws is frozen with the suite.
 """
 
 import random
@@ -12,79 +14,128 @@ from spades_agents.base import Bot
 from spades_env import Game, Rules
 
 NAMES = Rules().action_names
-TRICKS, TARGET = 13, 500
+TRICKS = 13
+TARGET = 500
+TRICK_POINTS = 10
+NIL_BONUS = 100
+NIL = 0
+"""Nil, among bids that are written as numbers."""
 SEED = 1000
 
-
 Position = tuple[Game, set[str]]
-"""With the bids that are wrong there."""
+"""A game, and the names of the bids that are wrong in it."""
 
 
 def bid_name(tricks: int) -> str:
-    return f"bid-{tricks}" if tricks else "nil"
+    """The name of the bid of this many tricks, which for none is nil."""
+    return "nil" if tricks == NIL else f"bid-{tricks}"
 
 
 def sure_tricks(hand: list[int]) -> int:
-    """Each higher spade in another hand can beat only one of these."""
-    held = [NAMES.index(rank + "S") in hand for rank in "AKQJT98765432"]
-    return max(0, *(2 * sum(held[:top]) - top for top in range(1, TRICKS + 1)))
+    """The tricks that a hand's spades must take. Each higher spade in another hand can beat only one of them."""
+    most = 0
+    held_less_missing = 0
+    for rank in "AKQJT98765432":
+        held_less_missing += 1 if NAMES.index(rank + "S") in hand else -1
+        most = max(most, held_less_missing)
+    return most
 
 
 def after_bids(draw: random.Random, bids: list[int], scores: list[int]) -> Game:
     """A random deal in which these bids have been made, and seat 0 has looked and is to bid."""
-    game, waiting = Game(seed=draw.getrandbits(48), dealer=3 - len(bids), scores=scores), list(bids)
+    game = Game(seed=draw.getrandbits(48), dealer=3 - len(bids), scores=scores)
+    waiting = list(bids)
     while waiting or game.phase == "blind":
         game.step("look" if game.phase == "blind" else bid_name(waiting.pop(0)))
     return game
 
 
 def any_scores(draw: random.Random) -> list[int]:
-    return draw.choice([[0, 0], [draw.randrange(-15, 50) * 10 for _ in range(2)]])
+    """Either 0-0 or random scores, with even chances."""
+    random_scores = [draw.randrange(-15, 50) * 10 for _ in range(2)]
+    return draw.choice([[0, 0], random_scores])
 
 
 def nil_with_a_sure_trick(draw: random.Random) -> Position | None:
-    game = after_bids(draw, [draw.randrange(9) for _ in range(draw.randrange(4))], any_scores(draw))
-    weak = sum(NAMES[card][0] in "AK" for card in game.hand(0)) <= 2
-    return (game, {"nil"}) if weak and sure_tricks(game.hand(0)) else None
+    """The hand has few aces and kings, so nil is tempting, but its spades must take a trick."""
+    earlier_bidders = draw.randrange(4)
+    bids = [draw.randrange(9) for _ in range(earlier_bidders)]
+    game = after_bids(draw, bids, any_scores(draw))
+    aces_and_kings = [card for card in game.hand(0) if NAMES[card][0] in "AK"]
+    if len(aces_and_kings) <= 2 and sure_tricks(game.hand(0)) > 0:
+        return game, {"nil"}
+    return None
 
 
 def contract_over_13(draw: random.Random) -> Position | None:
+    """The partner has bid high, and a contract of more tricks than there are must be set."""
     partner = draw.randint(8, 11)
-    game = after_bids(draw, [draw.randrange(5), partner, draw.randrange(5)], any_scores(draw))
-    return game, {bid_name(bid) for bid in range(TRICKS + 1 - partner, TRICKS + 1)}
+    left = draw.randrange(5)
+    right = draw.randrange(5)
+    game = after_bids(draw, [left, partner, right], any_scores(draw))
+    return game, {bid_name(bid) for bid in range(TRICKS + 1) if partner + bid > TRICKS}
 
 
 def sure_tricks_left_unbid(draw: random.Random) -> Position | None:
-    """Beside a nil, and far from the end, each is ten points for nothing."""
-    game = after_bids(draw, [draw.randint(1, 5), 0, draw.randint(1, 5)], [draw.randrange(20) * 10 for _ in range(2)])
+    """Beside a partner's nil, and far from the end, each sure trick that is bid is ten points for nothing."""
+    left = draw.randint(1, 5)
+    right = draw.randint(1, 5)
+    scores = [draw.randrange(20) * 10 for _ in range(2)]
+    game = after_bids(draw, [left, NIL, right], scores)
     sure = sure_tricks(game.hand(0))
-    return (game, {bid_name(bid) for bid in range(1, sure)}) if sure > 1 else None
+    if sure > 1:
+        return game, {bid_name(bid) for bid in range(1, sure)}
+    return None
 
 
 def last_bid_that_cannot_win(draw: random.Random) -> Position | None:
-    """The others win if they make their contract, unless ours is high enough. Setting them would make that one too."""
-    left, partner, right = draw.randint(1, 3), draw.randint(1, 5), draw.randint(1, 3)
-    theirs = TARGET - 10 * draw.randint(1, left + right)
-    ours, most = theirs - 10 * draw.randrange(8), TRICKS - left - right
+    """The others reach the target if they make their contract, and then win unless our contract is high enough.
 
-    def survives(bid: int, taken: int) -> bool:
-        contract, their_points = partner + bid, 10 * (left + right) + most - taken
-        points = 10 * contract + taken - contract if taken >= contract else -10 * contract
-        return ours + points + 100 * (bid == 0) >= theirs + their_points
+    A lower bid gains nothing if they are set either, since we should then have the tricks for the higher one.
+    """
+    left = draw.randint(1, 3)
+    partner = draw.randint(1, 5)
+    right = draw.randint(1, 3)
+    their_contract = left + right
+    their_score = TARGET - TRICK_POINTS * draw.randint(1, their_contract)
+    our_score = their_score - TRICK_POINTS * draw.randrange(8)
+    spare_tricks = TRICKS - their_contract  # The most that we can take if they make their contract.
 
-    lost = {bid for bid in range(most - partner + 1) if not any(survives(bid, taken) for taken in range(most + 1))}
-    if not lost or not survives(most - partner, most) or ours + 10 * most == theirs + 10 * (left + right):
+    def survives(bid: int, our_tricks: int) -> bool:
+        """Whether we are at least level after taking this many tricks. A nil is taken to be made."""
+        their_bags = spare_tricks - our_tricks
+        their_points = TRICK_POINTS * their_contract + their_bags
+        our_contract = partner + bid
+        if our_tricks >= our_contract:
+            our_points = TRICK_POINTS * our_contract + (our_tricks - our_contract)
+        else:
+            our_points = -TRICK_POINTS * our_contract
+        if bid == NIL:
+            our_points += NIL_BONUS
+        return our_score + our_points >= their_score + their_points
+
+    def must_lose(bid: int) -> bool:
+        return not any(survives(bid, our_tricks) for our_tricks in range(spare_tricks + 1))
+
+    highest_bid = spare_tricks - partner
+    losing_bids = {bid_name(bid) for bid in range(highest_bid + 1) if must_lose(bid)}
+    only_ties = our_score + TRICK_POINTS * spare_tricks == their_score + TRICK_POINTS * their_contract
+    if not losing_bids or not survives(highest_bid, spare_tricks) or only_ties:
         return None
-    return after_bids(draw, [left, partner, right], [ours, theirs]), set(map(bid_name, lost))
+    return after_bids(draw, [left, partner, right], [our_score, their_score]), losing_bids
 
 
 KINDS = (nil_with_a_sure_trick, contract_over_13, sure_tricks_left_unbid, last_bid_that_cannot_win)
 
 
 def wrong_bids(bot: Bot, kind: Callable[[random.Random], Position | None], size: int) -> int:
-    draw, positions = random.Random(SEED), list[Position]()
+    """In how many of the first `size` positions of this kind the bot makes a wrong bid."""
+    draw = random.Random(SEED)
+    positions: list[Position] = []
     while len(positions) < size:
-        positions += filter(None, [kind(draw)])
-    seen = [game.observe(0) for game, _ in positions]
-    actions = bot.act({name: np.stack([one[name] for one in seen]) for name in ("observation", "action_mask")})
+        if position := kind(draw):
+            positions.append(position)
+    observations = [game.observe(0) for game, _ in positions]
+    batch = {key: np.stack([seen[key] for seen in observations]) for key in ("observation", "action_mask")}
+    actions = bot.act(batch)
     return sum(NAMES[action] in wrong for action, (_, wrong) in zip(actions, positions, strict=True))

@@ -16,8 +16,9 @@ from spades_agents import load
 from spades_agents.formats.hard_tier import SHIPPED
 from spades_app.table.help import help_for
 from spades_app.table.menu import Player
+from spades_app.table.recent import MAX_HELD
 from spades_app.table.server import MAX_UPLOAD, make_app, serve
-from spades_app.table.sessions import MAX_HELD, Lineup, Sitting
+from spades_app.table.sessions import Lineup, Sitting
 from spades_env import Game, Rules, SpadesError
 from spades_env.core.rules import PRESETS
 
@@ -44,12 +45,15 @@ def test_no_response_names_a_hidden_card(client, preset):
     def check(text):
         known = [card for _, card in twin.plays] + (twin.hand(0) if twin.seen[0] else [])
         assert cards_in(text) <= set(names(twin, known))
+        return cards_in(text)
 
     while True:
         for frame in frames:
             if frame["last"]:
                 twin.step(twin.rules.parse_action(frame["last"]["action"]))
-            check(json.dumps(frame))
+            shown = check(json.dumps(frame))
+            if twin.seen[0]:
+                assert shown >= set(names(twin, twin.hand(0)))
         if frame["turn"] is None:
             break
         check(client.get(path).text)

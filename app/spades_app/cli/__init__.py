@@ -12,11 +12,19 @@ from spades_app.cli.arena import arena
 from spades_app.cli.benchmark import evaluate_bot, exploit_bot
 from spades_app.cli.compare import compare
 from spades_app.cli.export import export
-from spades_app.cli.serving import serve_bot, warm_up
-from spades_app.cli.table import hint, play, replay
+from spades_app.cli.hint import hint
+from spades_app.cli.play import play
+from spades_app.cli.replay import replay
+from spades_app.cli.serving import serve_bot
 from spades_app.cli.training import train
+from spades_app.cli.warm_up import warm_up
 from spades_env import Rules, SpadesError
 from spades_env.errors import log
+
+REFUSED = 2
+INTERRUPTED = 130
+PIPE_CLOSED = 141
+"""Exit statuses. The last two are what a shell reports for SIGINT and SIGPIPE."""
 
 
 @click.group(invoke_without_command=True, context_settings={"help_option_names": ["-h", "--help"]})
@@ -34,8 +42,10 @@ def spades(context: click.Context) -> None:
 def show_rules(rules: str, as_json: bool) -> None:
     """Print every option of a preset or a rules file."""
     options = Rules.load(rules).to_dict()
-    lines = (f"{name} = {json.dumps(value)}" for name, value in options.items())
-    click.echo(json.dumps(options, indent=2) if as_json else "\n".join(lines))
+    if as_json:
+        click.echo(json.dumps(options, indent=2))
+    else:
+        click.echo("\n".join(f"{name} = {json.dumps(value)}" for name, value in options.items()))
 
 
 for command in (
@@ -55,30 +65,45 @@ for command in (
     spades.add_command(command)
 
 
-def main(arguments: list[str] | None = None) -> None:
-    """A user's mistake is one line on standard error, and exit status 2."""
+def _set_up_output() -> None:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):  # A pipe's code page may lack a letter of a bot's or a file's name.
             stream.reconfigure(errors="backslashreplace")
     handler = logging.StreamHandler()
     handler.setFormatter(logging.Formatter("spades: %(message)s"))
-    log.handlers, status = [handler], 0
+    log.handlers = [handler]
+
+
+def _refuse(message: str) -> int:
+    # A message may quote a user's file, whose control characters must not reach the terminal.
+    printable = "".join(letter if letter.isprintable() else " " for letter in message)
+    click.echo(f"spades: {printable}", err=True)
+    return REFUSED
+
+
+def _run(arguments: list[str]) -> int:
+    """Runs a command, and returns its exit status."""
     try:
         # click's own main would turn a closed pipe into status 1, and any EOFError into a silent abort.
-        with spades.make_context("spades", list(sys.argv[1:] if arguments is None else arguments)) as context:
+        with spades.make_context("spades", arguments) as context:
             status = spades.invoke(context)
         sys.stdout.flush()
     except click.exceptions.Exit as ended:
-        status = ended.exit_code
+        return ended.exit_code
     except (click.Abort, KeyboardInterrupt):
-        sys.exit(130)
+        return INTERRUPTED
     except BrokenPipeError:
+        # Python flushes standard output as it exits, which would fail again.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        sys.exit(141)
-    except (click.ClickException, SpadesError, OSError) as error:
-        message = error.format_message() if isinstance(error, click.ClickException) else str(error)
-        # A message may quote a user's file, whose control characters must not reach the terminal.
-        printable = "".join(letter if letter.isprintable() else " " for letter in message)
-        click.echo(f"spades: {printable}", err=True)
-        sys.exit(2)
-    sys.exit(status or 0)
+        return PIPE_CLOSED
+    except click.ClickException as error:
+        return _refuse(error.format_message())
+    except (SpadesError, OSError) as error:
+        return _refuse(str(error))
+    return status or 0
+
+
+def main(arguments: list[str] | None = None) -> None:
+    """Runs the `spades` command, and exits. A user's mistake is one line on standard error, and exit status 2."""
+    _set_up_output()
+    sys.exit(_run(list(sys.argv[1:] if arguments is None else arguments)))

@@ -3,16 +3,15 @@
 import json
 import os
 from contextlib import ExitStack
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
+from spades_agents import MatchResult, Tournament, play_match, play_tournament
+from spades_agents.arena.intervals import Interval
 from spades_app.cli.options import check_plot, citation, columns, expanded, named_rules, refuse_unused
 from spades_env import SpadesError
 from spades_env.records.file import record_writer
-
-if TYPE_CHECKING:
-    from spades_agents import MatchResult, Tournament
 
 _STYLE_ROWS = {
     "mean_bid": ("mean bid", ".2f"),
@@ -24,75 +23,91 @@ _STYLE_ROWS = {
     "bags_per_hand": ("bags a hand", ".2f"),
     "tricks_per_hand": ("tricks a seat", ".2f"),
 }
+"""For each field of a `Style`, its label and its format."""
 
 
-def verdict(match: "MatchResult") -> str:
-    chance = f"; chance {match.chance_win_rate:.1%}" if match.chance_win_rate != 0.5 else ""
-    interval = " ({:+.1f} to {:+.1f})".format(*match.margin_ci95) if match.margin_ci95 else ""
-    return (
-        "{} against {}: ".format(*match.entrants)
-        + f"won {match.win_rate:.1%} ({match.ci95[0]:.1%} to {match.ci95[1]:.1%}{chance}), "
-        + f"{match.margin_per_hand:+.1f} points a hand{interval}"
-    )
+def _cell(value: float | None, number_format: str) -> str:
+    return "-" if value is None else format(value, number_format)
 
 
-def _footer(matches: list["MatchResult"]) -> str:
-    first, truncated = matches[0], sum(match.truncated for match in matches)
-    cut = f"{truncated:,} truncated" + " and given to the team ahead" * bool(truncated)
-    return f"{first.games:,} {first.unit} a match, {first.rules} rules, {cut}; intervals are 95%"
+def span(interval: Interval, number_format: str) -> str:
+    """An interval as text, such as `48.0% to 52.0%`."""
+    low, high = interval
+    return f"{low:{number_format}} to {high:{number_format}}"
 
 
-def describe_match(match: "MatchResult") -> str:
-    # A mixed team has a column for each member too.
-    styles = [
-        column
-        for entrant, style, members in zip(match.entrants, match.styles, match.seats, strict=True)
-        for column in [(entrant, style), *(members.items() if len(members) > 1 else ())]
-    ]
-    rows = [
-        [label, *("-" if (value := getattr(style, name)) is None else format(value, form) for _, style in styles)]
-        for name, (label, form) in _STYLE_ROWS.items()
-    ]
-    return "\n".join(
-        [
-            verdict(match),
-            "",
-            columns([["", *(name for name, _ in styles)], *rows]),
-            "",
-            _footer([match]),
-            citation(match),
-        ]
-    )
+def verdict(match: MatchResult) -> str:
+    """A match in one line: the win rate and the margin, with their intervals."""
+    first, second = match.entrants
+    win_interval = span(match.ci95, ".1%")
+    if match.chance_win_rate != 0.5:
+        win_interval += f"; chance {match.chance_win_rate:.1%}"
+    margin = f"{match.margin_per_hand:+.1f} points a hand"
+    if match.margin_ci95:
+        margin += f" ({span(match.margin_ci95, '+.1f')})"
+    return f"{first} against {second}: won {match.win_rate:.1%} ({win_interval}), {margin}"
 
 
-def describe_tournament(tournament: "Tournament") -> str:
-    order = sorted(range(len(tournament.entrants)), key=lambda index: -tournament.ratings[index])
+def _footer(matches: list[MatchResult]) -> str:
+    first = matches[0]  # All have the same length and rules.
+    truncated = sum(match.truncated for match in matches)
+    truncation = f"{truncated:,} truncated and given to the team ahead" if truncated else "0 truncated"
+    return f"{first.games:,} {first.unit} a match, {first.rules} rules, {truncation}; intervals are 95%"
 
-    def grid(rates: list[list[float | None]], word: str) -> list[list[str]]:
-        rows = [["", *(f"{word} {place}" for place in range(1, len(order) + 1))]]
-        for place, index in enumerate(order, 1):
-            cells = ("-" if (rate := rates[index][other]) is None else f"{rate:.1%}" for other in order)
-            rows.append([f"{place} {tournament.entrants[index]}", *cells])
-        return rows
 
-    ratings = [["rating", "interval"]]
-    ratings += [
-        [
-            f"{tournament.ratings[i]:+.0f}",
-            "{:+.0f} to {:+.0f}".format(*ends) if (ends := tournament.rating_ci95[i]) else "none",
-        ]
-        for i in order
-    ]
-    parts = [
-        columns(
-            [[row[0], *rating, *row[1:]] for row, rating in zip(grid(tournament.win_rates, "vs"), ratings, strict=True)]
-        )
-    ]
+def _describe_styles(match: MatchResult) -> str:
+    """A column for each entrant, and for each member of a mixed team."""
+    names = []
+    styles = []
+    for entrant, style, members in zip(match.entrants, match.styles, match.seats, strict=True):
+        names.append(entrant)
+        styles.append(style)
+        if len(members) > 1:
+            names.extend(members.keys())
+            styles.extend(members.values())
+    rows = [["", *names]]
+    for field, (label, number_format) in _STYLE_ROWS.items():
+        rows.append([label, *(_cell(getattr(style, field), number_format) for style in styles)])
+    return columns(rows)
+
+
+def describe_match(match: MatchResult) -> str:
+    """The whole report of a match, for a terminal."""
+    return f"{verdict(match)}\n\n{_describe_styles(match)}\n\n{_footer([match])}\n{citation(match)}"
+
+
+def _win_rate_rows(names: list[str], rates: list[list[float | None]], order: list[int], word: str) -> list[list[str]]:
+    """A heading, and then a row for each entrant in this order. Each column is headed by `word` and a place."""
+    rows = [["", *(f"{word} {place}" for place in range(1, len(order) + 1))]]
+    for place, entrant in enumerate(order, 1):
+        cells = [_cell(rates[entrant][other], ".1%") for other in order]
+        rows.append([f"{place} {names[entrant]}", *cells])
+    return rows
+
+
+def _describe_standings(tournament: Tournament, order: list[int]) -> str:
+    """The win rates, with each entrant's rating after its name."""
+    heading, *rows = _win_rate_rows(tournament.entrants, tournament.win_rates, order, "vs")
+    standings = [["", "rating", "interval", *heading[1:]]]
+    for entrant, (name, *win_rates) in zip(order, rows, strict=True):
+        interval = tournament.rating_ci95[entrant]
+        rating = f"{tournament.ratings[entrant]:+.0f}"
+        standings.append([name, rating, span(interval, "+.0f") if interval else "none", *win_rates])
+    return columns(standings)
+
+
+def describe_tournament(tournament: Tournament) -> str:
+    """The whole report of a tournament, for a terminal, with the best entrant first."""
+    order = sorted(range(len(tournament.entrants)), key=lambda entrant: -tournament.ratings[entrant])
+    paragraphs = [_describe_standings(tournament, order)]
     if tournament.cross_play:
         opponent = tournament.cross_matches[0].entrants[1]
-        parts.append(f"as partners, against {opponent}:\n" + columns(grid(tournament.cross_play, "with")))
+        rows = _win_rate_rows(tournament.entrants, tournament.cross_play, order, "with")
+        paragraphs.append(f"as partners, against {opponent}:\n{columns(rows)}")
     matches = tournament.matches + tournament.cross_matches
-    return "\n\n".join([*parts, "\n".join(map(verdict, matches)), f"{_footer(matches)}\n{citation(tournament)}"])
+    paragraphs.append("\n".join(verdict(match) for match in matches))
+    paragraphs.append(f"{_footer(matches)}\n{citation(tournament)}")
+    return "\n\n".join(paragraphs)
 
 
 @click.command()
@@ -122,8 +137,6 @@ def arena(
     **options: Any,
 ) -> None:
     """Play bots against each other on duplicate deals. A+B is a mixed team, and A@key=value has settings."""
-    from spades_agents import play_match, play_tournament
-
     if options["hands"] is not None:
         refuse_unused("with --hands", "max_hands")
     if not as_json:
@@ -131,14 +144,17 @@ def arena(
     if plot and record and os.path.abspath(plot) == os.path.abspath(record):
         raise SpadesError("--plot and --record name the same file")
     check_plot(plot)
-    entrants, options["rules"] = tuple(expanded(entrants)), named_rules(options["rules"])
+    names = expanded(entrants)
+    options["rules"] = named_rules(options["rules"])
+    options["progress"] = True
     with ExitStack() as stack:
-        options |= {"progress": True, "record": stack.enter_context(record_writer(record)) if record else None}
-        if len(entrants) == 2 and not (cross_play or plot):
-            match = play_match(entrants[0], entrants[1], **options)
+        if record:
+            options["record"] = stack.enter_context(record_writer(record))
+        if len(names) == 2 and not (cross_play or plot):
+            match = play_match(names[0], names[1], **options)
             click.echo(json.dumps(match.to_dict(per_deal), indent=2) if as_json else describe_match(match))
-        else:
-            table = play_tournament(entrants, cross_play=cross_play, **options)
-            click.echo(json.dumps(table.to_dict(per_deal), indent=2) if as_json else describe_tournament(table))
-            if plot:
-                table.plot(plot)
+            return
+        tournament = play_tournament(names, cross_play=cross_play, **options)
+        click.echo(json.dumps(tournament.to_dict(per_deal), indent=2) if as_json else describe_tournament(tournament))
+        if plot:
+            tournament.plot(plot)

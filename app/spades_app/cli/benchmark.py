@@ -8,22 +8,24 @@ from typing import Any
 import click
 
 from spades_agents.evaluation.suite import Evaluation, evaluate
-from spades_app.cli.arena import describe_match, verdict
+from spades_app.cli.arena import describe_match, span, verdict
 from spades_app.cli.options import check_plot, citation, columns
 from spades_app.cli.training import new_folder, tune_allocator
 
 
 def describe_evaluation(result: Evaluation) -> str:
-    def cells(part: Any) -> list[str]:
-        return [f"{part.score:.1%}", "{:.1%} to {:.1%}".format(*part.ci95)]
-
+    """The whole report of an evaluation, for a terminal: each track, with its rows under it."""
     rows = [[result.bot, "score", "95% interval", "games or positions", "points a hand"]]
     for name, track in result.tracks.items():
-        rows.append([name, *(cells(track) if track else ["-", "cannot play its rules"]), "", ""])
-        for row in track.rows if track else ():
+        if track is None:
+            rows.append([name, "-", "cannot play its rules", "", ""])
+            continue
+        rows.append([name, f"{track.score:.1%}", span(track.ci95, ".1%"), "", ""])
+        for row in track.rows:
             margin = "" if row.margin_per_hand is None else f"{row.margin_per_hand:+.1f}"
-            rows.append([f"  {row.name}", *cells(row), f"{row.count:,}", margin])
-    return f"{columns(rows)}\n\n{result.suite}{', quick' * result.quick}\n{citation(result)}"
+            rows.append([f"  {row.name}", f"{row.score:.1%}", span(row.ci95, ".1%"), f"{row.count:,}", margin])
+    suite = f"{result.suite}, quick" if result.quick else result.suite
+    return f"{columns(rows)}\n\n{suite}\n{citation(result)}"
 
 
 @click.command("evaluate")
@@ -53,16 +55,17 @@ def evaluate_bot(bot: str, quick: bool, workers: int | None, plot: str | None, a
 @click.option("--json", "as_json", is_flag=True)
 def exploit_bot(bot: str, out: Path | None, as_json: bool, **options: Any) -> None:
     """Train a best response to a bot, and report what it wins."""
-    from spades_train.exploiting import exploit
+    from spades_train.exploiting import exploit  # This loads torch.
 
     tune_allocator()
-    with contextlib.nullcontext(out) if out else new_folder() as out:
-        result = exploit(bot, out, **options)
-    run, low = result.run, result.trained.ci95[0]
-    lines = [
-        describe_match(result.trained),
-        f"\nbefore training, {verdict(result.untrained)}",
-        f"{run.hands:,} hands of training{', stopped early,' * run.stopped} made {run.policy}",
-        f"a best response wins at least {low:.1%}; a longer run or another method may find more",
-    ]
-    click.echo(json.dumps(result.to_dict(), indent=2) if as_json else "\n".join(lines))
+    with contextlib.nullcontext(out) if out else new_folder() as folder:
+        result = exploit(bot, folder, **options)
+    if as_json:
+        click.echo(json.dumps(result.to_dict(), indent=2))
+        return
+    stopped_early = ", stopped early," if result.run.stopped else ""
+    least_win_rate, _ = result.trained.ci95
+    click.echo(describe_match(result.trained))
+    click.echo(f"\nbefore training, {verdict(result.untrained)}")
+    click.echo(f"{result.run.hands:,} hands of training{stopped_early} made {result.run.policy}")
+    click.echo(f"a best response wins at least {least_win_rate:.1%}; a longer run or another method may find more")

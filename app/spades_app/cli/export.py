@@ -20,12 +20,14 @@ from spades_env.files import check_output
 
 TRIAL_HANDS = 200
 COLLAPSED_NIL_RATE = 0.8
+"""Training can collapse into always bidding nil. A policy that bids it more than this in TRIAL_HANDS has."""
 
 
 def _check_fit_for_hard(policy: Policy, force: bool, how_to_force: str) -> None:
     """Refuses a policy that nearly always bids nil or clearly loses to `easy`, or with `force` only says so."""
     match = play_match(NeuralBot("policy", policy), "easy", hands=TRIAL_HANDS, rules=policy.rules, workers=1)
-    nil_rate = match.styles[0].nil_rate + match.styles[0].blind_nil_rate
+    style = match.styles[0]
+    nil_rate = style.nil_rate + style.blind_nil_rate
     loses_to_easy = match.margin_ci95 is not None and match.margin_ci95[1] < 0
     if nil_rate <= COLLAPSED_NIL_RATE and not loses_to_easy:
         return
@@ -39,17 +41,22 @@ def _check_fit_for_hard(policy: Policy, force: bool, how_to_force: str) -> None:
 
 
 def _rules_flag(rules: Rules, source: Path) -> str:
-    """A policy file stands for its own rules, if they have no name."""
-    return "" if rules == Rules() else f" --rules {shlex.quote(str(source) if rules.name == 'house' else rules.name)}"
+    """The option that names these rules in a command. A policy file stands for its own, if they have no name."""
+    if rules == Rules():
+        return ""
+    name = str(source) if rules.name == "house" else rules.name
+    return f" --rules {shlex.quote(name)}"
 
 
 def _write(policy: Policy, out: Path) -> None:
-    if out.suffix.lower() == ".onnx" != suffix_of(policy):
-        from spades_train.export.modules import as_onnx
+    """Writes the policy in the format that the suffix names."""
+    suffix = out.suffix.lower()
+    if suffix != suffix_of(policy):
+        if suffix != ".onnx":
+            raise SpadesError("only a built-in architecture can be written as safetensors: end --out in .onnx")
+        from spades_train.export.modules import as_onnx  # This loads torch.
 
         policy = as_onnx(policy)
-    if suffix_of(policy) != out.suffix.lower():
-        raise SpadesError("only a built-in architecture can be written as safetensors: end --out in .onnx")
     save_policy(policy, out)
 
 
@@ -76,7 +83,9 @@ def _policy_of(bot: Description, rules: Rules | None) -> Policy:
 def _export_web(bot: Description, all_rules: list[Rules], folder: Path, force: bool) -> None:
     if bot.settings.endgame:
         raise SpadesError("the web package has no search, so it takes no endgame")
-    policies = [_policy_of(bot, rules) for rules in all_rules or [None]]
+    policies = [_policy_of(bot, rules) for rules in all_rules]
+    if not policies:
+        policies.append(_policy_of(bot, rules=None))
     if folder.is_dir() and any(folder.iterdir()) and not force:
         raise SpadesError(f"{folder} is not empty: choose another --web, or replace its files with --force")
     onnx_format()  # This turns off onnxruntime's telemetry before anything imports it.

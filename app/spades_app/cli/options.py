@@ -17,6 +17,7 @@ from spades_env.errors import SpadesError, import_extra
 
 
 def was_given(name: str) -> bool:
+    """Whether the user gave the option with this parameter name to the running command."""
     return click.get_current_context().get_parameter_source(name) != ParameterSource.DEFAULT
 
 
@@ -32,23 +33,26 @@ def refuse_unused(why: str, *names: str) -> None:
 
 
 def check_plot(path: str | None) -> None:
-    """Before any game is played."""
+    """Refuses a plot that could not be drawn, before any game is played for it."""
     if path is not None:
         import_extra("spades_agents.arena.charts", "plot").picture_format(path)
 
 
 def columns(rows: list[list[str]]) -> str:
-    """The first column to the left, and the rest to the right."""
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    return "\n".join(
-        "  ".join([row[0].ljust(widths[0]), *map(str.rjust, row[1:], widths[1:])]).rstrip() for row in rows
-    )
+    """Lays rows out as text, with the first column aligned to the left and the rest to the right."""
+    label_width, *widths = (max(map(len, column)) for column in zip(*rows, strict=True))
+    lines = []
+    for label, *cells in rows:
+        aligned = [cell.rjust(width) for cell, width in zip(cells, widths, strict=True)]
+        lines.append("  ".join([label.ljust(label_width), *aligned]).rstrip())
+    return "\n".join(lines)
 
 
 def named_rules(name: str) -> Rules:
     """A preset or a rules file, or the rules of a policy or a run."""
-    stored = name.lower().endswith(SUFFIXES) or (os.path.isdir(name) and name.lower() not in PRESETS)
-    return open_policy(name).rules if stored else Rules.load(name)
+    is_policy_file = name.lower().endswith(SUFFIXES)
+    is_run = os.path.isdir(name) and name.lower() not in PRESETS
+    return open_policy(name).rules if is_policy_file or is_run else Rules.load(name)
 
 
 def _matches(pattern: str) -> list[str]:
@@ -58,12 +62,17 @@ def _matches(pattern: str) -> list[str]:
     if paths := sorted(glob.glob(pattern)):
         return paths
     name, settings = split_name(pattern)
-    return [] if settings is None else [f"{path}@{settings}" for path in sorted(glob.glob(name))]
+    if settings is None:
+        return []
+    return [f"{path}@{settings}" for path in sorted(glob.glob(name))]
 
 
 def expanded(names: Sequence[str]) -> list[str]:
-    """With each pattern replaced by the paths that it matches, which the shells of Windows leave to the program."""
-    return [found for name in names for found in _matches(name) or [name]]
+    """Replaces each pattern by the paths that it matches, since the shells of Windows leave that to the program."""
+    expanded_names = []
+    for name in names:
+        expanded_names += _matches(name) or [name]
+    return expanded_names
 
 
 def citation(result: Any) -> str:

@@ -1,32 +1,28 @@
-"""`spades bot` and `spades warm-up`."""
+"""`spades bot`, which serves a bot to another program over standard input and output."""
 
 import json
 import sys
-import tempfile
+from collections.abc import Iterator
+from typing import BinaryIO
 
 import click
 from threadpoolctl import threadpool_limits
 
-from spades_agents.advice.coach import advise
-from spades_agents.arena.contest import play_match
 from spades_agents.base import Bot
-from spades_agents.bots.names import borrowed, load
-from spades_agents.envs.demonstrations import demonstrations
-from spades_agents.envs.vector import SpadesVectorEnv
-from spades_agents.evaluation.partners import Partner
+from spades_agents.bots.names import borrowed
 from spades_app.cli.options import named_rules
-from spades_app.table.sheet import sheet_of
-from spades_env import BatchEnv, Game, Rules
-from spades_env.core.rules import PRESETS
-from spades_env.envs.aec import SpadesEnv
 from spades_env.errors import SpadesError
-from spades_env.jit.cache import cache_root
-from spades_env.seat import seat_json
-from spades_env.views.view import VIEWS
-from spades_train.config import Config
 
 MAX_REQUEST_BYTES = 65_536
-MOVES_BETWEEN_HINTS = 7
+
+
+def _lines(stream: BinaryIO) -> Iterator[bytes]:
+    """Each line. Of one that is too long it gives just enough to show that, and skips the rest."""
+    while line := stream.readline(MAX_REQUEST_BYTES + 1):
+        piece = line
+        while len(piece) > MAX_REQUEST_BYTES and not piece.endswith(b"\n"):
+            piece = stream.readline(MAX_REQUEST_BYTES + 1)
+        yield line
 
 
 def _answer(bot: Bot, line: bytes) -> dict[str, str]:
@@ -47,83 +43,5 @@ def _answer(bot: Bot, line: bytes) -> dict[str, str]:
 def serve_bot(name: str, rules: str, seed: int | None) -> None:
     """Answer each line of JSON on standard input with a move, or with an error."""
     with borrowed(name, named_rules(rules), seed) as bot, threadpool_limits(1, "blas"):
-        while line := sys.stdin.buffer.readline(MAX_REQUEST_BYTES + 1):
-            rest = line
-            while len(rest) > MAX_REQUEST_BYTES and not rest.endswith(b"\n"):
-                rest = sys.stdin.buffer.readline(MAX_REQUEST_BYTES + 1)
+        for line in _lines(sys.stdin.buffer):
             click.echo(json.dumps(_answer(bot, line)))
-
-
-def _play_and_advise(rules: Rules) -> None:
-    """One hand of `hard`, in which the hints and every other kind of bot are asked now and then."""
-    player = load("hard-shipped@50%", rules, seed=0)
-    others = [load(name, rules, seed=0) for name in ("easy", "rollout@1")]
-    others.append(load("expert@1", rules, seed=0, policy="hard-shipped"))
-    game = Game(rules, seed=0)
-    while game.turn is not None:
-        request = seat_json(game, game.turn)
-        if len(game.moves) % MOVES_BETWEEN_HINTS == 0:
-            advise(game, "hard-shipped", deals=1)
-            for bot in others:
-                bot.move(request)
-        game.step(player.move(request))
-    sheet_of(game)
-
-
-def _step_environments(view: str) -> None:
-    env = SpadesEnv(episode="hand", illegal="random", view=view)
-    env.reset(seed=0)
-    for _ in env.agent_iter():
-        _, _, terminated, _, _ = env.last()
-        env.step(None if terminated else 0)
-    env.record()
-
-    batch = BatchEnv(2, view=view)
-    batch.step(batch.reset().action_mask.argmax(axis=1))
-    batch.state()
-    batch.mover_state()
-
-    vector = SpadesVectorEnv(2, view=view)
-    observations, _ = vector.reset()
-    vector.step(observations["action_mask"].argmax(axis=1))
-    demonstrations(hands=1, view=view)
-
-
-def _play_everything() -> None:
-    """A kernel is compiled once for all rules, but the policies that ship for other tables use other kernels."""
-    tables: dict[tuple[int, int, int], Rules] = {}
-    for rules in map(Rules.preset, PRESETS):
-        tables.setdefault((rules.players, rules.teams, rules.decks), rules)
-    for rules in tables.values():
-        _play_and_advise(rules)
-    for view in VIEWS:
-        _step_environments(view)
-    play_match(["hard-shipped", Partner("timid", Rules())], "easy", games=2)
-
-
-def _train_briefly() -> None:
-    """With the method and the belief that have kernels of their own."""
-    from spades_train.trainer import train
-
-    config = Config().changed(
-        updates=2,
-        method="playouts",
-        network={"belief": "clues"},
-        ppo={"hands": 16, "minibatches": 1, "imitation_updates": 1, "belief_share": 1},
-        evaluation_games=0,
-    )
-    with tempfile.TemporaryDirectory() as folder:
-        train(config, folder, progress=False)
-
-
-@click.command("warm-up")
-@click.option("--no-training", is_flag=True, help="Leave out what only the trainer needs.")
-def warm_up(no_training: bool) -> None:
-    """Compile everything now, as when building an image. The cache then serves even if it is read-only."""
-    root = cache_root()
-    root.mkdir(parents=True, exist_ok=True)
-    tempfile.TemporaryFile(dir=root).close()
-    _play_everything()
-    if not no_training:
-        _train_briefly()
-    click.echo(root)

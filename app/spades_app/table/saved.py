@@ -16,46 +16,67 @@ from spades_env.errors import SpadesError, check_version
 from spades_env.files import read_file, user_folder, write_file
 from spades_env.records.file import parse_records, record_text
 
-FORMAT, FORMAT_VERSION = "spades-table-game", 1
+FORMAT = "spades-table-game"
+FORMAT_VERSION = 1
 MAX_BYTES = 16 << 20
+KEY_LENGTH = 32
+
+
+def _folder() -> Path:
+    return user_folder("data") / "games"
+
+
+def _path(key: str) -> Path:
+    """The key comes from the page, so it must not be able to name any other file."""
+    if len(key) != KEY_LENGTH or not re.fullmatch("[0-9a-f]+", key):
+        raise SpadesError("there is no such game")
+    return _folder() / f"{key}.jsonl"
+
+
+def _keys_newest_first() -> list[str]:
+    try:
+        paths = sorted(_folder().glob("?" * KEY_LENGTH + ".jsonl"), key=os.path.getmtime, reverse=True)
+    except (OSError, SpadesError):
+        return []
+    return [path.stem for path in paths]
+
+
+def _read(key: str) -> tuple[dict[str, Any], bytes]:
+    """A saved game's heading, and the bytes of its record."""
+    first_line, _, record = read_file(_path(key), MAX_BYTES).partition(b"\n")
+    with contextlib.suppress(ValueError, RecursionError):
+        heading = json.loads(first_line)
+        if isinstance(heading, dict) and heading.get("format") == FORMAT:
+            return heading, record
+    raise SpadesError("the saved game is damaged")
 
 
 class SavedGames:
-    def _path(self, key: str) -> Path:
-        if not re.fullmatch(r"[0-9a-f]{32}", key):
-            raise SpadesError("there is no such game")
-        return user_folder("data") / "games" / f"{key}.jsonl"
+    """The user's saved games, each under the key that the page knows it by."""
 
-    def _newest_first(self) -> list[Path]:
-        with contextlib.suppress(OSError, SpadesError):
-            return sorted((user_folder("data") / "games").glob("?" * 32 + ".jsonl"), key=os.path.getmtime, reverse=True)
-        return []
-
-    def save(self, key: str, about: dict[str, Any], record: GameRecord) -> None:
-        heading = {"format": FORMAT, "version": FORMAT_VERSION} | about
-        write_file(self._path(key), f"{json.dumps(heading)}\n{record_text(record)}".encode())
-
-    def _read(self, key: str) -> tuple[dict[str, Any], bytes]:
-        heading, _, record = read_file(self._path(key), MAX_BYTES).partition(b"\n")
-        with contextlib.suppress(ValueError, RecursionError):
-            about = json.loads(heading)
-            if isinstance(about, dict) and about.get("format") == FORMAT:
-                return about, record
-        raise SpadesError("the saved game is damaged")
+    def save(self, key: str, heading: dict[str, Any], record: GameRecord) -> None:
+        """Writes a game in place of its last save. The `heading` says who plays, and whether the game is over."""
+        first_line = json.dumps({"format": FORMAT, "version": FORMAT_VERSION} | heading)
+        write_file(_path(key), f"{first_line}\n{record_text(record)}".encode())
 
     def load(self, key: str) -> tuple[dict[str, Any], GameRecord]:
-        if not os.path.exists(self._path(key)):
+        """A game's heading and its record."""
+        if not os.path.exists(_path(key)):
             raise SpadesError("that game is no longer kept")
-        about, record = self._read(key)
-        check_version("the saved game", about.get("version"), FORMAT_VERSION)
-        return about, next(parse_records(io.BytesIO(record), "the saved game"))
+        heading, record = _read(key)
+        check_version("the saved game", heading.get("version"), FORMAT_VERSION)
+        return heading, next(parse_records(io.BytesIO(record), "the saved game"))
 
     def unfinished(self, most: int) -> list[dict[str, Any]]:
-        found = []
-        for path in self._newest_first():
-            with contextlib.suppress(SpadesError):
-                if not (about := self._read(path.stem)[0]).get("over"):
-                    found.append({"id": path.stem, "summary": str(about.get("summary"))})
-            if len(found) == most:
+        """The key and the summary of the newest games that are not over. A damaged file is passed over."""
+        games = []
+        for key in _keys_newest_first():
+            try:
+                heading, _ = _read(key)
+            except SpadesError:
+                continue
+            if not heading.get("over"):
+                games.append({"id": key, "summary": str(heading.get("summary"))})
+            if len(games) == most:
                 break
-        return found
+        return games

@@ -1,186 +1,155 @@
-"""The games that the server holds: those being played."""
+"""A game that a person is playing, and the bots that are seated at it."""
 
-import secrets
 import threading
-from collections import OrderedDict
-from contextlib import suppress
-from dataclasses import asdict
-from typing import Any, Generic, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
-import numpy as np
-
-from spades_agents.advice.coach import advise, adviser
-from spades_agents.advice.reasons import reason_for
-from spades_agents.base import Bot, OtherRulesError, bot_action
-from spades_agents.bots.expert import ExpertBot
-from spades_agents.bots.names import load
-from spades_agents.bots.neural import NeuralBot
-from spades_agents.policy.conventions import conventional_moves
-from spades_app.table.frames import PERSON, Frame, frame_of
-from spades_app.table.menu import INSTALLED, Player
+from spades_agents.base import bot_action
+from spades_app.table.frames import PERSON, Frame, describe_move, frame_of
+from spades_app.table.hints import hint_for
+from spades_app.table.menu import Player
 from spades_app.table.saved import SavedGames
 from spades_env import Game, GameRecord, Rules
-from spades_env.core.hidden import infostates_of
 from spades_env.errors import SpadesError, brief
 from spades_env.records.record import HandRecord
 
-MAX_HELD = 32
-NO_POLICY = "No bot has learned these rules, so this comes from trying each move with a scripted bot."
-
-Held = TypeVar("Held")
-
-
-class UnknownGameError(SpadesError):
-    """The server does not hold this game."""
-
 
 class StaleMoveError(SpadesError):
-    """The request was made for an earlier position, as by a double click."""
-
-
-class RecentGames(Generic[Held]):
-    """At most MAX_HELD things under unguessable keys. The one unused for longest is dropped."""
-
-    def __init__(self) -> None:
-        self._held: OrderedDict[str, Held] = OrderedDict()
-        self._lock = threading.Lock()
-
-    def add(self, thing: Held, key: str | None = None) -> str:
-        key = key or secrets.token_hex(16)
-        with self._lock:
-            self._held.setdefault(key, thing)
-            if len(self._held) > MAX_HELD:
-                self._held.popitem(last=False)
-        return key
-
-    def get(self, key: str) -> Held:
-        with self._lock:
-            if key not in self._held:
-                raise UnknownGameError("the server no longer holds that game")
-            self._held.move_to_end(key)
-            return self._held[key]
+    """The page asked for a move in an earlier position, as by a double click."""
 
 
 class Lineup(NamedTuple):
+    """The rules of a game, and which bots play it."""
+
     rules: Rules
     title: str
-    """Of the rules."""
+    """The name of the rules, as the page shows it."""
     ours: Player
+    """The bot on the person's team."""
     others: Player
+    """The bot on every other team."""
 
     def at(self, seat: int) -> Player:
+        """The bot of this seat's team."""
         return self.ours if seat % self.rules.teams == PERSON else self.others
 
     def move(self, game: Game) -> int:
+        """The action that the bot in the seat to act chooses."""
         return bot_action(self.at(game.turn or 0).bot, game)
 
     @property
     def level(self) -> str:
-        return self.others.title + f", with {self.ours.title} as partner" * (self.ours.level != self.others.level)
-
-
-def coach_for(rules: Rules, bot: Bot | None = None) -> NeuralBot | None:
-    with suppress(OtherRulesError):
-        coach = adviser(bot if isinstance(bot, NeuralBot | ExpertBot) else "hard", rules)
-        coach.name += INSTALLED * coach.policy.installed
-        return coach
-    return None
-
-
-def told(game: Game, action: int) -> dict[str, Any]:
-    return {"seat": game.turn, "action": game.rules.action_names[action]}
+        """The opponents' level as the page shows it, with the partner's if that differs."""
+        if self.ours.level == self.others.level:
+            return self.others.title
+        return f"{self.others.title}, with {self.ours.title} as partner"
 
 
 class Sitting:
-    """A person in seat 0, and bots in the others. Each move returns the frames that follow from it."""
+    """A person in seat 0, and bots in the others. Each move returns the frames that follow from it.
+
+    Every move and every new deal raises the game's version by one. The page sends back the version that it was shown,
+    so a move that was meant for an earlier position is refused.
+    """
 
     def __init__(self, lineup: Lineup, seed: int | None) -> None:
-        self._lineup, self._game = lineup, Game(lineup.rules, seed)
-        self._hands: list[HandRecord] = []
+        self._lineup = lineup
+        self._game = Game(lineup.rules, seed)
+        self._finished_hands: list[HandRecord] = []
         self._version = 0
         self._lock = threading.Lock()
 
     def take_up(self, record: GameRecord) -> None:
-        """Goes on from where a record stops."""
-        *_, (self._game, _) = record.positions()
+        """Goes on from where a record stops, with new random deals from there on."""
+        *_, last_position = record.positions()
+        self._game, _ = last_position
         self._game.reseed(None)
-        self._hands = [hand for hand in record.hands if hand.scores is not None]
-        self._version = sum(len(hand.moves) + 1 for hand in record.hands) - 1
+        self._finished_hands = [hand for hand in record.hands if hand.scores is not None]
+        moves = sum(len(hand.moves) for hand in record.hands)
+        later_deals = len(record.hands) - 1
+        self._version = moves + later_deals
 
     def save(self, saved: SavedGames, key: str) -> None:
+        """Writes the game under this key, with the hand in play."""
         with self._lock:
-            game, rules, lineup = self._game, self._game.rules, self._lineup
-            hands = self._hands + [HandRecord.of(game)] * (game.turn is not None)
-            summary = f"{lineup.title}, {lineup.level}, {' to '.join(map(str, game.scores))}"
-            about: dict[str, Any] = {"level": lineup.others.level, "partner": lineup.ours.level, "summary": summary}
-            about["over"] = game.winner is not None
-            saved.save(key, about, GameRecord(rules, [0] * rules.teams, [0] * rules.teams, hands))
-
-    def _frame(self, last: dict[str, Any] | None = None) -> Frame:
-        frame = frame_of(self._game, self._lineup.title, open_hands=False)
-        return frame | {"version": self._version, "level": self._lineup.level, "last": last}
-
-    def _step(self, action: int) -> Frame:
-        game, last = self._game, told(self._game, action)
-        if game.phase == "pass":
-            known = (game.turn or 0) % game.rules.teams == PERSON
-            last |= {"action": "pass", "card": last["action"] if known else None}
-        game.step(action)
-        self._version += 1
-        if game.turn is None:
-            self._hands.append(HandRecord.of(game))
-        return self._frame(last)
-
-    def _bots_move(self) -> list[Frame]:
-        frames = []
-        while self._game.turn not in (None, PERSON):
-            frames.append(self._step(self._lineup.move(self._game)))
-        return frames
-
-    def _check_version(self, version: object) -> None:
-        if version != self._version:
-            raise StaleMoveError("the game has moved on since then")
+            game, lineup = self._game, self._lineup
+            hands = list(self._finished_hands)
+            if game.turn is not None:
+                hands.append(HandRecord.of(game))
+            scores = " to ".join(map(str, game.scores))
+            heading = {
+                "level": lineup.others.level,
+                "partner": lineup.ours.level,
+                "summary": f"{lineup.title}, {lineup.level}, {scores}",
+                "over": game.winner is not None,
+            }
+            saved.save(key, heading, self._record_of(hands))
 
     def resume(self) -> list[Frame]:
+        """The position as it stands, and then any moves that the bots have to make."""
         with self._lock:
-            return [self._frame(), *self._bots_move()]
+            return [self._frame(), *self._let_bots_move()]
 
     def move(self, version: object, name: object) -> list[Frame]:
+        """Makes the person's move of this name, and then those of the bots."""
         with self._lock:
             self._check_version(version)
             action = self._game.rules.parse_action(name)
             if action not in self._game.legal_actions():
                 # The engine's own message would list the legal cards, which a blind bidder may not see.
                 raise SpadesError(f"{brief(name)} is not a legal move now")
-            return [self._step(action), *self._bots_move()]
+            return [self._step(action), *self._let_bots_move()]
 
     def deal(self, version: object) -> list[Frame]:
+        """Deals the next hand, and makes any moves that the bots have before the person's."""
         with self._lock:
             self._check_version(version)
             self._game.next_hand()
             self._version += 1
-            return [self._frame(), *self._bots_move()]
+            return [self._frame(), *self._let_bots_move()]
 
     def hint(self) -> dict[str, Any]:
+        """Advice for the person. It is worked out on a copy, so the game is not held up."""
         with self._lock:
             game = self._game.copy()
         if game.turn != PERSON:
             raise SpadesError("it is not your turn")
-        if coach := coach_for(game.rules, self._lineup.others.bot):
-            return asdict(advise(game, coach))
-        found = load("rollout", game.rules, 0).act(game.observe(PERSON))
-        best = int(conventional_moves(infostates_of(game.packed, [0]), np.array([found]))[0])
-        return {
-            "best": game.rules.action_names[best],
-            "moves": [],
-            "reason": reason_for(game, best),
-            "summary": NO_POLICY,
-        }
+        return hint_for(game, self._lineup.others.bot)
 
     def record(self) -> GameRecord:
-        """Finished hands only, since a record shows every card."""
-        rules = self._game.rules
-        if not self._hands:
+        """The record for the person to keep. It has finished hands only, since a record shows every card."""
+        if not self._finished_hands:
             raise SpadesError("no hand is finished yet")
-        players = ["you", *(self._lineup.at(seat).title for seat in range(1, rules.players))]
-        return GameRecord(rules, [0] * rules.teams, [0] * rules.teams, self._hands[:], players)
+        bots = [self._lineup.at(seat).title for seat in range(1, self._game.rules.players)]
+        return self._record_of(list(self._finished_hands), players=["you", *bots])
+
+    def _record_of(self, hands: list[HandRecord], players: list[str] | None = None) -> GameRecord:
+        rules = self._game.rules
+        return GameRecord(rules, [0] * rules.teams, [0] * rules.teams, hands, players)
+
+    def _check_version(self, version: object) -> None:
+        if version != self._version:
+            raise StaleMoveError("the game has moved on since then")
+
+    def _frame(self, last_move: dict[str, Any] | None = None) -> Frame:
+        frame = frame_of(self._game, self._lineup.title, open_hands=False)
+        return frame | {"version": self._version, "level": self._lineup.level, "last": last_move}
+
+    def _step(self, action: int) -> Frame:
+        game = self._game
+        move = describe_move(game, action)
+        if game.phase == "pass":  # The person may see only the cards that their own team passes.
+            is_ours = (game.turn or 0) % game.rules.teams == PERSON
+            move["card"] = move["action"] if is_ours else None
+            move["action"] = "pass"
+        game.step(action)
+        self._version += 1
+        if game.turn is None:
+            self._finished_hands.append(HandRecord.of(game))
+        return self._frame(move)
+
+    def _let_bots_move(self) -> list[Frame]:
+        """Plays on until it is the person's turn or the hand is over."""
+        frames = []
+        while self._game.turn not in (None, PERSON):
+            frames.append(self._step(self._lineup.move(self._game)))
+        return frames

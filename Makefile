@@ -6,7 +6,7 @@ ifndef RUN
 RUN := runs/$(shell date +%Y%m%d-%H%M%S)
 endif
 
-.PHONY: install train test lint browser lowest lowest-without-torch bench soak
+.PHONY: install train test lint docs browser lowest lowest-without-torch bench soak
 
 install: .venv/installed
 
@@ -16,7 +16,7 @@ train: .venv/installed
 	@echo 'hard is as it was. To make this policy hard: $(BIN)/spades export "$(RUN)" --as-hard'
 
 test:
-	$(MAKE) --jobs 4 lint browser lowest .venv-pinned/installed
+	$(MAKE) --jobs 4 lint docs browser lowest .venv-pinned/installed
 	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -q -rs -n 2 --dist worksteal
 
 lint: .venv/developing
@@ -24,6 +24,10 @@ lint: .venv/developing
 	$(BIN)/ruff format --check
 	$(BIN)/lint-imports --no-cache
 	$(BIN)/mypy
+
+# Builds the manual into site/. Any warning, such as a broken link, fails the build.
+docs: .venv/developing
+	NO_MKDOCS_2_WARNING=1 $(BIN)/mkdocs build --strict
 
 # Needs no root. With no browser, the tests of the table's page are skipped, and say so.
 browser: .venv/developing

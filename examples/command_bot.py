@@ -3,17 +3,30 @@
 import json
 import sys
 
+RANKS = "23456789TJQKA"
+
+
+def tricks_of(bid: str) -> int:
+    """The tricks that a bid such as "bid-3" or "nil" promises."""
+    return int(bid.removeprefix("bid-")) if bid.startswith("bid-") else 0
+
 
 def choose(request: dict) -> str:
-    """Bids its aces, kings and long spades, and always plays its highest card."""
-    hand, legal = request["hand"], request["legal"]
-    if None not in request["bids"]:
-        return max(legal, key=lambda card: "23456789TJQKA".index(card[0]))
+    """Bids its aces, kings and long spades, and always plays its highest card. A card is a rank and a suit, as "4D"."""
+    legal = request["legal"]
+    bidding_is_over = None not in request["bids"]
+    if bidding_is_over:
+        return max(legal, key=lambda card: RANKS.index(card[0]))
     if "look" in legal:
         return "look"
-    tricks = sum(card[0] in "AK" for card in hand) + max(sum(card[1] == "S" for card in hand) - 3, 0)
-    return min(legal, key=lambda bid: abs(max(tricks, 1) - int(bid[4:] if bid.startswith("bid-") else 0)))
+
+    aces_and_kings = [card for card in request["hand"] if card[0] in "AK"]
+    spades = [card for card in request["hand"] if card[1] == "S"]
+    long_spades = max(len(spades) - 3, 0)
+    wanted_tricks = max(len(aces_and_kings) + long_spades, 1)
+    return min(legal, key=lambda bid: abs(wanted_tricks - tricks_of(bid)))
 
 
 for line in sys.stdin:
-    print(json.dumps({"action": choose(json.loads(line))}), flush=True)
+    request = json.loads(line)
+    print(json.dumps({"action": choose(request)}), flush=True)

@@ -9,13 +9,13 @@ import spades_train
 
 
 class Attentive(nn.Module):
-    """The position asks a few questions of the hand so far, and a plain network reads the answers."""
+    """The present position makes a few queries, which attend to the moves of the hand so far. An MLP reads both."""
 
     def __init__(self, spec, width=192, keys=16, heads=4):
         super().__init__()
-        self.features, self.moves = (
-            spades_env.get_view(spec.view, spec.rules).parts[name] for name in ("features", "moves")
-        )
+        parts = spades_env.get_view(spec.view, spec.rules).parts
+        self.features = parts["features"]
+        self.moves = parts["moves"]
         self.read = nn.Linear(self.features.shape[0], width)
         self.read_move = nn.Linear(self.moves.shape[1], keys)
         self.places = nn.Embedding(self.moves.shape[0], keys)
@@ -27,9 +27,11 @@ class Attentive(nn.Module):
         position = self.read(observation[:, self.features.slice]).relu()
         moves = observation[:, self.moves.slice].unflatten(1, self.moves.shape)
         tokens = self.read_move(moves).relu() + 0.1 * self.places.weight
-        questions = self.ask(position).unflatten(1, (-1, tokens.shape[2]))
-        answers = (questions @ tokens.mT / tokens.shape[2] ** 0.5).softmax(2) @ tokens
-        return self.score(position + self.think(torch.cat([position, answers.flatten(1)], 1)).relu())
+        queries = self.ask(position).unflatten(1, (-1, tokens.shape[2]))
+        attention = (queries @ tokens.mT / tokens.shape[2] ** 0.5).softmax(2)
+        history = (attention @ tokens).flatten(1)
+        combined = self.think(torch.cat([position, history], 1)).relu()
+        return self.score(position + combined)
 
 
 if __name__ == "__main__":

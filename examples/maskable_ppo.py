@@ -1,4 +1,7 @@
-"""sb3-contrib's MaskablePPO, unmodified. Afterwards: spades export maskable-ppo.onnx --as-hard"""
+"""sb3-contrib's MaskablePPO, unmodified, starting from an imitation of hard-scripted.
+
+To make the result your `hard` afterwards: spades export maskable-ppo.onnx --as-hard
+"""
 
 import os
 
@@ -14,7 +17,7 @@ import spades_train
 
 parser.add_argument("--view", default="canonical")
 parser.add_argument("--reward", default="win-chance")
-parser.add_argument("--imitation", type=float, default=0.15, help="its share of the minutes")
+parser.add_argument("--imitation", type=float, default=0.15, help="the share of the minutes that is spent on imitation")
 parser.add_argument("--out", default="maskable-ppo.onnx")
 parser.add_argument("--force", action="store_true", help="replace the file at --out")
 args = parser.parse_args()
@@ -27,6 +30,8 @@ envs.set_options(mid_game(GAMES, args.seed))
 layers = {"net_arch": {"pi": [192, 192], "vf": [96, 96]}, "activation_fn": nn.ReLU, "optimizer_kwargs": {"fused": True}}
 settings = {"n_steps": 28, "batch_size": 2048, "n_epochs": 1, "gamma": 1, "gae_lambda": 0.8, "ent_coef": 0.03}
 model = MaskablePPO("MlpPolicy", envs, policy_kwargs=layers, seed=args.seed, device="cpu", **settings)
+
+# These share their weights with the model, so imitating with them trains it.
 policy = nn.Sequential(model.policy.mlp_extractor.policy_net, model.policy.action_net)
 critic = nn.Sequential(model.policy.mlp_extractor.value_net, model.policy.value_net)
 bot = spades_agents.policy_bot(lambda observation, _mask: policy(torch.from_numpy(observation)), view=args.view)
@@ -34,9 +39,9 @@ bot = spades_agents.policy_bot(lambda observation, _mask: policy(torch.from_nump
 imitate(policy, critic, 60 * args.minutes * args.imitation, args.seed, args.view, args.reward)
 report("after imitation", bot, args.games)
 
-going, rate = countdown(60 * args.minutes * (1 - args.imitation))
-model.lr_schedule = lambda _: 1.5e-3 * rate()
-model.learn(10**12, ConvertCallback(going))
+has_time_left, rate_factor = countdown(60 * args.minutes * (1 - args.imitation))
+model.lr_schedule = lambda _: 1.5e-3 * rate_factor()
+model.learn(10**12, ConvertCallback(has_time_left))  # The callback ends the training.
 print(f"{model.num_timesteps:,} decisions")
 report("after PPO", bot, args.games)
 print("the policy is", spades_train.export_module(policy, args.out, view=args.view, force=args.force))

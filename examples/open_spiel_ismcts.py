@@ -11,8 +11,10 @@ class IsmctsBot:
     def __init__(self, rules="standard", seed=0, simulations=100):
         self.game = spades_env.open_spiel.load_game(rules)
         random = np.random.RandomState(seed)
-        evaluator = mcts.RandomRolloutEvaluator(1, random)
-        self.search = ismcts.ISMCTSBot(self.game, evaluator, 1.0, simulations, random_state=random)
+        evaluator = mcts.RandomRolloutEvaluator(n_rollouts=1, random_state=random)
+        self.search = ismcts.ISMCTSBot(
+            self.game, evaluator, uct_c=1.0, max_simulations=simulations, random_state=random
+        )
 
     def act(self, observation):
         position = spades_env.Game.from_observation(observation, self.game.rules)

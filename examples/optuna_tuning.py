@@ -27,6 +27,7 @@ def objective(trial):
     }
 
     def prune(progress):
+        """Reports to Optuna five times in a run. Returning False stops the run."""
         if progress.updates % max(args.updates // 5, 1) == 0:
             trial.report(margin(progress.bot()), progress.updates)
             return not trial.should_prune()
@@ -35,7 +36,7 @@ def objective(trial):
         config = spades_train.Config(updates=args.updates, ppo=ppo, evaluation_games=0)
         run = spades_train.train(config, folder, callback=prune, progress=False)
         if run.stopped and not trial.should_prune():
-            trial.study.stop()  # It was Ctrl-C.
+            trial.study.stop()  # Optuna did not stop this run, so Ctrl-C did.
         if run.stopped:
             raise optuna.TrialPruned
         return margin(run.bot())

@@ -4,6 +4,10 @@ import numpy as np
 
 from spades_env import Rules
 
+CARDS = 52  # The first 52 actions are the cards, and so are the first 52 numbers of the observation.
+RANKS = 13
+SPADES = 3  # The suits are in the order C, D, H, S.
+
 
 class HighCards:
     """Bids its aces, kings and long spades, and always plays its highest card."""
@@ -13,12 +17,16 @@ class HighCards:
 
     def act(self, observation: dict[str, np.ndarray]) -> int:
         legal = np.flatnonzero(observation["action_mask"])
-        if legal[0] < 52:
-            return max(legal, key=lambda card: card % 13)
+        must_play_a_card = legal[0] < CARDS
+        if must_play_a_card:
+            return max(legal, key=lambda card: card % RANKS)
         if self.names[legal[0]] == "look":
             return legal[0]
-        hand = observation["observation"][:52].reshape(4, 13)  # suits C D H S, ranks 2 to A
-        tricks = int(hand[:, -2:].sum() + max(hand[3].sum() - 3, 0))
+
+        hand = observation["observation"][:CARDS].reshape(-1, RANKS)  # A row for each suit, from the two to the ace.
+        aces_and_kings = hand[:, -2:].sum()
+        long_spades = max(hand[SPADES].sum() - 3, 0)
+        tricks = int(aces_and_kings + long_spades)
         wanted = self.names.index(f"bid-{max(tricks, 1)}")
         return min(legal, key=lambda bid: abs(bid - wanted))
 

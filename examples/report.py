@@ -11,6 +11,7 @@ parser.add_argument("--games", type=int, default=2000, help="in each match")
 
 
 def report(label: str, bot: object, games: int, opponents: tuple[str, ...] = ("normal", "hard-scripted")) -> None:
+    """Plays a match against each opponent, and prints the win rate with its 95% interval."""
     for opponent in opponents:
         match = play_match(bot, opponent, games=games, seed=1000)
         low, high = match.ci95

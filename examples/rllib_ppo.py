@@ -22,7 +22,7 @@ from warm_start import countdown, imitate, mid_game
 
 from spades_agents import policy_bot
 
-BATCH = 7168
+STEPS_PER_UPDATE = 7168
 args = parser.parse_args()
 
 
@@ -34,30 +34,35 @@ ray.init = ray._private.worker.init = refuse
 
 
 class MidGame(gymnasium.Wrapper):
+    """Starts each hand from random scores and bags."""
+
     def reset(self, *, seed=None, options=None):
         start = mid_game(1, self.np_random if seed is None else seed)
         return super().reset(seed=seed, options={name: rows[0] for name, rows in start.items()})
 
 
-def make(_config):
-    """One float32 vector, the mask first: RLlib fails on int8 observations.
+def make_env(_config):
+    """The observation is one float32 vector that starts with the mask, because RLlib fails on int8 observations.
 
-    It gets through few steps, and the margin in points teaches more in those than the chance of winning does.
+    The reward is the margin in points. RLlib gets through few steps, and in so few the margin teaches more than the
+    chance of winning does.
     """
     env = gymnasium.make("spades_agents:Spades-v0", view="canonical", episode="hand")
     return gymnasium.wrappers.FlattenObservation(MidGame(env))
+
+
+def network(inputs, width, outputs):
+    return nn.Sequential(
+        nn.Linear(inputs, width), nn.ReLU(), nn.Linear(width, width), nn.ReLU(), nn.Linear(width, outputs)
+    )
 
 
 class MaskedModule(TorchRLModule, ValueFunctionAPI):
     def setup(self):
         self.actions = int(self.action_space.n)
         inputs = self.observation_space.shape[0] - self.actions
-        self.policy, self.value = (
-            nn.Sequential(
-                nn.Linear(inputs, width), nn.ReLU(), nn.Linear(width, width), nn.ReLU(), nn.Linear(width, size)
-            )
-            for width, size in ((192, self.actions), (96, 1))
-        )
+        self.policy = network(inputs, 192, self.actions)
+        self.value = network(inputs, 96, 1)
 
     def _forward(self, batch, **_):
         mask, observation = batch[Columns.OBS].tensor_split([self.actions], dim=1)
@@ -67,7 +72,7 @@ class MaskedModule(TorchRLModule, ValueFunctionAPI):
         return self.value(batch[Columns.OBS][:, self.actions :]).squeeze(1)
 
 
-ray.tune.register_env("spades", make)
+ray.tune.register_env("spades", make_env)
 config = (
     PPOConfig()
     .environment("spades")
@@ -81,14 +86,16 @@ learner = config.build_learner(spaces=runner.get_spaces())
 module = learner.module["default_policy"]
 bot = policy_bot(lambda observation, _mask: module.policy(torch.from_numpy(observation)))
 
-imitate(module.policy, module.value, 9 * args.minutes, args.seed, reward="margin")
+imitation_seconds = 9 * args.minutes  # 15% of the time.
+ppo_seconds = 51 * args.minutes
+imitate(module.policy, module.value, imitation_seconds, args.seed, reward="margin")
 report("after imitation", bot, args.games)
 
-going, rate = countdown(51 * args.minutes)
-while going():
+has_time_left, rate_factor = countdown(ppo_seconds)
+while has_time_left():
     runner.module.set_state(module.get_state())
-    episodes = runner.sample(num_timesteps=BATCH)
-    learner.get_optimizer().param_groups[0]["lr"] = 5e-4 * rate()
+    episodes = runner.sample(num_timesteps=STEPS_PER_UPDATE)
+    learner.get_optimizer().param_groups[0]["lr"] = 5e-4 * rate_factor()
     learner.update(episodes=episodes, num_epochs=2, minibatch_size=1024, shuffle_batch_per_epoch=True)
 report("after PPO", bot, args.games)
 assert not ray.is_initialized()

@@ -45,7 +45,7 @@ for await (const line of createInterface({ input: process.stdin })) {
   console.log(JSON.stringify(answer instanceof Error ? { error: answer.message } : { action: answer }));
 }
 """
-PAGE = (ROOT / "docs" / "your-game.md").read_text()
+PAGE = (ROOT / "docs" / "how-to" / "your-game.md").read_text()
 
 
 def block(language):

@@ -89,7 +89,7 @@ def test_features_mean_what_they_are_called():
 
 
 def test_the_manual_lists_every_feature():
-    page = (ROOT / "docs" / "views.md").read_text()
+    page = (ROOT / "docs" / "reference" / "views.md").read_text()
     view = get_view("canonical")
     facts = [re.match(r"rule_|\w+", name)[0] for name in view.feature_names]
     listed = {}

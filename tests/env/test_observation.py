@@ -105,7 +105,7 @@ def test_every_feature_varies():
 
 
 def test_the_docs_table_matches_the_spaces():
-    page = (ROOT / "docs" / "environment.md").read_text()
+    page = (ROOT / "docs" / "reference" / "observation.md").read_text()
     rows = re.findall(r"^\| `(\w+)` \| (\d+) to (\d+) \|", page, re.MULTILINE)
     assert {name: slice(int(first), int(last) + 1) for name, first, last in rows} == layout(Rules())
     sizes = re.findall(r"^\| `([\w-]+)` \| (\d+) \| (\d+) \| (\d+) \|$", page, re.MULTILINE)

@@ -26,7 +26,7 @@ def test_the_wheel_is_whole_and_works_outside_the_checkout(tmp_path):
 
 
 def test_the_links_in_the_docs_lead_somewhere():
-    for page in [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")]:
+    for page in [*ROOT.glob("*.md"), *ROOT.glob("docs/**/*.md")]:
         for file, heading in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
             target = page.parent / file if file else page
             assert target.exists(), f"{page.name} links to {file}"

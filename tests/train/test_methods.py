@@ -26,7 +26,7 @@ def manual():
     names, runs = {"__name__": "manual"}, {}
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(spades_train, "train", lambda config, out, **hooks: runs.update({out[5:]: (config, hooks)}))
-        for block in re.findall(r"```python\n(.*?)```", (ROOT / "docs" / "own-method.md").read_text(), re.DOTALL):
+        for block in re.findall(r"```python\n(.*?)```", (ROOT / "docs/how-to/own-method.md").read_text(), re.DOTALL):
             exec(compile(block, "own-method.md", "exec"), names)
     return runs
 

@@ -1,5 +1,6 @@
 """The manual's Python runs, and its defaults are the product's."""
 
+import dataclasses
 import re
 import shutil
 
@@ -60,7 +61,7 @@ def test_the_reference_lists_every_key_with_its_default():
 def test_the_reference_describes_every_option_of_the_rules():
     page = (DOCS / "reference" / "rules.md").read_text()
     described = re.findall(r"^\| `(\w+)` \|", page, re.MULTILINE)
-    assert set(spades_env.Rules().to_dict()) - set(described) == set()
+    assert {option.name for option in dataclasses.fields(spades_env.Rules)} - set(described) == set()
 
 
 @pytest.mark.parametrize("package", [spades_env, spades_agents, spades_train], ids=lambda package: package.__name__)

@@ -14,6 +14,7 @@ from spades_env import Game, SpadesError, get_view
 from spades_train import Config, resume, train
 from spades_train.automatic import complete
 from spades_train.fine_tuning import Start, pruned
+from spades_train.overlay import laid_over, without
 from spades_train.rollout.recorded import Recorded
 from spades_train.run.plan_file import Defaults
 
@@ -27,7 +28,8 @@ def tuned(out, init, **changes):
         "updates": 1,
         "ppo": {"imitation_updates": 0, "learning_rate": 1e-12, "belief_share": 0.0},
     }
-    return open_policy(train(tiny(**settings | changes), out, progress=False).policy)
+    config = Config(**laid_over(without(TINY, ["network"]), settings | changes))
+    return open_policy(train(config, out, progress=False).policy)
 
 
 def completed(policy, **request):
@@ -40,6 +42,23 @@ def test_a_network_changes_its_size_only_when_asked_to():
     assert (kept.width, kept.layers) == (small.scores.width, small.scores.depth) < (64, 3)
     assert (kept.critic_width, kept.critic_layers) == (len(small.critic[0][1]), len(small.critic) - 1)
     assert grown.model_dump() == kept.model_dump() | {"width": 64}
+
+
+def test_a_size_below_that_of_the_start_is_refused(tmp_path):
+    with pytest.raises(SpadesError, match=r"network\.width = 16 has no effect"):
+        tuned(tmp_path, "hard", network={"width": 16})
+    tuned(tmp_path, STORED, network={"width": 32})
+    with pytest.raises(SpadesError, match=r"network\.width = 16 has no effect.* has 32"):
+        resume(tmp_path, updates=2, network={"width": 16})
+
+
+def test_init_takes_the_settings_that_a_policy_stores(tmp_path):
+    policy = tuned(tmp_path / "file", f"{STORED}@endgame=2,card_conventions=true")
+    assert (policy.endgame, policy.card_conventions, policy.sound_bids) == (2, True, False)
+    assert tuned(tmp_path / "network", "hard-network").endgame == 0
+    for name, cause in (("hard@60%", "init takes no skill"), ("normal", "init needs a policy")):
+        with pytest.raises(SpadesError, match=cause):
+            tuned(tmp_path / "refused", name)
 
 
 def test_it_starts_from_the_policy_and_its_critic_and_can_face_a_fixed_opponent(tmp_path):
@@ -130,7 +149,7 @@ def test_onnx_and_other_architectures_are_sent_to_imitation(tmp_path):
 
 
 def test_the_flags_that_started_a_run_resume_it(tmp_path, spades):
-    flags = ["train", DATA / "config-v1.toml", "--init", "hard", "--out", tmp_path]
+    flags = ["train", DATA / "config-v1.toml", "--init", STORED, "--out", tmp_path]
     spades(*flags, "--updates", 4)
     assert "5 updates" in spades(*flags, "--updates", 5, "--resume")
 

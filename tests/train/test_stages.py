@@ -14,8 +14,7 @@ from spades_agents.policy.beliefs import Reader
 from spades_agents.policy.clues import OUTPUTS, find_clues
 from spades_env import Rules, SpadesError
 from spades_env.core.state import empty_games
-from spades_train import resume, train
-from spades_train.config import load_config
+from spades_train import Config, load_config, resume, train
 from spades_train.learning.beliefs import reader_loss
 from spades_train.rollout.variety import last_standings
 
@@ -47,6 +46,31 @@ def test_a_flag_or_a_setting_reaches_every_stage():
     recipe = load_config(ROOT / "configs" / "hard.toml").changed(minutes=1.0).with_settings(["ppo.hands=64"])
     assert {(stage.minutes, stage.updates, stage.ppo.hands) for stage in recipe.each_stage()} == {(1.0, None, 64)}
     assert [stage.init is None for stage in recipe.each_stage()] == [False, True, True]
+
+
+def test_a_seed_from_set_counts_up_through_the_stages_as_the_flag_does():
+    recipe = Config(stages=[{"seed": 1}, {}, {"seed": 9}])
+    assert [stage.seed for stage in recipe.with_settings(["seed=5"]).each_stage()] == [5, 6, 7]
+    assert recipe.with_settings(["seed=5"]) == recipe.changed(seed=5)
+
+
+@pytest.mark.parametrize("role", ["partners", "opponents"])
+def test_a_bot_from_set_joins_those_of_each_stage(role):
+    stages = [{}, {"league": {"size": 3}}, {"league": {role: {"random": 0.1}}}]
+    recipe = Config(league={role: {"easy": 0.1}}, stages=stages)
+    changed = recipe.with_settings([f"League.{role}.Runs/A@temperature=1,endgame=0 = 0.2"])
+    added = {"Runs/A@temperature=1,endgame=0": 0.2}
+    expected = [{"easy": 0.1} | added, {"easy": 0.1} | added, {"random": 0.1} | added]
+    assert [getattr(stage.league, role) for stage in changed.each_stage()] == expected
+
+    replaced = recipe.with_settings([f'league.{role}={{"hard@temperature=1" = 0.3}}'])
+    assert [getattr(stage.league, role) for stage in replaced.each_stage()] == [{"hard@temperature=1": 0.3}] * 3
+
+
+def test_an_option_from_set_changes_each_stages_own_rules():
+    recipe = Config(stages=[{}, {"rules": "whiz"}]).with_settings(["rules.target=300"])
+    expected = [Rules(target=300), Rules.preset("whiz", target=300)]
+    assert [stage.resolved_rules() for stage in recipe.each_stage()] == expected
 
 
 @pytest.mark.parametrize(

@@ -4,7 +4,7 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 from spades_train.callbacks import Outcome, Progress
-from spades_train.config import Config, load_config
+from spades_train.config import Config
 
 if TYPE_CHECKING:
     from spades_train.export.modules import export_module, load_module
@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from spades_train.methods.ppo import PPO
     from spades_train.networks.checks import Spec
     from spades_train.rollout.rewards import Hands
+    from spades_train.run.config_file import load_config
     from spades_train.trainer import resume, train
 
 _LAZY = {
@@ -24,6 +25,7 @@ _LAZY = {
     "methods.ppo": ("PPO",),
     "networks.checks": ("Spec",),
     "rollout.rewards": ("Hands",),
+    "run.config_file": ("load_config",),
     "trainer": ("resume", "train"),
 }
 __all__ = [

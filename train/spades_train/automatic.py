@@ -1,86 +1,113 @@
-"""The values that are worked out for a stage where its recipe gives none. `complete` applies them all, in order."""
+"""The values that are worked out for a stage where its recipe gives none.
+
+`complete` does so for a stage that has not begun, and `revise` for one that has and is given changes. Every number
+comes from the run's own `Defaults`, so that a later release resumes it as it was started.
+"""
 
 import math
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from typing import Any
 
-from spades_train.config import MOST_UPDATES, SOLVED_TRICKS, WITH_NEW_CRITIC, Config, parse_config, with_defaults
+from spades_train.config import (
+    LEAGUE_SHARES,
+    MOST_UPDATES,
+    Config,
+    flat_settings,
+    with_a_budget,
+    with_defaults,
+    with_values,
+)
 from spades_train.fine_tuning import Start, inherited_settings, inherited_sizes, inherits_critic
-from spades_train.overlay import Table, flattened, nested
+from spades_train.overlay import FlatSettings, NestedSettings, flattened, laid_over, without
 from spades_train.rollout.recorded import is_record, read_recorded, read_teacher
-from spades_train.rollout.solving import why_solver_cannot_serve
-from spades_train.run.plan_file import Defaults
+from spades_train.run.effects import why_solver_is_idle
+from spades_train.run.plan_file import Defaults, Stage
+from spades_train.run.resuming import keeping_restated
 
-EPOCHS = 8
-"""By default each recorded hand is seen about so many times."""
+_SOLVER_KEY = "ppo.solved_tricks"
 
 
-def complete(request: Table, defaults: Defaults, start: Start | None) -> Config:
-    """The config of a stage that asks for `request` and begins from `start`, with nothing left to decide."""
-    config, asked = with_defaults(request, defaults.usual), flattened(request).keys()
-    config = _with(config, {"rules": config.resolved_rules().to_dict()})  # No later edit to a file can alter them.
+def complete(settings: NestedSettings, defaults: Defaults, start: Start | None) -> Config:
+    """The config of a stage that is given `settings` and begins from `start`, with every key set."""
+    given_keys = flattened(settings).keys()
+    config = with_defaults(settings, defaults.of_each_key)
+    # With every option listed, no later edit to a rules file can alter the stage.
+    config = with_values(config, {"rules": config.resolved_rules().to_dict()})
     if start:
-        config = _fine_tuning(config, asked, start, defaults)
+        config = _for_fine_tuning(config, given_keys, start, defaults)
     if is_record(config.ppo.teacher) and config.ppo.imitation_updates:
-        config = _imitating_records(config, asked)
-    if config.ppo.solved_tricks is None:
-        config = _with(config, {"ppo.solved_tricks": SOLVED_TRICKS if _solver_is_of_use(config) else 0})
-    return config
+        config = _for_imitating_records(config, given_keys, defaults)
+    config = with_a_budget(config, defaults.automatic.minutes)
+    return _with_solver_decided(config, defaults)
 
 
-def without_idle_solver(config: Config) -> Config:
-    """The config with no solver, if changes to a run have left it of no use."""
-    return config if _solver_is_of_use(config) else _with(config, {"ppo.solved_tricks": 0})
+def revise(stage: Stage, changes: NestedSettings, defaults: Defaults) -> Config:
+    """The config of a stage that has begun, with the changes.
+
+    The solver and the league's shares are worked out again, as for a new run, unless the user gave them.
+    """
+    automatic_keys = {_SOLVER_KEY}
+    if "league" in changes:
+        automatic_keys |= {f"league.{share}" for share in LEAGUE_SHARES}
+    settings = without(stage.config.model_dump(), automatic_keys - stage.asked)
+    config = with_defaults(laid_over(settings, changes), defaults.of_each_key)
+    config = keeping_restated(stage.config, config)
+    config = with_a_budget(config, defaults.automatic.minutes)
+    if _SOLVER_KEY in stage.asked and _SOLVER_KEY not in flattened(changes):
+        return config  # A change that the solver cannot serve is then refused by the stage's set-up.
+    return _with_solver_decided(config, defaults)
 
 
-def _solver_is_of_use(config: Config) -> bool:
-    method_reads_values = config.method == "ppo" or ":" in config.method
-    return method_reads_values and why_solver_cannot_serve(config) is None
-
-
-def unnamed_rules(requests: list[Table], defaults: Defaults) -> Any:
+def unnamed_rules(stages: Sequence[NestedSettings], defaults: Defaults) -> Any:
     """The rules of the stages that name none: those of the records that one of them imitates, or else the default."""
-    for request in requests:
-        teacher = flattened(request).get("ppo.teacher")
-        if "rules" not in request and isinstance(teacher, str) and is_record(teacher):
+    for settings in stages:
+        teacher = flattened(settings).get("ppo.teacher")
+        if "rules" not in settings and isinstance(teacher, str) and is_record(teacher):
             return read_recorded(teacher).rules
-    return defaults.usual["rules"]
+    return defaults.of_each_key["rules"]
 
 
 def grown_to(config: Config, start: Start) -> Config:
     """The config with networks at least as large as those of `start`."""
-    settings = flattened(config.model_dump())
-    return _with(config, {key: max(size, settings[key]) for key, size in inherited_sizes(config, start).items()})
+    settings = flat_settings(config)
+    sizes = {key: max(size, settings[key]) for key, size in inherited_sizes(config, start).items()}
+    return with_values(config, sizes)
 
 
-def _imitating_records(config: Config, asked: Collection[str]) -> Config:
-    """The run only imitates, and stops before it overfits."""
+def _for_fine_tuning(config: Config, given_keys: Collection[str], start: Start, defaults: Defaults) -> Config:
+    """The stage keeps the networks of `start`, and takes small steps."""
+    config = _filled_in(config, inherited_settings(config, start), given_keys)
+    config = _filled_in(config, inherited_sizes(config, start), given_keys)
+    careful_values = dict(defaults.after_init)
+    if not inherits_critic(config, start):
+        careful_values |= defaults.automatic.with_new_critic
+    if config.updates and config.fits_critic_first:
+        careful_values["ppo.imitation_updates"] = min(config.ppo.imitation_updates, config.updates // 2)
+    config = _filled_in(config, careful_values, given_keys)
+    return grown_to(config, start)
+
+
+def _for_imitating_records(config: Config, given_keys: Collection[str], defaults: Defaults) -> Config:
+    """The stage only imitates, takes at most a quarter of the records in an update, and stops before it overfits."""
     recorded_hands = len(read_teacher(config).dealt)
-    values = {
-        "ppo.imitation_updates": MOST_UPDATES,
-        "ppo.hands": min(config.ppo.hands, max(recorded_hands // 4, config.ppo.minibatches)),
-        "ppo.entropy": 0.0,
-        "ppo.final_entropy": 0.0,
-    }
-    config = _with(config, values, unless=asked)
+    most_hands = max(recorded_hands // 4, config.ppo.minibatches)
+    values = {"ppo.imitation_updates": MOST_UPDATES, "ppo.hands": min(config.ppo.hands, most_hands)}
+    config = _filled_in(config, values | defaults.automatic.with_records, given_keys)
     if config.minutes or config.updates:
         return config
-    return _with(config, {"updates": math.ceil(EPOCHS * recorded_hands / config.ppo.hands)})
+    hands_in_all = defaults.automatic.passes_over_records * recorded_hands
+    return with_values(config, {"updates": math.ceil(hands_in_all / config.ppo.hands)})
 
 
-def _fine_tuning(config: Config, asked: Collection[str], start: Start, defaults: Defaults) -> Config:
-    """The run keeps the networks of `start`, and takes small steps."""
-    config = _with(config, inherited_settings(config, start), unless=asked)
-    config = _with(config, inherited_sizes(config, start), unless=asked)
-    careful = dict(defaults.after_init)
-    if not inherits_critic(config, start):
-        careful |= WITH_NEW_CRITIC
-    if config.updates and config.fits_critic_first:
-        careful["ppo.imitation_updates"] = min(config.ppo.imitation_updates, config.updates // 2)
-    return grown_to(_with(config, careful, unless=asked), start)
+def _with_solver_decided(config: Config, defaults: Defaults) -> Config:
+    """The solver is off where it is of no use. If that overrules the user, `spades_train.run.refusals` says so."""
+    if why_solver_is_idle(config):
+        return with_values(config, {_SOLVER_KEY: 0})
+    if config.ppo.solved_tricks is None:
+        return with_values(config, {_SOLVER_KEY: defaults.automatic.solved_tricks})
+    return config
 
 
-def _with(config: Config, values: dict[str, Any], unless: Collection[str] = ()) -> Config:
-    """The config with these values, but for the keys in `unless`."""
-    chosen = {key: value for key, value in values.items() if key not in unless}
-    return parse_config(nested(flattened(config.model_dump()) | chosen))
+def _filled_in(config: Config, values: FlatSettings, given_keys: Collection[str]) -> Config:
+    """The config with those of the values whose keys the user did not give."""
+    return with_values(config, {key: value for key, value in values.items() if key not in given_keys})

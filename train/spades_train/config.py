@@ -3,38 +3,61 @@
 import os
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from pathlib import Path
 from typing import Annotated, Any, Self
 
 from pydantic import BeforeValidator, Field, field_validator, model_validator
 
 from spades_agents.policy.networks import ARCHITECTURES
-from spades_agents.policy.policy import MOST_TRICKS
+from spades_agents.policy.policy import MOST_TRICKS, PLAY_SETTINGS
 from spades_env import Rules
 from spades_env.checked import Checked, choice
-from spades_env.core.rules import OPTIONS, PRESETS
+from spades_env.core.rules import OPTIONS
 from spades_env.errors import SpadesError, brief, check_version, one_of
-from spades_env.files import FilePath, read_table
 from spades_env.views.view import VIEWS
 from spades_train import overlay
-from spades_train.overlay import Table
+from spades_train.overlay import Assignment, FlatSettings, NestedSettings
 
-DEFAULT_MINUTES = 5.0
 FORMAT_VERSION = 1
-PLAN_FORMAT, PLAN_VERSION = "spades-plan", 2
-"""Of a run's recipe.json. Version 1 was the recipe as it was given, and had no `format`."""
 MAX_STAGES = 50
 METHODS = ("ppo", "playouts", "dmc", "watch")
 LEAGUE_SHARES = ("scripted_opponents", "scripted_partners", "erratic_partners", "past_opponents", "past_partners")
 MOST_UPDATES = 10**9
 SOLVED_TRICKS = 5
+SCRIPTED_TEACHER = "hard-scripted"
+PLAY_KEYS = tuple(f"network.{name}" for name in PLAY_SETTINGS)
+"""The keys that say how the exported policy is played. Training never reads them."""
+CODE_KEYS = {"policy": "network.policy", "critic": "network.critic", "method": "method", "reward": "reward.function"}
+"""The keys that may name a user's own code, each under the argument of `train` that passes such code in Python."""
 
 AFTER_INIT = {"ppo.learning_rate": 5e-4, "ppo.entropy": 0.02, "ppo.final_entropy": 0.01}
 """The defaults with `init`. The usual ones suit a policy that has everything to learn, and would blur a trained one."""
-WITH_NEW_CRITIC = {"ppo.trace_decay": 1.0}
-"""A new critic sees only that higher bids score more. A trained policy that trusted it would bid up without end."""
 
 Share = Annotated[float, Field(ge=0, le=1)]
+
+
+class AutomaticDefaults(Checked):
+    """The defaults that apply only to some stages. `spades_train.automatic` decides which."""
+
+    minutes: float = 5.0
+    """The budget of a stage that is given none."""
+    solved_tricks: int = SOLVED_TRICKS
+    """Wherever the solver is of use."""
+    passes_over_records: int = 8
+    """A stage that imitates records, and is given no budget, sees each recorded hand about so many times."""
+    with_records: FlatSettings = Field(default={"ppo.entropy": 0.0, "ppo.final_entropy": 0.0})
+    """Imitating records needs no exploration."""
+    with_new_critic: FlatSettings = Field(default={"ppo.trace_decay": 1.0})
+    """A new critic sees only that higher bids score more. A trained policy that trusted it would bid up without end."""
+
+
+def is_own_code(name: Any) -> bool:
+    """Whether the value of a setting is a `module:name`, and not the name of something built in."""
+    return isinstance(name, str) and ":" in name
+
+
+def is_size(key: str) -> bool:
+    """Whether the key is the width or the depth of a built-in network."""
+    return key.startswith("network.") and key.endswith(("width", "layers"))
 
 
 def _built_in_or_named(*words: str) -> BeforeValidator:
@@ -76,7 +99,7 @@ class Ppo(Checked):
     """The share of decisions that reach the gradient, chosen by how much each matters."""
     imitation_updates: int = Field(default=20, ge=0, le=MOST_UPDATES)
     """Updates that copy the teacher before the method starts."""
-    teacher: str = Field(default="hard-scripted", min_length=1)
+    teacher: str = Field(default=SCRIPTED_TEACHER, min_length=1)
     optimizer: Annotated[str, choice("muon", "adam")] = "muon"
     """For the hidden matrices. Adam trains the rest."""
     learning_rate: float = Field(default=5e-3, gt=0, le=1)
@@ -192,7 +215,7 @@ class League(Checked):
         return self
 
 
-def _shares_that_fit(defaults: Table, given: Table) -> dict[str, float]:
+def _shares_that_fit(defaults: NestedSettings, given: NestedSettings) -> dict[str, float]:
     """The league's shares that were left at their defaults, shrunk if need be to make room for the named bots."""
     left = {key: defaults[key] for key in LEAGUE_SHARES if key not in given}
     named = sum(share for role in overlay.NAMED_BOTS for share in given.get(role, {}).values())
@@ -262,8 +285,8 @@ class Config(Checked):
 
     @property
     def fits_critic_first(self) -> bool:
-        """A run with `init` imitates nobody, unless it names a teacher."""
-        return self.init is not None and self.ppo.teacher == Ppo().teacher
+        """With `init` the first updates fit only the critic, unless `ppo.teacher` is other than `hard-scripted`."""
+        return self.init is not None and self.ppo.teacher == SCRIPTED_TEACHER
 
     def resolved_rules(self) -> Rules:
         """The rules that `rules` names or lists."""
@@ -274,7 +297,7 @@ class Config(Checked):
         names = self.network.policy, self.network.critic, self.method, self.reward.function
         return [name for name in names if name and ":" in name]
 
-    def given(self) -> Table:
+    def given(self) -> NestedSettings:
         """The settings that were given, without the defaults."""
         return self.model_dump(exclude_unset=True)
 
@@ -283,7 +306,7 @@ class Config(Checked):
         shared, stages = self.given() | {"seed": self.seed}, []
         for index, own in enumerate(self.stages or [{}]):
             with naming_stage(index, len(self.stages)):
-                stages.append(parse_config(overlay.stage_table(shared, own, index)))
+                stages.append(parse_config(overlay.stage_settings(shared, own, index)))
         return stages
 
     def changed(self, **changes: Any) -> "Config":
@@ -292,7 +315,7 @@ class Config(Checked):
 
     def with_settings(self, settings: Iterable[str]) -> "Config":
         """This config with each `KEY=VALUE` applied, in every stage, as in `ppo.entropy=0.1` or `rules.target=300`."""
-        return parse_config(overlay.with_settings(self.given(), settings))
+        return parse_config(overlay.with_assignments(self.given(), map(Assignment.parse, settings)))
 
 
 @contextmanager
@@ -306,13 +329,13 @@ def naming_stage(index: int, count: int) -> Iterator[None]:
         raise SpadesError(f"stage {index + 1}: {error}") from error
 
 
-def parse_config(table: Table) -> Config:
+def parse_config(table: NestedSettings) -> Config:
     """A config from a table. A later release's is refused as such, and not for its unknown keys."""
     check_version("the config", table.get("version", FORMAT_VERSION), FORMAT_VERSION)
     return Config(**table)
 
 
-def with_defaults(given: Table, defaults: Table) -> Config:
+def with_defaults(given: NestedSettings, defaults: NestedSettings) -> Config:
     """A config with every key set. What is not `given` is taken from `defaults`, which may be an earlier release's."""
     table = overlay.laid_over(defaults, given)
     if "league" in given:
@@ -321,55 +344,17 @@ def with_defaults(given: Table, defaults: Table) -> Config:
     return parse_config(table)
 
 
-def load_config(path: FilePath) -> Config:
-    """A config in TOML, or a run's own config.json or recipe.json. A rules file that it names is found beside it."""
-    table = read_table(path, overlay.NAMED_BOTS)
-    try:
-        if table.get("format") == PLAN_FORMAT:
-            table = _recipe_of_plan(table)
-        for part in (table, *overlay.listed_stages(table)):
-            _find_rules_file(part, Path(path).parent)
-        if isinstance(table.get("rules"), str):
-            Rules.load(table["rules"])  # A fault here is not that of the stage which builds on them.
-        config = parse_config(table)
-        for index, stage in enumerate(config.each_stage()):
-            with naming_stage(index, len(config.stages)):
-                stage.resolved_rules()
-    except SpadesError as error:
-        raise SpadesError(f"{path}: {error}") from None
-    return config
+def flat_settings(config: Config) -> FlatSettings:
+    """Every setting of the config, given or not, under its whole key."""
+    return overlay.flattened(config.model_dump())
 
 
-def _find_rules_file(table: Table, folder: Path) -> None:
-    rules = table.get("rules")
-    if isinstance(rules, str) and rules.lower() not in PRESETS and os.path.isfile(folder / rules):
-        table["rules"] = str(folder / rules)
+def with_values(config: Config, values: FlatSettings) -> Config:
+    """The config with these values in place of its own, and every key set."""
+    return parse_config(overlay.nested(flat_settings(config) | values))
 
 
-def _recipe_of_plan(plan: Table) -> Table:
-    """The recipe that trains a stored plan again."""
-    stages = [stage["config"] for stage in StoredPlan.parse(plan).model_dump()["stages"]]
-    if len(stages) == 1:
-        return dict(stages[0])
-    shared = {key: stages[0].get(key) for key in ("init", "init_sha256")}
-    return shared | {"stages": [overlay.without(stage, [*shared, "stages"]) for stage in stages]}
-
-
-class StoredStage(Checked):
-    asked: list[str]
-    config: Table
-
-
-class StoredPlan(Checked):
-    """The layout of a run's recipe.json. `spades_train.run.plan_file` says what its parts mean."""
-
-    format: str
-    version: int
-    stages: list[StoredStage] = Field(min_length=1, max_length=MAX_STAGES)
-    defaults: Table
-    defaults_after_init: Table
-
-    @classmethod
-    def parse(cls, table: Table) -> Self:
-        check_version("the plan", table.get("version"), PLAN_VERSION)
-        return cls(**table)
+def with_a_budget(config: Config, minutes: float) -> Config:
+    """The config, with so many minutes if it has no budget."""
+    has_budget = config.minutes is not None or config.updates is not None
+    return config if has_budget else with_values(config, {"minutes": minutes})

@@ -1,6 +1,7 @@
 """Starting a run from a trained policy, without undoing what that policy knows."""
 
 import hashlib
+import math
 import re
 import subprocess
 import tempfile
@@ -13,15 +14,16 @@ from typing import Any, NamedTuple, cast
 import torch
 
 from spades_agents.base import OtherRulesError
-from spades_agents.formats.hard_tier import named_policy, shipped_for_table
+from spades_agents.bots.description import Description
+from spades_agents.formats.hard_tier import shipped_for_table
 from spades_agents.formats.policy_file import MAX_BYTES, open_policy
 from spades_agents.formats.tensor_file import as_layers, as_tensors, section
 from spades_agents.policy.beliefs import CLUES, Reader, Summary
 from spades_agents.policy.clues import INPUTS
 from spades_agents.policy.layouts import Layers, Names, belief_names, moved, policy_names
 from spades_agents.policy.networks import ARCHITECTURES, Network
-from spades_agents.policy.policy import Policy
-from spades_env import get_view
+from spades_agents.policy.policy import PLAY_SETTINGS, Policy
+from spades_env import Rules, get_view
 from spades_env.errors import SpadesError
 from spades_env.files import read_file
 from spades_env.views.view import View
@@ -42,6 +44,8 @@ class Start(NamedTuple):
     policy: Policy
     own: Checkpoint | None
     """Where the policy is a user's network, the run that trained it."""
+    name: str = "init"
+    """What a refusal calls it."""
 
 
 def _check_hash(name: str, data: bytes, wanted: str | None) -> None:
@@ -62,16 +66,30 @@ def _from_history(name: re.Match[str], sha256: str | None) -> Policy:
     raise SpadesError(f"git cannot show {path} at {commit}: run this in a clone that has its whole history")
 
 
-def open_start(config: Config) -> Start:
-    """Where the rules have no `hard`, the one for the same table is the start."""
-    rules, name, own = config.resolved_rules(), str(config.init), None
-    committed = _COMMITTED.fullmatch(name)
+def _named_policy(name: str, rules: Rules) -> Policy:
+    """The policy of the bot of this name, with the settings in the name. Its rules may be others than `rules`."""
+    bot = Description.parse(name)
+    if not bot.is_policy:
+        raise SpadesError(f"init needs a policy, and {name} is not one: imitate it with ppo.teacher")
+    settings = bot.settings.given()
+    for key in settings:
+        if key not in PLAY_SETTINGS:
+            raise SpadesError(f"init takes no {key}, but only what a policy stores: {', '.join(PLAY_SETTINGS)}")
     try:
-        policy = _from_history(committed, config.init_sha256) if committed else named_policy(name, rules)
+        policy = bot.stored_policy(rules)
     except OtherRulesError:
-        if (nearest := shipped_for_table(rules)) is None:
+        # Where the rules have no `hard`, the one for the same table is the start.
+        nearest = shipped_for_table(rules)
+        if nearest is None:
             raise
         policy = nearest
+    return replace(policy, **settings)
+
+
+def open_start(config: Config) -> Start:
+    rules, name, own = config.resolved_rules(), str(config.init), None
+    committed = _COMMITTED.fullmatch(name)
+    policy = _from_history(committed, config.init_sha256) if committed else _named_policy(name, rules)
     if not committed:
         _check_hash(name, read_file(str(policy.source), MAX_BYTES), config.init_sha256)
     if not isinstance(policy.scores, Network):
@@ -91,14 +109,18 @@ def check_start(config: Config, start: Start) -> None:
     policy, rules, network = start.policy, config.resolved_rules(), config.network
     for option in ("players", "teams", "decks"):
         if getattr(policy.rules, option) != getattr(rules, option):
-            raise SpadesError(f"init is a policy for rules with a different number of {option}")
+            raise SpadesError(f"{start.name} is a policy for rules with a different number of {option}")
     if config.variety.inherits and policy.rules != rules:
-        raise SpadesError(f"variety.inherits needs the rules that init was trained for ({policy.rules.name})")
+        raise SpadesError(f"variety.inherits needs the rules that {start.name} was trained for ({policy.rules.name})")
     kind = _architecture(start)
     same_kind = ":" in network.policy if start.own else network.policy == kind
     same_inputs = (network.view == "raw") == (policy.view.name == "raw")
     if not (same_kind and same_inputs):
-        raise SpadesError(f"init is a {kind} network on {policy.view.name}; another can imitate it with ppo.teacher")
+        setting = f"network.view = {network.view}" if same_kind else f"network.policy = {network.policy}"
+        raise SpadesError(
+            f"{start.name} is a {kind} network on {policy.view.name}, which {setting} cannot take over: "
+            "a new run can imitate it with ppo.teacher"
+        )
 
 
 def _architecture(start: Start) -> str:
@@ -120,14 +142,14 @@ def _same_belief(kind: str, policy: Policy) -> bool:
 def inherited_settings(config: Config, start: Start) -> dict[str, Any]:
     """What a run takes over from `start` unless it says otherwise, apart from the sizes."""
     policy = start.policy
-    settings = {
+    settings: dict[str, Any] = {
         "network.policy": _architecture(start),
         "network.view": _starting_view(config, policy.view),
         "network.belief": CLUES if isinstance(policy.belief, Reader) else "summary",
-        "network.sound_bids": policy.sound_bids,
-        "network.card_conventions": policy.card_conventions,
-        "network.endgame": policy.endgame if config.reward.see_score else 0,
     }
+    settings |= {f"network.{name}": getattr(policy, name) for name in PLAY_SETTINGS}
+    if not config.reward.see_score:
+        settings["network.endgame"] = 0
     if start.own:
         settings["network.critic"] = start.own.config.network.critic
     return settings
@@ -221,3 +243,8 @@ def pruned(start: Policy, least_firing: float = IDLE) -> Policy:
             hidden = hidden + change
             kept.append(stored)
     return replace(start, scores=Network(start.view, "residual", [network.layers[0], *kept, network.layers[-1]]))
+
+
+def pruned_to_one_layer(policy: Policy) -> Policy:
+    """The least that `pruned` can leave of the policy. A plan counts on no more, since training decides the rest."""
+    return pruned(policy, least_firing=math.inf)

@@ -6,13 +6,11 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from spades_env.errors import flag, function
+from spades_env.errors import SpadesError, flag, function
 from spades_train.callbacks import Callback
+from spades_train.config import CODE_KEYS
 from spades_train.networks.checks import factory_name
-from spades_train.overlay import Table, nested
-
-KEYS = {"policy": "network.policy", "critic": "network.critic", "method": "method", "reward": "reward.function"}
-"""For each hook, the key of the config that names it."""
+from spades_train.overlay import FlatSettings
 
 
 @dataclass(frozen=True)
@@ -31,18 +29,28 @@ class Hooks:
         if self.callback is not None:
             function("callback", self.callback)
 
-    def names(self) -> Table:
+    def names(self) -> FlatSettings:
         """The settings that name the hooks which were given."""
         names = {}
-        for role, key in KEYS.items():
+        for role, key in CODE_KEYS.items():
             hook = getattr(self, role)
             if hook is not None:
                 names[key] = hook if isinstance(hook, str) else factory_name(function(role, hook))
-        return nested(names)
+        return names
+
+    def check_replaces_none_of(self, choices: FlatSettings) -> None:
+        """Refuses a hook that would take the place of one of a stage's own `choices`."""
+        names = self.names()
+        for argument, key in CODE_KEYS.items():
+            if key in names and key in choices and choices[key] != names[key]:
+                raise SpadesError(
+                    f"the argument {argument}= would replace this stage's own {key} ({choices[key]}): "
+                    f"leave it out, and give {key} in the stages that are to use it"
+                )
 
     def objects(self) -> "Hooks":
         """These hooks without those that are only names."""
-        named: dict[str, Any] = {role: None for role in KEYS if isinstance(getattr(self, role), str)}
+        named: dict[str, Any] = {role: None for role in CODE_KEYS if isinstance(getattr(self, role), str)}
         return replace(self, **named)
 
 

@@ -1,64 +1,86 @@
 """From a recipe, or a stored run and its changes, to a plan that has been checked. Nothing here writes a file.
 
-Each stage that is still to run is completed and then rehearsed: set up as it will be for training, on the untrained
-networks of the stage before. Whatever the set-up of a stage can refuse is therefore refused before the first begins.
+The stages are taken in order. One that is over stays as it was. Each of the others is completed (`automatic`) and then
+rehearsed: set up as it will be for training, on the untrained networks of the stage before. Whatever the set-up of a
+stage can refuse is therefore refused before the first begins. Last, each setting must have an effect (`run.refusals`).
 """
 
-import math
 from collections.abc import Sequence
 from contextlib import ExitStack
 from dataclasses import replace
-from pathlib import Path
-from typing import Any
 
-from spades_agents.bots.spelling import split_team
 from spades_env.errors import SpadesError
-from spades_train.automatic import complete, grown_to, unnamed_rules, without_idle_solver
-from spades_train.config import Config, naming_stage, with_defaults
-from spades_train.fine_tuning import Start, open_start, pruned
-from spades_train.overlay import NAMED_BOTS, Table, flattened, laid_over
+from spades_train.automatic import complete, grown_to, revise, unnamed_rules
+from spades_train.config import Config, flat_settings, naming_stage, with_defaults, with_values
+from spades_train.fine_tuning import Start, open_start, pruned_to_one_layer
+from spades_train.hooks import Hooks
+from spades_train.overlay import BUDGETS, FlatSettings, NestedSettings, flattened, laid_over, listed_stages, nested
 from spades_train.run.cluster import Cluster
-from spades_train.run.effects import Work, chosen_settings, contradictions, why_unread
-from spades_train.run.plan_file import Defaults, Plan, Stage, read_plan
-from spades_train.run.resuming import changed_settings, changes_by_stage, check_can_go_on, with_changes
-from spades_train.run.run_folder import Checkpoint, RunFolder, budget_spent, stage_name
+from spades_train.run.effects import Work, contradictions
+from spades_train.run.plan_file import Defaults, Plan, Stage, asked_keys, read_plan
+from spades_train.run.refusals import StageEffects, check_settings_have_effect
+from spades_train.run.resuming import Changes, Given, check_can_go_on
+from spades_train.run.run_folder import RunFolder, budget_spent, stage_name
+from spades_train.run.stand_ins import UntrainedStage, with_stand_ins
 from spades_train.stage import Context, Origin, StageRun
 
 
 def new_plan(recipe: Config, folder: RunFolder, context: Context) -> Plan:
     """The plan for training `recipe` in `folder`."""
-    requests = [laid_over(stage.given(), context.hooks.names()) for stage in recipe.each_stage()]
-    for index in range(1, len(requests)):
-        requests[index]["init"] = stage_name(index - 1)
-    planner = _Planner(folder.stages(len(requests)), Defaults.of_today(), context)
-    planner.add_new_stages(requests)
-    return planner.checked_plan(earlier=None)
+    listed = listed_stages(recipe.given()) or [{}]
+    given = []
+    for index, config in enumerate(recipe.each_stage()):
+        settings = config.given()
+        if index > 0:
+            settings["init"] = stage_name(index - 1)
+        own_keys = frozenset(flattened(listed[index]))
+        with naming_stage(index, len(listed)):
+            given.append(_with_hooks(Given(settings, own_keys), context.hooks))
+
+    planner = _Planner(folder.stages(len(given)), Defaults.of_today(), context)
+    planner.add_new_stages([stage.settings for stage in given])
+    return planner.checked_plan(given, stored=None)
 
 
-def resumed_plan(changes: Table, folder: RunFolder, context: Context) -> Plan:
+def resumed_plan(changes: Changes, folder: RunFolder, context: Context) -> Plan:
     """The plan of the run in `folder`, with `changes` in the stages that are not over."""
     stored = read_plan(folder)
     folders = folder.stages(len(stored.stages))
-    stage_changes = [
-        laid_over(own, context.hooks.names()) for own in changes_by_stage(changes, len(folders), folder.path)
-    ]
-    begun = stages_begun(folders)
-    planner = _Planner(folders, stored.defaults, context)
-    for index in range(begun):
-        planner.add_begun_stage(stored.stages[index], stage_changes[index], is_over=index < begun - 1)
+    given = changes.for_each_stage([stage.config for stage in stored.stages], folder.path)
+    stored, first = _where_to_go_on(stored, folders, given)
+    for index in range(first, len(folders)):
+        with naming_stage(index, len(folders)):
+            context.hooks.check_replaces_none_of(_differences(stored.stages[index], stored.stages[first]))
+            given[index] = _with_hooks(given[index], context.hooks)
 
-    waiting = stored.stages[begun:]
-    requests = [laid_over(stage.request(), own) for stage, own in zip(waiting, stage_changes[begun:], strict=True)]
-    if stored.is_resolved and requests == [stage.request() for stage in waiting]:
+    planner = _Planner(folders, stored.defaults, context)
+    for stage in stored.stages[:first]:
+        planner.add_stage_that_is_over(stage)
+    first_waiting = first
+    if folders[first].has_begun():
+        planner.add_begun_stage(stored.stages[first], given[first].settings)
+        first_waiting += 1
+
+    waiting = stored.stages[first_waiting:]
+    asked_before = [stage.asked_settings() for stage in waiting]
+    changes_to_waiting = [stage.settings for stage in given[first_waiting:]]
+    asked_now = list(map(laid_over, asked_before, changes_to_waiting))
+    if stored.is_resolved and asked_now == asked_before:
         planner.add_planned_stages(waiting)
     else:
-        planner.add_new_stages(requests)
-    return planner.checked_plan(earlier=stored)
+        planner.add_new_stages(asked_now)
+    return planner.checked_plan(given, stored)
 
 
-def stages_begun(folders: Sequence[RunFolder]) -> int:
-    """How many stages have begun. The last of them goes on, and needs none of the folders before it."""
-    return max((index + 1 for index, folder in enumerate(folders) if folder.has_begun()), default=0)
+def first_stage_to_train(plan: Plan, folders: Sequence[RunFolder]) -> int:
+    """The index of the stage at which the run goes on. Those before it are over. The last stage never is."""
+    index = _last_begun(folders)
+    if index is None:
+        return 0
+    is_last = index == len(folders) - 1
+    if not is_last and folders[index].has_finished(plan.stages[index].config):
+        return index + 1
+    return index
 
 
 def open_stage(plan: Plan, folders: Sequence[RunFolder], index: int) -> tuple[Config, Origin]:
@@ -67,126 +89,149 @@ def open_stage(plan: Plan, folders: Sequence[RunFolder], index: int) -> tuple[Co
     if index > 0:
         config = config.changed(init=str(folders[index - 1].path))
     if folders[index].has_begun():
-        return config, folders[index].latest()
+        checkpoint = folders[index].latest()
+        return _with_layers_of(checkpoint.config, config), checkpoint
     if config.init is None:
         return config, None
     start = open_start(config)
     return grown_to(config, start), start  # Only now is it known how many layers `prune` leaves.
 
 
+def _last_begun(folders: Sequence[RunFolder]) -> int | None:
+    """The index of the last stage that has begun. The folders of those before it may have been deleted."""
+    return max((index for index, folder in enumerate(folders) if folder.has_begun()), default=None)
+
+
+def _with_layers_of(source: Config, config: Config) -> Config:
+    """`config` with the policy's depth that `source` has. A plan has the least depth, and a checkpoint the true one."""
+    return with_values(config, {"network.layers": source.network.layers})
+
+
+def _with_hooks(given: Given, hooks: Hooks) -> Given:
+    """The names of the hooks count as settings above the stages."""
+    hooks.check_replaces_none_of(given.own_settings())
+    return replace(given, settings=laid_over(given.settings, nested(hooks.names())))
+
+
+def _differences(stage: Stage, other: Stage) -> FlatSettings:
+    """The settings of `stage` whose values are not those of `other`."""
+    other_settings = flat_settings(other.config)
+    return {key: value for key, value in flat_settings(stage.config).items() if value != other_settings[key]}
+
+
+def _where_to_go_on(plan: Plan, folders: Sequence[RunFolder], given: Sequence[Given]) -> tuple[Plan, int]:
+    """`first_stage_to_train` under any new budget, which can extend a finished stage or end an unfinished one.
+
+    Also returns the plan, in which a stage that is ended so has that budget and no other change.
+    """
+    index = _last_begun(folders)
+    if index is None or index == len(folders) - 1:
+        return plan, first_stage_to_train(plan, folders)
+    stage = plan.stages[index]
+    budget = {key: value for key, value in given[index].settings.items() if key in BUDGETS}
+    with naming_stage(index, len(folders)):
+        config = revise(stage, budget, plan.defaults)
+        if not folders[index].has_finished(config):
+            return plan, index
+        if not folders[index].has_finished(stage.config):
+            _check_trains_something(config, allowed=contradictions(stage.config))
+            stages = list(plan.stages)
+            stages[index] = replace(stage, config=config)
+            plan = replace(plan, stages=tuple(stages))
+    return plan, index + 1
+
+
 class _Planner:
     """Takes the stages in order, and rehearses each that is still to run."""
 
     def __init__(self, folders: Sequence[RunFolder], defaults: Defaults, context: Context) -> None:
-        self._folders, self._defaults = folders, defaults
+        self._folders = folders
+        self._defaults = defaults
         self._context = replace(context, hooks=context.hooks.objects(), cluster=Cluster(alone=True))
         self._stages: list[Stage] = []
-        self._work: dict[int, Work] = {}
-        """What is left to do in each stage that is not over."""
-        self._too_late: dict[int, Config] = {}
-        """Each stage that is over, as the changes would have it."""
+        self._work: list[Work | None] = []
+        """What is left to do in each stage. None for one that is over."""
+        self._untrained: list[UntrainedStage] = []
         self._last_result: Start | None = None
+        """What the stage that was last rehearsed will leave for the next."""
 
-    def add_begun_stage(self, stage: Stage, changes: Table, is_over: bool) -> None:
-        index = len(self._stages)
-        folder = self._folders[index]
-        with naming_stage(index, len(self._folders)):
-            if is_over:
-                self._too_late[index] = with_changes(stage.config, changes)
-                self._stages.append(stage)
-                return
+    @property
+    def _next_index(self) -> int:
+        return len(self._stages)
+
+    def add_stage_that_is_over(self, stage: Stage) -> None:
+        self._stages.append(stage)
+        self._work.append(None)
+
+    def add_begun_stage(self, stage: Stage, changes: NestedSettings) -> None:
+        folder = self._folders[self._next_index]
+        with naming_stage(self._next_index, len(self._folders)):
             checkpoint = folder.latest()
-            stored = with_changes(stage.config, {"network": {"layers": checkpoint.config.network.layers}})
-            config, asked = with_changes(stored, changes), stage.asked.union(flattened(changes))
-            if "ppo.solved_tricks" not in asked:
-                config = without_idle_solver(config)
-            check_can_go_on(stored, config, folder.path)
-            _check_trains_something(config, allowed=contradictions(stored))
-            self._add(Stage(config, asked), checkpoint)
+            as_begun = _with_layers_of(checkpoint.config, stage.config)
+            config = revise(replace(stage, config=as_begun), changes, self._defaults)
+            check_can_go_on(as_begun, config, folder.path)
+            _check_trains_something(config, allowed=contradictions(as_begun))
+            self._rehearse(config, checkpoint)
+        asked = asked_keys(laid_over(stage.asked_settings(), changes))
+        self._stages.append(Stage(_with_layers_of(stage.config, config), asked))
+        budget_left = budget_spent(config, checkpoint.updates, checkpoint.seconds) < 1
+        self._work.append(Work(config, checkpoint.updates, budget_left))
 
     def add_planned_stages(self, stages: Sequence[Stage]) -> None:
         for stage in stages:
-            with naming_stage(len(self._stages), len(self._folders)):
-                self._add(stage, self._start_of(stage.config))
+            with naming_stage(self._next_index, len(self._folders)):
+                self._add_waiting_stage(stage, self._start_of(stage.config))
 
-    def add_new_stages(self, requests: list[Table]) -> None:
-        usual_rules = unnamed_rules(requests, self._defaults)
-        for request in requests:
-            with naming_stage(len(self._stages), len(self._folders)):
-                with_rules = {"rules": usual_rules} | request
-                start = self._start_of(with_defaults(with_rules, self._defaults.usual))
-                config = complete(with_rules, self._defaults, start)
+    def add_new_stages(self, stages: Sequence[NestedSettings]) -> None:
+        rules = unnamed_rules(stages, self._defaults)
+        for settings in stages:
+            settings = {"rules": rules} | settings
+            with naming_stage(self._next_index, len(self._folders)):
+                start = self._start_of(with_defaults(settings, self._defaults.of_each_key))
+                config = complete(settings, self._defaults, start)
                 _check_trains_something(config)
-                self._add(Stage(config, frozenset(flattened(with_rules))), start)
+                self._add_waiting_stage(Stage(config, asked_keys(settings)), start)
 
-    def checked_plan(self, earlier: Plan | None) -> Plan:
-        """Refuses a setting that no stage will read. Those that the `earlier` plan of the run had may stand."""
+    def checked_plan(self, given: Sequence[Given], stored: Plan | None) -> Plan:
+        """The plan, once each of the `given` settings is known to have an effect. What is `stored` may stand."""
+        effects = []
         for index, stage in enumerate(self._stages):
-            config = self._too_late.get(index, stage.config)
-            settings = chosen_settings(config)
-            if index not in self._too_late:
-                settings = {key: value for key, value in settings.items() if key in stage.asked}
-            if earlier:
-                changed = changed_settings(earlier.stages[index].config, config)
-                settings = {key: value for key, value in settings.items() if key in changed}
-            with naming_stage(index, len(self._stages)):
-                for key, value in settings.items():
-                    self._check_is_read(key, value, index)
+            stored_config = stored.stages[index].config if stored else None
+            effects.append(StageEffects(given[index], stage.config, self._work[index], stored_config))
+        check_settings_have_effect(effects)
         return Plan(tuple(self._stages), self._defaults)
 
-    def _check_is_read(self, key: str, value: Any, index: int) -> None:
-        """A setting above the stages reaches them all, and it is enough that one reads it."""
-        for work in self._work.values():
-            if flattened(work.config.model_dump()).get(key) == value and why_unread(key, work) is None:
-                return
-        if index in self._too_late:
-            raise SpadesError(f"{key} cannot change, as that stage is over")
-        raise SpadesError(str(why_unread(key, self._work[index])))
+    def _add_waiting_stage(self, stage: Stage, start: Start | None) -> None:
+        config = grown_to(stage.config, start) if start else stage.config
+        self._rehearse(config, start)
+        self._stages.append(stage)
+        self._work.append(Work(config))
 
     def _start_of(self, config: Config) -> Start | None:
-        if self._last_result is None:
+        """What the next stage, which has this config, will start from."""
+        index = self._next_index
+        if index == 0:
             return open_start(config) if config.init else None
-        if config.prune:  # The layers that stay are not known yet, so the plan counts none of them.
-            return self._last_result._replace(policy=pruned(self._last_result.policy, least_firing=math.inf))
-        return self._last_result
+        if self._last_result is None:  # The stage before is over, so its true result is there.
+            start = open_start(config.changed(init=str(self._folders[index - 1].path), prune=False))
+        else:
+            start = self._last_result
+        if config.prune:
+            start = start._replace(policy=pruned_to_one_layer(start.policy))
+        return start._replace(name=f"the result of stage {index}")
 
-    def _add(self, stage: Stage, origin: Origin) -> None:
-        index, config = len(self._stages), stage.config
-        self._work[index] = Work(config)
-        if isinstance(origin, Checkpoint):
-            budget_left = budget_spent(config, origin.updates, origin.seconds) < 1
-            self._work[index] = Work(config, origin.updates, budget_left)
-        elif origin:
-            config = grown_to(config, origin)
+    def _rehearse(self, config: Config, origin: Origin) -> None:
+        """Sets the next stage up, and exports its policy, with nothing trained or written."""
+        index = self._next_index
         with ExitStack() as stack:
-            rehearsal = StageRun(_with_stand_ins(config, self._folders[:index]), origin, self._context, stack)
+            rehearsal = StageRun(with_stand_ins(config, self._untrained), origin, self._context, stack)
             rehearsal.export()
             self._last_result = rehearsal.foreseen_result()
-        self._stages.append(stage)
+        folder = self._folders[index].path
+        self._untrained.append(UntrainedStage(f"<stage {index + 1}>", folder, config, self._last_result.policy))
 
 
 def _check_trains_something(config: Config, allowed: Sequence[str] = ()) -> None:
     for contradiction in contradictions(config):
         if contradiction not in allowed:
             raise SpadesError(contradiction)
-
-
-def _with_stand_ins(config: Config, earlier: Sequence[RunFolder]) -> Config:
-    """The config with `random` in place of each bot that an earlier stage has yet to train."""
-    to_come = {folder.path.resolve() for folder in earlier if not folder.has_begun()}
-    if not to_come:
-        return config
-
-    def stand_in(team: str) -> str:
-        members = []
-        for member in split_team(team):
-            path = Path(member.rpartition("@")[0] or member).resolve()
-            members.append("random" if to_come.intersection([path, *path.parents]) else member)
-        return "+".join(members)
-
-    league: Table = {
-        role: {stand_in(team): share for team, share in getattr(config.league, role).items()} for role in NAMED_BOTS
-    }
-    if config.league.opponent:
-        league["opponent"] = stand_in(config.league.opponent)
-    return with_changes(config, {"league": league, "ppo": {"teacher": stand_in(config.ppo.teacher)}})

@@ -12,7 +12,6 @@ from typing import Any
 import numpy as np
 
 from spades_agents.policy.policy import Policy
-from spades_env.errors import log
 from spades_train.callbacks import Outcome, Progress
 from spades_train.config import Config
 from spades_train.export.modules import new_exporter
@@ -22,7 +21,6 @@ from spades_train.learning.learner import Learner
 from spades_train.networks.built_in import MODULES
 from spades_train.networks.model import Model, seeded
 from spades_train.run.cluster import Cluster
-from spades_train.run.effects import unread_settings
 from spades_train.run.reporting import Reporter
 from spades_train.run.run_folder import Checkpoint, RunFolder, budget_spent
 
@@ -93,8 +91,6 @@ class StageRun:
         policy = self._save(folder, last=True)
         cluster.first(self._raise_failure)
         stopped = self._spent() < 1 or owes_an_update
-        if not stopped and cluster.rank == 0:
-            self._warn_if_time_ran_out_early()
         return Outcome(policy, learner.updates, learner.hands, self._seconds, stopped, self._agreement())
 
     def export(self) -> Policy:
@@ -170,12 +166,6 @@ class StageRun:
     def _raise_failure(self) -> None:
         if self._failure:
             raise self._failure
-
-    def _warn_if_time_ran_out_early(self) -> None:
-        """No plan can know how many updates a budget in minutes will buy."""
-        as_it_went = self._config.changed(updates=self._learner.updates)
-        if missed := unread_settings(as_it_went).keys() - unread_settings(self._config).keys():
-            log.warning(f"the time ran out during imitation, so {min(missed)} was never used: resume with more minutes")
 
     def _checkpoint(self) -> Checkpoint:
         model = self._learner.model

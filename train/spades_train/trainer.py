@@ -6,18 +6,19 @@ from dataclasses import replace
 from typing import Any
 
 from spades_env.checked import Checked
-from spades_env.errors import instance
+from spades_env.errors import instance, log
 from spades_env.files import FilePath
 from spades_train.callbacks import Callback, Outcome
 from spades_train.config import Config
 from spades_train.hooks import Hooks
 from spades_train.methods.base import Method
 from spades_train.networks.checks import Factory
-from spades_train.overlay import Table
-from spades_train.plan import new_plan, open_stage, resumed_plan, stages_begun
+from spades_train.plan import first_stage_to_train, new_plan, open_stage, resumed_plan
 from spades_train.rollout.rewards import RewardFunction
 from spades_train.run.cluster import Cluster
-from spades_train.run.plan_file import Plan, write_plan
+from spades_train.run.effects import unread_keys
+from spades_train.run.plan_file import Plan, Stage, write_plan
+from spades_train.run.resuming import Changes
 from spades_train.run.run_folder import RunFolder
 from spades_train.run.signals import stop_on_signal
 from spades_train.stage import Context, StageRun
@@ -40,7 +41,7 @@ def train(
         config: The recipe.
         out: The run's folder, which must be empty or absent.
         policy: Makes the policy's module from a `Spec`. It, `critic`, `method` and `reward` replace the config's in
-            every stage, and each may also be a `module:name`.
+            every stage, and each may also be a `module:name`. One is refused if a stage has its own.
         critic: Makes the critic's module from a `Spec`.
         method: A subclass of `Method`.
         reward: Gives each team's reward for some `Hands`.
@@ -79,10 +80,10 @@ def resume(
         for key, value in changes.items()
         if value is not None
     }
-    return resume_with(table, out, Hooks(policy, critic, method, reward, callback, progress))
+    return resume_with(Changes(table), out, Hooks(policy, critic, method, reward, callback, progress))
 
 
-def resume_with(changes: Table, out: FilePath, hooks: Hooks) -> Outcome:
+def resume_with(changes: Changes, out: FilePath, hooks: Hooks) -> Outcome:
     """`resume`, with the changes as one table."""
     context, folder = Context(hooks, Cluster()), RunFolder(out)
     plan = context.cluster.first(lambda: resumed_plan(changes, folder, context))
@@ -95,7 +96,7 @@ def _carry_out(plan: Plan, folder: RunFolder, context: Context, is_new: bool) ->
     with ExitStack() as stack:
         context = replace(context, hooks=context.hooks.objects(), stop=stack.enter_context(stop_on_signal()))
         context.cluster.first(lambda: _claim(folder, plan, is_new, stack))
-        first = max(context.cluster.first(lambda: stages_begun(folders)) - 1, 0)
+        first = context.cluster.first(lambda: first_stage_to_train(plan, folders))
         for index in range(first, len(folders) - 1):
             outcome = _train_stage(plan, folders, index, context)
             if context.stop_was_asked():
@@ -116,4 +117,16 @@ def _train_stage(plan: Plan, folders: Sequence[RunFolder], index: int, context: 
         if folder is not folders[-1]:  # The last is the run's own folder, which is held already.
             cluster.first(lambda: stack.enter_context(folder.locked()))
         config, origin = cluster.first(lambda: open_stage(plan, folders, index))
-        return StageRun(config, origin, context, stack).train(folder)
+        outcome = StageRun(config, origin, context, stack).train(folder)
+    if not outcome.stopped and cluster.rank == 0:
+        _warn_if_time_ran_out_early(plan.stages[index], outcome.updates)
+    return outcome
+
+
+def _warn_if_time_ran_out_early(stage: Stage, updates: int) -> None:
+    """No plan can know how many updates a budget in minutes will buy, and so which settings will be read."""
+    as_it_went = stage.config.changed(updates=updates)
+    newly_unread = unread_keys(as_it_went) - unread_keys(stage.config)
+    missed = newly_unread & stage.asked
+    if missed:
+        log.warning(f"the time ran out during imitation, so {min(missed)} was never used: resume with more minutes")

@@ -13,8 +13,8 @@ from typing import Any
 import click
 
 from spades_env import SpadesError
-from spades_train.config import load_config, parse_config
-from spades_train.overlay import with_flags, with_settings
+from spades_train.config import parse_config
+from spades_train.overlay import BUDGETS, Assignment, with_assignments, with_flags
 
 STOPPED = 130
 
@@ -46,6 +46,16 @@ def tune_allocator() -> None:
         libc.mallopt(trim_threshold, 1 << 30)
 
 
+def _check_nothing_is_given_twice(flags: dict[str, Any], assignments: list[Assignment]) -> None:
+    given_flags = [name for name, value in flags.items() if value is not None]
+    for assignment in assignments:
+        for flag in given_flags:
+            if assignment.key == flag:
+                raise SpadesError(f"{flag} is given twice, by --{flag} and by --set")
+            if assignment.key in BUDGETS and flag in BUDGETS:
+                raise SpadesError(f"the budget is given twice, by --{flag} and by --set {assignment.key}")
+
+
 @click.command()
 @click.argument("config_file", metavar="[CONFIG]", required=False)
 @click.option("--out", type=click.Path(path_type=Path), help="The run's folder. Default: a new one in runs/.")
@@ -60,21 +70,26 @@ def tune_allocator() -> None:
 @click.option("--resume", is_flag=True, help="Continue the run in --out. The budget is its new total.")
 def train(config_file: str | None, out: Path | None, settings: tuple[str, ...], resume: bool, **flags: Any) -> int:
     """Train a policy by self-play. CONFIG is a TOML file, or a run's config.json or recipe.json."""
-    given = load_config(config_file).given() if config_file else {}
-    given = with_settings(with_flags(given, flags), settings)
-    for setting in settings:
-        if flags.get(key := setting.partition("=")[0].strip().lower()) is not None:
-            raise SpadesError(f"{key} is given twice, by --{key} and by --set")
-    config = None if resume else parse_config(given)  # Changes make sense only beside the run's own settings.
+    from spades_train.run.config_file import load_config
+
+    given = with_flags(load_config(config_file).given() if config_file else {}, flags)
+    assignments = [Assignment.parse(setting) for setting in settings]
+    _check_nothing_is_given_twice(flags, assignments)
+    # Changes make sense only beside the run's own settings.
+    config = None if resume else parse_config(with_assignments(given, assignments))
     if out is None and (resume or int(os.environ.get("WORLD_SIZE", "1")) > 1):
         raise SpadesError("--out must name the run's folder, to resume it or to share it between processes")
 
     from spades_train import trainer
     from spades_train.hooks import Hooks
+    from spades_train.run.resuming import Changes
 
     tune_allocator()
     with contextlib.nullcontext(out) if out else new_folder() as out:
-        outcome = trainer.resume_with(given, out, Hooks()) if config is None else trainer.train(config, out)
+        if config is None:
+            outcome = trainer.resume_with(Changes(given, assignments), out, Hooks())
+        else:
+            outcome = trainer.train(config, out)
     if os.environ.get("RANK", "0") == "0":
         click.echo(f"{outcome.hands:,} hands in {outcome.updates:,} updates and {outcome.seconds / 60:.1f} minutes")
         if outcome.agreement is not None:

@@ -16,6 +16,7 @@ from spades_env import Rules, __version__
 from spades_env.errors import SpadesError, import_extra
 from spades_env.files import FilePath
 from spades_train.networks.checks import is_nameless
+from spades_train.run.effects import why_solver_is_idle
 from spades_train.run.plan_file import Plan, read_plan
 from spades_train.run.run_folder import RunFolder, budget_spent, stage_name
 
@@ -80,6 +81,16 @@ def _recipe(path: str) -> dict[str, str]:
     return recipe | _own_code(plan, path)
 
 
+def _implied_keys(path: str) -> set[str]:
+    """The keys of the recipe whose values follow from its other settings, and so set no run apart."""
+    stages, keys = read_plan(RunFolder(path)).stages, set()
+    for index, stage in enumerate(stages):
+        prefix = f"{stage_name(index)}." if index < len(stages) - 1 else ""
+        if why_solver_is_idle(stage.config):
+            keys.add(prefix + "ppo.solved_tricks")
+    return keys
+
+
 def _own_code(plan: Plan, path: str) -> dict[str, str]:
     """What tells the user's networks, method and reward from another run's, where their names do not."""
     names = [name for stage in plan.stages for name in stage.config.code_names()]
@@ -99,7 +110,8 @@ def compare_runs(paths: Sequence[str], games: int, seed: int) -> Comparison:
     rules = {path: saved.config.resolved_rules() for path, saved in runs.items()}
     recipes = {path: _recipe(path) for path in runs}
     keys = dict.fromkeys(itertools.chain(*recipes.values()))
-    differing = [key for key in keys if len({recipe.get(key) for recipe in recipes.values()}) > 1]
+    implied = {path: _implied_keys(path) for path in runs}
+    differing = [key for key in keys if len({recipes[path].get(key) for path in runs if key not in implied[path]}) > 1]
     comparison = Comparison({}, games, seed, {})
     for path in paths:
         own = rules.get(path, next(iter(rules.values()), Rules()))

@@ -4,10 +4,12 @@ A run resumes with the defaults that it was started with, so no value here ever 
 a line in `STORED_DEFAULTS`, with the value under which training is as it was before the key existed.
 """
 
-from spades_train.config import Config, with_defaults
-from spades_train.overlay import Table
+from typing import Any
 
-STORED_DEFAULTS: Table = {
+from spades_train.config import Config, with_a_budget, with_defaults
+from spades_train.overlay import NestedSettings
+
+STORED_DEFAULTS: NestedSettings = {
     "version": 1,
     "rules": "standard",
     "seed": 0,
@@ -106,7 +108,17 @@ STORED_DEFAULTS: Table = {
 STORED_DEFAULTS_AFTER_INIT = {"ppo.learning_rate": 5e-4, "ppo.entropy": 0.02, "ppo.final_entropy": 0.01}
 """The defaults of 0.2.0 for a stage that starts from a trained policy."""
 
+STORED_AUTOMATIC_DEFAULTS: dict[str, Any] = {
+    "minutes": 5.0,
+    "solved_tricks": 5,
+    "passes_over_records": 8,
+    "with_records": {"ppo.entropy": 0.0, "ppo.final_entropy": 0.0},
+    "with_new_critic": {"ppo.trace_decay": 1.0},
+}
+"""The first value that each of `AutomaticDefaults` had."""
 
-def stored_config(table: Table) -> Config:
+
+def stored_config(settings: NestedSettings) -> Config:
     """The config that any release stored in a checkpoint, a plan or a recipe, with every key of today's."""
-    return with_defaults(table, STORED_DEFAULTS)
+    config = with_defaults(settings, STORED_DEFAULTS)
+    return with_a_budget(config, STORED_AUTOMATIC_DEFAULTS["minutes"])

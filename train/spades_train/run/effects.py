@@ -3,14 +3,25 @@
 Every key of the config is in `ALWAYS_READ` or in a row of `READ_ONLY_IF`, and a test holds that.
 """
 
+import functools
 from collections.abc import Callable
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from typing import Any, NamedTuple
 
-from spades_train.config import AFTER_INIT, LEAGUE_SHARES, MOST_UPDATES, WITH_NEW_CRITIC, Config
-from spades_train.overlay import Table, flattened, nested
+from spades_train.config import (
+    AFTER_INIT,
+    LEAGUE_SHARES,
+    MOST_UPDATES,
+    PLAY_KEYS,
+    AutomaticDefaults,
+    Config,
+    flat_settings,
+    is_own_code,
+)
+from spades_train.overlay import FlatSettings, NestedSettings, flattened, nested
 from spades_train.rollout.recorded import is_record
+from spades_train.rollout.solving import why_solver_cannot_serve
 from spades_train.run.earlier_releases import STORED_DEFAULTS, STORED_DEFAULTS_AFTER_INIT
 
 
@@ -73,8 +84,8 @@ _ONLY_IMITATES = "has no effect in a run that only imitates: give it more update
 ALWAYS_READ = (
     *("version", "stages", "rules", "seed", "minutes", "updates", "init"),
     *("device", "precision", "threads", "checkpoint_seconds", "keep_checkpoints", "evaluation_games"),
-    *("network.policy", "network.view", "network.sound_bids", "network.endgame", "network.card_conventions"),
-    "reward.see_score",
+    *("network.policy", "network.view", "reward.see_score"),
+    *PLAY_KEYS,
     *("ppo.hands", "ppo.minibatches", "ppo.imitation_updates", "ppo.optimizer", "ppo.belief_share"),
     "variety.house_rules",
 )
@@ -169,7 +180,7 @@ READ_ONLY_IF = (
     Row("evaluation_seconds", lambda work: not work.config.evaluation_updates, "is replaced by evaluation_updates"),
 )
 _ONLY_WHILE_TRAINING = Row(
-    "ppo.* playouts.* dmc.* variety.* league.* reward.win_share",
+    "method ppo.* playouts.* dmc.* variety.* league.* reward.function reward.win_share",
     lambda work: work.budget_left,
     "has no effect once the budget is spent: give more minutes or updates",
 )
@@ -179,8 +190,9 @@ _TURNED_OFF = dict.fromkeys([*_SHARES.split(), "ppo.nil_practice"], 0.0)
 def why_unread(key: str, work: Work) -> str | None:
     """The sentence that says why the work never reads this key, or None if it does."""
     rows = [_ONLY_WHILE_TRAINING]
-    own_method_runs = ":" in work.config.method and not work.only_imitates
-    if not (own_method_runs and "." in key):  # A user's method may read any section.
+    own_method_runs = is_own_code(work.config.method) and not work.only_imitates
+    is_in_a_section = "." in key
+    if not (own_method_runs and is_in_a_section):  # A user's method may read any section.
         rows += READ_ONLY_IF
     for row in rows:
         if row.covers(key) and not row.is_read(work):
@@ -188,28 +200,41 @@ def why_unread(key: str, work: Work) -> str | None:
     return None
 
 
-def chosen_settings(config: Config) -> dict[str, Any]:
-    """The settings whose values somebody chose. A run's config.json holds every key, so a default proves nothing."""
-    usual = [flattened(Config().model_dump()), flattened(STORED_DEFAULTS), _TURNED_OFF]
-    if config.init:
-        usual += [AFTER_INIT, STORED_DEFAULTS_AFTER_INIT, WITH_NEW_CRITIC]
-    return {
-        key: value
-        for key, value in flattened(config.model_dump()).items()
-        if not any(key in defaults and defaults[key] == value for defaults in usual)
-    }
+def why_solver_is_idle(config: Config) -> str | None:
+    """What the config lacks for solved tricks to be of use, or None if they are."""
+    method_reads_values = config.method == "ppo" or is_own_code(config.method)
+    return why_solver_cannot_serve(config) if method_reads_values else "method = ppo"
 
 
-def unread_settings(config: Config) -> dict[str, str]:
-    """Each chosen setting that a run of this complete config never reads, with the reason."""
-    reasons = {key: why_unread(key, Work(config)) for key in chosen_settings(config)}
-    return {key: reason for key, reason in reasons.items() if reason}
+@functools.cache
+def _default_values(with_init: bool) -> list[FlatSettings]:
+    """Each set of values that a key may have without anybody having chosen it, today or in an earlier release."""
+    values = [flat_settings(Config()), flattened(STORED_DEFAULTS), _TURNED_OFF]
+    if with_init:
+        values += [AFTER_INIT, STORED_DEFAULTS_AFTER_INIT, AutomaticDefaults().with_new_critic]
+    return values
 
 
-def as_input(config: Config) -> Table:
-    """A stage's config as one that can be trained alone: what only other stages read is back at its default."""
-    settings, defaults = flattened(config.model_dump()), flattened(Config().model_dump())
-    return nested(settings | {key: defaults[key] for key in unread_settings(config) if key in defaults})
+def is_default(key: str, value: Any, config: Config) -> bool:
+    """Whether the value proves no choice. A run's config.json holds every key, so such a value is never refused."""
+    return any(key in defaults and defaults[key] == value for defaults in _default_values(config.init is not None))
+
+
+def unread_keys(config: Config) -> set[str]:
+    """The keys that a run of this complete config never reads, though their values are not defaults."""
+    chosen_keys = [key for key, value in flat_settings(config).items() if not is_default(key, value, config)]
+    return {key for key in chosen_keys if why_unread(key, Work(config))}
+
+
+def settings_to_train_again(config: Config) -> NestedSettings:
+    """A stage's config as its config.json holds it.
+
+    What the stage never reads, such as a setting that was meant for another stage, is back at its default there.
+    Otherwise the file would be refused.
+    """
+    defaults = flat_settings(Config())
+    resets = {key: defaults[key] for key in unread_keys(config)}
+    return nested(flat_settings(config) | resets)
 
 
 def contradictions(config: Config) -> list[str]:
@@ -218,5 +243,7 @@ def contradictions(config: Config) -> list[str]:
     if config.method == "watch" and not config.ppo.belief_share:
         found.append("method = watch needs ppo.belief_share")
     if config.fits_critic_first and config.updates and config.updates <= config.ppo.imitation_updates:
-        found.append("with init, ppo.imitation_updates fit only the critic, and must be fewer than the updates")
+        found.append(
+            "after init or another stage, ppo.imitation_updates fit only the critic, and must be fewer than the updates"
+        )
     return found

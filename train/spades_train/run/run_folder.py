@@ -11,15 +11,15 @@ from typing import Any
 
 from filelock import FileLock, SoftFileLease, Timeout
 
-from spades_agents.formats.policy_file import SUFFIXES, as_stored, read_stored, save_policy, suffix_of
+from spades_agents.formats.policy_file import SUFFIXES, as_stored, open_policy, read_stored, save_policy, suffix_of
 from spades_agents.formats.tensor_file import Tensors, damage_to, write_tensors
 from spades_agents.policy.coverage import Coverage
 from spades_agents.policy.policy import Policy
 from spades_env.errors import LaterVersionError, SpadesError, log
 from spades_env.files import FileInUseError, FilePath, as_path, write_file
-from spades_train.config import DEFAULT_MINUTES, Config
+from spades_train.config import Config
 from spades_train.run.earlier_releases import stored_config
-from spades_train.run.effects import as_input
+from spades_train.run.effects import settings_to_train_again
 
 MAX_CHECKPOINT_BYTES = 16 << 30
 _LOCK, _LEASE = ".lock", ".lock-lease"
@@ -43,7 +43,8 @@ def budget_spent(config: Config, updates: int, seconds: float) -> float:
     """The share of the config's budget that so many updates and seconds use, from 0 to 1."""
     if config.updates:
         return min(updates / config.updates, 1.0)
-    return min(seconds / 60 / (config.minutes or DEFAULT_MINUTES), 1.0)
+    assert config.minutes, "a planned or stored config has a budget"
+    return min(seconds / 60 / config.minutes, 1.0)
 
 
 def stage_name(index: int) -> str:
@@ -90,6 +91,18 @@ class RunFolder:
         """Whether anything was trained here. A policy counts even if its checkpoints have been deleted."""
         return bool(self.checkpoints()) or any(os.path.exists(self.path / f"policy{suffix}") for suffix in SUFFIXES)
 
+    def has_finished(self, config: Config) -> bool:
+        """Whether the stage that has begun here has spent the budget of `config`, and exported its last policy."""
+        checkpoint = self.latest()
+        if budget_spent(config, checkpoint.updates, checkpoint.seconds) < 1:
+            return False
+        try:
+            exported = open_policy(self.path)
+        except SpadesError:
+            return False
+        # A kill between the two files leaves the policy of an earlier checkpoint.
+        return exported.provenance.get("updates") == checkpoint.updates
+
     def _acquire(self) -> Any:
         try:
             return FileLock(self.path / _LOCK, fallback_to_soft=False).acquire(timeout=0).lock
@@ -135,7 +148,7 @@ class RunFolder:
                 save_policy(policy, path.with_suffix(".onnx"))
             write_tensors(path, "checkpoint", checkpoint.state | tensors, details)
             save_policy(policy, exported)
-            write_file(self.config, json.dumps(as_input(config), indent=2).encode())
+            write_file(self.config, json.dumps(settings_to_train_again(config), indent=2).encode())
         except FileInUseError as error:
             if last:
                 raise SpadesError(f"{error}; close it, and resume the run to finish") from None

@@ -17,6 +17,7 @@ import pytest
 from helpers import DATA, ROOT, TINY, positions, stacked, tiny, weights
 from spades_agents import load
 from spades_agents.formats.policy_file import open_policy
+from spades_agents.formats.tensor_file import VERSIONS
 from spades_env import Rules, SpadesError
 from spades_train import Config, load_config, resume, train
 from spades_train.config import parse_config
@@ -133,7 +134,8 @@ def test_a_run_is_never_overwritten_and_can_be_extended(tmp_path, recipe, spades
 
 
 @pytest.mark.parametrize(
-    ("name", "hands"), [("run-v1", 32), ("run-v1-house", 8), ("run-v2", 8), ("run-v2-own", 8), ("run-v3", 8)]
+    ("name", "hands"),
+    [("run-v1", 32), ("run-v1-house", 8), ("run-v2", 8), ("run-v2-own", 8), ("run-v3", 8), ("run-v4", 8)],
 )
 def test_a_stored_checkpoint_is_a_bot_and_resumes_with_all_its_state(tmp_path, name, hands):
     out = shutil.copytree(DATA / name, tmp_path / "run")
@@ -146,6 +148,7 @@ def test_a_stored_checkpoint_is_a_bot_and_resumes_with_all_its_state(tmp_path, n
     assert saved_again.keys() == stored.state.keys()
     assert all(np.array_equal(array, saved_again[key]) for key, array in stored.state.items())
     assert resume(out, updates=5, progress=False).hands == 5 * hands
+    assert RunFolder(out).latest().config.ppo.solved_tricks == 0
 
 
 def test_an_old_checkpoint_plays_as_the_policy_that_was_exported_from_it():
@@ -160,7 +163,9 @@ def test_an_old_checkpoint_plays_as_the_policy_that_was_exported_from_it():
 
 def test_a_checkpoint_from_a_later_release_is_refused_and_kept(tmp_path):
     newest = RunFolder(run(tmp_path, updates=2)).checkpoints()[-1]
-    newest.write_bytes(later := newest.read_bytes().replace(b'format_version":"3"', b'format_version":"4"'))
+    version = VERSIONS["checkpoint"]
+    later = newest.read_bytes().replace(b'format_version":"%d"' % version, b'format_version":"%d"' % (version + 1))
+    newest.write_bytes(later)
     with pytest.raises(SpadesError, match="needs a newer"):
         resume(tmp_path, updates=3)
     assert newest.read_bytes() == later
@@ -263,6 +268,8 @@ def test_settings_from_flags_repeat_from_the_runs_own_config(tmp_path, recipe, s
         ("version=2", "newer"),
     ):
         assert named in spades("train", "--set", setting, refused=True)
+    assert "seed is given twice" in spades("train", "--seed", 1, "--set", "Seed=2", refused=True)
+    assert "budget is given twice" in spades("train", "--minutes", 1, "--set", "updates=2", refused=True)
 
 
 def test_a_config_takes_what_python_programs_have_at_hand(tmp_path):

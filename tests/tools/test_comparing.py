@@ -6,11 +6,11 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from helpers import DATA, TINY, names
+from helpers import DATA, names, tiny
 from spades_agents import demonstrations, load, play_match, play_tournament
 from spades_env import Game, GameRecord, Rules, read_dataset, read_transitions, write_records
 from spades_env.records.record import HandRecord
-from spades_train import Config, train
+from spades_train import train
 
 
 def test_the_deals_add_up_to_the_match(spades):
@@ -40,31 +40,25 @@ def test_a_name_in_a_picture_is_only_text(tmp_path):
 
 
 def test_runs_are_grouped_by_all_but_their_seed(tmp_path, spades):
-    settings = TINY | {"updates": 4, "evaluation_updates": 2, "evaluation_games": 2}
+    settings = {"updates": 4, "evaluation_updates": 2, "evaluation_games": 2}
     for name, seed, entropy in (("a", 0, 0.1), ("b", 1, 0.1), ("c", 0, 0.2)):
-        train(
-            Config(**settings | {"seed": seed, "ppo": TINY["ppo"] | {"entropy": entropy}}),
-            tmp_path / name,
-            progress=False,
-        )
+        train(tiny(seed=seed, ppo={"entropy": entropy}, **settings), tmp_path / name, progress=False)
     arguments = ["compare", *(tmp_path / name for name in "abc"), "--games", 4]
     groups = json.loads(spades(*arguments, "--json", "--plot", tmp_path / "runs.png"))["groups"]
-    assert {name: [run["seed"] for run in runs] for name, runs in groups.items()} == {
-        "ppo.entropy=0.1": [0, 1],
-        "ppo.entropy=0.2": [0],
-    }
+    seeds = {name: [run["seed"] for run in runs] for name, runs in groups.items()}
+    assert seeds == {"ppo.entropy=0.1": [0, 1], "ppo.entropy=0.2": [0]}
     assert groups["ppo.entropy=0.2"][0]["curve"]["hands"] == [64, 128]
-    assert Image.open(tmp_path / "runs.png").width > 500
-    train(Config(**settings), tmp_path / "d", callback=lambda _: False, progress=False)
+    assert np.array(Image.open(tmp_path / "runs.png")).std() > 10
+
+    train(tiny(**settings), tmp_path / "d", callback=lambda _: False, progress=False)
     result = json.loads(spades("compare", tmp_path / "[a-d]", "--games", 4, "--json"))
     assert [len(runs) for runs in result["groups"].values()] == [2, 1, 1]
     assert (result["groups"][f"{tmp_path / 'd'}, stopped early"][0]["stopped"], result["seed"]) == (True, 1000)
-    assert (
-        "hard-scripted"
-        in json.loads(
-            spades(*arguments, "hard-scripted", DATA / "policy-v1.onnx", "--json", "--plot", tmp_path / "more.png")
-        )["groups"]
-    )
+
+    text = spades(*arguments, "hard-scripted", DATA / "policy-v1.onnx", "--plot", tmp_path / "more.png")
+    _heading, two_seeds, _one_seed, scripted, *_ = (line.split() for line in text.splitlines())
+    assert two_seeds[:3] == ["ppo.entropy=0.1", "2", "128"]
+    assert scripted == ["hard-scripted", "1", "-", "-", "50.0%", "-"]
     assert "twice" in spades("compare", tmp_path / "a", tmp_path / "a", refused=True)
 
 

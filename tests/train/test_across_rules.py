@@ -12,6 +12,7 @@ from hypothesis import strategies as st
 from helpers import DATA, EVERY_KIND, NO_PAST_SELVES, TINY, positions, tiny, weights
 from spades_agents import load, play_match
 from spades_agents.base import make_moves
+from spades_agents.bots.neural import NeuralBot
 from spades_agents.formats.policy_file import open_policy
 from spades_agents.policy.coverage import gap_in, widened
 from spades_agents.policy.layouts import policy_names
@@ -160,8 +161,17 @@ def test_any_mix_of_config_rules_and_bots_trains_or_is_refused_at_the_start(
         {"league": NO_PAST_SELVES | {"opponent": "normal+hard"}},
     ],
 )
-def test_a_policy_can_teach_or_oppose_under_house_rules(tmp_path, setting):
+def test_a_policy_can_teach_or_oppose_under_house_rules(tmp_path, monkeypatch, setting):
+    asked_under = set()
+    choose = NeuralBot.choose
+
+    def noting_the_rules(bot, *arguments, **keywords):
+        asked_under.add(bot.rules)
+        return choose(bot, *arguments, **keywords)
+
+    monkeypatch.setattr(NeuralBot, "choose", noting_the_rules)
     assert train(tiny(updates=3, **VARIED, **setting), tmp_path, progress=False).updates == 3
+    assert len(asked_under) > 2
 
 
 def test_favourites_share_the_house_rules_games_and_must_fit_the_table(tmp_path):

@@ -94,13 +94,13 @@ def test_a_wider_and_deeper_network_starts_as_the_policy_that_it_grows_from(tmp_
     assert np.abs(after - before).max() < 0.05 * np.abs(before).max()
 
 
-def test_a_score_blind_twin_starts_by_bidding_as_its_policy_does_at_no_score(tmp_path):
+def test_a_score_blind_copy_starts_by_bidding_as_its_policy_does_at_no_score(tmp_path):
     tuned(tmp_path, "hard", reward={"see_score": False})
-    twin, hard = load(tmp_path), load("hard")
+    blind, hard = load(tmp_path), load("hard")
     for seed in range(5):
         game = Game(seed=seed)
         seen = game.observe(game.turn)
-        assert twin.probabilities(seen) == pytest.approx(hard.probabilities(seen), abs=0.01)
+        assert blind.probabilities(seen) == pytest.approx(hard.probabilities(seen), abs=0.01)
 
 
 def test_keys_that_a_config_sets_outrank_the_careful_values():
@@ -124,7 +124,8 @@ def test_a_short_run_keeps_the_strength_of_hard(tmp_path):
 def test_a_critic_of_the_wrong_shape_is_refused(tmp_path):
     hard = load("hard").policy
     (weight, bias), *rest = hard.critic
-    save_policy(replace(hard, critic=[(weight[:, 1:], bias), *rest]), start := tmp_path / "start.safetensors")
+    start = tmp_path / "start.safetensors"
+    save_policy(replace(hard, critic=[(weight[:, 1:], bias), *rest]), start)
     with pytest.raises(SpadesError, match="critic has the wrong number of inputs"):
         tuned(tmp_path / "run", start)
 
@@ -146,8 +147,10 @@ def test_pruning_drops_only_the_layers_that_never_fire():
     first, *trunk, last = policy.scores.layers
     width = len(first[1])
     dead = np.zeros((width, width), np.float32), np.full(width, -1, np.float32)
-    kept = pruned(replace(policy, scores=Network(policy.view, "residual", [first, dead, *trunk, last]))).scores.layers
-    assert all(np.array_equal(one[0], other[0]) for one, other in zip(kept, policy.scores.layers, strict=True))
+    with_dead_layer = replace(policy, scores=Network(policy.view, "residual", [first, dead, *trunk, last]))
+    remaining = pruned(with_dead_layer).scores.layers
+    for (weight, _), (expected, _) in zip(remaining, policy.scores.layers, strict=True):
+        assert np.array_equal(weight, expected)
 
 
 def test_onnx_and_other_architectures_are_sent_to_imitation(tmp_path):
@@ -171,7 +174,7 @@ def test_a_short_run_changes_the_policy(tmp_path, budget):
     assert np.abs(after[:, : before.shape[1]] - before).max() > 1e-5
 
 
-def test_a_resume_honours_the_layers_that_it_is_given(tmp_path):
+def test_a_resume_changes_how_the_policy_is_played_but_not_its_init(tmp_path):
     assert tuned(tmp_path, "hard").endgame == 5
     policy = open_policy(resume(tmp_path, network={"endgame": 0, "sound_bids": False}, progress=False).policy)
     assert (policy.endgame, policy.sound_bids) == (0, False)
@@ -193,13 +196,14 @@ def test_a_games_own_records_can_teach(tmp_path, spades):
         )
         return float(re.search(r"held out: (\S+)%", said)[1]) / 100
 
-    spades("arena", "normal", "normal", "--games", 100, "--distinct", "--record", log := tmp_path / "games.jsonl")
+    log = tmp_path / "games.jsonl"
+    spades("arena", "normal", "normal", "--games", 100, "--distinct", "--record", log)
     held_out = agreement()
     fresh = demonstrations("normal", 100, view="raw", seed=5)
-    bot, choices = load(tmp_path / "0"), get_view().convert(fresh)["action_mask"].sum(axis=1) > 1
-    moves = get_view().convert(fresh)["raw_action"][
-        np.arange(len(choices)), demonstrations("normal", 100, seed=5)["action"]
-    ]
+    bot = load(tmp_path / "0")
+    choices = get_view().convert(fresh)["action_mask"].sum(axis=1) > 1
+    canonical_actions = demonstrations("normal", 100, seed=5)["action"]
+    moves = get_view().convert(fresh)["raw_action"][np.arange(len(choices)), canonical_actions]
     assert (bot.act(fresh) == moves)[choices].mean() == pytest.approx(held_out, abs=0.04)
     assert held_out > 0.8
     assert agreement("--init", "hard", "--updates", 12) > Recorded(str(log)).agreement(load("hard").policy) + 0.03

@@ -28,7 +28,7 @@ from spades_train.run import plan_file
 from spades_train.run.cluster import Cluster
 from spades_train.run.comparison import compare_runs
 from spades_train.run.earlier_releases import STORED_AUTOMATIC_DEFAULTS, STORED_DEFAULTS
-from spades_train.run.effects import ALWAYS_READ, READ_ONLY_IF, settings_to_train_again
+from spades_train.run.effects import ALWAYS_READ, CONDITIONS, settings_to_train_again
 from spades_train.run.plan_file import read_plan, write_plan
 from spades_train.run.resuming import Changes
 from spades_train.run.run_folder import RunFolder
@@ -86,9 +86,9 @@ def records(tmp_path, spades):
 
 def test_every_key_says_when_it_is_read_and_what_earlier_runs_meant_by_it():
     keys = flattened(Config().model_dump())
-    conditional = {key for key in keys if any(row.covers(key) for row in READ_ONLY_IF)}
+    conditional = {key for key in keys if any(row.lists(key) for row in CONDITIONS)}
     assert keys.keys() - conditional == set(ALWAYS_READ)
-    assert all(name in keys or name.endswith("*") for row in READ_ONLY_IF for name in row.keys.split())
+    assert all(name in keys or name.endswith("*") for row in CONDITIONS for name in row.keys.split())
     assert flattened(STORED_DEFAULTS).keys() == keys.keys()
     assert STORED_AUTOMATIC_DEFAULTS.keys() == AutomaticDefaults.model_fields.keys()
     assert set(PLAY_KEYS) < keys.keys()
@@ -239,12 +239,12 @@ def test_a_stage_lays_its_options_over_the_rules_as_they_were_at_the_start(tmp_p
     stages = [{"updates": 1}, {"updates": 3, "rules": {"target": 300}}]
     assert planned(tiny(rules="whiz", stages=stages))[1].resolved_rules() == Rules.preset("whiz", target=300)
 
-    (rules := tmp_path / "rules.toml").write_text("bag_limit = 5")
+    rules = tmp_path / "rules.toml"
+    rules.write_text("bag_limit = 5")
     train(tiny(rules=rules, stages=stages), tmp_path / "run", callback=stop_after(1), progress=False)
     rules.write_text("bag_limit = 7")
-    assert open_policy(resume(tmp_path / "run", updates=4, progress=False).policy).rules == Rules(
-        bag_limit=5, target=300
-    )
+    outcome = resume(tmp_path / "run", updates=4, progress=False)
+    assert open_policy(outcome.policy).rules == Rules(bag_limit=5, target=300)
 
 
 def test_records_teach_only_their_own_rules_and_nothing_else_is_asked_of_them(tmp_path, records, spades):
@@ -475,7 +475,10 @@ class Rewards:
 
 
 def test_a_name_is_stored_only_if_it_gives_back_the_same_object(tmp_path):
-    assert [factory_name(one) for one in (points, Rewards.bags)] == [f"{__name__}:points", f"{__name__}:Rewards.bags"]
+    assert [factory_name(reward) for reward in (points, Rewards.bags)] == [
+        f"{__name__}:points",
+        f"{__name__}:Rewards.bags",
+    ]
     for nameless in (negated, functools.partial(points), Rewards(), Rewards().__call__, lambda hands: 0):
         assert ":<" in factory_name(nameless)
     train(tiny(updates=3), tmp_path, reward=negated, callback=stop_after(1), progress=False)
@@ -496,7 +499,8 @@ def test_runs_are_pooled_only_if_their_names_identify_their_code(tmp_path):
 
 
 def test_runs_from_scripts_are_pooled_only_if_the_script_is_the_same(tmp_path, monkeypatch):
-    monkeypatch.setattr("__main__.__file__", script := tmp_path / "script.py", raising=False)
+    script = tmp_path / "script.py"
+    monkeypatch.setattr("__main__.__file__", script, raising=False)
     monkeypatch.setattr("__main__.reward", points, raising=False)
     for seed, source in enumerate(["one program", "one program", "another"]):
         script.write_text(source)

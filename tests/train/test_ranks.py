@@ -87,17 +87,19 @@ def two_agents(script, *arguments):
 
 @pytest.mark.slow
 def test_two_agents_that_differ_train_one_network_survive_a_kill_and_notice_when_they_part(tmp_path):
-    (script := tmp_path / "rank.py").write_text(PROGRAM)
-    folder = RunFolder(out := tmp_path / "run")
+    script = tmp_path / "process.py"
+    script.write_text(PROGRAM)
+    out = tmp_path / "run"
+    folder = RunFolder(out)
     with two_agents(script, out, "start") as (first, second):
-        while not any(int(path.stem[7:]) > 4 for path in folder.checkpoints()):
+        while not any(int(path.stem.removeprefix("update-")) > 4 for path in folder.checkpoints()):
             assert first.poll() is second.poll() is None
             time.sleep(0.05)
         for process in (*psutil.Process(second.pid).children(), second):
             process.kill()
         assert first.wait(120) != 0
 
-    total = int(folder.latest().state["counts"][0]) + 3
+    total = folder.latest().updates + 3
     with two_agents(script, out, str(total)) as agents:
         assert [agent.wait(240) for agent in agents] == [0, 0]
     one, other = (json.loads((tmp_path / f"run-{rank}.json").read_text()) for rank in range(2))
@@ -108,7 +110,7 @@ def test_two_agents_that_differ_train_one_network_survive_a_kill_and_notice_when
     assert (provenance["updates"], provenance["threads"], provenance["precision"]) == (total, 2, "float32")
 
 
-def test_a_rank_with_no_gpu_of_its_own_is_refused(monkeypatch):
+def test_a_process_with_no_gpu_of_its_own_is_refused(monkeypatch):
     """By simulation."""
     monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
     monkeypatch.setattr(torch.cuda, "device_count", lambda: 1)

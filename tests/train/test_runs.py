@@ -22,6 +22,7 @@ from spades_env import Rules, SpadesError
 from spades_train import Config, load_config, resume, train
 from spades_train.config import parse_config
 from spades_train.networks.optimizer import Optimizer
+from spades_train.overlay import flattened
 from spades_train.run.run_folder import RunFolder
 
 UPDATES = 40
@@ -41,7 +42,7 @@ def wait_for(condition, process):
 
 
 def reached(out, updates):
-    return lambda: any(int(path.stem[7:]) >= updates for path in RunFolder(out).checkpoints())
+    return lambda: any(int(path.stem.removeprefix("update-")) >= updates for path in RunFolder(out).checkpoints())
 
 
 @pytest.fixture(scope="module")
@@ -51,14 +52,8 @@ def unbroken(tmp_path_factory):
 
 @pytest.fixture
 def recipe(tmp_path):
-    def line(key, value):
-        return (
-            [f"{key}.{inner} = {item}" for inner, item in value.items()]
-            if isinstance(value, dict)
-            else [f"{key} = {value}"]
-        )
-
-    (path := tmp_path / "recipe.toml").write_text("\n".join(text for item in SETTINGS.items() for text in line(*item)))
+    path = tmp_path / "recipe.toml"
+    path.write_text("\n".join(f"{key} = {value}" for key, value in flattened(SETTINGS).items()))
     return path
 
 
@@ -106,12 +101,9 @@ def test_a_nan_stops_the_run_and_keeps_the_last_good_checkpoint(tmp_path, monkey
     step = Optimizer.step
 
     def poisoned(self, gradients, rate, threads):
-        step(
-            self,
-            {name: one * (np.nan if reached(tmp_path, 5)() else 1) for name, one in gradients.items()},
-            rate,
-            threads,
-        )
+        if reached(tmp_path, 5)():
+            gradients = {name: gradient * np.nan for name, gradient in gradients.items()}
+        step(self, gradients, rate, threads)
 
     monkeypatch.setattr(Optimizer, "step", poisoned)
     with pytest.raises(SpadesError, match="gave a NaN"):
@@ -184,7 +176,7 @@ def test_a_folder_whose_first_checkpoint_failed_can_be_used_again(tmp_path, monk
     with monkeypatch.context() as patch, pytest.raises(SpadesError, match="No space"):
         patch.setattr(os, "fsync", full_disk)
         run(tmp_path)
-    assert weights(run(tmp_path, updates=1))
+    assert open_policy(run(tmp_path, updates=1)).provenance["updates"] == 1
 
 
 @pytest.mark.filterwarnings("ignore::pytest.PytestUnhandledThreadExceptionWarning")
@@ -231,10 +223,11 @@ def test_without_flock_a_live_trainer_is_respected_and_a_dead_one_is_not(tmp_pat
     monkeypatch.setattr("fcntl.flock", no_flock)
     monkeypatch.setattr("spades_train.run.run_folder.LEASE_SECONDS", 1.0)
     with RunFolder(run(tmp_path, updates=1)).locked():
-        left = (lease := tmp_path / ".lock-lease").read_text().replace(socket.gethostname(), "another-node")
+        lease = tmp_path / ".lock-lease"
+        left_by_a_dead_trainer = lease.read_text().replace(socket.gethostname(), "another-node")
         with pytest.raises(SpadesError, match="another trainer"):
             resume(tmp_path, updates=2)
-    lease.write_text(left)
+    lease.write_text(left_by_a_dead_trainer)
     assert resume(tmp_path, updates=2, progress=False).updates == 2
 
 
@@ -274,12 +267,8 @@ def test_settings_from_flags_repeat_from_the_runs_own_config(tmp_path, recipe, s
 
 def test_a_config_takes_what_python_programs_have_at_hand(tmp_path):
     config = Config(rules=Rules(target=300), init=tmp_path, seed=np.int64(3), ppo={"entropy": np.float32(0.5)})
-    assert (config.resolved_rules().target, config.init, config.seed, config.ppo.entropy) == (
-        300,
-        str(tmp_path),
-        3,
-        0.5,
-    )
+    assert (config.resolved_rules().target, config.init) == (300, str(tmp_path))
+    assert (config.seed, config.ppo.entropy) == (3, 0.5)
     assert Config(rules=DATA / "rules-v1.toml").resolved_rules().target == 250
 
 
@@ -306,7 +295,8 @@ def test_a_config_takes_what_python_programs_have_at_hand(tmp_path):
     ],
 )
 def test_a_bad_config_changes_nothing(tmp_path, spades, text, named):
-    (path := tmp_path / "bad.toml").write_text(text)
+    path = tmp_path / "bad.toml"
+    path.write_text(text)
     assert named in spades("train", path, "--out", tmp_path / "run", refused=True)
     assert not (tmp_path / "run").exists()
 

@@ -33,8 +33,11 @@ def test_stages_go_on_from_each_other_and_resume_anywhere(tmp_path):
     whole = train(tiny(stages=STAGES), tmp_path / "whole", progress=False).policy
     first, last = open_policy(tmp_path / "whole" / "stage-1"), open_policy(tmp_path / "whole")
     assert isinstance(last.belief, Reader) and np.array_equal(first.scores.layers[0][0], last.scores.layers[0][0])
-    stops = iter([True, False, True, False])
-    callback = lambda _: next(stops, True)  # noqa: E731
+    goes_on = iter([True, False, True, False])
+
+    def callback(_):
+        return next(goes_on, True)
+
     assert train(tiny(stages=STAGES), tmp_path / "cut", progress=False, callback=callback).stopped
     with pytest.raises(SpadesError, match="not empty"):
         train(tiny(stages=STAGES), tmp_path / "cut", progress=False)
@@ -83,15 +86,16 @@ def test_a_late_stages_fault_is_refused_at_once(stage, cause):
 
 
 def test_the_shipped_policy_is_the_last_stage_of_its_recipe():
-    made = open_policy(SHIPPED / "partnership.safetensors").provenance
+    provenance = open_policy(SHIPPED / "partnership.safetensors").provenance
     stage = load_config(ROOT / "configs" / "hard.toml").each_stage()[-1]
-    assert (made["updates"], made["config"]["seed"]) == (stage.updates, stage.seed)
-    assert stage.league.model_dump() == made["config"]["league"]
+    assert (provenance["updates"], provenance["config"]["seed"]) == (stage.updates, stage.seed)
+    assert stage.league.model_dump() == provenance["config"]["league"]
 
 
 def test_a_start_from_history_is_checked_against_its_hash(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    (tmp_path / "old.safetensors").write_bytes(data := (DATA / "policy-v1.safetensors").read_bytes())
+    data = (DATA / "policy-v1.safetensors").read_bytes()
+    (tmp_path / "old.safetensors").write_bytes(data)
     git = "git init -q && git add . && git -c user.name=t -c user.email=t commit -qm t && git rev-parse HEAD"
     init = f"git:{subprocess.check_output(git, shell=True, text=True).strip()}:old.safetensors"
     with pytest.raises(SpadesError, match="not init_sha256"):

@@ -1,4 +1,8 @@
-"""Those who learn Spades. torch is imported only when one of the names that need it is first used."""
+"""Training Spades policies by self-play.
+
+`train` starts a run from a `Config`, and `resume` continues one. torch is imported only when one of the names that
+need it is first used.
+"""
 
 import importlib
 from typing import TYPE_CHECKING, Any
@@ -17,7 +21,7 @@ if TYPE_CHECKING:
     from spades_train.run.config_file import load_config
     from spades_train.trainer import resume, train
 
-_LAZY = {
+_LAZY_NAMES = {
     "export.modules": ("export_module", "load_module"),
     "methods.base": ("Method",),
     "methods.batch": ("Batch",),
@@ -28,6 +32,8 @@ _LAZY = {
     "run.config_file": ("load_config",),
     "trainer": ("resume", "train"),
 }
+"""The public names that each module supplies when they are first used."""
+
 __all__ = [
     "PPO",
     "Batch",
@@ -47,7 +53,7 @@ __all__ = [
 
 
 def __getattr__(name: str) -> Any:
-    for module, names in _LAZY.items():
+    for module, names in _LAZY_NAMES.items():
         if name in names:
             return getattr(importlib.import_module(f"{__name__}.{module}"), name)
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

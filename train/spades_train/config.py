@@ -1,4 +1,7 @@
-"""A training recipe. The defaults, which stand only here, are the five-minute run."""
+"""A training recipe: its keys, their ranges and their defaults, which make the five-minute run.
+
+A new key also needs a row in `run/effects.py`, a value in `run/earlier_releases.py` and a line in the manual.
+"""
 
 import os
 from collections.abc import Iterable, Iterator
@@ -21,9 +24,12 @@ FORMAT_VERSION = 1
 MAX_STAGES = 50
 METHODS = ("ppo", "playouts", "dmc", "watch")
 LEAGUE_SHARES = ("scripted_opponents", "scripted_partners", "erratic_partners", "past_opponents", "past_partners")
+"""The keys of `league` that give a share of the games to built-in bots and to past policies."""
 MOST_UPDATES = 10**9
 SOLVED_TRICKS = 5
+"""The default of `ppo.solved_tricks`, wherever the solver is of use."""
 SCRIPTED_TEACHER = "hard-scripted"
+_ROUNDING = 1e-9
 PLAY_KEYS = tuple(f"network.{name}" for name in PLAY_SETTINGS)
 """The keys that say how the exported policy is played. Training never reads them."""
 CODE_KEYS = {"policy": "network.policy", "critic": "network.critic", "method": "method", "reward": "reward.function"}
@@ -61,17 +67,27 @@ def is_size(key: str) -> bool:
 
 
 def _built_in_or_named(*words: str) -> BeforeValidator:
-    return BeforeValidator(
-        lambda name: name if isinstance(name, str) and ":" in name else one_of("choice", name, [*words, "module:name"])
-    )
+    """Accepts one of these words in any letter case, or a `module:name`."""
+
+    def validate(name: Any) -> Any:
+        return name if is_own_code(name) else one_of("choice", name, [*words, "module:name"])
+
+    return BeforeValidator(validate)
+
+
+def _known_version(version: Any) -> int:
+    return check_version("the config", version, FORMAT_VERSION)
 
 
 class Networks(Checked):
+    """The section `network`: the policy, the critic and the belief, and how the exported policy is played."""
+
     policy: Annotated[str, _built_in_or_named(*ARCHITECTURES)] = "residual"
     """A built-in architecture, or `module:factory`. The sizes below are for the built-in networks."""
     critic: Annotated[str, _built_in_or_named("residual")] = "residual"
+    """The built-in critic, or `module:factory`."""
     critic_sees_all: bool = True
-    """False shows it only what the mover knows, and chains advantages through that seat's own turns."""
+    """False shows the critic only what the mover knows, and chains advantages through that seat's own turns."""
     view: Annotated[str, choice(*VIEWS)] = "canonical"
     sound_bids: bool = False
     """The exported policy rules out bids that are wrong whatever the other hands hold. Training still tries them."""
@@ -84,36 +100,40 @@ class Networks(Checked):
     critic_width: int = Field(default=160, ge=16, le=2048)
     critic_layers: int = Field(default=2, ge=1, le=12)
     belief: Annotated[str, choice("summary", "clues")] = "summary"
-    """What it reads: the canonical features, or each bid and card of the hand so far."""
+    """What the belief reads: the canonical features, or each bid and card of the hand so far."""
     belief_width: int = Field(default=256, ge=16, le=2048)
     belief_layers: int = Field(default=2, ge=1, le=12)
 
 
 class Ppo(Checked):
-    """Every method shares these, but for `clip` and the entropy bonus."""
+    """The section `ppo`: one update. Every method shares it, but for `clip`, the entropy bonus and the solver."""
 
     hands: int = Field(default=1024, ge=1, le=16_384)
     """Hands that each process plays for one update."""
     minibatches: int = Field(default=8, ge=1, le=256)
     keep_share: float = Field(default=0.25, ge=0.01, le=1)
-    """The share of decisions that reach the gradient, chosen by how much each matters."""
+    """The share of decisions that reach the gradient. Large advantages are favoured (importance sampling)."""
     imitation_updates: int = Field(default=20, ge=0, le=MOST_UPDATES)
     """Updates that copy the teacher before the method starts."""
     teacher: str = Field(default=SCRIPTED_TEACHER, min_length=1)
+    """A bot's name, or a file of records."""
     optimizer: Annotated[str, choice("muon", "adam")] = "muon"
-    """For the hidden matrices. Adam trains the rest."""
+    """The optimizer of the hidden matrices. Adam trains the rest."""
     learning_rate: float = Field(default=5e-3, gt=0, le=1)
     critic_rate_factor: float = Field(default=1.0, gt=0, le=100)
     """The critic's hidden layers learn this many times as fast."""
     decay_share: Share = 0.6
-    """The rate falls to zero over this last share of the budget."""
+    """The learning rate falls to zero over this last share of the budget."""
     weight_decay: Share = 0.01
     clip: float = Field(default=0.2, gt=0, le=1)
     trace_decay: Share = 0.7
     """GAE's lambda, for each trick."""
     entropy: float = Field(default=0.15, ge=0, le=10)
+    """The weight of the entropy bonus at the start of the budget."""
     final_entropy: float = Field(default=0.03, ge=0, le=10)
+    """Its weight at the end."""
     bid_entropy_factor: float = Field(default=1.5, ge=0, le=100)
+    """A bid's entropy bonus is this many times a card's."""
     solved_tricks: int | None = Field(default=None, ge=0, le=MOST_TRICKS)
     """How many last tricks are solved for the learner. By default SOLVED_TRICKS, wherever the solver can serve."""
     solved_weight: float = Field(default=3.0, gt=0, le=1000)
@@ -121,7 +141,7 @@ class Ppo(Checked):
     belief_share: Share = 0.4
     """Over this last share of the budget, every other minibatch also trains the belief that search uses."""
     belief_stride: int = Field(default=5, ge=1, le=100)
-    """It learns from decisions this far apart, since neighbours have nearly the same answers."""
+    """The belief learns from decisions this far apart, since neighbours have nearly the same answers."""
     nil_practice: Share = 0.005
     """How often a nil or blind nil is forced, so that playing them is never forgotten."""
     wild_bids: Share = 0.0
@@ -129,38 +149,44 @@ class Ppo(Checked):
 
 
 class PlayoutSettings(Checked):
-    """How often a move that the policy does not make is played out beside the one that it does."""
+    """The section `playouts`: how often a move that the policy does not make is played out beside its own."""
 
     cards: Share = 0.4
-    """The chance for a card that ties with the best, in the first trick. It rises as play-outs get shorter."""
+    """The chance that a card which ties with the best is played out, in the first trick. It rises in later ones."""
     bids: Share = 0.8
+    """The chance that a bid which ties with the best is played out."""
     reach: float = Field(default=4.0, gt=0, le=1000)
     """The chance falls by a factor of e for this much log-odds against the move."""
     stray: Share = 0.1
     """This share of the chance is left for all other moves together, however unlikely."""
     horizon: int = Field(default=100, ge=1, le=100)
-    """The critic judges both lines once this many more tricks have ended. A new one would drive the bids up."""
+    """The critic judges both lines after this many more tricks. Shorten it only with a trained critic."""
     last_tricks: int = Field(default=2, ge=0, le=100)
-    """With no more than these left by then, the lines are played to the end too."""
+    """If no more tricks than these are left at the horizon, the lines are played to the end."""
     keep_share: float = Field(default=0.5, ge=0.01, le=1)
     """Of the alternatives that made a difference, the share that reaches the gradient."""
     temperature: float = Field(default=6.0, gt=0, le=1000)
     """The log-odds that are learned for a move whose gains are e times its losses."""
     manners: Share = 0.0
-    """What a card that a partner would resent is charged, as a reward."""
+    """The reward that is taken off for a discourteous card."""
 
 
 class Dmc(Checked):
+    """The section `dmc`: Deep Monte Carlo."""
+
     epsilon: Share = 0.05
     """The share of moves that are made at random."""
     scale: float = Field(default=10.0, gt=0, le=1000)
-    """The score for a reward of 1."""
+    """The network's output for a reward of 1."""
     keep_share: float = Field(default=0.5, ge=0.01, le=1)
+    """The share of decisions that reach the gradient."""
 
 
 class Variety(Checked):
+    """The section `variety`: how the games of training differ from one another."""
+
     house_rules: Share = 0.0
-    """The share of games under random rules for the same table. The policy covers the values that it meets."""
+    """The share of games under random rules for the same table. The policy supports the values that it meets."""
     favourites: list[dict[str, Any]] = Field(default_factory=list, max_length=16)
     """Changes to the run's rules. Each gets as many of the `house_rules` games as the random rules do together."""
     rule_rate_factor: float = Field(default=1.0, ge=1, le=100)
@@ -172,12 +198,14 @@ class Variety(Checked):
     card_habits: bool = False
     """Each seat chooses among touching cards by a habit that is drawn for the hand, and not always the highest."""
     inherits: bool = False
-    """It also covers the rules that `init` covers."""
+    """The policy also supports the rules that `init` supports."""
     claims: list[Annotated[str, choice(*OPTIONS, "tricks")]] | None = None
-    """The only options in which the policy covers other values than its own."""
+    """The only options in which the policy supports other values than its own."""
 
 
 class Reward(Checked):
+    """The section `reward`: what the policy plays for."""
+
     function: str | None = Field(default=None, pattern=":")
     """`module:function`, in place of the built-in reward."""
     win_share: Share = 0.7
@@ -187,16 +215,18 @@ class Reward(Checked):
 
 
 class League(Checked):
-    """Shares of the games in which the learner does not hold every seat."""
+    """The section `league`: the shares of the games in which the learner does not hold every seat."""
 
     scripted_opponents: Share = 0.15
     scripted_partners: Share = 0.06
     erratic_partners: Share = 0.0
-    """Half are `easy`, and half are `random`."""
+    """Half of these partners are `easy`, and half are `random`."""
     past_opponents: Share = 0.05
     past_partners: Share = 0.02
     snapshot_updates: int = Field(default=100, ge=1, le=10**9)
+    """The updates between one past policy and the next."""
     size: int = Field(default=8, ge=1, le=64)
+    """How many past policies are kept."""
     opponent: str | None = Field(default=None, min_length=1)
     """A bot that holds the other teams in every game, in place of the shares."""
     partners: dict[str, Share] = Field(default_factory=dict)
@@ -206,39 +236,71 @@ class League(Checked):
     @model_validator(mode="after")
     def _shares_fit(self) -> Self:
         given = {key: value for key, value in self if key in self.model_fields_set}
+        # The model is frozen, and a share that is only shrunk must not count as given.
         vars(self).update(_shares_that_fit(dict(self), given))
-        named = sum(self.partners.values()) + sum(self.opponents.values())
-        if named + sum(getattr(self, key) for key in LEAGUE_SHARES) > 1 + 1e-9:
+        named_share = sum(self.partners.values()) + sum(self.opponents.values())
+        if named_share + sum(getattr(self, key) for key in LEAGUE_SHARES) > 1 + _ROUNDING:
             raise ValueError("the shares add up to more than 1")
-        if named and self.opponent:
+        if named_share and self.opponent:
             raise ValueError("opponent holds every game, and leaves none for partners or opponents")
         return self
 
 
-def _shares_that_fit(defaults: NestedSettings, given: NestedSettings) -> dict[str, float]:
+def _shares_that_fit(defaults: dict[str, Any], given: dict[str, Any]) -> dict[str, float]:
     """The league's shares that were left at their defaults, shrunk if need be to make room for the named bots."""
-    left = {key: defaults[key] for key in LEAGUE_SHARES if key not in given}
-    named = sum(share for role in overlay.NAMED_BOTS for share in given.get(role, {}).values())
-    room = max(1 - named - sum(given.get(key, 0) for key in LEAGUE_SHARES), 0)
-    if not named or room >= sum(left.values()):
-        return left
-    return {key: share * (room / sum(left.values())) for key, share in left.items()}
+    default_shares = {key: defaults[key] for key in LEAGUE_SHARES if key not in given}
+    default_total = sum(default_shares.values())
+    named_total = sum(share for role in overlay.NAMED_BOTS for share in given.get(role, {}).values())
+    given_total = sum(given.get(key, 0) for key in LEAGUE_SHARES)
+    room = max(1 - named_total - given_total, 0)
+    if not named_total or room >= default_total:
+        return default_shares
+    return {key: share * (room / default_total) for key, share in default_shares.items()}
 
 
 class Config(Checked):
-    """The recipe of a run. docs/config.md explains each key, and each section is given as a dict."""
+    """The recipe of a run. It cannot be altered, but `changed` and `with_settings` make new ones from it.
 
-    version: Annotated[int, BeforeValidator(lambda found: check_version("the config", found, FORMAT_VERSION))] = 1
+    Each section is given as a dict of the keys that differ from the defaults, as in
+    `Config(minutes=10, ppo={"entropy": 0.1})`. The manual's config reference lists the keys of each.
+
+    Args:
+        version: Of the config's format.
+        rules: A preset, a rules file, a dict of options or a `Rules`.
+        seed: Of the weights, the deals and every other random choice. Each later stage takes the next seed.
+        minutes: The budget in time. With neither this nor `updates`, it is 5.
+        updates: The budget in updates. On the CPU such a run repeats exactly, on the same machine and threads.
+        init: A policy to start from: `hard`, a file, a run, or a file in git's history as `git:COMMIT:PATH`.
+        init_sha256: The hash of that policy's file, which is checked.
+        prune: With `init`, whether to leave out the policy's layers that almost never fire.
+        method: `ppo`, `playouts`, `dmc`, `watch`, or the `module:Class` of a `Method`.
+        device: `cpu` or `cuda`.
+        precision: `float32` or `bfloat16`. `auto` is bfloat16 where the hardware has it.
+        threads: For each process. By default it is the process's share of the cores, up to 4.
+        checkpoint_seconds: The time between two checkpoints.
+        keep_checkpoints: How many of the newest checkpoints are kept.
+        evaluation_seconds: The time between two evaluations, which are short matches against the scripted bots.
+        evaluation_updates: The updates between two evaluations, in place of `evaluation_seconds`.
+        evaluation_games: The games of an evaluation against `hard-scripted`. 0 turns the matches off.
+        network: The section on the policy, the critic and the belief.
+        ppo: The section on one update, most of which every method shares.
+        playouts: The section of the method `playouts`.
+        dmc: The section of the method `dmc`.
+        variety: The section on how the games differ from one another.
+        reward: The section on what the policy plays for.
+        league: The section on who else sits at the table.
+        stages: For a run in stages, each stage's own settings, which it lays over the ones above. Each stage starts
+            from the policy of the one before.
+    """
+
+    version: Annotated[int, BeforeValidator(_known_version)] = 1
     rules: str | dict[str, Any] = "standard"
     seed: int = Field(default=0, ge=0, lt=2**63)
     minutes: float | None = Field(default=None, gt=0, le=1e6)
     updates: int | None = Field(default=None, ge=1, le=MOST_UPDATES)
     init: str | None = Field(default=None, min_length=1)
-    """A policy to start from: `hard`, an exported file, or one in git's history, as `git:COMMIT:PATH`."""
     init_sha256: str | None = Field(default=None, pattern="^[0-9a-f]{64}$")
-    """The hash of its file, which is checked."""
     prune: bool = False
-    """With `init`: layers of the policy that all but never fire are left out."""
     method: Annotated[str, _built_in_or_named(*METHODS)] = "ppo"
     device: Annotated[str, choice("cpu", "cuda")] = "cpu"
     precision: Annotated[str, choice("auto", "bfloat16", "float32")] = "auto"
@@ -247,7 +309,6 @@ class Config(Checked):
     keep_checkpoints: int = Field(default=3, ge=2, le=10_000)
     evaluation_seconds: float = Field(default=60.0, ge=0)
     evaluation_updates: int | None = Field(default=None, ge=1, le=10**9)
-    """Evaluate every so many updates, in place of the seconds."""
     evaluation_games: int = Field(default=100, ge=0, le=100_000)
     network: Networks = Networks()
     ppo: Ppo = Ppo()
@@ -257,12 +318,11 @@ class Config(Checked):
     reward: Reward = Reward()
     league: League = League()
     stages: list[dict[str, Any]] = Field(default_factory=list, max_length=MAX_STAGES)
-    """Runs that each go on from the last one's policy. Each lays its own keys over the ones above."""
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
         if self.stages:
-            self.each_stage()
+            self.each_stage()  # This validates each. The settings above the stages need not agree by themselves.
             return self
         if self.minutes is not None and self.updates is not None:
             raise ValueError("give minutes or updates, not both")
@@ -289,33 +349,43 @@ class Config(Checked):
         return self.init is not None and self.ppo.teacher == SCRIPTED_TEACHER
 
     def resolved_rules(self) -> Rules:
-        """The rules that `rules` names or lists."""
+        """Returns the rules that `rules` names or lists."""
         return Rules.load(self.rules) if isinstance(self.rules, str) else Rules.from_dict(self.rules)
 
     def code_names(self) -> list[str]:
-        """The `module:name` of each network, method and reward that is the user's own."""
-        names = self.network.policy, self.network.critic, self.method, self.reward.function
-        return [name for name in names if name and ":" in name]
+        """Returns the `module:name` of each network, method and reward that is the user's own."""
+        settings = flat_settings(self)
+        return [settings[key] for key in CODE_KEYS.values() if is_own_code(settings[key])]
 
     def given(self) -> NestedSettings:
-        """The settings that were given, without the defaults."""
+        """Returns the settings that were given, without the defaults."""
         return self.model_dump(exclude_unset=True)
 
     def each_stage(self) -> list["Config"]:
-        """What each stage asks for. All but the first still lack their `init`. A config with no stages is one."""
-        shared, stages = self.given() | {"seed": self.seed}, []
-        for index, own in enumerate(self.stages or [{}]):
+        """Returns a config for each stage. All but the first still lack their `init`. With no stages there is one."""
+        recipe = self.given() | {"seed": self.seed}
+        configs = []
+        for index, stage in enumerate(self.stages or [{}]):
             with naming_stage(index, len(self.stages)):
-                stages.append(parse_config(overlay.stage_settings(shared, own, index)))
-        return stages
+                configs.append(parse_config(overlay.stage_settings(recipe, stage, index)))
+        return configs
 
     def changed(self, **changes: Any) -> "Config":
-        """This config with top-level settings replaced, in every stage. None changes nothing."""
+        """Returns this config with some top-level settings replaced, in every stage.
+
+        Args:
+            **changes: The new values. A section is replaced whole, and None changes nothing.
+        """
         return parse_config(overlay.with_flags(self.given(), changes))
 
     def with_settings(self, settings: Iterable[str]) -> "Config":
-        """This config with each `KEY=VALUE` applied, in every stage, as in `ppo.entropy=0.1` or `rules.target=300`."""
-        return parse_config(overlay.with_assignments(self.given(), map(Assignment.parse, settings)))
+        """Returns this config with some single keys changed, in every stage.
+
+        Args:
+            settings: Each is `KEY=VALUE`, as `--set` takes it: `ppo.entropy=0.1` or `rules.target=300`.
+        """
+        assignments = [Assignment.parse(text) for text in settings]
+        return parse_config(overlay.with_assignments(self.given(), assignments))
 
 
 @contextmanager
@@ -329,19 +399,20 @@ def naming_stage(index: int, count: int) -> Iterator[None]:
         raise SpadesError(f"stage {index + 1}: {error}") from error
 
 
-def parse_config(table: NestedSettings) -> Config:
-    """A config from a table. A later release's is refused as such, and not for its unknown keys."""
-    check_version("the config", table.get("version", FORMAT_VERSION), FORMAT_VERSION)
-    return Config(**table)
+def parse_config(settings: NestedSettings) -> Config:
+    """A config from its settings. A later release's is refused as such, and not for its unknown keys."""
+    _known_version(settings.get("version", FORMAT_VERSION))
+    return Config(**settings)
 
 
 def with_defaults(given: NestedSettings, defaults: NestedSettings) -> Config:
     """A config with every key set. What is not `given` is taken from `defaults`, which may be an earlier release's."""
-    table = overlay.laid_over(defaults, given)
+    settings = overlay.laid_over(defaults, given)
     if "league" in given:
-        league = parse_config({"league": given["league"]}).league.model_dump(exclude_unset=True)
-        table["league"] |= _shares_that_fit(defaults["league"], league)
-    return parse_config(table)
+        # It is validated before any sum is taken over it.
+        given_league = parse_config({"league": given["league"]}).league.model_dump(exclude_unset=True)
+        settings["league"] |= _shares_that_fit(defaults["league"], given_league)
+    return parse_config(settings)
 
 
 def flat_settings(config: Config) -> FlatSettings:

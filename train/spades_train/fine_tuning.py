@@ -1,11 +1,15 @@
-"""Starting a run from a trained policy, without undoing what that policy knows."""
+"""Starting a stage from a trained policy, without undoing what that policy knows.
+
+`open_start` finds the policy that `init` names, and `check_start` refuses one that the stage cannot take over. The
+`inherited_*` functions give the settings that follow from it. `start_from` then copies its weights into the stage's new
+networks, which may be wider, deeper or on another view, so that they begin by computing what the policy did.
+"""
 
 import hashlib
 import math
 import re
 import subprocess
 import tempfile
-from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -27,43 +31,52 @@ from spades_env import Rules, get_view
 from spades_env.errors import SpadesError
 from spades_env.files import read_file
 from spades_env.views.view import View
-from spades_train.config import Config
+from spades_train.config import Config, is_own_code
 from spades_train.networks.built_in import Stack, as_module, load_arrays
 from spades_train.networks.checks import sample_games
 from spades_train.networks.model import Model
+from spades_train.overlay import FlatSettings
 from spades_train.rollout.privileged import judged_features
 from spades_train.run.run_folder import Checkpoint, read_checkpoint
 
-_COMMITTED = re.compile(r"git:([0-9a-f]{7,40}):(.+)")
-PRUNING_SAMPLE, IDLE = 4000, 0.001
+PRUNING_POSITIONS = 4000
+"""The positions on which `prune` measures how often each layer fires."""
+LEAST_FIRING = 0.001
+"""`prune` drops a layer whose units fire less than this share of the time."""
+ADDED_LAYER_SCALE = 0.01
+"""An added residual layer starts with its random weights scaled by this, so that it adds next to nothing."""
+
+_IN_GIT_HISTORY = re.compile(r"git:(?P<commit>[0-9a-f]{7,40}):(?P<path>.+)")
 
 
 class Start(NamedTuple):
-    """What `init` names."""
+    """The trained policy that a stage starts from: what `init` names, or the result of the stage before."""
 
     policy: Policy
-    own: Checkpoint | None
-    """Where the policy is a user's network, the run that trained it."""
+    checkpoint: Checkpoint | None
+    """Where the policy is a user's network, whose ONNX gives no weights back: that of the run which trained it."""
     name: str = "init"
     """What a refusal calls it."""
 
 
-def _check_hash(name: str, data: bytes, wanted: str | None) -> None:
-    if wanted and (found := hashlib.sha256(data).hexdigest()) != wanted:
-        raise SpadesError(f"{name} has the hash {found}, which is not init_sha256")
+def open_start(config: Config) -> Start:
+    """The start that the config's `init` names, checked against `init_sha256`, and pruned if `prune` says so."""
+    name = str(config.init)
+    in_history = _IN_GIT_HISTORY.fullmatch(name)
+    if in_history:
+        policy = _policy_from_history(in_history["commit"], in_history["path"], config.init_sha256)
+    else:
+        policy = _named_policy(name, config.resolved_rules())
+        _check_hash(name, read_file(str(policy.source), MAX_BYTES), config.init_sha256)
 
-
-def _from_history(name: re.Match[str], sha256: str | None) -> Policy:
-    """From the repository of the working folder, or else the one that this code lies in."""
-    commit, path = name.groups()
-    for clone in (".", Path(__file__).parent):
-        with suppress(OSError, subprocess.CalledProcessError), tempfile.TemporaryDirectory() as folder:
-            show = ["git", "cat-file", "blob", f"{commit}:{path}"]
-            data = subprocess.run(show, cwd=clone, capture_output=True, check=True).stdout
-            _check_hash(path, data, sha256)
-            (file := Path(folder, Path(path).name)).write_bytes(data)
-            return open_policy(file)
-    raise SpadesError(f"git cannot show {path} at {commit}: run this in a clone that has its whole history")
+    checkpoint = None
+    if not isinstance(policy.scores, Network):
+        checkpoint = _checkpoint_beside(policy, name)
+        if checkpoint.config.network.critic == "residual":
+            policy = replace(policy, critic=as_layers(section(checkpoint.state, "critic.")))
+    if config.prune:
+        policy = pruned(policy)
+    return Start(policy, checkpoint)
 
 
 def _named_policy(name: str, rules: Rules) -> Policy:
@@ -86,163 +99,226 @@ def _named_policy(name: str, rules: Rules) -> Policy:
     return replace(policy, **settings)
 
 
-def open_start(config: Config) -> Start:
-    rules, name, own = config.resolved_rules(), str(config.init), None
-    committed = _COMMITTED.fullmatch(name)
-    policy = _from_history(committed, config.init_sha256) if committed else _named_policy(name, rules)
-    if not committed:
-        _check_hash(name, read_file(str(policy.source), MAX_BYTES), config.init_sha256)
-    if not isinstance(policy.scores, Network):
-        try:
-            own = read_checkpoint(str(policy.source))
-        except SpadesError:
-            raise SpadesError(
-                f"init cannot take weights from ONNX, which {name} is: name its run, or imitate it with ppo.teacher"
-            ) from None
-        if own.config.network.critic == "residual":
-            policy = replace(policy, critic=as_layers(section(own.state, "critic.")))
-    return Start(pruned(policy) if config.prune else policy, own)
+def _policy_from_history(commit: str, path: str, sha256: str | None) -> Policy:
+    """From the repository of the working folder, or else from the one that this code lies in."""
+    command = ["git", "cat-file", "blob", f"{commit}:{path}"]
+    for clone in (".", Path(__file__).parent):
+        with suppress(OSError, subprocess.CalledProcessError), tempfile.TemporaryDirectory() as folder:
+            data = subprocess.run(command, cwd=clone, capture_output=True, check=True).stdout
+            _check_hash(path, data, sha256)
+            file = Path(folder, Path(path).name)
+            file.write_bytes(data)
+            return open_policy(file)
+    raise SpadesError(f"git cannot show {path} at {commit}: run this in a clone that has its whole history")
+
+
+def _check_hash(name: str, data: bytes, expected: str | None) -> None:
+    if expected is None:
+        return
+    actual = hashlib.sha256(data).hexdigest()
+    if actual != expected:
+        raise SpadesError(f"{name} has the hash {actual}, which is not init_sha256")
+
+
+def _checkpoint_beside(policy: Policy, name: str) -> Checkpoint:
+    try:
+        return read_checkpoint(str(policy.source))
+    except SpadesError:
+        raise SpadesError(
+            f"init cannot take weights from ONNX, which {name} is: name its run, or imitate it with ppo.teacher"
+        ) from None
 
 
 def check_start(config: Config, start: Start) -> None:
-    """Refuses a start that the run's rules or network cannot take over."""
-    policy, rules, network = start.policy, config.resolved_rules(), config.network
+    """Refuses a start that the stage's rules or network cannot take over."""
+    policy = start.policy
+    rules = config.resolved_rules()
     for option in ("players", "teams", "decks"):
         if getattr(policy.rules, option) != getattr(rules, option):
             raise SpadesError(f"{start.name} is a policy for rules with a different number of {option}")
     if config.variety.inherits and policy.rules != rules:
         raise SpadesError(f"variety.inherits needs the rules that {start.name} was trained for ({policy.rules.name})")
-    kind = _architecture(start)
-    same_kind = ":" in network.policy if start.own else network.policy == kind
+
+    network = config.network
+    architecture = _architecture(start)
+    # A user's factory may have moved, so any will do here. Its weights must still fit when they are loaded.
+    same_architecture = is_own_code(network.policy) if start.checkpoint else network.policy == architecture
+    # Weights move between any two views by the names of their features, except to or from the raw one.
     same_inputs = (network.view == "raw") == (policy.view.name == "raw")
-    if not (same_kind and same_inputs):
-        setting = f"network.view = {network.view}" if same_kind else f"network.policy = {network.policy}"
+    if not (same_architecture and same_inputs):
+        setting = f"network.view = {network.view}" if same_architecture else f"network.policy = {network.policy}"
         raise SpadesError(
-            f"{start.name} is a {kind} network on {policy.view.name}, which {setting} cannot take over: "
+            f"{start.name} is a {architecture} network on {policy.view.name}, which {setting} cannot take over: "
             "a new run can imitate it with ppo.teacher"
         )
 
 
 def _architecture(start: Start) -> str:
-    return start.own.config.network.policy if start.own else cast(Network, start.policy.scores).architecture
+    """The value of `network.policy` that made the start's network."""
+    if start.checkpoint:
+        return start.checkpoint.config.network.policy
+    return cast(Network, start.policy.scores).architecture
 
 
-def _starting_view(config: Config, view: View) -> str:
-    """The policy's own, if it can show all that the run needs."""
-    with suppress(SpadesError):
-        if get_view(view.name, config.resolved_rules()).reads_rules or not config.variety.house_rules:
-            return view.name
-    return "canonical"
-
-
-def _same_belief(kind: str, policy: Policy) -> bool:
-    return isinstance(policy.belief, Reader if kind == CLUES else Summary)
-
-
-def inherited_settings(config: Config, start: Start) -> dict[str, Any]:
-    """What a run takes over from `start` unless it says otherwise, apart from the sizes."""
+def inherited_settings(config: Config, start: Start) -> FlatSettings:
+    """What a stage takes over from `start` unless it says otherwise, apart from the sizes."""
     policy = start.policy
-    settings: dict[str, Any] = {
+    settings: FlatSettings = {
         "network.policy": _architecture(start),
         "network.view": _starting_view(config, policy.view),
         "network.belief": CLUES if isinstance(policy.belief, Reader) else "summary",
     }
     settings |= {f"network.{name}": getattr(policy, name) for name in PLAY_SETTINGS}
     if not config.reward.see_score:
-        settings["network.endgame"] = 0
-    if start.own:
-        settings["network.critic"] = start.own.config.network.critic
+        settings["network.endgame"] = 0  # Search needs a policy that sees the score.
+    if start.checkpoint:
+        settings["network.critic"] = start.checkpoint.config.network.critic
     return settings
 
 
+def _starting_view(config: Config, view: View) -> str:
+    """The name of the start's view if that can show all that the stage needs, and otherwise the canonical one's."""
+    try:
+        view_of_rules = get_view(view.name, config.resolved_rules())
+    except SpadesError:
+        return "canonical"
+    if config.variety.house_rules and not view_of_rules.reads_rules:
+        return "canonical"
+    return view.name
+
+
 def inherited_sizes(config: Config, start: Start) -> dict[str, int]:
-    """The size of each built-in network of `start` that the run takes over."""
+    """The width and the depth of each built-in network of `start` that the stage takes over."""
     policy = start.policy
     sizes: dict[str, int] = {}
     if isinstance(policy.scores, Network):
         sizes |= {"network.width": policy.scores.width, "network.layers": policy.scores.depth}
-    stacks = {}
     if policy.critic and config.network.critic == "residual":
-        stacks["critic"] = policy.critic
-    if policy.belief and _same_belief(config.network.belief, policy):
-        stacks["belief"] = policy.belief.layers
-    for name, layers in stacks.items():
-        _, first_bias = layers[0]
-        sizes |= {f"network.{name}_width": len(first_bias), f"network.{name}_layers": len(layers) - 1}
+        sizes |= _sizes_of("critic", policy.critic)
+    if policy.belief and _has_belief(policy, config.network.belief):
+        sizes |= _sizes_of("belief", policy.belief.layers)
     return sizes
 
 
+def _sizes_of(network: str, layers: Layers) -> dict[str, int]:
+    _, first_bias = layers[0]
+    hidden_layers = len(layers) - 1
+    return {f"network.{network}_width": len(first_bias), f"network.{network}_layers": hidden_layers}
+
+
+def _has_belief(policy: Policy, kind: str) -> bool:
+    """Whether the policy has a belief of the kind that `network.belief` names."""
+    return isinstance(policy.belief, Reader if kind == CLUES else Summary)
+
+
 def inherits_critic(config: Config, start: Start) -> bool:
-    """Whether `start` has a critic of the kind that the run uses."""
+    """Whether `start` has a critic of the kind that the stage uses."""
     if config.network.critic == "residual":
         return bool(start.policy.critic)
-    return start.own is not None and ":" in start.own.config.network.critic
-
-
-def _critic_names(view: View) -> Names:
-    return list(judged_features(view)), list(map(str, range(view.rules.teams)))
-
-
-def _grow_into(network: Any, layers: Layers, names: Callable[[View], Names], old: View, new: View) -> None:
-    """Takes a residual network that may be narrower, shallower or on another view, and then computes what it does.
-
-    Added units keep their random inputs, and nothing reads them yet. Added layers start near zero.
-    """
-    if layers[0][0].shape[1] != len(names(old)[0]):
-        raise SpadesError("init is damaged: its critic has the wrong number of inputs")
-    own = list(network.layers)
-    for layer in own[len(layers) - 1 : -1]:
-        layer.weight.mul_(0.01)
-    for layer, (weight, bias) in zip(
-        [*own[: len(layers) - 1], own[-1]], moved(layers, names(old), names(new)), strict=True
-    ):
-        rows, columns = weight.shape
-        layer.weight[:rows] = 0
-        layer.weight[:rows, :columns], layer.bias[:rows] = torch.tensor(weight), torch.tensor(bias)
+    return start.checkpoint is not None and is_own_code(start.checkpoint.config.network.critic)
 
 
 @torch.no_grad()
 def start_from(model: Model, start: Start) -> None:
     """Gives a new model, whose networks are at least as large, all that `start` has."""
-    policy, network = start.policy, start.policy.scores
-    if start.own:
-        load_arrays(model.policy, section(start.own.state, "policy."), "network than that of init")
-        if ":" in model.settings.critic and ":" in start.own.config.network.critic:
-            load_arrays(model.critic, section(start.own.state, "critic."), "critic than that of init")
-    elif isinstance(network, Network):
-        if network.architecture == "residual":
-            _grow_into(model.policy, network.layers, policy_names, policy.view, model.view)
-        else:
-            load_arrays(model.policy, as_tensors(network.on(model.view).layers), "size of network than that of init")
-        if model.shown is not None:  # It acts as if the scores were always those of the opening, and not zeros.
-            opening = model.view.observe(sample_games(model.rules, 1)).observation[0] * ~model.shown
-            first = cast(Stack, model.policy).layers[0]
-            first.bias.add_(
-                first.weight @ torch.from_numpy(opening[ARCHITECTURES[network.architecture].columns(model.view)])
-            )
-    if policy.critic and model.settings.critic == "residual":
-        _grow_into(model.critic, policy.critic, _critic_names, policy.view, model.view)
-    model.believes = _same_belief(model.settings.belief, policy)
-    if model.believes and isinstance(policy.belief, Summary):
-        _grow_into(model.belief, policy.belief.layers, belief_names, policy.belief.view, model.view)
-    elif model.believes and policy.belief:
-        _grow_into(model.belief, policy.belief.layers, lambda _: ([""] * INPUTS, []), model.view, model.view)
+    _take_policy(model, start)
+    _take_critic(model, start)
+    _take_belief(model, start.policy)
+
+
+def _take_policy(model: Model, start: Start) -> None:
+    if start.checkpoint:
+        load_arrays(model.policy, section(start.checkpoint.state, "policy."), "network than that of init")
+        return
+    network = cast(Network, start.policy.scores)
+    if network.architecture == "residual":
+        _grow_into(model.policy, network.layers, policy_names(start.policy.view), policy_names(model.view))
+    else:
+        load_arrays(model.policy, as_tensors(network.on(model.view).layers), "size of network than that of init")
+    _make_up_for_hidden_scores(model, network.architecture)
+
+
+def _make_up_for_hidden_scores(model: Model, architecture: str) -> None:
+    """A policy that may not see the score is fed zeros for it. Its bias makes it act as at a game's opening instead."""
+    if model.shown is None:
+        return
+    opening = model.view.observe(sample_games(model.rules, 1)).observation[0]
+    hidden_features = opening * ~model.shown
+    hidden_inputs = hidden_features[ARCHITECTURES[architecture].columns(model.view)]
+    first_layer = cast(Stack, model.policy).layers[0]
+    first_layer.bias.add_(first_layer.weight @ torch.from_numpy(hidden_inputs))
+
+
+def _take_critic(model: Model, start: Start) -> None:
+    policy = start.policy
+    checkpoint = start.checkpoint
+    if model.settings.critic == "residual":
+        if policy.critic:
+            _grow_into(model.critic, policy.critic, _critic_names(policy.view), _critic_names(model.view))
+    elif checkpoint and is_own_code(checkpoint.config.network.critic):
+        load_arrays(model.critic, section(checkpoint.state, "critic."), "critic than that of init")
+
+
+def _critic_names(view: View) -> Names:
+    """The names of the critic's inputs, and of its outputs, which are the teams."""
+    return list(judged_features(view)), [str(team) for team in range(view.rules.teams)]
+
+
+def _take_belief(model: Model, policy: Policy) -> None:
+    belief = policy.belief
+    model.believes = _has_belief(policy, model.settings.belief)
+    if belief is None or not model.believes:
+        return
+    if isinstance(belief, Summary):
+        _grow_into(model.belief, belief.layers, belief_names(belief.view), belief_names(model.view))
+    else:
+        # The clues are the same in every view, so no input moves.
+        unnamed: Names = ([""] * INPUTS, [])
+        _grow_into(model.belief, belief.layers, unnamed, unnamed)
+
+
+def _grow_into(network: Any, layers: Layers, old_names: Names, new_names: Names) -> None:
+    """Makes a residual `network` compute what `layers` do, though they may be narrower, fewer or on another view.
+
+    Inputs and outputs are matched by their names. Added units keep their random inputs, and nothing reads them yet.
+    Added layers come last before the output, and start near zero.
+    """
+    old_inputs, _ = old_names
+    first_weight, _ = layers[0]
+    if first_weight.shape[1] != len(old_inputs):
+        raise SpadesError("init is damaged: its critic has the wrong number of inputs")
+
+    *hidden_layers, output_layer = network.layers
+    old_depth = len(layers) - 1
+    for added_layer in hidden_layers[old_depth:]:
+        added_layer.weight.mul_(ADDED_LAYER_SCALE)
+    targets = [*hidden_layers[:old_depth], output_layer]
+    for target, (weight, bias) in zip(targets, moved(layers, old_names, new_names), strict=True):
+        rows, columns = weight.shape
+        target.weight[:rows] = 0
+        target.weight[:rows, :columns] = torch.tensor(weight)
+        target.bias[:rows] = torch.tensor(bias)
 
 
 @torch.no_grad()
-def pruned(start: Policy, least_firing: float = IDLE) -> Policy:
-    """Without the layers whose units fire less than this share of the time."""
-    if not (isinstance(network := start.scores, Network) and network.architecture == "residual"):
+def pruned(policy: Policy, least_firing: float = LEAST_FIRING) -> Policy:
+    """The policy without the residual layers whose units fire less than this share of the time."""
+    network = policy.scores
+    if not (isinstance(network, Network) and network.architecture == "residual"):
         raise SpadesError("prune needs a residual network as init")
-    observation = torch.from_numpy(start.view.observe(sample_games(start.rules, PRUNING_SAMPLE)).observation)
-    first, *trunk, _ = as_module(network).layers
-    hidden, kept = first(observation[:, -first.in_features :]).relu(), []
-    for layer, stored in zip(trunk, network.layers[1:-1], strict=True):
-        change = layer(hidden).relu()
+    games = sample_games(policy.rules, PRUNING_POSITIONS)
+    observation = torch.from_numpy(policy.view.observe(games).observation)
+
+    input_module, *residual_modules, _ = as_module(network).layers
+    input_layer, *residual_layers, output_layer = network.layers
+    hidden = input_module(observation[:, -input_module.in_features :]).relu()
+    firing_layers = []
+    for module, layer in zip(residual_modules, residual_layers, strict=True):
+        change = module(hidden).relu()
         if (change > 0).float().mean() >= least_firing:
             hidden = hidden + change
-            kept.append(stored)
-    return replace(start, scores=Network(start.view, "residual", [network.layers[0], *kept, network.layers[-1]]))
+            firing_layers.append(layer)
+    return replace(policy, scores=Network(policy.view, "residual", [input_layer, *firing_layers, output_layer]))
 
 
 def pruned_to_one_layer(policy: Policy) -> Policy:

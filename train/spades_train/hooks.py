@@ -32,10 +32,12 @@ class Hooks:
     def names(self) -> FlatSettings:
         """The settings that name the hooks which were given."""
         names = {}
-        for role, key in CODE_KEYS.items():
-            hook = getattr(self, role)
-            if hook is not None:
-                names[key] = hook if isinstance(hook, str) else factory_name(function(role, hook))
+        for argument, key in CODE_KEYS.items():
+            hook = getattr(self, argument)
+            if isinstance(hook, str):
+                names[key] = hook
+            elif hook is not None:
+                names[key] = factory_name(function(argument, hook))
         return names
 
     def check_replaces_none_of(self, choices: FlatSettings) -> None:
@@ -48,15 +50,16 @@ class Hooks:
                     f"leave it out, and give {key} in the stages that are to use it"
                 )
 
-    def objects(self) -> "Hooks":
-        """These hooks without those that are only names."""
-        named: dict[str, Any] = {role: None for role in CODE_KEYS if isinstance(getattr(self, role), str)}
-        return replace(self, **named)
+    def without_names(self) -> "Hooks":
+        """These hooks with only the objects left. A hook that is a name has done its work once it is in the config."""
+        cleared: dict[str, Any] = {argument: None for argument in CODE_KEYS if isinstance(getattr(self, argument), str)}
+        return replace(self, **cleared)
 
 
 def script_hash() -> str | None:
     """The hash of the program that is running, which tells one `__main__:reward` from another. A notebook has none."""
     try:
-        return hashlib.sha256(Path(sys.modules["__main__"].__file__ or "").read_bytes()).hexdigest()
+        source = Path(sys.modules["__main__"].__file__ or "").read_bytes()
     except (AttributeError, OSError):
         return None
+    return hashlib.sha256(source).hexdigest()

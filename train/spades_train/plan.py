@@ -147,7 +147,7 @@ class _Planner:
     def __init__(self, folders: Sequence[RunFolder], defaults: Defaults, context: Context) -> None:
         self._folders = folders
         self._defaults = defaults
-        self._context = replace(context, hooks=context.hooks.objects(), cluster=Cluster(alone=True))
+        self._context = replace(context, hooks=context.hooks.without_names(), cluster=Cluster(alone=True))
         self._stages: list[Stage] = []
         self._work: list[Work | None] = []
         """What is left to do in each stage. None for one that is over."""

@@ -1,4 +1,8 @@
-"""One stage of a run: its set-up, its updates until the budget is spent, and its checkpoints."""
+"""One stage of a run: its set-up, its updates until the budget is spent, and its checkpoints.
+
+The `Learner` makes each update. This module is the loop around it: it keeps the clock, saves, evaluates, calls back and
+decides when to stop. The first process's clock counts for all, so that they take every such decision alike.
+"""
 
 import threading
 import time
@@ -27,6 +31,10 @@ from spades_train.run.run_folder import Checkpoint, RunFolder, budget_spent
 Origin = Start | Checkpoint | None
 """Where a stage's weights come from: a trained policy, the stage's own checkpoint, or chance."""
 
+SHARE_SPENT_IN_OVERTIME = 0.5
+"""What an update that is owed after the budget is told has been spent. At 1 its learning rate would be zero, and below
+a half the policy could still be waiting for its critic."""
+
 
 @dataclass(frozen=True)
 class Context:
@@ -35,86 +43,109 @@ class Context:
     hooks: Hooks
     cluster: Cluster
     stop: threading.Event = field(default_factory=threading.Event)
+    """Is set by a signal or by the callback."""
     script_sha256: str | None = field(default_factory=script_hash)
     exporters: dict[Any, Any] = field(default_factory=dict)
     """Tracing a user's network takes seconds, so the trace of a rehearsal serves the run too."""
 
     def stop_was_asked(self) -> bool:
-        """On any process. Every process must call this together."""
+        """Whether any process has been asked to stop. Every process must call this together."""
         return any(self.cluster.gather(self.stop.is_set()))
 
 
 class StageRun:
-    """Setting one up writes nothing, and finds the faults of its networks, method, reward and bots."""
+    """A stage that is set up to train.
+
+    Setting one up writes nothing, and finds the faults of its networks, method, reward and bots.
+    """
 
     def __init__(self, config: Config, origin: Origin, context: Context, stack: ExitStack) -> None:
         """`stack` closes the bots, the threads and the logs."""
-        self._config, self._context, self._stack = config, context, stack
-        self._seconds = origin.seconds if isinstance(origin, Checkpoint) else 0.0
-        self._evaluated_at = self._seconds
-        self._failure: BaseException | None = None
-        hooks, cluster = context.hooks, context.cluster
-        cluster.use(config.device)
-        with seeded(config.seed, cluster.device):
-            if isinstance(origin, Start):
-                check_start(config, origin)
-            model = Model(config, hooks.policy, hooks.critic)
-            if isinstance(origin, Start):
-                start_from(model, origin)
-                model.covers = origin.policy.covers if config.variety.inherits else {}
-            updates_made = origin.updates if isinstance(origin, Checkpoint) else 0
-            self._learner = Learner(config, model, cluster, stack, hooks.method, hooks.reward, updates_made)
-        if isinstance(origin, Checkpoint):
-            self._learner.restore(origin.state)
-            model.covers, model.believes = origin.covers, origin.believes
+        self._config = config
+        self._context = context
+        self._cluster = context.cluster
+        self._stack = stack
+        checkpoint = origin if isinstance(origin, Checkpoint) else None
+        self._seconds = checkpoint.seconds if checkpoint else 0.0
+        """The time spent on training this stage, over all its resumes."""
+        self._seconds_at_evaluation = self._seconds
+        self._callback_error: BaseException | None = None
+
+        hooks = context.hooks
+        self._cluster.use(config.device)
+        with seeded(config.seed, self._cluster.device):
+            model = self._new_model(origin if isinstance(origin, Start) else None)
+            updates_made = checkpoint.updates if checkpoint else 0
+            self._learner = Learner(config, model, self._cluster, stack, hooks.method, hooks.reward, updates_made)
+        if checkpoint:
+            self._learner.restore(checkpoint.state)
+            model.covers = checkpoint.covers
+            model.believes = checkpoint.believes
+
+    def _new_model(self, start: Start | None) -> Model:
+        config = self._config
+        hooks = self._context.hooks
+        if start is None:
+            return Model(config, hooks.policy, hooks.critic)
+        check_start(config, start)
+        model = Model(config, hooks.policy, hooks.critic)
+        start_from(model, start)
+        model.covers = start.policy.covers if config.variety.inherits else {}
+        return model
 
     def train(self, folder: RunFolder) -> Outcome:
         """Updates until the budget is spent or a stop is asked for, and saves in `folder`."""
-        config, learner, cluster = self._config, self._learner, self._context.cluster
+        learner = self._learner
         self._save(folder)
-        saved_at = self._seconds
-        if cluster.rank == 0:
-            reporter = Reporter(config, folder.logs, learner.updates + 1, self._context.hooks.progress)
+        if self._cluster.is_first:
+            reporter = Reporter(self._config, folder.logs, learner.updates + 1, self._context.hooks.progress)
             self._reporter = self._stack.enter_context(closing(reporter))
-        began = time.monotonic() - self._seconds
-        owes_an_update = learner.updates == 0  # However short the budget, the policy gets one.
-        while (self._spent() < 1 or owes_an_update) and not self._context.stop_was_asked():
-            if self._seconds - saved_at >= config.checkpoint_seconds:
+
+        finished = self._update_until_done(folder)
+
+        policy_path = self._save(folder, last=True)
+        self._cluster.first(self._raise_callback_error)
+        return Outcome(
+            policy=policy_path,
+            updates=learner.updates,
+            hands=learner.hands,
+            seconds=self._seconds,
+            stopped=not finished,
+            agreement=self._agreement(),
+        )
+
+    def _update_until_done(self, folder: RunFolder) -> bool:
+        """Returns True if the budget ended the stage, and False if a stop did."""
+        clock_zero = time.monotonic() - self._seconds
+        seconds_at_save = self._seconds
+        owes_an_update = self._learner.updates == 0  # However short the budget, the policy gets one.
+        while self._share_spent() < 1 or owes_an_update:
+            if self._context.stop_was_asked():
+                return False
+            if self._seconds - seconds_at_save >= self._config.checkpoint_seconds:
                 self._save(folder)
-                saved_at = self._seconds
-            progress = self._spent() if self._spent() < 1 else 0.5
-            if learner.learns(progress):
+                seconds_at_save = self._seconds
+            share_spent = self._share_spent()
+            if share_spent >= 1:
+                share_spent = SHARE_SPENT_IN_OVERTIME
+            if self._learner.learns(share_spent):
                 owes_an_update = False
-            metrics = self._update(progress)
-            self._seconds = cluster.first(lambda: time.monotonic() - began)
-            cluster.first(partial(self._report, metrics))
-        policy = self._save(folder, last=True)
-        cluster.first(self._raise_failure)
-        stopped = self._spent() < 1 or owes_an_update
-        return Outcome(policy, learner.updates, learner.hands, self._seconds, stopped, self._agreement())
+            metrics = self._update(share_spent)
+            self._seconds = self._cluster.first(lambda: time.monotonic() - clock_zero)
+            self._cluster.first(partial(self._report, metrics))
+        return True
 
     def export(self) -> Policy:
-        """The policy as it stands, as it will be stored."""
-        config, learner = self._config, self._learner
-        provenance = {
-            "config": config.model_dump(exclude={"rules"}),
-            "updates": learner.updates,
-            "hands": learner.hands,
-            "seconds": round(self._seconds, 1),
-            "processes": learner.cluster.size,
-            "threads": len(learner.workers),
-            "precision": "bfloat16" if learner.bfloat16 else "float32",
-            "versions": {name: version(name) for name in ("spades-env", "torch")},
-        }
-        if any(name.startswith("__main__:") for name in config.code_names()):
-            provenance["script_sha256"] = self._context.script_sha256
-        policy = replace(learner.model.as_policy(), provenance=provenance)
-        if config.network.policy in MODULES:
+        """The policy as it stands, as it will be stored. A user's network is traced to ONNX."""
+        model = self._learner.model
+        policy = replace(model.as_policy(), provenance=self._provenance())
+        if self._has_built_in_policy():
             return policy
-        exporters, graph = self._context.exporters, (config.network.policy, policy.view.name, policy.view.rules)
+        exporters = self._context.exporters
+        graph = (self._config.network.policy, policy.view.name, policy.view.rules)
         if graph not in exporters:
             exporters[graph] = new_exporter()
-        exported: Policy = exporters[graph].export(learner.model.frozen(), policy)
+        exported: Policy = exporters[graph].export(model.frozen(), policy)
         return exported
 
     def foreseen_result(self) -> Start:
@@ -122,50 +153,82 @@ class StageRun:
         model = self._learner.model
         if self._config.ppo.belief_share > 0:
             model.believes = True
-        is_built_in = self._config.network.policy in MODULES
-        return Start(model.as_policy(), None if is_built_in else self._checkpoint())
+        return Start(model.as_policy(), None if self._has_built_in_policy() else self._checkpoint())
 
-    def _spent(self) -> float:
+    def _has_built_in_policy(self) -> bool:
+        return self._config.network.policy in MODULES
+
+    def _provenance(self) -> dict[str, Any]:
+        """How the policy was made, as its file records it."""
+        learner = self._learner
+        provenance = {
+            "config": self._config.model_dump(exclude={"rules"}),
+            "updates": learner.updates,
+            "hands": learner.hands,
+            "seconds": round(self._seconds, 1),
+            "processes": self._cluster.size,
+            "threads": len(learner.workers),
+            "precision": "bfloat16" if learner.bfloat16 else "float32",
+            "versions": {name: version(name) for name in ("spades-env", "torch")},
+        }
+        if any(name.startswith("__main__:") for name in self._config.code_names()):
+            provenance["script_sha256"] = self._context.script_sha256
+        return provenance
+
+    def _share_spent(self) -> float:
         return budget_spent(self._config, self._learner.updates, self._seconds)
 
-    def _update(self, progress: float) -> dict[str, float]:
+    def _update(self, share_spent: float) -> dict[str, float]:
         started = time.monotonic()
-        metrics = self._learner.update(progress)
-        hands = self._config.ppo.hands * self._context.cluster.size
+        metrics = self._learner.update(share_spent)
+        hands = self._config.ppo.hands * self._cluster.size
         return metrics | {"time/hands_per_second": hands / (time.monotonic() - started)}
 
     def _agreement(self) -> float | None:
+        """Where the teacher is a file of records, how often the policy makes the moves that were held out."""
         recorded = self._learner.recorded
         return recorded.agreement(self._learner.model.as_policy()) if recorded else None
 
-    def _evaluation_is_due(self) -> bool:
-        if self._spent() == 1:
-            return True
-        if every := self._config.evaluation_updates:
-            return self._learner.updates % every == 0
-        return self._seconds - self._evaluated_at >= self._config.evaluation_seconds
-
     def _report(self, metrics: dict[str, float]) -> None:
-        """Evaluates, logs and calls back. What the callback raises stops the run, and is raised once it is saved."""
-        learner, stop, callback = self._learner, self._context.stop, self._context.hooks.callback
-        if self._evaluation_is_due() and not stop.is_set():
-            metrics |= self._reporter.evaluate(learner.model.as_policy(), self._seconds)
-            if (agreement := self._agreement()) is not None:
-                metrics["teacher/agreement"] = agreement
-            self._evaluated_at = self._seconds
-        self._reporter.update(learner.updates, learner.hands, metrics, self._spent())
+        """What the first process does after each update: it evaluates if that is due, logs, and calls back."""
+        if self._evaluation_is_due() and not self._context.stop.is_set():
+            metrics |= self._evaluate()
+        self._reporter.update(self._learner.updates, self._learner.hands, metrics, self._share_spent())
+        self._call_back(metrics)
+
+    def _evaluation_is_due(self) -> bool:
+        config = self._config
+        if self._share_spent() == 1:
+            return True
+        if config.evaluation_updates:
+            return self._learner.updates % config.evaluation_updates == 0
+        return self._seconds - self._seconds_at_evaluation >= config.evaluation_seconds
+
+    def _evaluate(self) -> dict[str, float]:
+        metrics = self._reporter.evaluate(self._learner.model.as_policy(), self._seconds)
+        agreement = self._agreement()
+        if agreement is not None:
+            metrics["teacher/agreement"] = agreement
+        self._seconds_at_evaluation = self._seconds
+        return metrics
+
+    def _call_back(self, metrics: dict[str, float]) -> None:
+        """Whatever the callback raises stops the run, and is raised again once the run is saved."""
+        callback = self._context.hooks.callback
         if callback is None:
             return
+        learner = self._learner
         try:
             answer = callback(Progress(learner.updates, learner.hands, self._seconds, metrics, learner.model.as_policy))
         except BaseException as error:
-            self._failure, answer = error, False
-        if answer is False or answer is np.False_:
-            stop.set()
+            self._callback_error = error
+            answer = False
+        if answer is False or answer is np.False_:  # A callback that returns nothing lets the run go on.
+            self._context.stop.set()
 
-    def _raise_failure(self) -> None:
-        if self._failure:
-            raise self._failure
+    def _raise_callback_error(self) -> None:
+        if self._callback_error:
+            raise self._callback_error
 
     def _checkpoint(self) -> Checkpoint:
         model = self._learner.model
@@ -173,5 +236,5 @@ class StageRun:
 
     def _save(self, folder: RunFolder, last: bool = False) -> Path:
         """Returns the path of the exported policy. No process goes on until the files are there."""
-        checkpoint = self._checkpoint()
-        return self._context.cluster.first(lambda: folder.save(self._learner.updates, checkpoint, self.export(), last))
+        checkpoint = self._checkpoint()  # Every process takes part in this.
+        return self._cluster.first(lambda: folder.save(checkpoint, self.export(), last))

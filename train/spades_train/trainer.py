@@ -1,4 +1,8 @@
-"""A run from top to bottom: make its plan, store that, and train each stage in turn."""
+"""A run from top to bottom: make its plan, store that, and train each stage in turn.
+
+Under torchrun every process runs this same code. Whatever reads or writes the run's folder goes through
+`Cluster.first`, so that only the first process does it and all get its result.
+"""
 
 from collections.abc import Sequence
 from contextlib import ExitStack
@@ -37,16 +41,21 @@ def train(
 ) -> Outcome:
     """Trains a new run. Every stage is checked first, and a refusal leaves nothing on disk.
 
+    Each of `policy`, `critic`, `method` and `reward` may also be a `module:name`. It replaces the config's in every
+    stage, and is refused if a stage names another of its own.
+
     Args:
         config: The recipe.
         out: The run's folder, which must be empty or absent.
-        policy: Makes the policy's module from a `Spec`. It, `critic`, `method` and `reward` replace the config's in
-            every stage, and each may also be a `module:name`. One is refused if a stage has its own.
+        policy: Makes the policy's module from a `Spec`.
         critic: Makes the critic's module from a `Spec`.
         method: A subclass of `Method`.
         reward: Gives each team's reward for some `Hands`.
         callback: Is given a `Progress` after each update. Returning False saves and stops.
         progress: Whether to show a progress bar.
+
+    Returns:
+        The outcome of the last stage that ran.
     """
     instance("config", config, Config)
     context = Context(Hooks(policy, critic, method, reward, callback, progress), Cluster())
@@ -67,58 +76,79 @@ def resume(
     progress: bool = True,
     **changes: Any,
 ) -> Outcome:
-    """Continues the run in `out` from its last good checkpoint. A refusal leaves the run as it was.
+    """Continues a run from its last good checkpoint. A refusal leaves the run as it was.
 
-    `changes` are keys of the config, and reach every stage that is not over. A section changes only in the keys that
-    are given, and `minutes` or `updates` is the new total. The other arguments are those of `train`. An object that
-    has no name to import it by, such as a lambda, must be passed again.
+    The run imports its networks, method and reward by the names that it stored. An object that has no name to import
+    it by, such as a lambda, must be passed again.
+
+    Args:
+        out: The run's folder.
+        policy: As for `train`.
+        critic: As for `train`.
+        method: As for `train`.
+        reward: As for `train`, or a dict of changes to the config's section `reward`.
+        callback: Is given a `Progress` after each update. Returning False saves and stops.
+        progress: Whether to show a progress bar.
+        **changes: Keys of the config, which reach every stage that is not over. A section changes only in the keys
+            that are given, and `minutes` or `updates` is the new total.
+
+    Returns:
+        The outcome of the last stage that ran.
     """
-    if isinstance(reward, dict | Checked):  # It is the config's section of that name.
-        changes["reward"], reward = reward, None
-    table = {
-        key: value.model_dump(exclude_unset=True) if isinstance(value, Checked) else value
-        for key, value in changes.items()
-        if value is not None
-    }
-    return resume_with(Changes(table), out, Hooks(policy, critic, method, reward, callback, progress))
+    if isinstance(reward, dict | Checked):
+        changes["reward"] = reward
+        reward = None
+    settings = {}
+    for key, value in changes.items():
+        if isinstance(value, Checked):
+            settings[key] = value.model_dump(exclude_unset=True)
+        elif value is not None:
+            settings[key] = value
+    return resume_with(Changes(settings), out, Hooks(policy, critic, method, reward, callback, progress))
 
 
 def resume_with(changes: Changes, out: FilePath, hooks: Hooks) -> Outcome:
-    """`resume`, with the changes as one table."""
-    context, folder = Context(hooks, Cluster()), RunFolder(out)
+    """`resume`, for a caller that has put the changes and the hooks together already."""
+    context = Context(hooks, Cluster())
+    folder = RunFolder(out)
     plan = context.cluster.first(lambda: resumed_plan(changes, folder, context))
     return _carry_out(plan, folder, context, is_new=False)
 
 
 def _carry_out(plan: Plan, folder: RunFolder, context: Context, is_new: bool) -> Outcome:
-    """Stores the plan, and trains from the last stage that has begun. The outcome is that of the last one that ran."""
+    """Stores the plan, and trains the stages that are not over. The outcome is that of the last one that ran."""
+    cluster = context.cluster
     folders = folder.stages(len(plan.stages))
+    last = len(folders) - 1
     with ExitStack() as stack:
-        context = replace(context, hooks=context.hooks.objects(), stop=stack.enter_context(stop_on_signal()))
-        context.cluster.first(lambda: _claim(folder, plan, is_new, stack))
-        first = context.cluster.first(lambda: first_stage_to_train(plan, folders))
-        for index in range(first, len(folders) - 1):
+        stop = stack.enter_context(stop_on_signal())
+        context = replace(context, hooks=context.hooks.without_names(), stop=stop)
+        cluster.first(lambda: _claim(folder, plan, is_new, stack))
+        first = cluster.first(lambda: first_stage_to_train(plan, folders))
+        for index in range(first, last):
             outcome = _train_stage(plan, folders, index, context)
             if context.stop_was_asked():
                 return replace(outcome, stopped=True)
-        return _train_stage(plan, folders, len(folders) - 1, context)
+        return _train_stage(plan, folders, last, context)
 
 
 def _claim(folder: RunFolder, plan: Plan, is_new: bool, stack: ExitStack) -> None:
+    """Locks the run's folder until `stack` closes, and stores the plan in it."""
     stack.enter_context(folder.locked())
     if is_new:
-        folder.check_unused()  # again, now that no other trainer can be starting
+        folder.check_unused()  # Again, now that no other trainer can be starting.
     write_plan(folder, plan)
 
 
 def _train_stage(plan: Plan, folders: Sequence[RunFolder], index: int, context: Context) -> Outcome:
-    folder, cluster = folders[index], context.cluster
+    cluster = context.cluster
+    folder = folders[index]
     with ExitStack() as stack:
-        if folder is not folders[-1]:  # The last is the run's own folder, which is held already.
+        if folder is not folders[-1]:  # The last is the run's own folder, which is locked already.
             cluster.first(lambda: stack.enter_context(folder.locked()))
         config, origin = cluster.first(lambda: open_stage(plan, folders, index))
         outcome = StageRun(config, origin, context, stack).train(folder)
-    if not outcome.stopped and cluster.rank == 0:
+    if cluster.is_first and not outcome.stopped:
         _warn_if_time_ran_out_early(plan.stages[index], outcome.updates)
     return outcome
 

@@ -13,37 +13,49 @@ from typing import Any
 import click
 
 from spades_env import SpadesError
+from spades_train.callbacks import Outcome
 from spades_train.config import parse_config
 from spades_train.overlay import BUDGETS, Assignment, with_assignments, with_flags
 
 STOPPED = 130
+"""The exit status of a run that was stopped early: the one that a shell gives after Ctrl-C."""
+
+# The parameters of glibc's mallopt, from its malloc.h.
+_M_TRIM_THRESHOLD = -1
+_M_MMAP_THRESHOLD = -3
 
 
 @contextlib.contextmanager
 def new_folder() -> Iterator[Path]:
-    """Making the folder claims it, so runs that start together get different ones."""
+    """Gives a new folder in `runs/`. If it is still empty afterwards, as after a refusal, it is removed again."""
     runs = Path("runs")
     runs_existed = runs.exists()
     runs.mkdir(exist_ok=True)
     for number in itertools.count(1):
+        path = runs / f"run-{number}"
+        # Making the folder claims it, so runs that start together get different ones.
         with contextlib.suppress(FileExistsError):
-            (path := runs / f"run-{number}").mkdir(parents=True)
+            path.mkdir(parents=True)
             break
     try:
         yield path
     finally:
-        with contextlib.suppress(OSError):  # Only a run that was refused leaves them empty.
+        with contextlib.suppress(OSError):  # rmdir refuses a folder that is not empty.
             path.rmdir()
             if not runs_existed:
                 runs.rmdir()
 
 
 def tune_allocator() -> None:
-    """Otherwise malloc returns each large tensor to the system, and every minibatch faults its pages in again."""
-    if platform.libc_ver()[0] == "glibc":
-        mmap_threshold, trim_threshold, libc = -3, -1, ctypes.CDLL(None)
-        libc.mallopt(mmap_threshold, 32 << 20)
-        libc.mallopt(trim_threshold, 1 << 30)
+    """Makes glibc's malloc keep the memory that is freed.
+
+    Otherwise it returns each large tensor to the system, and every minibatch faults its pages in again.
+    """
+    library, _version = platform.libc_ver()
+    if library == "glibc":
+        libc = ctypes.CDLL(None)
+        libc.mallopt(_M_MMAP_THRESHOLD, 32 << 20)
+        libc.mallopt(_M_TRIM_THRESHOLD, 1 << 30)
 
 
 def _check_nothing_is_given_twice(flags: dict[str, Any], assignments: list[Assignment]) -> None:
@@ -72,30 +84,40 @@ def train(config_file: str | None, out: Path | None, settings: tuple[str, ...], 
     """Train a policy by self-play. CONFIG is a TOML file, or a run's config.json or recipe.json."""
     from spades_train.run.config_file import load_config
 
-    given = with_flags(load_config(config_file).given() if config_file else {}, flags)
+    recipe = load_config(config_file).given() if config_file else {}
+    recipe = with_flags(recipe, flags)
     assignments = [Assignment.parse(setting) for setting in settings]
     _check_nothing_is_given_twice(flags, assignments)
-    # Changes make sense only beside the run's own settings.
-    config = None if resume else parse_config(with_assignments(given, assignments))
-    if out is None and (resume or int(os.environ.get("WORLD_SIZE", "1")) > 1):
+    # The changes of a resume make a config only together with the run's own settings.
+    config = None if resume else parse_config(with_assignments(recipe, assignments))
+    has_several_processes = int(os.environ.get("WORLD_SIZE", "1")) > 1
+    if out is None and (resume or has_several_processes):
         raise SpadesError("--out must name the run's folder, to resume it or to share it between processes")
 
+    # torch takes seconds to import, so the mistakes above are refused first.
     from spades_train import trainer
     from spades_train.hooks import Hooks
     from spades_train.run.resuming import Changes
 
     tune_allocator()
-    with contextlib.nullcontext(out) if out else new_folder() as out:
+    with contextlib.ExitStack() as stack:
+        folder = out or stack.enter_context(new_folder())
         if config is None:
-            outcome = trainer.resume_with(Changes(given, assignments), out, Hooks())
+            outcome = trainer.resume_with(Changes(recipe, assignments), folder, Hooks())
         else:
-            outcome = trainer.train(config, out)
-    if os.environ.get("RANK", "0") == "0":
-        click.echo(f"{outcome.hands:,} hands in {outcome.updates:,} updates and {outcome.seconds / 60:.1f} minutes")
-        if outcome.agreement is not None:
-            click.echo(f"agreement on the games held out: {outcome.agreement:.1%} of their choices")
-        click.echo(f"policy: {outcome.policy}")
-        click.echo(f"to make it hard: spades export {shlex.quote(str(out))} --as-hard")
-        if outcome.stopped:
-            click.echo(f"stopped early; continue with: spades train --resume --out {shlex.quote(str(out))}", err=True)
+            outcome = trainer.train(config, folder)
+    is_first_process = os.environ.get("RANK", "0") == "0"
+    if is_first_process:
+        _print_outcome(outcome, folder)
     return STOPPED if outcome.stopped else 0
+
+
+def _print_outcome(outcome: Outcome, folder: Path) -> None:
+    quoted_folder = shlex.quote(str(folder))
+    click.echo(f"{outcome.hands:,} hands in {outcome.updates:,} updates and {outcome.seconds / 60:.1f} minutes")
+    if outcome.agreement is not None:
+        click.echo(f"agreement on the games held out: {outcome.agreement:.1%} of their choices")
+    click.echo(f"policy: {outcome.policy}")
+    click.echo(f"to make it hard: spades export {quoted_folder} --as-hard")
+    if outcome.stopped:
+        click.echo(f"stopped early; continue with: spades train --resume --out {quoted_folder}", err=True)

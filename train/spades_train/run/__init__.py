@@ -1,1 +1,1 @@
-"""What a run stands on: threads, ranks, logs and the run's folder."""
+"""What a run stands on: its folder and files, the checks on its settings, its processes and threads, and its logs."""

@@ -1,4 +1,8 @@
-"""The processes of one run: one alone, or several started by torchrun. Rank 0 decides all that could differ."""
+"""The processes of one run: one alone, or several started by torchrun.
+
+The first process, whose rank is 0, decides all that could differ between them. Every process must call the methods of
+`Cluster` in the same order, since each waits for the others. For a process alone they do no communication.
+"""
 
 import atexit
 import functools
@@ -13,16 +17,22 @@ from torch import Tensor, distributed
 from spades_env.errors import SpadesError, fault
 
 Item = TypeVar("Item")
+
 STEP_TIMEOUT = timedelta(minutes=10)
-PATIENCE = timedelta(days=30)
-"""For rank 0's callback, evaluation and files."""
-DRIFT = {False: 1e-4, True: 5e-3}
-"""How far rounding on different processors may take a weight between two checkpoints, without and with bfloat16."""
+"""How long a process waits for the others' tensors."""
+FIRST_PROCESS_TIMEOUT = timedelta(days=30)
+"""How long it waits for the first process's callback, evaluation and files."""
+FLOAT32_DRIFT = 1e-4
+BFLOAT16_DRIFT = 5e-3
+"""How far rounding on different processors may take a weight between two checkpoints, in each precision."""
 
 
 @functools.cache
 def _group(_world: Any, backend: str, timeout: timedelta) -> Any:
-    """Of our own, since the default one may be a user's, with any backend."""
+    """A process group of our own, since the default one may be a user's, with any backend.
+
+    `_world` is only a part of the cache's key, so that a new default group gets new ones.
+    """
     return distributed.new_group(backend=backend, timeout=timeout)
 
 
@@ -34,9 +44,11 @@ def _leave() -> None:
 
 
 def _cuda_device() -> torch.device:
+    """The GPU that torchrun's LOCAL_RANK gives to this process."""
     if not torch.cuda.is_available():
         raise SpadesError("device is cuda, but torch finds no CUDA device")
-    index, count = int(os.environ.get("LOCAL_RANK", "0")), torch.cuda.device_count()
+    index = int(os.environ.get("LOCAL_RANK", "0"))
+    count = torch.cuda.device_count()
     if not 0 <= index < count:
         raise SpadesError(
             f"LOCAL_RANK is {index}, and this machine shows {count} CUDA device(s): start one rank for each"
@@ -46,79 +58,109 @@ def _cuda_device() -> torch.device:
 
 
 class Cluster:
+    """This process's place among the `size` processes of a run, and its means of agreeing with them."""
+
     def __init__(self, alone: bool = False) -> None:
         """`alone` is this process by itself, even if torchrun started it."""
         self.size = 1 if alone else int(os.environ.get("WORLD_SIZE", "1"))
-        self.rank, self.device = 0, torch.device("cpu")
+        self.rank = 0
+        self.device = torch.device("cpu")
         if self.size == 1:
             return
         if not distributed.is_initialized():
             # It lasts for the process: torchrun's store keeps the old keys, so a second one would never form.
             distributed.init_process_group("gloo", timeout=STEP_TIMEOUT)
             atexit.register(_leave)
-        self.size, self.rank = distributed.get_world_size(), distributed.get_rank()
+        self.size = distributed.get_world_size()
+        self.rank = distributed.get_rank()
 
     @property
-    def _patient(self) -> Any:
-        return _group(distributed.group.WORLD, "gloo", PATIENCE)
+    def is_first(self) -> bool:
+        """Whether this is the process that decides, and that reads and writes the run's folder."""
+        return self.rank == 0
 
     @property
-    def _tensors(self) -> Any:
-        return _group(distributed.group.WORLD, "nccl" if self.device.type == "cuda" else "gloo", STEP_TIMEOUT)
+    def _object_group(self) -> Any:
+        return _group(distributed.group.WORLD, "gloo", FIRST_PROCESS_TIMEOUT)
+
+    @property
+    def _tensor_group(self) -> Any:
+        backend = "nccl" if self.device.type == "cuda" else "gloo"
+        return _group(distributed.group.WORLD, backend, STEP_TIMEOUT)
 
     def use(self, device: str) -> None:
+        """Chooses this process's `device`, from the config's `cpu` or `cuda`."""
         self.device = _cuda_device() if device == "cuda" else torch.device("cpu")
 
     def first(self, work: Callable[[], Item]) -> Item:
-        """Rank 0 does the work. Every process gets its result, or fails with it."""
+        """Only the first process does the work. Every process gets its result, or fails with it."""
         if self.size == 1:
             return work()
-        answer: list[Any] = [None, None]
-        group = self._patient  # Made now, while every process is here.
+        group = self._object_group  # It is made now, while every process is here.
+        result = None
+        failure = None
         try:
-            answer[0] = work() if self.rank == 0 else None
+            if self.is_first:
+                result = work()
         except BaseException as error:
-            answer[1] = str(error) if isinstance(error, SpadesError) else f"rank 0 failed with {fault(error)}"
+            failure = str(error) if isinstance(error, SpadesError) else f"rank 0 failed with {fault(error)}"
             raise
         finally:
-            distributed.broadcast_object_list(answer, 0, group)
-        if answer[1]:
-            raise SpadesError(answer[1])
-        return cast(Item, answer[0])
+            message: list[Any] = [result, failure]
+            distributed.broadcast_object_list(message, src=0, group=group)
+        result, failure = message
+        if failure:
+            raise SpadesError(failure)
+        return cast(Item, result)
 
     def gather(self, item: Item) -> list[Item]:
-        """Every process's, in rank order."""
+        """The item of every process, in the order of their ranks."""
         items = [item] * self.size
         if self.size > 1:
-            distributed.all_gather_object(items, item, self._patient)
+            distributed.all_gather_object(items, item, self._object_group)
         return items
 
     def share(self, tensors: Iterable[Tensor]) -> None:
-        """Gives every process rank 0's values."""
-        for tensor in tensors if self.size > 1 else ():
-            distributed.broadcast(values := tensor.detach().contiguous(), 0, self._tensors)
+        """Overwrites every process's tensors with those of the first."""
+        if self.size == 1:
+            return
+        for tensor in tensors:
+            values = tensor.detach().contiguous()
+            distributed.broadcast(values, src=0, group=self._tensor_group)
             tensor.detach().copy_(values)
 
     def average(self, shares: Sequence[Mapping[str, Tensor]]) -> dict[str, Tensor]:
-        """The mean of the threads' tensors, over every process."""
-        if self.size * len(shares) == 1 or not shares[0]:
-            return dict(shares[0])
-        flat, *others = (torch.cat([tensor.flatten() for tensor in share.values()]) for share in shares)
-        for other in others:
-            flat += other
+        """The mean of each named tensor over all the threads of all the processes.
+
+        `shares` has the tensors of each of this process's threads. They are joined into one, for a single all-reduce.
+        """
+        first_share = shares[0]
+        threads_in_all = self.size * len(shares)
+        if threads_in_all == 1 or not first_share:
+            return dict(first_share)
+        total = _joined(first_share)
+        for share in shares[1:]:
+            total += _joined(share)
         if self.size > 1:
-            distributed.all_reduce(flat, group=self._tensors)
-        parts = flat.div_(self.size * len(shares)).split([tensor.numel() for tensor in shares[0].values()])
-        return {name: part.view_as(tensor) for (name, tensor), part in zip(shares[0].items(), parts, strict=True)}
+            distributed.all_reduce(total, group=self._tensor_group)
+        mean = total.div_(threads_in_all)
+        parts = mean.split([tensor.numel() for tensor in first_share.values()])
+        return {name: part.view_as(tensor) for (name, tensor), part in zip(first_share.items(), parts, strict=True)}
 
     def check_same(self, weights: Mapping[str, Tensor], bfloat16: bool) -> None:
-        """Stops a run whose processes have parted. What rounding alone has done is undone."""
-        if self.size > 1:
-            own = {name: tensor.detach().clone() for name, tensor in weights.items()}
-            self.share(weights.values())
-            parted = [name for name in own if not torch.allclose(own[name], weights[name], 0, DRIFT[bfloat16])]
-            for rank, names in enumerate(self.gather(parted)):
-                if names:
-                    raise SpadesError(
-                        f"rank {rank} has parted from rank 0 at {names[0]}: resume from the last checkpoint"
-                    )
+        """Stops a run whose processes' weights have parted. What rounding alone has done is undone."""
+        if self.size == 1:
+            return
+        before = {name: tensor.detach().clone() for name, tensor in weights.items()}
+        self.share(weights.values())
+        drift = BFLOAT16_DRIFT if bfloat16 else FLOAT32_DRIFT
+        parted_here = [name for name in weights if not torch.allclose(before[name], weights[name], rtol=0, atol=drift)]
+        for process_rank, parted in enumerate(self.gather(parted_here)):
+            if parted:
+                raise SpadesError(
+                    f"rank {process_rank} has parted from rank 0 at {parted[0]}: resume from the last checkpoint"
+                )
+
+
+def _joined(tensors: Mapping[str, Tensor]) -> Tensor:
+    return torch.cat([tensor.flatten() for tensor in tensors.values()])

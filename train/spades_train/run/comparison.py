@@ -1,36 +1,46 @@
-"""Comparing runs: those that differ only in their seed are one recipe."""
+"""Comparing runs: those that differ only in their seed are one recipe.
 
-import itertools
+Each run's final policy plays the same deals against one opponent. The runs are then grouped by the settings in which
+their plans differ, and those settings are the group's name.
+"""
+
 import json
 import os
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from typing import Any
+from dataclasses import dataclass
+from typing import Any, NamedTuple
 
 import numpy as np
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 from spades_agents import play_match
+from spades_agents.arena.results import MatchResult
 from spades_agents.formats.policy_file import open_policy
 from spades_env import Rules, __version__
 from spades_env.errors import SpadesError, import_extra
 from spades_env.files import FilePath
+from spades_train.config import Config, flat_settings
 from spades_train.networks.checks import is_nameless
 from spades_train.run.effects import why_solver_is_idle
 from spades_train.run.plan_file import Plan, read_plan
-from spades_train.run.run_folder import RunFolder, budget_spent, stage_name
+from spades_train.run.run_folder import Checkpoint, RunFolder, budget_spent, stage_name
 
 OPPONENT = "hard-scripted"
+
 _NOT_THE_RECIPE = ("seed", "checkpoint_", "keep_", "evaluation_")
+"""The beginnings of the keys in which the runs of one recipe may differ."""
+_SHOWN_HASH_DIGITS = 12
+_POINTS_OF_A_CURVE = 100
 
 
 @dataclass(frozen=True)
 class RunResult:
+    """How one run did. For a bot that is not a run, `seed`, `hands` and `minutes` are None and `curve` is empty."""
+
     folder: str
     seed: int | None
-    """It, the hands and the minutes are None for a policy from elsewhere."""
     stopped: bool
-    """It ended before its budget did."""
+    """Whether it ended before its budget did."""
     hands: int | None
     minutes: float | None
     win_rate: float
@@ -38,118 +48,196 @@ class RunResult:
     curve: dict[str, list[float]]
     """The `hands`, `minutes` and `win_rate` of each evaluation during training."""
 
+    @property
+    def is_run(self) -> bool:
+        """False for a bot that was only named for comparison."""
+        return self.seed is not None
+
 
 @dataclass(frozen=True)
 class Comparison:
+    """The result of `compare_runs`."""
+
     groups: dict[str, list[RunResult]]
     """Each recipe's finished runs, under the settings that set it apart. A stopped run stands alone."""
     games: int
     seed: int
     bots: dict[str, dict[str, Any]]
+    """The weights and the settings of each bot that played."""
     version: str = __version__
 
 
-def _curve(folder: RunFolder, hands_an_update: float) -> dict[str, list[float]]:
-    events = EventAccumulator(str(folder.logs), {"scalars": 0}).Reload() if folder.logs.is_dir() else None
-    tag = f"win_rate/{OPPONENT}"
-    wins = (
-        {point.step: point.value for point in events.Scalars(tag)} if events and tag in events.Tags()["scalars"] else {}
-    )
-    minutes = {point.step: point.value for point in events.Scalars("time/minutes")} if events and wins else {}
-    steps = sorted(wins.keys() & minutes.keys())
-    return {
-        "hands": [step * hands_an_update for step in steps],
-        "minutes": [minutes[step] for step in steps],
-        "win_rate": [wins[step] for step in steps],
-    }
+class _Recipe(NamedTuple):
+    """All that decides what a run learns, but for its seed."""
 
-
-def _flat(table: dict[str, Any], prefix: str = "") -> dict[str, str]:
-    flat: dict[str, str] = {}
-    for key, value in table.items():
-        flat |= _flat(value, f"{prefix}{key}.") if isinstance(value, dict) else {prefix + key: json.dumps(value)}
-    return {key: value for key, value in flat.items() if not key.startswith(_NOT_THE_RECIPE)}
-
-
-def _recipe(path: str) -> dict[str, str]:
-    """All that decides what a run learns, but for its seed. Runs for which this is equal are grouped."""
-    plan, recipe = read_plan(RunFolder(path)), dict[str, str]()
-    for index, stage in enumerate(plan.stages):
-        prefix = f"{stage_name(index)}." if index < len(plan.stages) - 1 else ""
-        settings = _flat(stage.config.model_dump() | {"rules": stage.config.resolved_rules().to_dict()})
-        recipe |= {prefix + key: value for key, value in settings.items()}
-    return recipe | _own_code(plan, path)
-
-
-def _implied_keys(path: str) -> set[str]:
-    """The keys of the recipe whose values follow from its other settings, and so set no run apart."""
-    stages, keys = read_plan(RunFolder(path)).stages, set()
-    for index, stage in enumerate(stages):
-        prefix = f"{stage_name(index)}." if index < len(stages) - 1 else ""
-        if why_solver_is_idle(stage.config):
-            keys.add(prefix + "ppo.solved_tricks")
-    return keys
-
-
-def _own_code(plan: Plan, path: str) -> dict[str, str]:
-    """What tells the user's networks, method and reward from another run's, where their names do not."""
-    names = [name for stage in plan.stages for name in stage.config.code_names()]
-    if any(map(is_nameless, names)):
-        return {"run": path}
-    if any(name.startswith("__main__:") for name in names):
-        script = open_policy(path).provenance.get("script_sha256")
-        return {"script": script[:12]} if script else {"run": path}
-    return {}
+    values: dict[str, str]
+    """Each setting as a group's name shows it. The keys of an earlier stage begin with the name of its folder."""
+    implied_keys: set[str]
+    """Those whose values follow from the other settings, and so set no run apart."""
 
 
 def compare_runs(paths: Sequence[str], games: int, seed: int) -> Comparison:
-    """Every final policy plays the same deals. What is not a run may be any bot, and plays the first run's rules."""
+    """Plays each run's final policy against `OPPONENT`, and groups the runs by their recipes.
+
+    Args:
+        paths: The runs' folders. Any other name is a bot, which plays under the first run's rules.
+        games: How many games each of them plays.
+        seed: Of the deals, which are the same for all.
+    """
     if len({os.path.realpath(path) for path in paths}) < len(paths):
         raise SpadesError("a run is named twice, which would hide the spread over seeds")
-    runs = {path: RunFolder(path).latest() for path in paths if os.path.isdir(path)}
-    rules = {path: saved.config.resolved_rules() for path, saved in runs.items()}
-    recipes = {path: _recipe(path) for path in runs}
-    keys = dict.fromkeys(itertools.chain(*recipes.values()))
-    implied = {path: _implied_keys(path) for path in runs}
-    differing = [key for key in keys if len({recipes[path].get(key) for path in runs if key not in implied[path]}) > 1]
-    comparison = Comparison({}, games, seed, {})
+    checkpoints = {path: RunFolder(path).latest() for path in paths if os.path.isdir(path)}
+    rules_of_runs = {path: checkpoint.config.resolved_rules() for path, checkpoint in checkpoints.items()}
+    rules_of_other_bots = next(iter(rules_of_runs.values()), Rules())
+    recipe_names = _recipe_names({path: _recipe_of(path) for path in checkpoints})
+
+    comparison = Comparison(groups={}, games=games, seed=seed, bots={})
     for path in paths:
-        own = rules.get(path, next(iter(rules.values()), Rules()))
-        match = play_match([path], OPPONENT, games=games, rules=own, seed=seed, progress=True)
-        name, result = path, RunResult(path, None, False, None, None, match.win_rate, match.ci95, {})
-        if saved := runs.get(path):
-            config, (updates, hands, _) = saved.config, saved.state["counts"].tolist()
-            stopped = budget_spent(config, updates, saved.seconds) < 1
-            curve = _curve(RunFolder(path), hands / max(updates, 1))
-            result = replace(
-                result, seed=config.seed, stopped=stopped, hands=hands, minutes=saved.seconds / 60, curve=curve
-            )
-            name = ", ".join(f"{key}={recipes[path].get(key, 'none')}" for key in differing) or "all runs"
-        comparison.groups.setdefault(f"{path}, stopped early" if result.stopped else name, []).append(result)
+        rules = rules_of_runs.get(path, rules_of_other_bots)
+        match = play_match([path], OPPONENT, games=games, rules=rules, seed=seed, progress=True)
+        if path in checkpoints:
+            result = _result_of_run(path, checkpoints[path], match)
+            group = f"{path}, stopped early" if result.stopped else recipe_names[path]
+        else:
+            result = _result_of_bot(path, match)
+            group = path
+        comparison.groups.setdefault(group, []).append(result)
         comparison.bots.update(match.bots)
     return comparison
 
 
+def _recipe_of(path: str) -> _Recipe:
+    plan = read_plan(RunFolder(path))
+    recipe = _Recipe(values={}, implied_keys=set())
+    for index, stage in enumerate(plan.stages):
+        is_last = index == len(plan.stages) - 1
+        prefix = "" if is_last else f"{stage_name(index)}."
+        for key, value in _single_values(stage.config).items():
+            if not key.startswith(_NOT_THE_RECIPE):
+                recipe.values[prefix + key] = json.dumps(value)
+        if why_solver_is_idle(stage.config):
+            recipe.implied_keys.add(prefix + "ppo.solved_tricks")
+    recipe.values.update(_identity_of_code(plan, path))
+    return recipe
+
+
+def _single_values(config: Config) -> dict[str, Any]:
+    """The config's settings, with a key for each option of the rules and for each named bot."""
+    settings = flat_settings(config) | {"rules": config.resolved_rules().to_dict()}
+    values = {}
+    for key, value in settings.items():
+        if isinstance(value, dict):
+            values |= {f"{key}.{name}": inner for name, inner in value.items()}
+        else:
+            values[key] = value
+    return values
+
+
+def _identity_of_code(plan: Plan, path: str) -> dict[str, str]:
+    """What tells the user's networks, method and reward from another run's, where their names do not."""
+    names = [name for stage in plan.stages for name in stage.config.code_names()]
+    like_no_other_run = {"run": path}
+    if any(is_nameless(name) for name in names):
+        return like_no_other_run
+    if any(name.startswith("__main__:") for name in names):
+        script_hash = open_policy(path).provenance.get("script_sha256")
+        return {"script": script_hash[:_SHOWN_HASH_DIGITS]} if script_hash else like_no_other_run
+    return {}
+
+
+def _recipe_names(recipes: dict[str, _Recipe]) -> dict[str, str]:
+    """For each run, its values of the keys in which the runs differ. Runs of one recipe get one name."""
+    all_keys = dict.fromkeys(key for recipe in recipes.values() for key in recipe.values)
+    differing_keys = []
+    for key in all_keys:
+        values = {recipe.values.get(key) for recipe in recipes.values() if key not in recipe.implied_keys}
+        if len(values) > 1:
+            differing_keys.append(key)
+    names = {}
+    for path, recipe in recipes.items():
+        settings = [f"{key}={recipe.values.get(key, 'none')}" for key in differing_keys]
+        names[path] = ", ".join(settings) or "all runs"
+    return names
+
+
+def _result_of_bot(name: str, match: MatchResult) -> RunResult:
+    return RunResult(
+        name, seed=None, stopped=False, hands=None, minutes=None, win_rate=match.win_rate, ci95=match.ci95, curve={}
+    )
+
+
+def _result_of_run(path: str, checkpoint: Checkpoint, match: MatchResult) -> RunResult:
+    hands_per_update = checkpoint.hands / max(checkpoint.updates, 1)
+    return RunResult(
+        folder=path,
+        seed=checkpoint.config.seed,
+        stopped=budget_spent(checkpoint.config, checkpoint.updates, checkpoint.seconds) < 1,
+        hands=checkpoint.hands,
+        minutes=checkpoint.seconds / 60,
+        win_rate=match.win_rate,
+        ci95=match.ci95,
+        curve=_learning_curve(RunFolder(path), hands_per_update),
+    )
+
+
+def _learning_curve(folder: RunFolder, hands_per_update: float) -> dict[str, list[float]]:
+    """The evaluations during training, from the run's TensorBoard log."""
+    win_rates, minutes = _logged(folder, f"win_rate/{OPPONENT}", "time/minutes")
+    updates = sorted(win_rates.keys() & minutes.keys())
+    return {
+        "hands": [update * hands_per_update for update in updates],
+        "minutes": [minutes[update] for update in updates],
+        "win_rate": [win_rates[update] for update in updates],
+    }
+
+
+def _logged(folder: RunFolder, *tags: str) -> list[dict[int, float]]:
+    """For each tag, its value at each update that logged it."""
+    if not folder.logs.is_dir():
+        return [{} for _ in tags]
+    keep_every_point = {"scalars": 0}
+    events = EventAccumulator(str(folder.logs), keep_every_point).Reload()
+    series = []
+    for tag in tags:
+        points = events.Scalars(tag) if tag in events.Tags()["scalars"] else []
+        series.append({point.step: point.value for point in points})
+    return series
+
+
 def draw_runs(groups: dict[str, list[RunResult]], path: FilePath) -> None:
-    """The mean of each recipe, and a band from its worst seed to its best, for as far as all of its runs went."""
+    """Draws the win rate of each of a comparison's `groups` against hands and against minutes, into a picture file.
+
+    A recipe is the mean of its runs, in a band from its worst seed to its best. Any other bot is a dotted line.
+    """
     charts = import_extra("spades_agents.arena.charts", "plot")
-    with charts.drawing(path, 9, 3.4 + 0.25 * len(groups)) as figure:
-        for axes, along in zip(figure.subplots(1, 2, sharey=True), ("hands", "minutes"), strict=True):
+    height = 3.4 + 0.25 * len(groups)  # In inches, with a line of the legend for each group.
+    with charts.drawing(path, 9, height) as figure:
+        panels = figure.subplots(1, 2, sharey=True)
+        for axes, measure in zip(panels, ("hands", "minutes"), strict=True):
             for index, (name, runs) in enumerate(groups.items()):
-                colour, label = f"C{index}", charts.short(name) if along == "hands" else None
-                if runs[0].seed is None:
-                    axes.axhline(runs[0].win_rate, color=colour, linestyle=":", label=label)
-                    continue
-                curves = [(run.curve[along], run.curve["win_rate"]) for run in runs if run.curve[along]]
-                ends = [getattr(run, along) for run in runs], [run.win_rate for run in runs]
-                axes.plot(*ends, "o", color=colour, label=label and f"{name} ({len(runs)} runs)")
-                if curves:
-                    points = np.linspace(max(x[0] for x, _ in curves), min(x[-1] for x, _ in curves), 100)
-                    rates = np.array([np.interp(points, *curve) for curve in curves])
-                    axes.plot(points, rates.mean(axis=0), color=colour)
-                    axes.fill_between(
-                        points, rates.min(axis=0), rates.max(axis=0), color=colour, alpha=0.2, linewidth=0
-                    )
-            axes.set(xlabel=along, ylabel=f"share of games won against {OPPONENT}", xlim=0)
+                label = f"{name} ({len(runs)} runs)" if runs[0].is_run else charts.short(name)
+                is_in_legend = axes is panels[0]  # The two panels share one legend.
+                _draw_group(axes, runs, measure, colour=f"C{index}", label=label if is_in_legend else None)
+            axes.set(xlabel=measure, ylabel=f"share of games won against {OPPONENT}", xlim=0)
             axes.label_outer()
         figure.legend(loc="outside lower center", frameon=False)
+
+
+def _draw_group(axes: Any, runs: list[RunResult], measure: str, colour: str, label: str | None) -> None:
+    """`measure` is `hands` or `minutes`. The curve goes only as far as all of the runs did."""
+    if not runs[0].is_run:
+        axes.axhline(runs[0].win_rate, color=colour, linestyle=":", label=label)
+        return
+    totals = [getattr(run, measure) for run in runs]
+    final_rates = [run.win_rate for run in runs]
+    axes.plot(totals, final_rates, "o", color=colour, label=label)
+
+    curves = [run.curve for run in runs if run.curve[measure]]
+    if not curves:
+        return
+    start = max(curve[measure][0] for curve in curves)
+    end = min(curve[measure][-1] for curve in curves)
+    points = np.linspace(start, end, _POINTS_OF_A_CURVE)
+    rates = np.array([np.interp(points, curve[measure], curve["win_rate"]) for curve in curves])
+    axes.plot(points, rates.mean(axis=0), color=colour)
+    axes.fill_between(points, rates.min(axis=0), rates.max(axis=0), color=colour, alpha=0.2, linewidth=0)

@@ -1,6 +1,7 @@
 """When each setting is read, so that one which would have no effect can be refused.
 
-Every key of the config is in `ALWAYS_READ` or in a row of `READ_ONLY_IF`, and a test holds that.
+Every key of the config is in `ALWAYS_READ` or in some rows of `CONDITIONS`, and a test holds that. A key is read if the
+condition of each of its rows is met. The first row whose condition is not met supplies the refusal's words.
 """
 
 import functools
@@ -35,45 +36,56 @@ class Work:
 
     @property
     def warms_up(self) -> bool:
+        """Whether some of `ppo.imitation_updates` are still to come."""
         return self.updates_made < self.config.ppo.imitation_updates
 
     @property
     def imitates(self) -> bool:
+        """Whether those copy a teacher. After `init` they may fit only the critic."""
         return self.warms_up and not self.config.fits_critic_first
 
     @property
     def only_imitates(self) -> bool:
-        return self.imitates and (self.config.updates or MOST_UPDATES) <= self.config.ppo.imitation_updates
+        """Whether the budget ends before imitation does. A budget in minutes is taken to buy any number of updates."""
+        total_updates = self.config.updates or MOST_UPDATES
+        return self.imitates and total_updates <= self.config.ppo.imitation_updates
 
     @property
     def has_records(self) -> bool:
+        """Whether the teacher is a file of records."""
         return is_record(self.config.ppo.teacher)
 
     @property
     def only_replays(self) -> bool:
-        """It plays no hand of its own."""
+        """Whether the stage plays no hand of its own."""
         return self.only_imitates and self.has_records
 
     @property
     def only_watches(self) -> bool:
+        """Whether only the belief is trained."""
         return self.config.method == "watch"
 
     @property
     def fits_critic(self) -> bool:
+        """Whether the method has a use for the critic."""
         return self.config.method not in ("dmc", "watch")
 
-    def runs(self, method: str) -> bool:
+    def uses_method(self, method: str) -> bool:
+        """Whether some update will be made by the built-in method of this name."""
         return self.config.method == method and not self.only_imitates
 
 
 class Row(NamedTuple):
+    """Some keys, and a condition without which they are never read."""
+
     keys: str
-    """Separated by spaces. `dmc.*` is a whole section."""
+    """Separated by spaces. A `*` stands for any text, so `dmc.*` is a whole section."""
     is_read: Callable[[Work], Any]
     otherwise: str
     """The end of the sentence that refuses one of the keys."""
 
-    def covers(self, key: str) -> bool:
+    def lists(self, key: str) -> bool:
+        """Whether the key is one of this row's."""
         return any(fnmatchcase(key, pattern) for pattern in self.keys.split())
 
 
@@ -82,14 +94,32 @@ _PAST_POLICIES = "league.snapshot_updates league.size"
 _ONLY_IMITATES = "has no effect in a run that only imitates: give it more updates than ppo.imitation_updates"
 
 ALWAYS_READ = (
-    *("version", "stages", "rules", "seed", "minutes", "updates", "init"),
-    *("device", "precision", "threads", "checkpoint_seconds", "keep_checkpoints", "evaluation_games"),
-    *("network.policy", "network.view", "reward.see_score"),
+    "version",
+    "stages",
+    "rules",
+    "seed",
+    "minutes",
+    "updates",
+    "init",
+    "device",
+    "precision",
+    "threads",
+    "checkpoint_seconds",
+    "keep_checkpoints",
+    "evaluation_games",
+    "network.policy",
+    "network.view",
     *PLAY_KEYS,
-    *("ppo.hands", "ppo.minibatches", "ppo.imitation_updates", "ppo.optimizer", "ppo.belief_share"),
+    "ppo.hands",
+    "ppo.minibatches",
+    "ppo.imitation_updates",
+    "ppo.optimizer",
+    "ppo.belief_share",
+    "reward.see_score",
     "variety.house_rules",
 )
-READ_ONLY_IF = (
+
+CONDITIONS = (
     # Starting from a policy.
     Row("init_sha256 prune variety.inherits", lambda work: work.config.init, "needs init"),
     # Imitation.
@@ -108,13 +138,13 @@ READ_ONLY_IF = (
         _ONLY_IMITATES,
     ),
     # The method.
-    Row("ppo.clip ppo.solved_*", lambda work: work.runs("ppo"), "needs method = ppo"),
+    Row("ppo.clip ppo.solved_*", lambda work: work.uses_method("ppo"), "needs method = ppo"),
     Row("ppo.solved_weight", lambda work: work.config.ppo.solved_tricks, "needs ppo.solved_tricks"),
-    Row("playouts.*", lambda work: work.runs("playouts"), "needs method = playouts"),
-    Row("dmc.*", lambda work: work.runs("dmc"), "needs method = dmc"),
+    Row("playouts.*", lambda work: work.uses_method("playouts"), "needs method = playouts"),
+    Row("dmc.*", lambda work: work.uses_method("dmc"), "needs method = dmc"),
     Row(
         "ppo.entropy ppo.final_entropy ppo.bid_entropy_factor",
-        lambda work: work.runs("ppo") or (work.imitates and not work.only_watches),
+        lambda work: work.uses_method("ppo") or (work.imitates and not work.only_watches),
         "needs method = ppo, or a teacher to imitate",
     ),
     Row(
@@ -133,10 +163,14 @@ READ_ONLY_IF = (
         "is of the built-in reward, which reward.function replaces",
     ),
     # The networks.
-    Row("network.width network.layers", lambda work: ":" not in work.config.network.policy, "needs a built-in policy"),
+    Row(
+        "network.width network.layers",
+        lambda work: not is_own_code(work.config.network.policy),
+        "needs a built-in policy",
+    ),
     Row(
         "network.critic_width network.critic_layers",
-        lambda work: ":" not in work.config.network.critic,
+        lambda work: not is_own_code(work.config.network.critic),
         "needs the built-in critic",
     ),
     Row(
@@ -185,6 +219,7 @@ _ONLY_WHILE_TRAINING = Row(
     "has no effect once the budget is spent: give more minutes or updates",
 )
 _TURNED_OFF = dict.fromkeys([*_SHARES.split(), "ppo.nil_practice"], 0.0)
+"""To turn off what would not happen anyway is no mistake."""
 
 
 def why_unread(key: str, work: Work) -> str | None:
@@ -193,9 +228,9 @@ def why_unread(key: str, work: Work) -> str | None:
     own_method_runs = is_own_code(work.config.method) and not work.only_imitates
     is_in_a_section = "." in key
     if not (own_method_runs and is_in_a_section):  # A user's method may read any section.
-        rows += READ_ONLY_IF
+        rows += CONDITIONS
     for row in rows:
-        if row.covers(key) and not row.is_read(work):
+        if row.lists(key) and not row.is_read(work):
             return f"{key} {row.otherwise}"
     return None
 
@@ -239,11 +274,11 @@ def settings_to_train_again(config: Config) -> NestedSettings:
 
 def contradictions(config: Config) -> list[str]:
     """In words, each way in which the complete config would train nothing."""
-    found = []
+    reasons = []
     if config.method == "watch" and not config.ppo.belief_share:
-        found.append("method = watch needs ppo.belief_share")
+        reasons.append("method = watch needs ppo.belief_share")
     if config.fits_critic_first and config.updates and config.updates <= config.ppo.imitation_updates:
-        found.append(
+        reasons.append(
             "after init or another stage, ppo.imitation_updates fit only the critic, and must be fewer than the updates"
         )
-    return found
+    return reasons

@@ -19,8 +19,19 @@ from spades_train.config import Config
 
 EVALUATION_SEED = 1 << 40
 """Far from the seeds that people type, so that a final match never repeats the deals watched in training."""
+MAIN_OPPONENT = "hard-scripted"
+FEWER_GAMES_FACTOR = 8
+"""Games against the weaker bots are one-sided, so this many times fewer are enough."""
 
-NIL_COLLAPSE = 0.005
+HEALTHY_NIL_RATE = 0.1
+"""Where the moving average of the share of nil bids starts."""
+NIL_RATE_SMOOTHING = 0.1
+"""The weight of the latest update in that average."""
+COLLAPSED_NIL_RATE = 0.005
+"""Below this, the policy has stopped bidding nil."""
+
+_BAR_STEPS = 1000
+_BAR_LAYOUT = "{percentage:3.0f}%|{bar}| {elapsed}<{remaining}{postfix}"
 
 
 class _Bar(tqdm):
@@ -28,15 +39,66 @@ class _Bar(tqdm):
 
 
 class Reporter:
+    """Shows the progress of one stage. Only the first process has one."""
+
     def __init__(self, config: Config, logs: Path, first_update: int, show_progress: bool) -> None:
-        self._games, rules = config.evaluation_games, config.resolved_rules()
+        """What the folder `logs` holds from `first_update` on was lost with a stop, and TensorBoard will hide it."""
+        self._evaluation_games = config.evaluation_games
         self._writer: Any = SummaryWriter(str(logs), purge_step=first_update, flush_secs=10)
-        layout = "{percentage:3.0f}%|{bar}| {elapsed}<{remaining}{postfix}"
-        interval = 0.5 if sys.stderr.isatty() else 15
-        self._bar = _Bar(total=1000, bar_format=layout, disable=not show_progress, mininterval=interval)
-        self._shown: dict[str, str] = {}
-        self._nil_rate = 0.1
-        self._nil_expected = rules.nil and rules.players > rules.teams and rules.bidding != "mirror"
+        """None once the log has failed."""
+
+        redraw_seconds = 0.5 if sys.stderr.isatty() else 15
+        self._bar = _Bar(
+            total=_BAR_STEPS, bar_format=_BAR_LAYOUT, disable=not show_progress, mininterval=redraw_seconds
+        )
+        self._beside_bar: dict[str, str] = {}
+
+        rules = config.resolved_rules()
+        has_partners = rules.players > rules.teams
+        self._watches_nil = rules.nil and has_partners and rules.bidding != "mirror"
+        self._mean_nil_rate = HEALTHY_NIL_RATE
+
+    def update(self, updates: int, hands: int, metrics: dict[str, float], share_spent: float) -> None:
+        """Logs the `metrics` of an update, and moves the bar to that share of the budget."""
+        if self._writer:
+            with self._writing():
+                for tag, value in metrics.items():
+                    self._writer.add_scalar(tag, value, updates)
+        nil_rate = metrics["play/nil_rate"]
+        self._beside_bar |= {"hands": f"{hands:,}", "nil": f"{nil_rate:.0%}"}
+        self._bar.set_postfix(self._beside_bar, refresh=False)
+        self._bar.update(round(_BAR_STEPS * share_spent) - self._bar.n)
+        self._watch_nil(nil_rate)
+
+    def evaluate(self, policy: Policy, seconds: float) -> dict[str, float]:
+        """Plays the policy, without its search, against each scripted bot. Returns the figures to be logged."""
+        figures = {"time/minutes": seconds / 60}
+        if not self._evaluation_games:
+            return figures
+        bot = NeuralBot("policy", replace(policy, endgame=0))
+        for opponent in SCRIPTED:
+            games = self._evaluation_games
+            if opponent != MAIN_OPPONENT:
+                games = max(games // FEWER_GAMES_FACTOR, 1)
+            result = play_match(bot, opponent, games=games, rules=policy.rules, seed=EVALUATION_SEED, workers=1)
+            figures[f"win_rate/{opponent}"] = result.win_rate
+            figures[f"margin/{opponent}"] = result.margin_per_hand
+        self._beside_bar[f"vs {MAIN_OPPONENT}"] = f"{figures[f'win_rate/{MAIN_OPPONENT}']:.0%}"
+        return figures
+
+    def close(self) -> None:
+        """Ends the bar, and writes out what is left of the log."""
+        self._bar.close()
+        if self._writer:
+            with self._writing():
+                self._writer.close()
+
+    def _watch_nil(self, nil_rate: float) -> None:
+        """Warns, once, if nil dies out."""
+        self._mean_nil_rate += NIL_RATE_SMOOTHING * (nil_rate - self._mean_nil_rate)
+        if self._watches_nil and self._mean_nil_rate < COLLAPSED_NIL_RATE:
+            self._watches_nil = False
+            log.warning("the policy has stopped bidding nil; try more ppo.imitation_updates")
 
     @contextmanager
     def _writing(self) -> Iterator[None]:
@@ -45,31 +107,3 @@ class Reporter:
         except OSError as error:
             self._writer = None
             log.warning(f"cannot write TensorBoard's log: {error.strerror}; training goes on without it")
-
-    def update(self, updates: int, hands: int, metrics: dict[str, float], progress: float) -> None:
-        with self._writing():
-            for tag, value in metrics.items() if self._writer else ():
-                self._writer.add_scalar(tag, value, updates)
-        self._shown |= {"hands": f"{hands:,}", "nil": f"{metrics['play/nil_rate']:.0%}"}
-        self._bar.set_postfix(self._shown, refresh=False)
-        self._bar.update(round(1000 * progress) - self._bar.n)
-        self._nil_rate += 0.1 * (metrics["play/nil_rate"] - self._nil_rate)
-        if self._nil_expected and self._nil_rate < NIL_COLLAPSE:
-            self._nil_expected = False
-            log.warning("the policy has stopped bidding nil; try more ppo.imitation_updates")
-
-    def evaluate(self, policy: Policy, seconds: float) -> dict[str, float]:
-        bot, figures = NeuralBot("policy", replace(policy, endgame=0)), {"time/minutes": seconds / 60}
-        for name in SCRIPTED if self._games else ():
-            # Games against the weaker bots are one-sided, so fewer are enough.
-            games = self._games // (1 if name == "hard-scripted" else 8) or 1
-            result = play_match(bot, name, games=games, rules=policy.rules, seed=EVALUATION_SEED, workers=1)
-            figures |= {f"win_rate/{name}": result.win_rate, f"margin/{name}": result.margin_per_hand}
-            self._shown["vs hard-scripted"] = f"{result.win_rate:.0%}"
-        return figures
-
-    def close(self) -> None:
-        self._bar.close()
-        if self._writer:
-            with self._writing():
-                self._writer.close()

@@ -1,4 +1,16 @@
-"""A run's folder: its lock, its checkpoints and its exported policy."""
+"""A run's folder: its lock, its checkpoints and its exported policy.
+
+| in the folder | holds |
+|---|---|
+| `recipe.json` | the plan of the whole run (`plan_file`) |
+| `stage-1/`, `stage-2/`, ... | each stage but the last, laid out as the rows below |
+| `checkpoints/update-N.safetensors` | the policy and the trainer's state after N updates |
+| `policy.safetensors`, or `policy.onnx` for a user's network | the policy of the newest checkpoint |
+| `config.json` | the stage's config |
+| `tensorboard/` | its log |
+
+Each file is written under a temporary name and then moved into place, so a kill never leaves half of one.
+"""
 
 import errno
 import json
@@ -22,21 +34,37 @@ from spades_train.run.earlier_releases import stored_config
 from spades_train.run.effects import settings_to_train_again
 
 MAX_CHECKPOINT_BYTES = 16 << 30
-_LOCK, _LEASE = ".lock", ".lock-lease"
 LEASE_SECONDS = 15.0
+"""Where the file system has no locks, a killed trainer's hold on a folder runs out after so long."""
+
+_LOCK_NAME = ".lock"
+_LEASE_NAME = ".lock-lease"
+_HAS_NO_LOCKS = (errno.ENOSYS, errno.ENOLCK, errno.EOPNOTSUPP)
 
 
 @dataclass
 class Checkpoint:
+    """All that a stage needs to go on."""
+
     config: Config
     state: Tensors
+    """The learner's networks, optimizers, league and games. Its `counts` begin with the updates and the hands."""
     seconds: float
+    """The time that the stage has trained for."""
     covers: Coverage
+    """The other rules that the policy supports."""
     believes: bool
+    """Whether the belief has been trained."""
 
     @property
     def updates(self) -> int:
+        """How many updates the stage has made."""
         return int(self.state["counts"][0])
+
+    @property
+    def hands(self) -> int:
+        """How many hands the stage has played."""
+        return int(self.state["counts"][1])
 
 
 def budget_spent(config: Config, updates: int, seconds: float) -> float:
@@ -53,16 +81,28 @@ def stage_name(index: int) -> str:
 
 
 def read_checkpoint(path: FilePath) -> Checkpoint:
-    """From a file, or the newest of a run, which its folder or the policy there names."""
-    if os.path.isdir(path := as_path(path)) or path.stem == "policy":
-        return RunFolder(path if path.is_dir() else path.parent).latest()
-    _, _, state, details = read_stored(path.with_suffix(".safetensors"), ["checkpoint"], MAX_CHECKPOINT_BYTES)
+    """The checkpoint in a file, or the newest of a run. A run is named by its folder, or by the policy there."""
+    path = as_path(path)
+    if os.path.isdir(path):
+        return RunFolder(path).latest()
+    if path.stem == "policy":
+        return RunFolder(path.parent).latest()
+    # The checkpoint of a user's network has an ONNX file beside it, and either names it.
+    stored = read_stored(path.with_suffix(".safetensors"), ["checkpoint"], MAX_CHECKPOINT_BYTES)
+    details = stored.details
     with damage_to(path):
-        config, believes = stored_config(details["config"]), "belief" in details["networks"]
-        return Checkpoint(config, state, float(details["seconds"]), details.get("covers", {}), believes)
+        return Checkpoint(
+            config=stored_config(details["config"]),
+            state=stored.tensors,
+            seconds=float(details["seconds"]),
+            covers=details.get("covers", {}),
+            believes="belief" in details["networks"],
+        )
 
 
 class RunFolder:
+    """The folder of a run, or of one of its stages. It need not exist."""
+
     def __init__(self, path: FilePath) -> None:
         self.path = as_path(path)
         self.recipe = self.path / "recipe.json"
@@ -72,24 +112,29 @@ class RunFolder:
         self._lock: Any = None
 
     def stages(self, count: int) -> list["RunFolder"]:
-        """The last stage runs in this folder itself, which so ends as any run's does."""
-        return [*(RunFolder(self.path / stage_name(index)) for index in range(count - 1)), self]
+        """The folder of each of `count` stages. The last is this one, so a run with stages ends as any other does."""
+        earlier = [RunFolder(self.path / stage_name(index)) for index in range(count - 1)]
+        return [*earlier, self]
 
     def check_unused(self) -> None:
         """Refuses a folder that holds anything but what a run leaves if it dies before its plan is stored."""
-        if os.path.exists(self.path) and not os.path.isdir(self.path):
+        if not os.path.exists(self.path):
+            return
+        if not os.path.isdir(self.path):
             raise SpadesError(f"{self.path} is a file, and a run needs a folder")
-        entries = {*self.path.glob("*"), *self._checkpoints.glob("*")} if os.path.isdir(self.path) else set()
-        leftovers = (_LOCK, f".{self.recipe.name}.", ".update-")
-        if any(not entry.name.startswith(leftovers) for entry in entries - {self._checkpoints}):
+        entries = {*self.path.glob("*"), *self._checkpoints.glob("*")} - {self._checkpoints}
+        leftover_prefixes = (_LOCK_NAME, f".{self.recipe.name}.", ".update-")
+        if not all(entry.name.startswith(leftover_prefixes) for entry in entries):
             raise SpadesError(f"{self.path} is not empty: choose another --out, or continue that run with --resume")
 
     def has_recipe(self) -> bool:
+        """Whether there is a recipe.json."""
         return os.path.exists(self.recipe)
 
     def has_begun(self) -> bool:
         """Whether anything was trained here. A policy counts even if its checkpoints have been deleted."""
-        return bool(self.checkpoints()) or any(os.path.exists(self.path / f"policy{suffix}") for suffix in SUFFIXES)
+        has_policy = any(os.path.exists(self.path / f"policy{suffix}") for suffix in SUFFIXES)
+        return has_policy or bool(self.checkpoints())
 
     def has_finished(self, config: Config) -> bool:
         """Whether the stage that has begun here has spent the budget of `config`, and exported its last policy."""
@@ -103,17 +148,26 @@ class RunFolder:
         # A kill between the two files leaves the policy of an earlier checkpoint.
         return exported.provenance.get("updates") == checkpoint.updates
 
-    def _acquire(self) -> Any:
-        try:
-            return FileLock(self.path / _LOCK, fallback_to_soft=False).acquire(timeout=0).lock
-        except OSError as error:
-            if error.errno not in (errno.ENOSYS, errno.ENOLCK, errno.EOPNOTSUPP):
+    def checkpoints(self) -> list[Path]:
+        """The files of the checkpoints, oldest first."""
+        if not os.path.isdir(self._checkpoints):
+            return []
+        return sorted(self._checkpoints.glob("update-*.safetensors"))
+
+    def latest(self) -> Checkpoint:
+        """The newest checkpoint that is not damaged."""
+        for path in reversed(self.checkpoints()):
+            try:
+                return read_checkpoint(path)
+            except LaterVersionError:
                 raise
-        return SoftFileLease(self.path / _LEASE, lease_duration=LEASE_SECONDS).acquire(timeout=1.5 * LEASE_SECONDS).lock
+            except SpadesError as error:
+                log.warning(f"skipping {path.name}: {error}")
+        raise SpadesError(f"{self.path} holds no checkpoint that can be read")
 
     @contextmanager
     def locked(self) -> Iterator[None]:
-        """Holds the folder against other trainers.
+        """Makes the folder if need be, and holds it against other trainers.
 
         The system frees a lock however the process ends. Where it has none, a lease runs out unless it is renewed.
         """
@@ -129,46 +183,51 @@ class RunFolder:
         finally:
             self._lock.release()
 
-    def checkpoints(self) -> list[Path]:
-        """Oldest first."""
-        if not os.path.isdir(self._checkpoints):
-            return []
-        return sorted(self._checkpoints.glob("update-*.safetensors"))
-
-    def save(self, updates: int, checkpoint: Checkpoint, policy: Policy, last: bool) -> Path:
-        """Returns the path of the policy. Until the `last` time, a program that has it open only delays it."""
-        if getattr(self._lock, "compromise", None):
-            raise SpadesError(f"another trainer has taken over {self.path}")
-        config, path = checkpoint.config, self._checkpoints / f"update-{updates:010}.safetensors"
-        tensors, details = as_stored(policy)
-        details |= {"config": config.model_dump(), "seconds": checkpoint.seconds}
-        exported = self.path / f"policy{suffix_of(policy)}"
+    def _acquire(self) -> Any:
         try:
-            if exported.suffix == ".onnx":
-                save_policy(policy, path.with_suffix(".onnx"))
-            write_tensors(path, "checkpoint", checkpoint.state | tensors, details)
-            save_policy(policy, exported)
-            write_file(self.config, json.dumps(settings_to_train_again(config), indent=2).encode())
+            return FileLock(self.path / _LOCK_NAME, fallback_to_soft=False).acquire(timeout=0).lock
+        except OSError as error:
+            if error.errno not in _HAS_NO_LOCKS:
+                raise
+        lease = SoftFileLease(self.path / _LEASE_NAME, lease_duration=LEASE_SECONDS)
+        return lease.acquire(timeout=1.5 * LEASE_SECONDS).lock  # Long enough for a dead trainer's to run out.
+
+    def save(self, checkpoint: Checkpoint, policy: Policy, last: bool) -> Path:
+        """Writes a checkpoint, its policy and its config, and returns the path of the policy.
+
+        A program that has one of the files open only delays it until the next time, unless this is the `last`.
+        """
+        lease_was_lost = getattr(self._lock, "compromise", None)
+        if lease_was_lost:
+            raise SpadesError(f"another trainer has taken over {self.path}")
+        checkpoint_path = self._checkpoints / f"update-{checkpoint.updates:010}.safetensors"
+        policy_path = self.path / f"policy{suffix_of(policy)}"
+        try:
+            _write_checkpoint(checkpoint_path, checkpoint, policy)
+            save_policy(policy, policy_path)
+            write_file(self.config, json.dumps(settings_to_train_again(checkpoint.config), indent=2).encode())
         except FileInUseError as error:
             if last:
                 raise SpadesError(f"{error}; close it, and resume the run to finish") from None
             log.warning(f"{error}; training goes on")
-        # Any that are later than this one were found damaged, and must not push good ones out.
-        earlier = [old for old in self.checkpoints() if old <= path]
-        leftovers = [*self._checkpoints.glob(".*.partial"), *self.path.glob(".*.partial")]
-        for old in earlier[: -config.keep_checkpoints] + leftovers:
-            with suppress(PermissionError):
-                old.unlink(missing_ok=True)
-                old.with_suffix(".onnx").unlink(missing_ok=True)
-        return exported
+        self._delete_old_files(checkpoint_path, checkpoint.config.keep_checkpoints)
+        return policy_path
 
-    def latest(self) -> Checkpoint:
-        """The newest checkpoint that is whole."""
-        for path in reversed(self.checkpoints()):
-            try:
-                return read_checkpoint(path)
-            except LaterVersionError:
-                raise
-            except SpadesError as error:
-                log.warning(f"skipping {path.name}: {error}")
-        raise SpadesError(f"{self.path} holds no checkpoint that can be read")
+    def _delete_old_files(self, newest: Path, checkpoints_to_keep: int) -> None:
+        # Any that are later than the one just written were found damaged, and must not push good ones out.
+        good_checkpoints = [path for path in self.checkpoints() if path <= newest]
+        old_checkpoints = good_checkpoints[:-checkpoints_to_keep]
+        half_written = [*self._checkpoints.glob(".*.partial"), *self.path.glob(".*.partial")]
+        for path in old_checkpoints + half_written:
+            with suppress(PermissionError):
+                path.unlink(missing_ok=True)
+                path.with_suffix(".onnx").unlink(missing_ok=True)
+
+
+def _write_checkpoint(path: Path, checkpoint: Checkpoint, policy: Policy) -> None:
+    """The file is also a policy file. A user's network needs its graph for that, which goes in a file beside it."""
+    tensors, details = as_stored(policy)
+    details |= {"config": checkpoint.config.model_dump(), "seconds": checkpoint.seconds}
+    if suffix_of(policy) == ".onnx":
+        save_policy(policy, path.with_suffix(".onnx"))
+    write_tensors(path, "checkpoint", checkpoint.state | tensors, details)

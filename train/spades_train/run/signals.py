@@ -8,12 +8,15 @@ from contextlib import contextmanager
 
 @contextmanager
 def stop_on_signal() -> Iterator[threading.Event]:
-    """Ctrl-C and SIGTERM ask for a stop after the update in progress."""
+    """Gives an event that Ctrl-C and SIGTERM set, so that the run can stop after the update in progress."""
     stop = threading.Event()
-    signals = (signal.SIGINT, signal.SIGTERM) if threading.current_thread() is threading.main_thread() else ()
-    earlier = {number: signal.signal(number, lambda *_: stop.set()) for number in signals}
+    earlier_handlers = {}
+    if threading.current_thread() is threading.main_thread():  # Python lets no other thread handle signals.
+        for number in (signal.SIGINT, signal.SIGTERM):
+            earlier_handlers[number] = signal.signal(number, lambda *_: stop.set())
     try:
         yield stop
     finally:
-        for number, handler in earlier.items():
+        for number, handler in earlier_handlers.items():
+            # A handler that was not installed from Python is reported as None, and cannot be put back.
             signal.signal(number, signal.SIG_DFL if handler is None else handler)

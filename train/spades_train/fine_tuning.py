@@ -19,7 +19,7 @@ import torch
 
 from spades_agents.base import OtherRulesError
 from spades_agents.bots.description import Description
-from spades_agents.formats.hard_tier import shipped_for_table
+from spades_agents.formats.hard_tier import HARD_NAMES, shipped_for_table
 from spades_agents.formats.policy_file import MAX_BYTES, open_policy
 from spades_agents.formats.tensor_file import as_layers, as_tensors, section
 from spades_agents.policy.beliefs import CLUES, Reader, Summary
@@ -82,7 +82,7 @@ def open_start(config: Config) -> Start:
 def _named_policy(name: str, rules: Rules) -> Policy:
     """The policy of the bot of this name, with the settings in the name. Its rules may be others than `rules`."""
     bot = Description.parse(name)
-    if not bot.is_policy:
+    if not (isinstance(bot.player, Policy) or bot.player in HARD_NAMES):
         raise SpadesError(f"init needs a policy, and {name} is not one: imitate it with ppo.teacher")
     settings = bot.settings.given()
     for key in settings:

@@ -124,7 +124,7 @@ def _recipe_of(path: str) -> _Recipe:
 def _single_values(config: Config) -> dict[str, Any]:
     """The config's settings, with a key for each option of the rules and for each named bot."""
     settings = flat_settings(config) | {"rules": config.resolved_rules().to_dict()}
-    values = {}
+    values: dict[str, Any] = {}
     for key, value in settings.items():
         if isinstance(value, dict):
             values |= {f"{key}.{name}": inner for name, inner in value.items()}

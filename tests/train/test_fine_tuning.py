@@ -13,7 +13,9 @@ from spades_agents.policy.networks import Network
 from spades_env import Game, SpadesError, get_view
 from spades_train import Config, resume, train
 from spades_train.automatic import complete
+from spades_train.exploiting import RECIPE, exploit
 from spades_train.fine_tuning import Start, pruned
+from spades_train.overlay import laid_over, without
 from spades_train.rollout.recorded import Recorded
 from spades_train.run.plan_file import Defaults
 
@@ -27,7 +29,8 @@ def tuned(out, init, **changes):
         "updates": 1,
         "ppo": {"imitation_updates": 0, "learning_rate": 1e-12, "belief_share": 0.0},
     }
-    return open_policy(train(tiny(**settings | changes), out, progress=False).policy)
+    config = Config(**laid_over(without(TINY, ["network"]), settings | changes))
+    return open_policy(train(config, out, progress=False).policy)
 
 
 def completed(policy, **request):
@@ -40,6 +43,30 @@ def test_a_network_changes_its_size_only_when_asked_to():
     assert (kept.width, kept.layers) == (small.scores.width, small.scores.depth) < (64, 3)
     assert (kept.critic_width, kept.critic_layers) == (len(small.critic[0][1]), len(small.critic) - 1)
     assert grown.model_dump() == kept.model_dump() | {"width": 64}
+
+
+def test_a_size_below_that_of_the_start_is_refused(tmp_path):
+    with pytest.raises(SpadesError, match=r"network\.width = 16 has no effect"):
+        tuned(tmp_path, "hard", network={"width": 16})
+    tuned(tmp_path, STORED, network={"width": 32})
+    with pytest.raises(SpadesError, match=r"network\.width = 16 has no effect.* has 32"):
+        resume(tmp_path, updates=2, network={"width": 16})
+
+
+def test_init_takes_the_settings_that_a_policy_stores(tmp_path):
+    policy = tuned(tmp_path / "file", f"{STORED}@endgame=2,card_conventions=true")
+    assert (policy.endgame, policy.card_conventions, policy.sound_bids) == (2, True, False)
+    assert tuned(tmp_path / "network", "hard-network").endgame == 0
+    for name, cause in (("hard@60%", "init takes no skill"), ("normal", "init needs a policy")):
+        with pytest.raises(SpadesError, match=cause):
+            tuned(tmp_path / "refused", name)
+
+
+def test_an_exploiter_learns_in_its_only_update(tmp_path, monkeypatch):
+    monkeypatch.setitem(RECIPE, "ppo", RECIPE["ppo"] | {"hands": 8})
+    monkeypatch.setitem(RECIPE, "init", str(STORED))
+    trained = open_policy(exploit("normal", tmp_path, games=2, seed=0, updates=1, threads=1).run.policy)
+    assert not np.array_equal(trained.scores.layers[-1][0], open_policy(STORED).scores.layers[-1][0])
 
 
 def test_it_starts_from_the_policy_and_its_critic_and_can_face_a_fixed_opponent(tmp_path):
@@ -67,13 +94,13 @@ def test_a_wider_and_deeper_network_starts_as_the_policy_that_it_grows_from(tmp_
     assert np.abs(after - before).max() < 0.05 * np.abs(before).max()
 
 
-def test_a_score_blind_twin_starts_by_bidding_as_its_policy_does_at_no_score(tmp_path):
+def test_a_score_blind_copy_starts_by_bidding_as_its_policy_does_at_no_score(tmp_path):
     tuned(tmp_path, "hard", reward={"see_score": False})
-    twin, hard = load(tmp_path), load("hard")
+    blind, hard = load(tmp_path), load("hard")
     for seed in range(5):
         game = Game(seed=seed)
         seen = game.observe(game.turn)
-        assert twin.probabilities(seen) == pytest.approx(hard.probabilities(seen), abs=0.01)
+        assert blind.probabilities(seen) == pytest.approx(hard.probabilities(seen), abs=0.01)
 
 
 def test_keys_that_a_config_sets_outrank_the_careful_values():
@@ -97,7 +124,8 @@ def test_a_short_run_keeps_the_strength_of_hard(tmp_path):
 def test_a_critic_of_the_wrong_shape_is_refused(tmp_path):
     hard = load("hard").policy
     (weight, bias), *rest = hard.critic
-    save_policy(replace(hard, critic=[(weight[:, 1:], bias), *rest]), start := tmp_path / "start.safetensors")
+    start = tmp_path / "start.safetensors"
+    save_policy(replace(hard, critic=[(weight[:, 1:], bias), *rest]), start)
     with pytest.raises(SpadesError, match="critic has the wrong number of inputs"):
         tuned(tmp_path / "run", start)
 
@@ -119,8 +147,10 @@ def test_pruning_drops_only_the_layers_that_never_fire():
     first, *trunk, last = policy.scores.layers
     width = len(first[1])
     dead = np.zeros((width, width), np.float32), np.full(width, -1, np.float32)
-    kept = pruned(replace(policy, scores=Network(policy.view, "residual", [first, dead, *trunk, last]))).scores.layers
-    assert all(np.array_equal(one[0], other[0]) for one, other in zip(kept, policy.scores.layers, strict=True))
+    with_dead_layer = replace(policy, scores=Network(policy.view, "residual", [first, dead, *trunk, last]))
+    remaining = pruned(with_dead_layer).scores.layers
+    for (weight, _), (expected, _) in zip(remaining, policy.scores.layers, strict=True):
+        assert np.array_equal(weight, expected)
 
 
 def test_onnx_and_other_architectures_are_sent_to_imitation(tmp_path):
@@ -130,7 +160,7 @@ def test_onnx_and_other_architectures_are_sent_to_imitation(tmp_path):
 
 
 def test_the_flags_that_started_a_run_resume_it(tmp_path, spades):
-    flags = ["train", DATA / "config-v1.toml", "--init", "hard", "--out", tmp_path]
+    flags = ["train", DATA / "config-v1.toml", "--init", STORED, "--out", tmp_path]
     spades(*flags, "--updates", 4)
     assert "5 updates" in spades(*flags, "--updates", 5, "--resume")
 
@@ -144,7 +174,7 @@ def test_a_short_run_changes_the_policy(tmp_path, budget):
     assert np.abs(after[:, : before.shape[1]] - before).max() > 1e-5
 
 
-def test_a_resume_honours_the_layers_that_it_is_given(tmp_path):
+def test_a_resume_changes_how_the_policy_is_played_but_not_its_init(tmp_path):
     assert tuned(tmp_path, "hard").endgame == 5
     policy = open_policy(resume(tmp_path, network={"endgame": 0, "sound_bids": False}, progress=False).policy)
     assert (policy.endgame, policy.sound_bids) == (0, False)
@@ -166,13 +196,14 @@ def test_a_games_own_records_can_teach(tmp_path, spades):
         )
         return float(re.search(r"held out: (\S+)%", said)[1]) / 100
 
-    spades("arena", "normal", "normal", "--games", 100, "--distinct", "--record", log := tmp_path / "games.jsonl")
+    log = tmp_path / "games.jsonl"
+    spades("arena", "normal", "normal", "--games", 100, "--distinct", "--record", log)
     held_out = agreement()
     fresh = demonstrations("normal", 100, view="raw", seed=5)
-    bot, choices = load(tmp_path / "0"), get_view().convert(fresh)["action_mask"].sum(axis=1) > 1
-    moves = get_view().convert(fresh)["raw_action"][
-        np.arange(len(choices)), demonstrations("normal", 100, seed=5)["action"]
-    ]
+    bot = load(tmp_path / "0")
+    choices = get_view().convert(fresh)["action_mask"].sum(axis=1) > 1
+    canonical_actions = demonstrations("normal", 100, seed=5)["action"]
+    moves = get_view().convert(fresh)["raw_action"][np.arange(len(choices)), canonical_actions]
     assert (bot.act(fresh) == moves)[choices].mean() == pytest.approx(held_out, abs=0.04)
     assert held_out > 0.8
     assert agreement("--init", "hard", "--updates", 12) > Recorded(str(log)).agreement(load("hard").policy) + 0.03

@@ -17,10 +17,12 @@ import pytest
 from helpers import DATA, ROOT, TINY, positions, stacked, tiny, weights
 from spades_agents import load
 from spades_agents.formats.policy_file import open_policy
+from spades_agents.formats.tensor_file import VERSIONS
 from spades_env import Rules, SpadesError
 from spades_train import Config, load_config, resume, train
 from spades_train.config import parse_config
 from spades_train.networks.optimizer import Optimizer
+from spades_train.overlay import flattened
 from spades_train.run.run_folder import RunFolder
 
 UPDATES = 40
@@ -40,7 +42,7 @@ def wait_for(condition, process):
 
 
 def reached(out, updates):
-    return lambda: any(int(path.stem[7:]) >= updates for path in RunFolder(out).checkpoints())
+    return lambda: any(int(path.stem.removeprefix("update-")) >= updates for path in RunFolder(out).checkpoints())
 
 
 @pytest.fixture(scope="module")
@@ -50,14 +52,8 @@ def unbroken(tmp_path_factory):
 
 @pytest.fixture
 def recipe(tmp_path):
-    def line(key, value):
-        return (
-            [f"{key}.{inner} = {item}" for inner, item in value.items()]
-            if isinstance(value, dict)
-            else [f"{key} = {value}"]
-        )
-
-    (path := tmp_path / "recipe.toml").write_text("\n".join(text for item in SETTINGS.items() for text in line(*item)))
+    path = tmp_path / "recipe.toml"
+    path.write_text("\n".join(f"{key} = {value}" for key, value in flattened(SETTINGS).items()))
     return path
 
 
@@ -105,12 +101,9 @@ def test_a_nan_stops_the_run_and_keeps_the_last_good_checkpoint(tmp_path, monkey
     step = Optimizer.step
 
     def poisoned(self, gradients, rate, threads):
-        step(
-            self,
-            {name: one * (np.nan if reached(tmp_path, 5)() else 1) for name, one in gradients.items()},
-            rate,
-            threads,
-        )
+        if reached(tmp_path, 5)():
+            gradients = {name: gradient * np.nan for name, gradient in gradients.items()}
+        step(self, gradients, rate, threads)
 
     monkeypatch.setattr(Optimizer, "step", poisoned)
     with pytest.raises(SpadesError, match="gave a NaN"):
@@ -133,7 +126,8 @@ def test_a_run_is_never_overwritten_and_can_be_extended(tmp_path, recipe, spades
 
 
 @pytest.mark.parametrize(
-    ("name", "hands"), [("run-v1", 32), ("run-v1-house", 8), ("run-v2", 8), ("run-v2-own", 8), ("run-v3", 8)]
+    ("name", "hands"),
+    [("run-v1", 32), ("run-v1-house", 8), ("run-v2", 8), ("run-v2-own", 8), ("run-v3", 8), ("run-v4", 8)],
 )
 def test_a_stored_checkpoint_is_a_bot_and_resumes_with_all_its_state(tmp_path, name, hands):
     out = shutil.copytree(DATA / name, tmp_path / "run")
@@ -146,6 +140,7 @@ def test_a_stored_checkpoint_is_a_bot_and_resumes_with_all_its_state(tmp_path, n
     assert saved_again.keys() == stored.state.keys()
     assert all(np.array_equal(array, saved_again[key]) for key, array in stored.state.items())
     assert resume(out, updates=5, progress=False).hands == 5 * hands
+    assert RunFolder(out).latest().config.ppo.solved_tricks == 0
 
 
 def test_an_old_checkpoint_plays_as_the_policy_that_was_exported_from_it():
@@ -160,7 +155,9 @@ def test_an_old_checkpoint_plays_as_the_policy_that_was_exported_from_it():
 
 def test_a_checkpoint_from_a_later_release_is_refused_and_kept(tmp_path):
     newest = RunFolder(run(tmp_path, updates=2)).checkpoints()[-1]
-    newest.write_bytes(later := newest.read_bytes().replace(b'format_version":"3"', b'format_version":"4"'))
+    version = VERSIONS["checkpoint"]
+    later = newest.read_bytes().replace(b'format_version":"%d"' % version, b'format_version":"%d"' % (version + 1))
+    newest.write_bytes(later)
     with pytest.raises(SpadesError, match="needs a newer"):
         resume(tmp_path, updates=3)
     assert newest.read_bytes() == later
@@ -179,7 +176,7 @@ def test_a_folder_whose_first_checkpoint_failed_can_be_used_again(tmp_path, monk
     with monkeypatch.context() as patch, pytest.raises(SpadesError, match="No space"):
         patch.setattr(os, "fsync", full_disk)
         run(tmp_path)
-    assert weights(run(tmp_path, updates=1))
+    assert open_policy(run(tmp_path, updates=1)).provenance["updates"] == 1
 
 
 @pytest.mark.filterwarnings("ignore::pytest.PytestUnhandledThreadExceptionWarning")
@@ -226,10 +223,11 @@ def test_without_flock_a_live_trainer_is_respected_and_a_dead_one_is_not(tmp_pat
     monkeypatch.setattr("fcntl.flock", no_flock)
     monkeypatch.setattr("spades_train.run.run_folder.LEASE_SECONDS", 1.0)
     with RunFolder(run(tmp_path, updates=1)).locked():
-        left = (lease := tmp_path / ".lock-lease").read_text().replace(socket.gethostname(), "another-node")
+        lease = tmp_path / ".lock-lease"
+        left_by_a_dead_trainer = lease.read_text().replace(socket.gethostname(), "another-node")
         with pytest.raises(SpadesError, match="another trainer"):
             resume(tmp_path, updates=2)
-    lease.write_text(left)
+    lease.write_text(left_by_a_dead_trainer)
     assert resume(tmp_path, updates=2, progress=False).updates == 2
 
 
@@ -263,16 +261,14 @@ def test_settings_from_flags_repeat_from_the_runs_own_config(tmp_path, recipe, s
         ("version=2", "newer"),
     ):
         assert named in spades("train", "--set", setting, refused=True)
+    assert "seed is given twice" in spades("train", "--seed", 1, "--set", "Seed=2", refused=True)
+    assert "budget is given twice" in spades("train", "--minutes", 1, "--set", "updates=2", refused=True)
 
 
 def test_a_config_takes_what_python_programs_have_at_hand(tmp_path):
     config = Config(rules=Rules(target=300), init=tmp_path, seed=np.int64(3), ppo={"entropy": np.float32(0.5)})
-    assert (config.resolved_rules().target, config.init, config.seed, config.ppo.entropy) == (
-        300,
-        str(tmp_path),
-        3,
-        0.5,
-    )
+    assert (config.resolved_rules().target, config.init) == (300, str(tmp_path))
+    assert (config.seed, config.ppo.entropy) == (3, 0.5)
     assert Config(rules=DATA / "rules-v1.toml").resolved_rules().target == 250
 
 
@@ -299,7 +295,8 @@ def test_a_config_takes_what_python_programs_have_at_hand(tmp_path):
     ],
 )
 def test_a_bad_config_changes_nothing(tmp_path, spades, text, named):
-    (path := tmp_path / "bad.toml").write_text(text)
+    path = tmp_path / "bad.toml"
+    path.write_text(text)
     assert named in spades("train", path, "--out", tmp_path / "run", refused=True)
     assert not (tmp_path / "run").exists()
 

@@ -15,12 +15,15 @@ from spades_train.learning.learner import Learner
 from spades_train.networks.model import Model
 from spades_train.run.cluster import Cluster
 
-PRODUCTS = ("aten::mm", "aten::addmm", "aten::addmm_")
+MATRIX_PRODUCTS = ("aten::mm", "aten::addmm", "aten::addmm_")
 DECISIONS_A_HAND = 14
+"""One seat bids once and plays 13 cards."""
+PEER_STEPS = 4096
+"""The steps of one of MaskablePPO's rollouts: 16 in each of 256 games."""
 
 
 def warm_learner(threads: int, stack: ExitStack) -> Learner:
-    """Past imitation, and with a past policy in the league, as for most of a run."""
+    """A learner that is past imitation, and has a past policy in its league, as for most of a run."""
     config = Config().changed(
         threads=threads, ppo={"imitation_updates": 4, "solved_tricks": SOLVED_TRICKS}, league={"snapshot_updates": 4}
     )
@@ -31,12 +34,18 @@ def warm_learner(threads: int, stack: ExitStack) -> Learner:
 
 
 def updates(learner: Learner) -> Job:
-    """One update in each half of the schedule, since the belief trains only late."""
-    return timed(lambda: learner.config.ppo.hands * len([learner.update(progress) for progress in (0.3, 0.8)]))
+    """A job of one update in each half of the schedule, since the belief trains only late. It counts hands."""
+
+    def work() -> float:
+        learner.update(progress=0.3)
+        learner.update(progress=0.8)
+        return 2 * learner.config.ppo.hands
+
+    return timed(work)
 
 
 def maskable_ppo(**settings: object) -> MaskablePPO:
-    """With the default recipe's layers."""
+    """MaskablePPO with the default recipe's layers."""
     shape = Config().network
     layers = {"pi": [shape.width] * shape.layers, "vf": [shape.critic_width] * shape.critic_layers}
     envs = sb3_vec_env(256, view="canonical", episode="hand")
@@ -44,36 +53,45 @@ def maskable_ppo(**settings: object) -> MaskablePPO:
 
 
 def peer(**settings: object) -> Job:
+    """A job of one update of MaskablePPO, on two threads. It counts hands."""
     model = maskable_ppo(**settings)
 
     def work() -> float:
         torch.set_num_threads(2)
-        model.learn(4096, reset_num_timesteps=False)
+        model.learn(PEER_STEPS, reset_num_timesteps=False)
         torch.set_num_threads(1)
-        return 4096 / DECISIONS_A_HAND
+        return PEER_STEPS / DECISIONS_A_HAND
 
     return timed(work)
 
 
 def share_outside_products(learner: Learner) -> float:
+    """The share of an update's time that is not spent multiplying matrices."""
+    job = updates(learner)
+    seconds = 0.0
     with torch.profiler.profile() as profile:
-        seconds = sum(updates(learner)()[1] for _ in range(2))
-    return (
-        1 - sum(event.self_cpu_time_total for event in profile.key_averages() if event.key in PRODUCTS) / 1e6 / seconds
-    )
+        for _ in range(2):
+            _, job_seconds = job()
+            seconds += job_seconds
+    products = [event for event in profile.key_averages() if event.key in MATRIX_PRODUCTS]
+    product_seconds = sum(event.self_cpu_time_total for event in products) / 1e6
+    return 1 - product_seconds / seconds
 
 
 def measure(rounds: int = 7) -> None:
+    """Prints the median rates over so many rounds, in each of which every job has a turn."""
     tune_allocator()
     with ExitStack() as stack:
-        one, two = warm_learner(1, stack), warm_learner(2, stack)
-        jobs = {"two threads": updates(two), "one thread": updates(one)}
-        peers = {"MaskablePPO, own defaults": peer(), "MaskablePPO, one pass": peer(batch_size=4096, n_epochs=1)}
+        on_one_thread = warm_learner(1, stack)
+        on_two_threads = warm_learner(2, stack)
+        jobs = {"two threads": updates(on_two_threads), "one thread": updates(on_one_thread)}
+        peers = {"MaskablePPO, own defaults": peer(), "MaskablePPO, one pass": peer(batch_size=PEER_STEPS, n_epochs=1)}
         rates = interleave(jobs | peers, rounds)
         for name, values in rates.items():
             ratios = ", ".join(f"{median_ratio(rates, name, other):.1f} x {other}" for other in peers)
             print(f"training, {name}: {statistics.median(values):,.0f} hands a second; {ratios}")
-        print(f"bfloat16: {two.bfloat16}; outside matrix products, on one thread: {share_outside_products(one):.0%}")
+        outside = share_outside_products(on_one_thread)
+        print(f"bfloat16: {on_two_threads.bfloat16}; outside matrix products, on one thread: {outside:.0%}")
 
 
 if __name__ == "__main__":

@@ -11,21 +11,21 @@ from torch import nn
 from helpers import TINY, every_kind, positions, stacked
 from spades_agents import Bot, load, play_match
 from spades_agents.formats.policy_file import open_policy, save_policy
-from spades_agents.habits import AS_OFFERED
 from spades_agents.scripted.bot import SCRIPTED
-from spades_env import Game, Rules
-from spades_env.core.start import new_games
-from spades_env.jit.rng import new_streams
+from spades_env import Game, Rules, SpadesError
 from spades_train import PPO, Config, train
 from spades_train.config import League
-from spades_train.learning.learner import wants_bfloat16
+from spades_train.learning.set_up import wants_bfloat16
 from spades_train.learning.worker import Worker
 from spades_train.methods.ppo import Imitation
 from spades_train.networks.model import Model
 from spades_train.networks.optimizer import Optimizer, orthogonalise
+from spades_train.networks.runners import Runner
 from spades_train.rollout.advantages import lambda_returns
-from spades_train.rollout.collect import DECISION, Seating
+from spades_train.rollout.collect import Seating
+from spades_train.rollout.decisions import DECISION
 from spades_train.rollout.league import Pool, named_bots
+from spades_train.rollout.rows import Rows
 
 
 def shaken(module, by):
@@ -40,44 +40,35 @@ def new_model(rules="standard", **network):
     return shaken(Model(Config(**TINY | {"rules": rules, "network": TINY["network"] | network})), 0.05)
 
 
-def plain_returns(decisions, values, rewards, decay):
-    teams, returns = rewards.shape[1], np.zeros_like(values)
-    absolute = np.array([np.roll(value, row["team"]) for value, row in zip(values, decisions, strict=True)])
+def plain_returns(decisions, values, rewards, gae_lambda):
+    """GAE's returns, worked out with the teams in their own order and then counted from each mover's."""
+    values_by_team = np.array([np.roll(value, row["team"]) for value, row in zip(values, decisions, strict=True)])
+    returns = np.zeros_like(values)
     for index in reversed(range(len(decisions))):
-        row, later = decisions[index], decisions[index + 1 : index + 2]
+        row = decisions[index]
         if row["practice"]:
-            returns[index] = absolute[index]
-        elif len(later) == 0 or later[0]["game"] != row["game"]:
+            returns[index] = values_by_team[index]
+        elif index + 1 == len(decisions) or decisions[index + 1]["game"] != row["game"]:
             returns[index] = rewards[row["game"]]
         else:
-            trust = decay ** (later[0]["clock"] - row["clock"])
-            returns[index] = trust * returns[index + 1] + (1 - trust) * absolute[index + 1]
-    return np.array([np.roll(value, teams - row["team"]) for value, row in zip(returns, decisions, strict=True)])
+            decay = gae_lambda ** (decisions[index + 1]["clock"] - row["clock"])
+            returns[index] = decay * returns[index + 1] + (1 - decay) * values_by_team[index + 1]
+    return np.array([np.roll(value, -row["team"]) for value, row in zip(returns, decisions, strict=True)])
 
 
 def played(model, imitate=False, **ppo):
     """A worker that has played 32 hands of self-play, by a policy that has since moved a little; and their rewards."""
-    config, seats = Config(ppo={"entropy": 0.1, "nil_practice": 0.0} | ppo), np.full((32, model.rules.players), -1)
-    worker = Worker(
-        model, (Imitation if imitate else PPO)(model.policy, model.critic, config), slice(0, 32), None, False
-    )
-    worker.play(
-        Seating(
-            new_games(model.rules, new_streams(0, 32)),
-            seats,
-            seats,
-            np.full_like(seats, AS_OFFERED),
-            new_streams(1, 32),
-        ),
-        [],
-        None,
-    )
+    config = Config(ppo={"entropy": 0.1, "nil_practice": 0.0} | ppo)
+    method_class = Imitation if imitate else PPO
+    worker = Worker(model, method_class(model.policy, model.critic, config), slice(0, 32), reward=None, bfloat16=False)
+    worker.play(Seating.for_self_play(model.rules, 32), bots=[], teacher=None)
     shaken(model.policy, 0.01)
     return worker, np.random.default_rng(0).normal(size=(32, model.rules.teams)).astype(np.float32)
 
 
 def gradients(worker, rewards, random):
-    (minibatch,) = worker.minibatches(1, rewards, random, learns=True)
+    """The rows of one minibatch of all the hands, and its gradient for each parameter."""
+    (minibatch,) = worker.minibatches(1, rewards, random, policy_learns=True)
     return minibatch.rows, list(worker.gradients(minibatch, dict(worker.method.named_parameters())).values())
 
 
@@ -86,36 +77,56 @@ def gradients(worker, rewards, random):
 def test_the_gradients_are_those_of_plain_ppo(preset, imitate):
     model = new_model(preset)
     worker, rewards = played(model, imitate, nil_practice=0.1, keep_share=1.0, clip=0.05, bid_entropy_factor=3.0)
-    rows, found = gradients(worker, rewards, np.random.default_rng(0))
+    rows, workers_gradients = gradients(worker, rewards, np.random.default_rng(0))
 
-    collector, decisions = worker.collector, worker.collector.decisions[rows]
+    collector = worker.collector
+    decisions = collector.decisions[rows]
     column = {name: torch.tensor(decisions[name].copy()) for name in DECISION.names}
-    made, values = ~column["practice"], model.critic(torch.tensor(collector.critic_inputs.take(rows)))
-    returns = torch.tensor(plain_returns(decisions, values.detach().numpy(), rewards, 0.7 ** (1 / model.rules.players)))
-    advantage = (returns - values.detach())[made, 0]
+    chosen = ~column["practice"]
+    values = model.critic(torch.tensor(collector.critic_inputs.take(rows)))
+    gae_lambda = 0.7 ** (1 / model.rules.players)
+    returns = torch.tensor(plain_returns(decisions, values.detach().numpy(), rewards, gae_lambda))
+    advantage = (returns - values.detach())[chosen, 0]
     advantage = (advantage - advantage.mean()) / advantage.std(correction=0)
+
     scores = model.policy(torch.tensor(collector.observations.take(rows)))
     policy = torch.distributions.Categorical(logits=scores.masked_fill(torch.tensor(collector.masks[rows] == 0), -1e9))
-    log_prob = policy.log_prob(column["action"])[made]
-    ratio = (log_prob - column["log_prob"][made]).exp()
+    log_prob = policy.log_prob(column["action"])[chosen]
+    ratio = (log_prob - column["log_prob"][chosen]).exp()
     objective = log_prob if imitate else torch.minimum(ratio * advantage, ratio.clamp(0.95, 1.05) * advantage)
-    bonus = (policy.entropy() * torch.where(column["is_bid"], 0.3, 0.1))[made]
-    loss = ((values - returns)[made] ** 2).mean() - objective.mean() - bonus.mean()
-    parameters = [*model.policy.parameters(), *model.critic.parameters()]
-    for fused, plain in zip(found, torch.autograd.grad(loss, parameters), strict=True):
-        torch.testing.assert_close(fused, plain, atol=2e-5, rtol=1e-3)
-    assert imitate or worker.method.logged["policy/clip_fraction"][0] > 0.01
+    bonus = (policy.entropy() * torch.where(column["is_bid"], 0.3, 0.1))[chosen]
+    loss = ((values - returns)[chosen] ** 2).mean() - objective.mean() - bonus.mean()
+
+    plain_gradients = torch.autograd.grad(loss, [*model.policy.parameters(), *model.critic.parameters()])
+    for workers_gradient, plain_gradient in zip(workers_gradients, plain_gradients, strict=True):
+        torch.testing.assert_close(workers_gradient, plain_gradient, atol=2e-5, rtol=1e-3)
+    if not imitate:
+        assert worker.method.logged["policy/clip_fraction"][0] > 0.01
 
 
-def test_thinned_gradients_average_to_the_whole():
-    def gradient(share, times):
-        played_hands, random = played(new_model(), keep_share=share), np.random.default_rng(0)
-        return torch.stack(
-            [torch.cat([part.flatten() for part in gradients(*played_hands, random)[1]]) for _ in range(times)]
-        )
+def test_subsampled_gradients_average_to_the_whole():
+    def flat_gradients(keep_share, count):
+        worker, rewards = played(new_model(), keep_share=keep_share)
+        random = np.random.default_rng(0)
+        samples = [gradients(worker, rewards, random)[1] for _ in range(count)]
+        return torch.stack([nn.utils.parameters_to_vector(sample) for sample in samples])
 
-    (whole,), thinned = gradient(1.0, 1), gradient(0.25, 200)
-    assert (thinned.mean(0) - whole).norm() < 0.15 * (thinned[0] - whole).norm()
+    (whole,) = flat_gradients(1.0, 1)
+    subsampled = flat_gradients(0.25, 200)
+    assert (subsampled.mean(0) - whole).norm() < 0.15 * (subsampled[0] - whole).norm()
+
+
+@pytest.mark.parametrize("count", [0, 1, 64, 65])
+def test_in_bfloat16_a_network_scores_stored_bytes_as_it_scores_floats(count):
+    model = new_model()
+    features = played(model)[0].collector.features
+    rows = np.arange(count)[::-1]
+    runner = Runner(model.policy, shown=None, device=torch.device("cpu"), bfloat16=True)
+    with torch.no_grad(), torch.autocast("cpu", torch.bfloat16):
+        from_bytes = runner.outputs(features, rows)
+        from_floats = runner.outputs(Rows.whole(features.take(rows)))
+    assert from_bytes.shape == (count, model.view.actions)
+    torch.testing.assert_close(from_bytes, from_floats)
 
 
 def test_returns_change_sides_with_the_team():
@@ -142,10 +153,10 @@ def test_orthogonalising_evens_the_singular_values(shape):
 def test_an_idle_units_momentum_ends_at_zero_and_not_subnormal():
     parameters = dict(nn.Linear(3, 3).named_parameters())
     optimizer = Optimizer(parameters, {"weight": 1.0}, 0.0, torch.float32)
-    found = {name: torch.ones_like(tensor) for name, tensor in parameters.items()}
+    ones = {name: torch.ones_like(tensor) for name, tensor in parameters.items()}
     for _ in range(900):
-        optimizer.step(found, 0.001)
-        found["weight"][0] = 0
+        optimizer.step(ones, 0.001)
+        ones["weight"][0] = 0
     idle, *busy = optimizer.state()["weight.momentum"].tolist()
     assert idle == [0, 0, 0]
     assert np.allclose(busy, 1)
@@ -173,9 +184,9 @@ def test_a_score_blind_policy_and_its_checkpoint_ignore_the_standing(tmp_path, n
 
 def test_wild_bids_cover_the_legal_ones_and_are_marked_as_practice():
     collector = played(new_model(), wild_bids=1.0)[0].collector
-    decisions, games = collector.decisions[: collector.size], collector.seating.games
+    decisions = collector.played_decisions
     assert (decisions["practice"] == decisions["is_bid"]).all()
-    assert len(np.unique(games["table"]["bid"][:, 0])) > 9
+    assert len(np.unique(collector.seating.games["table"]["bid"][:, 0])) > 9
 
 
 @pytest.mark.parametrize("native", [True, False])
@@ -186,9 +197,10 @@ def test_a_gpu_that_only_emulates_bfloat16_does_not_use_it(monkeypatch, native):
 
 
 def seatings(**league):
-    settings, past = League(**league), Bot("past", Rules())
+    """How many of 4000 games have each seating. The learner's seats are dashes."""
+    settings = League(**league)
     pool = Pool(settings, Rules(), {name: load(name) for name in named_bots(settings)})
-    bots, seats = pool.seat(4000, np.random.default_rng(0), past)
+    bots, seats = pool.seat(4000, np.random.default_rng(0), Bot("past", Rules()))
     return Counter(" ".join("-" if seat < 0 else bots[seat].name for seat in row) for row in seats)
 
 
@@ -207,8 +219,14 @@ def test_the_league_seats_partners_and_opponents():
     )
 
 
+@pytest.mark.parametrize("league", [{"partners": {"easy+normal": 0.1}}, {"opponent": "easy+normal+random"}])
+def test_a_team_that_does_not_fit_its_seats_is_refused(league):
+    with pytest.raises(SpadesError, match="cannot share those seats"):
+        seatings(**league)
+
+
 @every_kind
-def test_all_rules_train_export_and_play(tmp_path, rules):
+def test_all_rules_can_be_imitated_exported_and_played(tmp_path, rules):
     settings = {"rules": rules, "updates": 32, "threads": 2, "ppo": TINY["ppo"] | {"imitation_updates": 30}}
     outcome = train(Config(**TINY | settings), tmp_path, progress=False)
     assert open_policy(outcome.policy).provenance["hands"] == 32 * 32

@@ -23,9 +23,14 @@ WEAK = DATA / "policy-v1.safetensors"
 @pytest.fixture(scope="module")
 def manual():
     """All that the manual's page defines, and the arguments of each run that it starts."""
-    names, runs = {"__name__": "manual"}, {}
+    names = {"__name__": "manual"}
+    runs = {}
+
+    def note_run(config, out, **hooks):
+        runs[out.removeprefix("runs/")] = config, hooks
+
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(spades_train, "train", lambda config, out, **hooks: runs.update({out[5:]: (config, hooks)}))
+        patch.setattr(spades_train, "train", note_run)
         for block in re.findall(r"```python\n(.*?)```", (ROOT / "docs" / "own-method.md").read_text(), re.DOTALL):
             exec(compile(block, "own-method.md", "exec"), names)
     return runs
@@ -69,7 +74,8 @@ def own_points(hands):
 
 def test_a_method_and_a_reward_resume_exactly_and_can_be_named_in_a_config(tmp_path, monkeypatch):
     config = tiny(updates=8, threads=2, precision="bfloat16")
-    hooks, calls = {"method": Guessing, "reward": own_points, "progress": False}, []
+    hooks = {"method": Guessing, "reward": own_points, "progress": False}
+    calls = []
     train(config, tmp_path / "whole", callback=calls.append, **hooks)
     assert calls[-1].metrics["loss/guess"] < calls[2].metrics["loss/guess"]
     train(config, tmp_path / "part", callback=lambda progress: progress.updates < 4, **hooks)
@@ -105,7 +111,8 @@ def test_a_batch_and_the_hands_hold_what_the_manual_says(tmp_path):
 
 
 def test_the_critic_predicts_a_reward_that_does_not_sum_to_zero(tmp_path):
-    calls, hooks = [], {"reward": lambda hands: np.ones_like(hands.points), "progress": False}
+    calls = []
+    hooks = {"reward": lambda hands: np.ones_like(hands.points), "progress": False}
     train(tiny(updates=30), tmp_path / "run", callback=calls.append, **hooks)
     assert calls[-1].metrics["loss/value"] < 0.1 * calls[0].metrics["loss/value"]
     with pytest.raises(SpadesError, match="a value for each team"):
@@ -153,13 +160,14 @@ def test_a_method_that_draws_random_numbers_still_repeats(tmp_path):
 
 @pytest.mark.parametrize("rules", [Rules(), VARIANTS["passing"]])
 def test_a_play_outs_gain_is_what_playing_both_lines_gives(tmp_path, rules):
-    bot, found = load("hard", rules, sound_bids=False, endgame=0), []
+    bot = load("hard", rules, sound_bids=False, endgame=0)
+    prepared = []
 
     class Checking(PlayoutMethod):
         def prepare(self, batch):
             tried = super().prepare(batch)
             collector = batch._source.collector
-            found.append((collector.dealt, collector.seating.games, collector.take(tried._rows), tried))
+            prepared.append((collector.dealt, collector.seating.games, collector.take(tried._rows), tried))
             return tried
 
     def margin_after(dealt, steps, action):
@@ -175,7 +183,7 @@ def test_a_play_outs_gain_is_what_playing_both_lines_gives(tmp_path, rules):
         init="hard", rules=rules, updates=1, ppo=ppo, league=league, reward={"win_share": 0.0}, precision="float32"
     )
     train(config, tmp_path, method=Checking, progress=False)
-    dealt, scored, decisions, tried = found[-1]
+    dealt, scored, decisions, tried = prepared[-1]
     assert len(tried) > 5
     for decision, action, gain in zip(decisions, tried.alternative, tried.gain, strict=True):
         gained = (
@@ -211,12 +219,14 @@ def test_a_baseline_learns_from_nothing(tmp_path, recipe):
 
 
 def test_a_critic_that_is_not_all_seeing_is_shown_no_other_hand(tmp_path):
+    shown = []
+
     class Watching(PPO):
         def loss(self, batch):
-            assert batch.hidden.any() and not batch.critic_input[:, get_view().size :].any()
+            shown.append((batch.hidden, batch.critic_input[:, get_view().size :]))
             return super().loss(batch)
 
-    assert (
-        train(tiny(updates=3, network={"critic_sees_all": False}), tmp_path, method=Watching, progress=False).updates
-        == 3
-    )
+    train(tiny(updates=3, network={"critic_sees_all": False}), tmp_path, method=Watching, progress=False)
+    other_hands, privileged_inputs = shown[-1]
+    assert other_hands.any()
+    assert not privileged_inputs.any()

@@ -32,7 +32,8 @@ class Everything(nn.Module):
     def __init__(self, spec):
         super().__init__()
         self.read = nn.Sequential(nn.LazyLinear(32), nn.BatchNorm1d(32), nn.Dropout(0.2))
-        self.places, self.unused = nn.Embedding(4, 8), nn.Linear(2, 2)
+        self.places = nn.Embedding(4, 8)
+        self.unused = nn.Linear(2, 2)
         self.attend = nn.TransformerEncoderLayer(8, 2, 16, batch_first=True)
         self.score = nn.Linear(32, spec.actions)
 
@@ -58,7 +59,9 @@ def process_state():
 
 
 def test_any_layers_train_and_resume_exactly_and_the_process_is_left_alone(tmp_path, seen):
-    config, calls, before = tiny(updates=6, threads=2, network=OWN_POLICY | OWN_CRITIC), [], process_state()
+    config = tiny(updates=6, threads=2, network=OWN_POLICY | OWN_CRITIC)
+    calls = []
+    before = process_state()
     whole = train(
         config, tmp_path / "whole", policy=Everything, critic=one_value, callback=calls.append, progress=False
     )
@@ -132,7 +135,8 @@ def test_a_module_from_elsewhere_is_exported_as_it_plays(tmp_path, rules, view, 
     layer = nn.Linear(get_view(view, rules).size, get_view(view, rules).actions)
     layer.weight.data *= 1000
     layer.bias.data += bias
-    module, seen = nn.Sequential(nn.Dropout(), layer), stacked(positions(rules, 300))
+    module = nn.Sequential(nn.Dropout(), layer)
+    seen = stacked(positions(rules, 300))
     exported = load(export_module(module, tmp_path / "mine.onnx", rules, view), rules)
     assert module.training and layer.weight.requires_grad
     direct = policy_bot(lambda observation, _: layer(torch.from_numpy(observation)), rules, view)
@@ -142,11 +146,14 @@ def test_a_module_from_elsewhere_is_exported_as_it_plays(tmp_path, rules, view, 
 def test_a_network_of_your_own_has_the_belief_house_rules_past_selves_and_init(tmp_path, spades):
     network = OWN_POLICY | {"endgame": 3, "sound_bids": True}
     config = tiny(updates=5, variety={"house_rules": 0.5}, network=network, league={"past_opponents": 0.5})
-    policy = open_policy(train(config, run := tmp_path / "run", policy=plain, progress=False).policy)
+    run = tmp_path / "run"
+    policy = open_policy(train(config, run, policy=plain, progress=False).policy)
     assert (policy.belief is not None, policy.endgame, policy.sound_bids) == (True, 3, True)
 
-    jokers, module = stacked(positions("joker-deuce", 100)), load_module(run, policy=plain)
-    spades("export", run, "--rules", "joker-deuce", "--out", path := tmp_path / "jokers.onnx")
+    jokers = stacked(positions("joker-deuce", 100))
+    module = load_module(run, policy=plain)
+    path = tmp_path / "jokers.onnx"
+    spades("export", run, "--rules", "joker-deuce", "--out", path)
     moves = load(run, "joker-deuce", endgame=0).act(jokers)
     assert np.array_equal(onnxruntime.InferenceSession(path).run(None, jokers)[0].argmax(axis=1), moves)
     with pytest.raises(SpadesError, match="factory as policy="):

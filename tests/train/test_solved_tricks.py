@@ -5,6 +5,7 @@ import json
 import numpy as np
 import pytest
 import torch
+from torch import nn
 
 from helpers import EVERY_KIND, TINY
 from spades_agents.search.values import margins, swing_scale
@@ -17,12 +18,12 @@ SELF_PLAY = {"scripted_opponents": 0.0, "scripted_partners": 0.0, "past_opponent
 
 
 def one_update(ppo=(), **settings):
-    table = {"updates": 1, "threads": 1, "evaluation_games": 0, "precision": "float32", "network": TINY["network"]}
-    return Config(**table | settings, ppo={"hands": 16, "minibatches": 1, "imitation_updates": 0, **dict(ppo)})
+    small = {"updates": 1, "threads": 1, "evaluation_games": 0, "precision": "float32", "network": TINY["network"]}
+    return Config(**small | settings, ppo={"hands": 16, "minibatches": 1, "imitation_updates": 0, **dict(ppo)})
 
 
 def played(config, out):
-    """The unthinned batch of a run's first update, with the whole game at each of its decisions."""
+    """The whole batch of a run's first update, with the whole game at each of its decisions."""
     seen = []
 
     class Keeps(PPO):
@@ -39,7 +40,8 @@ def played(config, out):
 
 def brute_force(game, action, team, before):
     """The reward of a card if all play their best after it, by trying every card."""
-    (after := game.copy()).step(action)
+    after = game.copy()
+    after.step(action)
     if after.turn is None:
         gained = (win_chances(after.packed)[0, team] - before[0, team]) / swing_scale(before)[0, 0]
         return WIN_SHARE * gained + (1 - WIN_SHARE) * margins(game.rules, after.packed)[0, team] / 100
@@ -105,6 +107,53 @@ def test_the_loss_moves_a_solved_decision_towards_its_best_card(tmp_path):
     matters = advantage.abs() > 1e-3
     assert matters.sum() > 10
     assert torch.equal(gradient[matters].sign(), -advantage[matters].sign())
+
+
+CHANGES_TO_ROWS = {
+    "none": lambda batch: batch[:0],
+    "solved": lambda batch: batch[batch.solved],
+    "unsolved": lambda batch: batch[~batch.solved],
+    "reversed and repeated": lambda batch: batch[torch.arange(len(batch)).flip(0).repeat(2)],
+}
+
+
+@pytest.mark.parametrize("change", CHANGES_TO_ROWS)
+def test_solved_values_stay_with_their_rows_whatever_prepare_does(change, tmp_path):
+    values_agree = []
+
+    class Picks(PPO):
+        def prepare(self, batch):
+            batch.values_before = batch[:].action_values  # From a copy, so that the picked rows must look them up.
+            batch.advantage = batch.advantage.double()
+            return CHANGES_TO_ROWS[change](batch)
+
+        def loss(self, batch):
+            values_agree.append(torch.equal(batch.action_values, batch.values_before))
+            return super().loss(batch)
+
+    config = one_update(threads=2, precision="bfloat16", network={"width": 32, "belief_width": 32})
+    train(config, tmp_path, method=Picks, critic=lambda spec: nn.Linear(spec.inputs, 1), progress=False)
+    assert set(values_agree) == (set() if change == "none" else {True})
+
+
+def test_no_play_out_is_judged_in_the_solved_tricks_from_which_the_critic_does_not_learn(tmp_path):
+    gains = []
+
+    class PlaysOut(PPO):
+        def behaviour(self, scores, action_mask):
+            return nn.functional.one_hot(scores.argmax(1), scores.shape[1]).float()
+
+        def prepare(self, batch):
+            late = batch[batch.tricks_left <= 6]
+            actions = late.action_mask.scatter(1, late.action[:, None], False).float().argmax(1)
+            gains.append((late.play_out(actions, horizon=1), late.play_out(actions)))
+            return batch
+
+    config = one_update({"solved_tricks": 5}, init="hard", league=SELF_PLAY)
+    train(config, tmp_path, method=PlaysOut, progress=False)
+    after_one_trick, at_the_end = gains[-1]
+    assert at_the_end.any()
+    assert torch.equal(after_one_trick, at_the_end)
 
 
 def test_games_with_other_bots_are_not_solved(tmp_path):

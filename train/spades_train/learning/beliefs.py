@@ -1,4 +1,9 @@
-"""The losses of the two beliefs."""
+"""The losses of the two kinds of belief, which guess the hidden cards for search.
+
+A summary belief scores each seat for each unseen card, and has an ordinary log loss. A reader gives odds for sets of
+cards, from which whole deals are sampled. The likelihood of a deal under those odds cannot be computed, but its
+gradient can be estimated: it is what sampled deals hold of each set, less what the true deal holds.
+"""
 
 import numpy as np
 import torch
@@ -9,52 +14,74 @@ from spades_agents.policy.clues import COUNTED, SETS
 from spades_env.core.redeal import redeal
 from spades_env.core.state import GAME
 from spades_env.jit.bits import count
-from spades_env.jit.compiler import kernel
+from spades_env.jit.compiler import Record, helper, kernel
 from spades_env.jit.rng import new_streams
 
 SAMPLES = 2
-"""Deals that are drawn for each position."""
-STRONG, GENTLE_PULL, HARD_PULL = 3.0, 0.001, 0.2
-"""Outputs are pulled towards 0, and hard past STRONG. Odds are bounded, so no sample would call them back."""
+"""So many deals are drawn for each position."""
+GENTLE_PULL = 0.001
+"""The weight of a penalty that pulls all of a reader's outputs towards 0."""
+STRONG_OUTPUT = 3.0
+HARD_PULL = 0.2
+"""The weight of a penalty on outputs past STRONG_OUTPUT. Odds are bounded, so no sample would call them back."""
 
 
 def summary_loss(scores: Tensor, held: Tensor) -> Tensor:
-    """The log loss for the holder of each unseen card."""
-    return -(scores.view_as(held).log_softmax(1) * held).sum() / held.sum().clamp(min=1)
+    """The mean log loss for the holder of each unseen card. `held` is (rows, other seats, cards)."""
+    log_probs = scores.view_as(held).log_softmax(1)
+    return -(log_probs * held).sum() / held.sum().clamp(min=1)
+
+
+@helper
+def _add_excess(clue: Record, truth: Record, samples: np.ndarray, excess: np.ndarray) -> None:
+    """For each of the clue's sets, adds how many more of its cards the seat holds in the samples than in truth.
+
+    The first COUNTED sets have a second column, for whether the seat holds at least `clue.least` of them.
+    """
+    for index in range(SETS):
+        held = count(truth.cards[clue.seat] & clue.sets[index])
+        for sample in range(SAMPLES):
+            drawn = count(samples[sample].cards[clue.seat] & clue.sets[index])
+            excess[index] += drawn - held
+            if index < COUNTED:
+                excess[SETS + index] += int(drawn >= clue.least[index]) - int(held >= clue.least[index])
 
 
 @kernel
 def _compare_deals(
-    games: np.ndarray, clues: np.ndarray, odds: np.ndarray, dealt: np.ndarray, streams: np.ndarray, excess: np.ndarray
+    games: np.ndarray, clues: np.ndarray, odds: np.ndarray, samples: np.ndarray, streams: np.ndarray, excess: np.ndarray
 ) -> float:
-    """Adds how much more of each set the sampled hands hold than the true one. Returns the share of cards misplaced."""
-    misplaced, hidden, last = 0, 0, -1
+    """Samples deals for each position, and fills a row of `excess` for each clue. `samples` is room for the deals.
+
+    Returns the share of the hidden cards that the samples misplace.
+    """
+    misplaced = 0
+    hidden = 0
+    sampled_position = -1
     for row in range(len(clues)):
-        clue, truth = clues[row], games[clues[row].position]
-        for sample in range(SAMPLES if clue.position != last else 0):
-            dealt[sample] = truth
-            redeal(dealt[sample], truth.table.turn, odds[clue.position], streams[0])
-            for seat in range(truth.table.rules.players):
-                misplaced += count(truth.cards[seat] & ~dealt[sample].cards[seat])
-                hidden += count(truth.cards[seat]) * (seat != truth.table.turn)
-        last = clue.position
-        for index in range(SETS):
-            held = count(truth.cards[clue.seat] & clue.sets[index])
+        clue = clues[row]
+        truth = games[clue.position]
+        if clue.position != sampled_position:  # The clues of one position are together, and share its samples.
+            sampled_position = clue.position
             for sample in range(SAMPLES):
-                drawn = count(dealt[sample].cards[clue.seat] & clue.sets[index])
-                excess[row, index] += drawn - held
-                if index < COUNTED:
-                    excess[row, SETS + index] += int(drawn >= clue.least[index]) - int(held >= clue.least[index])
+                samples[sample] = truth
+                redeal(samples[sample], truth.table.turn, odds[clue.position], streams[0])
+                for seat in range(truth.table.rules.players):
+                    misplaced += count(truth.cards[seat] & ~samples[sample].cards[seat])
+                    if seat != truth.table.turn:
+                        hidden += count(truth.cards[seat])
+        _add_excess(clue, truth, samples, excess[row])
     return misplaced / max(hidden, 1)
 
 
 def reader_loss(games: np.ndarray, clues: np.ndarray, outputs: Tensor, seed: int) -> tuple[Tensor, float]:
-    """Its gradient is that of the true deals' log loss, estimated by the sampler that search uses.
+    """A loss with the gradient of the true deals' log loss, as the sampler that search uses estimates it.
 
-    Its value means nothing, so the share of hidden cards that the samples misplace comes with it.
+    Its value means nothing, so the share of hidden cards that the samples misplace is returned with it.
     """
-    odds, excess = odds_from_clues(len(games), clues, outputs.numpy(force=True)), np.zeros(outputs.shape, np.float32)
+    odds = odds_from_clues(len(games), clues, outputs.numpy(force=True))
+    excess = np.zeros(outputs.shape, np.float32)
     misplaced = _compare_deals(games, clues, odds, np.empty(SAMPLES, GAME), new_streams(seed), excess)
-    pull = GENTLE_PULL * outputs.square() + HARD_PULL * (outputs.abs() - STRONG).relu().square()
-    fit = outputs * torch.from_numpy(excess / SAMPLES).to(outputs.device)
-    return (fit + pull).sum() / max(len(games), 1), misplaced
+    penalty = GENTLE_PULL * outputs.square() + HARD_PULL * (outputs.abs() - STRONG_OUTPUT).relu().square()
+    surrogate = outputs * torch.from_numpy(excess / SAMPLES).to(outputs.device)
+    return (surrogate + penalty).sum() / max(len(games), 1), misplaced

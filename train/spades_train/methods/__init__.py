@@ -1,1 +1,1 @@
-"""What is learned from the hands. The built-in methods use only what a user's may."""
+"""What is learned from the hands: the base of every method, its batches, and the built-in methods."""

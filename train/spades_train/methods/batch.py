@@ -11,52 +11,64 @@ from torch import Tensor
 from spades_env.errors import SpadesError
 from spades_train.rollout.collect import Collector
 from spades_train.rollout.replay import Replays
+from spades_train.rollout.rows import Rows
 from spades_train.rollout.solving import write_action_values
 
 
 class Source(NamedTuple):
-    """Where a batch finds its larger columns."""
+    """Where a batch finds its larger columns, which it unpacks only when they are asked for."""
 
     collector: Collector
     replays: Replays
-    observations: Callable[[np.ndarray], Tensor]
-    critic_inputs: Callable[[np.ndarray], Tensor]
+    policy_inputs: Callable[[Rows, np.ndarray], Tensor]
+    critic_inputs: Callable[[Rows, np.ndarray], Tensor]
     device: torch.device
 
 
 class Batch:
-    """Tensors with a row a decision. A method may add its own as attributes, and `batch[rows]` picks from all."""
+    """Tensors with a row for each decision. The trainer makes batches, and a method's hooks are given them.
+
+    `batch[rows]` picks rows by a slice, by their numbers or by booleans. A method may set tensors of its own as
+    attributes, and those are picked from too. A batch is good only during its update.
+    """
 
     action: Tensor
+    """The move that was made, as an action of the run's view."""
     log_prob: Tensor
-    """Of that action, under the method's `behaviour`."""
+    """The log-probability of that action under the method's `behaviour`."""
     advantage: Tensor
-    """By GAE, with a mean of 0 and a variance of 1."""
+    """The action's advantage by GAE, normalised to a mean of 0 and a variance of 1. It needs `uses_critic`."""
     returns: Tensor
-    """What the hand paid the mover's team."""
+    """The reward that the hand paid the mover's team."""
     weight: Tensor
-    """They sum to about 1, and undo thinning."""
+    """Each row's weight in a mean. The weights sum to about 1, and correct for subsampling."""
     is_bid: Tensor
+    """Whether the decision is a bid, or the choice of whether to bid blind."""
     tricks_left: Tensor
+    """The tricks of the hand that have not ended."""
     solved: Tensor
-    """Which rows have `action_values`."""
+    """Whether the row has `action_values`."""
     hand: Tensor
-    """Rows of one hand have the same number."""
+    """A number that the rows of one hand share."""
 
     def __init__(self, source: Source, rows: np.ndarray, **columns: Tensor) -> None:
-        self._source, self._rows = source, rows
+        self._source = source
+        self._rows = rows
         vars(self).update(columns)
 
     def __len__(self) -> int:
         return len(self._rows)
 
     def __getitem__(self, rows: Any) -> "Batch":
-        picked = np.arange(len(self))[rows.numpy(force=True) if isinstance(rows, Tensor) else rows]
+        if isinstance(rows, Tensor):
+            rows = rows.numpy(force=True)
+        picked = np.arange(len(self))[rows]
         index = self._tensor(picked)
-        columns = {name: one.index_select(0, index) for name, one in vars(self).items() if isinstance(one, Tensor)}
-        return Batch(self._source, self._rows[picked], **columns)
+        columns = {name: value for name, value in vars(self).items() if isinstance(value, Tensor)}
+        picked_columns = {name: column.index_select(0, index) for name, column in columns.items()}
+        return Batch(self._source, self._rows[picked], **picked_columns)
 
-    if TYPE_CHECKING:
+    if TYPE_CHECKING:  # A method may add columns of any name.
 
         def __getattr__(self, name: str) -> Tensor: ...
 
@@ -67,10 +79,12 @@ class Batch:
 
     @cached_property
     def observation(self) -> Tensor:
-        return self._source.observations(self._source.collector.observations.take(self._rows))
+        """(rows, features): what the policy reads, as floats in the run's view."""
+        return self._source.policy_inputs(self._source.collector.observations, self._rows)
 
     @cached_property
     def action_mask(self) -> Tensor:
+        """(rows, actions): booleans, which are true for the legal moves."""
         return self._tensor(self._source.collector.masks[self._rows].view(bool))
 
     @cached_property
@@ -86,31 +100,55 @@ class Batch:
 
     @cached_property
     def hidden(self) -> Tensor:
-        """(rows, other seats, canonical cards): 1 where the seat holds the card."""
+        """(rows, other seats, canonical cards): 1 where the seat holds the card, or 0.5 for one copy of two."""
         return self._tensor(self._source.collector.hidden(self._rows))
 
     @cached_property
     def critic_input(self) -> Tensor:
-        return self._source.critic_inputs(self._source.collector.critic_inputs.take(self._rows))
+        """What the critic reads: the canonical features, and then the other hands and who holds each seat."""
+        return self._source.critic_inputs(self._source.collector.critic_inputs, self._rows)
 
     def random(self, *shape: int) -> Tensor:
-        """Numbers from 0 to 1 that repeat from the run's seed, on any number of threads."""
+        """Draws random numbers that repeat from the run's seed, without limiting the method to one thread.
+
+        Args:
+            *shape: The shape of the result.
+
+        Returns:
+            Uniform numbers from 0 to 1.
+        """
         return self._tensor(self._source.replays.random.random(shape, np.float32))
 
     def play_out(self, actions: Tensor, horizon: int = 100, last_tricks: int = 0) -> Tensor:
-        """The reward that each row's other action gains over the one that was made, on the same cards.
+        """Plays each row's hand again with another action, on the same cards and with the same players.
 
-        The critic judges both lines after `horizon` tricks, unless only `last_tricks` are then left.
+        Args:
+            actions: A legal action for each row.
+            horizon: After so many more tricks, the critic judges both lines. By default they are played to the end.
+            last_tricks: If no more tricks than this would be left by then, the lines are played to the end too. It is
+                taken to be at least `ppo.solved_tricks`, since the critic does not learn from solved tricks.
+
+        Returns:
+            The reward that each action gains for the mover's team, over the one that was made.
         """
-        return self._for_actions(partial(self._source.replays.gains, horizon=horizon, last_tricks=last_tricks), actions)
+        gains = partial(self._source.replays.gains, horizon=horizon, last_tricks=last_tricks)
+        return self._for_actions(gains, actions)
 
     def resented(self, actions: Tensor) -> Tensor:
-        """1 where the row's action is a card that a partner would resent, and else 0."""
-        return self._for_actions(self._source.replays.resented, actions)
+        """Finds the discourteous cards, which a partner would resent.
+
+        Args:
+            actions: A legal action for each row.
+
+        Returns:
+            1 for each row whose action is such a card, and 0 for the others.
+        """
+        return self._for_actions(self._source.replays.discourteous, actions)
 
     @torch.no_grad()
-    def _for_actions(self, find: Callable[[np.ndarray, np.ndarray], np.ndarray], actions: Tensor) -> Tensor:
+    def _for_actions(self, judge: Callable[[np.ndarray, np.ndarray], np.ndarray], actions: Tensor) -> Tensor:
         if not isinstance(actions, Tensor) or actions.shape != (len(self),):
             raise SpadesError(f"expected a tensor of {len(self)} actions, one a row")
-        given = actions.long().contiguous().numpy(force=True)
-        return self._tensor(find(self._rows, given) if len(self) else np.zeros(0, np.float32))
+        if len(self) == 0:
+            return self._tensor(np.zeros(0, np.float32))
+        return self._tensor(judge(self._rows, actions.long().contiguous().numpy(force=True)))

@@ -11,14 +11,22 @@ from spades_train.config import Config
 from spades_train.methods.base import MASKED_SCORE, Method
 from spades_train.methods.batch import Batch
 
-USUAL_ADVANTAGE = 0.27
-"""The usual standard deviation of advantages, in the reward's units. It puts solved values on their scale."""
+ADVANTAGE_SCALE = 0.27
+"""The typical standard deviation of advantages, in the reward's units. It puts solved values on their scale."""
 SOLVED_ENTROPY = 0.5
 """A solved decision is weighted as a whole, and its entropy bonus is then cut to this share."""
+MAX_LOG_RATIO = 10
+"""The log of the probability ratio is capped, so that the ratio cannot overflow."""
 
 
 class PPO(Method):
-    """The default method. A subclass may add terms to `loss`."""
+    """The default method. Its settings are in `ppo`, and a subclass may add terms to `loss`.
+
+    Args:
+        policy: The policy's module.
+        critic: The critic's module, whose values give the advantages.
+        config: The stage's settings.
+    """
 
     def priority(self, batch: Batch) -> Tensor:
         """A move's gradient grows with what is at stake, and with the chance that another might have been made."""
@@ -28,52 +36,74 @@ class PPO(Method):
         solved = batch[batch.solved]
         best = solved.action_values.masked_fill(~solved.action_mask, -torch.inf).amax(1)
         worst = solved.action_values.masked_fill(~solved.action_mask, torch.inf).amin(1)
-        stake = self.config.ppo.solved_weight * (best - worst) / USUAL_ADVANTAGE
-        priorities[batch.solved] = stake * 2 * solved.log_prob.exp() * other_move_chance[batch.solved]
+        stake = self.config.ppo.solved_weight * (best - worst) / ADVANTAGE_SCALE
+        solved_priorities = stake * 2 * solved.log_prob.exp() * other_move_chance[batch.solved]
+        # A subclass's `prepare` may have left advantages of another type.
+        priorities[batch.solved] = solved_priorities.to(priorities.dtype)
         return priorities
 
     def loss(self, batch: Batch) -> Tensor:
-        """The weighted mean of the decisions' losses, less the entropy bonus."""
+        """The weighted mean of the decisions' losses, less the entropy bonus.
+
+        A solved decision's loss comes from its `action_values`, and not from its `advantage` or `policy_losses`.
+        """
         settings = self.config.ppo
         logits = self.policy(batch.observation).masked_fill(~batch.action_mask, MASKED_SCORE)
         log_probs = logits.log_softmax(1)
         probabilities = logits.softmax(1)  # `log_probs.exp()` is far slower, for the illegal moves.
 
-        losses = self.policy_losses(batch, log_probs.gather(1, batch.action[:, None])[:, 0])
+        new_log_prob = log_probs.gather(1, batch.action[:, None])[:, 0]
+        losses = self.policy_losses(batch, new_log_prob)
         if settings.solved_tricks:
             expected_values = (probabilities * batch.action_values).sum(1)
-            losses = torch.where(batch.solved, -settings.solved_weight * expected_values / USUAL_ADVANTAGE, losses)
+            solved_losses = -settings.solved_weight * expected_values / ADVANTAGE_SCALE
+            losses = torch.where(batch.solved, solved_losses, losses)
 
         entropy = -(probabilities * log_probs).sum(1)
-        bonus = settings.entropy + (settings.final_entropy - settings.entropy) * self.progress
-        bonuses = torch.where(batch.is_bid, bonus * settings.bid_entropy_factor, bonus)
-        bonuses = torch.where(batch.solved, bonus * settings.solved_weight * SOLVED_ENTROPY, bonuses)
+        entropy_coef = settings.entropy + (settings.final_entropy - settings.entropy) * self.progress
+        row_coefs = torch.where(batch.is_bid, entropy_coef * settings.bid_entropy_factor, entropy_coef)
+        row_coefs = torch.where(batch.solved, entropy_coef * settings.solved_weight * SOLVED_ENTROPY, row_coefs)
         self.log("policy/entropy", (entropy * batch.weight).sum())
-        self.log("schedule/entropy", bonus)
-        return ((losses - bonuses * entropy) * batch.weight).sum()
+        self.log("schedule/entropy", entropy_coef)
+        return ((losses - row_coefs * entropy) * batch.weight).sum()
 
     def policy_losses(self, batch: Batch, log_prob: Tensor) -> Tensor:
-        """Each decision's clipped loss. `log_prob` is that of its action under the policy as it now stands."""
-        clip, log_ratio = self.config.ppo.clip, (log_prob - batch.log_prob).clamp(max=10)
+        """Gives each decision's clipped surrogate loss. `loss` calls it, once for each minibatch.
+
+        Args:
+            batch: The batch that `loss` was given.
+            log_prob: The log-probability of each row's action under the policy as it now stands.
+
+        Returns:
+            A loss for each row.
+        """
+        clip = self.config.ppo.clip
+        log_ratio = (log_prob - batch.log_prob).clamp(max=MAX_LOG_RATIO)
         ratio = log_ratio.exp()
-        losses = -torch.minimum(ratio * batch.advantage, ratio.clamp(1 - clip, 1 + clip) * batch.advantage)
+        unclipped = ratio * batch.advantage
+        clipped = ratio.clamp(1 - clip, 1 + clip) * batch.advantage
+        losses = -torch.minimum(unclipped, clipped)
         with torch.no_grad():
+            approximate_kl = ratio - 1 - log_ratio
+            is_clipped = (ratio - 1).abs() > clip
             self.log("loss/policy", (losses * batch.weight).sum())
-            self.log("policy/kl", ((ratio - 1 - log_ratio) * batch.weight).sum())
-            self.log("policy/clip_fraction", (((ratio - 1).abs() > clip) * batch.weight).sum())
+            self.log("policy/kl", (approximate_kl * batch.weight).sum())
+            self.log("policy/clip_fraction", (is_clipped * batch.weight).sum())
         return losses
 
 
 class Imitation(PPO):
-    """The moves are the teacher's."""
+    """Behaviour cloning, with PPO's entropy bonus. The moves in its batches are the teacher's."""
 
     def __init__(self, policy: nn.Module, critic: nn.Module, config: Config) -> None:
         super().__init__(policy, critic, config)
         self.keep_share = 1.0
 
     def priority(self, batch: Batch) -> Tensor:
+        """All rows are alike, and all are kept."""
         return batch.weight
 
     def policy_losses(self, batch: Batch, log_prob: Tensor) -> Tensor:
+        """The log loss of each of the teacher's moves."""
         self.log("loss/imitation", -(log_prob * batch.weight).sum())
         return -log_prob

@@ -14,33 +14,39 @@ from spades_env.core.cards import SIDE_CARDS, SPADES, SUIT_COUNT, SUIT_SIZE
 from spades_env.errors import SpadesError
 from spades_env.views.view import CanonicalView, View
 
+SMALL_START = 0.01
+"""The factor on the first weights of a layer whose outputs should start near zero."""
+
 
 class Stack(nn.Module):
-    """Linear layers, the last of which starts near zero."""
+    """The base of the built-in networks: linear layers of these (outputs, inputs) shapes. The last starts near 0."""
 
     def __init__(self, shapes: Shapes) -> None:
         super().__init__()
         layers = [nn.Linear(inputs, outputs) for outputs, inputs in shapes]
         self.layers: Any = nn.ModuleList(layers)
         for layer in layers:
-            nn.init.normal_(layer.weight, std=layer.in_features**-0.5 * (0.01 if layer is layers[-1] else 1))
+            gain = SMALL_START if layer is layers[-1] else 1
+            nn.init.normal_(layer.weight, std=layer.in_features**-0.5 * gain)
             nn.init.zeros_(layer.bias)
 
 
 class Residual(Stack):
-    """Reads as many of the last columns of its input as its first layer takes."""
+    """A perceptron with a skip connection round each hidden layer after the first."""
 
     def forward(self, inputs: Tensor) -> Tensor:
+        """Reads as many of the last columns of its input as its first layer takes."""
         first, *trunk, last = self.layers
         hidden = first(inputs[:, -first.in_features :]).relu_()
         for layer in trunk:
             change = layer(hidden).relu_()
+            # Where no gradient needs `change`, adding in place saves an allocation.
             hidden = hidden + change if change.requires_grad else change.add_(hidden)
         return last(hidden)
 
 
 class FactoredScores(nn.Module):
-    """From a score for each factor to one for each action."""
+    """Turns a score for each factor into one for each action, as `spades_agents.policy.factors` explains."""
 
     mark_weights: Tensor
     key_bases: Tensor
@@ -50,75 +56,100 @@ class FactoredScores(nn.Module):
     def __init__(self, view: View) -> None:
         super().__init__()
         factors = factors_of(view)
-        self.any_bid, self.cards = factors.any_bid, view.cards
-        for name in ("mark_weights", "key_bases", "by_depth", "bids"):
-            kind = torch.float32 if name == "mark_weights" else torch.int64
-            self.register_buffer(name, torch.tensor(getattr(factors, name), dtype=kind), persistent=False)
+        self.any_bid = factors.any_bid
+        self.cards = view.cards
+        self.register_buffer("mark_weights", torch.tensor(factors.mark_weights, dtype=torch.float32), persistent=False)
+        self.register_buffer("key_bases", torch.tensor(factors.key_bases, dtype=torch.int64), persistent=False)
+        self.register_buffer("by_depth", torch.tensor(factors.by_depth, dtype=torch.int64), persistent=False)
+        self.register_buffer("bids", torch.tensor(factors.bids, dtype=torch.int64), persistent=False)
 
     def forward(self, observation: Tensor, outputs: Tensor) -> Tensor:
-        marks, outputs = observation[:, :MARK_COLUMNS] * self.mark_weights, outputs.float()
+        """The (rows, actions) scores, from the marks in the observation and a network's (rows, factors) outputs."""
+        marks = observation[:, :MARK_COLUMNS] * self.mark_weights
+        outputs = outputs.float()
+
+        # Each suit has two pairs of marks. One says which place each of its cards has, and the other which role.
         keys = (marks[:, 0::2] + marks[:, 1::2]).long() + self.key_bases
-        found = outputs.gather(1, functional.embedding(keys, self.by_depth).flatten(1)).unflatten(
-            1, (SUIT_COUNT, 2, -1)
-        )
-        shared = found[:, :, 0] + found[:, :, 1]
-        cards = outputs[:, : self.cards] + torch.cat([shared[:, :SPADES, :SUIT_SIZE].flatten(1), shared[:, SPADES]], 1)
-        return torch.cat([cards, outputs.index_select(1, self.bids) + 2 * outputs[:, self.any_bid, None]], 1)
+        factor_columns = functional.embedding(keys, self.by_depth).flatten(1)
+        factor_scores = outputs.gather(1, factor_columns).unflatten(1, (SUIT_COUNT, 2, -1))
+        place_and_role = factor_scores[:, :, 0] + factor_scores[:, :, 1]
+
+        depth_scores = outputs[:, : self.cards]
+        side_suits = place_and_role[:, :SPADES, :SUIT_SIZE].flatten(1)
+        card_scores = depth_scores + torch.cat([side_suits, place_and_role[:, SPADES]], 1)
+        bid_scores = outputs.index_select(1, self.bids) + 2 * outputs[:, self.any_bid, None]
+        return torch.cat([card_scores, bid_scores], 1)
 
 
 class ResidualPolicy(Residual):
+    """The architecture `residual`. In a canonical view its outputs are factors, and otherwise the scores themselves."""
+
     def __init__(self, view: View, width: int, layers: int) -> None:
         super().__init__(ARCHITECTURES["residual"].shapes(view, width, layers))
         self.scores = FactoredScores(view) if isinstance(view, CanonicalView) else None
 
     def forward(self, inputs: Tensor) -> Tensor:
+        """The (rows, actions) scores of some observations."""
         outputs = super().forward(inputs)
-        return self.scores(inputs, outputs) if self.scores else outputs
+        return outputs if self.scores is None else self.scores(inputs, outputs)
 
 
 class SuitsPolicy(Stack):
-    """One small network reads every suit, and one scores every suit's cards. A residual trunk lies between them."""
+    """The architecture `suits`.
+
+    One small network reads every suit, and one scores every suit's cards. A residual trunk lies between them.
+    """
 
     table_columns: Tensor
     slot_columns: Tensor
 
     def __init__(self, view: View, width: int, layers: int) -> None:
         super().__init__(ARCHITECTURES["suits"].shapes(view, width, layers))
-        self.layers[-2].weight.data *= 0.01
-        for name, columns in zip(("table_columns", "slot_columns"), suit_columns(view), strict=True):
-            self.register_buffer(name, torch.tensor(np.ravel(columns)), persistent=False)
+        bid_head = self.layers[-2]
+        bid_head.weight.data *= SMALL_START
+        table_columns, slot_columns = suit_columns(view)
+        self.register_buffer("table_columns", torch.tensor(np.ravel(table_columns)), persistent=False)
+        self.register_buffer("slot_columns", torch.tensor(np.ravel(slot_columns)), persistent=False)
         self.scores = FactoredScores(view)
-        self.sizes = [view.cards - SIDE_CARDS, len(PLACES), len(ROLES)]
+        self.card_factor_sizes = [view.cards - SIDE_CARDS, len(PLACES), len(ROLES)]
 
     def forward(self, inputs: Tensor) -> Tensor:
-        read_table, read_suit, mix, *trunk, advise, bid, play = self.layers
-        suits = read_suit(inputs.index_select(1, self.slot_columns).unflatten(1, (SUIT_COUNT, -1))).relu().flatten(1)
-        hidden = (read_table(inputs.index_select(1, self.table_columns)) + mix(suits)).relu()
+        """The (rows, actions) scores of some observations."""
+        read_table, read_suit, suits_to_trunk, *trunk, trunk_to_suits, bid_head, card_head = self.layers
+        suit_features = inputs.index_select(1, self.slot_columns).unflatten(1, (SUIT_COUNT, -1))
+        suits = read_suit(suit_features).relu().flatten(1)
+
+        table_features = inputs.index_select(1, self.table_columns)
+        hidden = (read_table(table_features) + suits_to_trunk(suits)).relu()
         for layer in trunk:
             hidden = hidden + layer(hidden).relu()
-        advised = (suits + advise(hidden)).relu().unflatten(1, (SUIT_COUNT, -1))
-        cards, places, roles = play(advised).split(self.sizes, 2)
-        parts = cards[:, :SPADES, :SUIT_SIZE], cards[:, SPADES], places, roles, bid(hidden)
-        return self.scores(inputs, torch.cat([part.flatten(1) for part in parts], 1))
+
+        suits_in_context = (suits + trunk_to_suits(hidden)).relu().unflatten(1, (SUIT_COUNT, -1))
+        depths, places, roles = card_head(suits_in_context).split(self.card_factor_sizes, 2)
+        factors = depths[:, :SPADES, :SUIT_SIZE], depths[:, SPADES], places, roles, bid_head(hidden)
+        return self.scores(inputs, torch.cat([factor.flatten(1) for factor in factors], 1))
 
 
 MODULES = {"residual": ResidualPolicy, "suits": SuitsPolicy}
+"""The module of each built-in architecture."""
 
 
 def arrays(module: nn.Module) -> Tensors:
-    """A copy of its state."""
+    """A copy of the module's state, as NumPy arrays."""
     return {name: tensor.cpu().numpy().copy() for name, tensor in module.state_dict().items()}
 
 
 def load_arrays(module: nn.Module, state: Tensors, role: str) -> None:
-    own = module.state_dict()
-    for name in sorted(own.keys() | state.keys()):
-        if name not in own or name not in state or own[name].shape != state[name].shape:
+    """Loads a state into the module. One with other names or shapes is refused as "another `role`"."""
+    expected = module.state_dict()
+    for name in sorted(expected.keys() | state.keys()):
+        if name not in expected or name not in state or expected[name].shape != state[name].shape:
             raise SpadesError(f"this is another {role}, which differs at {name}")
     module.load_state_dict({name: torch.tensor(array) for name, array in state.items()})
 
 
 def as_module(network: Network) -> Stack:
+    """A stored built-in network as a torch module. Making it leaves torch's random numbers as they were."""
     with torch.random.fork_rng([]):
         module = MODULES[network.architecture](network.view, network.width, network.depth)
     load_arrays(module, as_tensors(network.layers), "network")

@@ -24,17 +24,26 @@ from spades_env.views.view import View
 
 @dataclass(frozen=True)
 class Spec:
-    """What a factory is told. Its module takes (batch, inputs) floats to (batch, actions) scores."""
+    """What the factory of a network is told. Its module takes (batch, inputs) floats to (batch, actions) scores."""
 
     inputs: int
+    """The number of features in an observation."""
     actions: int
-    """For a critic: the teams, whose values it gives, starting with the mover's."""
+    """The number of actions. For a critic it is the teams, whose values it gives, starting with the mover's."""
     rules: Rules
+    """The rules that the view is laid out for."""
     view: str
+    """The name of the view."""
     feature_names: tuple[str, ...]
+    """The name of each input."""
 
     @classmethod
     def of(cls, view: View) -> "Spec":
+        """Gives the spec of a policy.
+
+        Args:
+            view: The view whose features the policy reads, and whose actions it scores.
+        """
         return cls(view.size, view.actions, view.rules, view.name, view.feature_names)
 
 
@@ -47,7 +56,8 @@ def factory_name(factory: Any) -> str:
     A wrapper, a partial, an instance and a bound method all carry the name of something else.
     """
     named = factory if hasattr(factory, "__qualname__") else type(factory)
-    module, name = str(named.__module__), named.__qualname__
+    module = str(named.__module__)
+    name = named.__qualname__
     try:
         imported_back = operator.attrgetter(name)(sys.modules.get(module))
     except AttributeError:
@@ -62,7 +72,7 @@ def is_nameless(name: str) -> bool:
 
 
 def imported(key: str, name: str, given: Any) -> Any:
-    """What was passed in Python, or else what the config names."""
+    """The object that was `given` in Python, or else the one that the config's `key` names."""
     if given is not None:
         return given
     if is_nameless(name):
@@ -75,6 +85,7 @@ def imported(key: str, name: str, given: Any) -> Any:
 
 
 def make_module(role: str, name: str, factory: Factory | None, spec: Spec) -> nn.Module:
+    """Makes the policy or the critic from its factory, or from the one of this `name`. A module is copied."""
     factory = imported(f"network.{role}", name, factory)
     try:
         module = copy.deepcopy(factory) if isinstance(factory, nn.Module) else factory(spec)
@@ -87,15 +98,16 @@ def make_module(role: str, name: str, factory: Factory | None, spec: Spec) -> nn
 
 def sample_games(rules: Rules, count: int) -> np.ndarray:
     """Positions from all through a hand. The first is the opening of a game."""
-    games, bot = new_games(rules, new_streams(0, count)), ScriptedBot("hard-scripted", rules, 0)
-    moves = np.arange(count) * rules.players * rules.tricks // count
-    for made in range(moves.max()):
-        make_moves(bot, games, np.flatnonzero(moves > made))
+    games = new_games(rules, new_streams(0, count))
+    bot = ScriptedBot("hard-scripted", rules, 0)
+    moves_wanted = np.arange(count) * rules.players * rules.tricks // count
+    for moves_made in range(moves_wanted.max()):
+        make_moves(bot, games, np.flatnonzero(moves_wanted > moves_made))
     return games
 
 
 def frozen_copy(module: nn.Module) -> nn.Module:
-    """On the CPU, in float32 and in eval mode."""
+    """A copy that is not trained: on the CPU, in float32 and in eval mode."""
     try:
         return copy.deepcopy(module).cpu().float().eval().requires_grad_(False)
     except Exception as error:
@@ -103,26 +115,27 @@ def frozen_copy(module: nn.Module) -> nn.Module:
 
 
 def check_outputs(role: str, module: Callable[[Tensor], Any], inputs: Tensor, size: int) -> Tensor:
+    """Runs the policy or the critic, and returns its outputs if they are `size` floats for each row."""
     try:
         outputs = module(inputs)
     except Exception as error:
         raise SpadesError(f"the {role} failed on inputs of shape {tuple(inputs.shape)}: {fault(error)}") from error
     if not isinstance(outputs, Tensor) or not outputs.is_floating_point():
-        found = outputs.dtype if isinstance(outputs, Tensor) else type(outputs).__name__
-        raise SpadesError(f"the {role} must return one tensor of floats, not {found}")
-    # Between two teams, one value says it all.
-    allowed = [(len(inputs), size), *[(len(inputs), 1), (len(inputs),)] * (role == "critic" and size == 2)]
-    if outputs.shape not in allowed:
-        raise SpadesError(
-            f"the {role} gave the shape {tuple(outputs.shape)} for {len(inputs)} positions, not {allowed[0]}"
-        )
+        given = outputs.dtype if isinstance(outputs, Tensor) else type(outputs).__name__
+        raise SpadesError(f"the {role} must return one tensor of floats, not {given}")
+    rows = len(inputs)
+    allowed_shapes: list[tuple[int, ...]] = [(rows, size)]
+    if role == "critic" and size == 2:  # Between two teams, one value says it all.
+        allowed_shapes += [(rows, 1), (rows,)]
+    if outputs.shape not in allowed_shapes:
+        raise SpadesError(f"the {role} gave the shape {tuple(outputs.shape)} for {rows} positions, not {(rows, size)}")
     if outputs.isnan().any():
         raise SpadesError(f"the {role} gives NaN")
     return outputs
 
 
 def check_module(role: str, module: nn.Module, inputs: Tensor, size: int) -> None:
-    """Tries a step of training on a copy."""
+    """Checks the module's outputs for a batch and for a lone row, and tries a backward pass on a copy."""
     with torch.no_grad():  # Lazy layers take their sizes here.
         for rows in (inputs, inputs[:1]):
             check_outputs(role, module.eval(), rows, size)
@@ -138,6 +151,7 @@ def check_module(role: str, module: nn.Module, inputs: Tensor, size: int) -> Non
 
 
 def runs_in_bfloat16(module: nn.Module, inputs: Tensor) -> bool:
+    """Whether a copy of the module gets through a forward and a backward pass under bfloat16 autocast."""
     try:
         with torch.autocast(inputs.device.type, torch.bfloat16):
             outputs = copy.deepcopy(module).train()(inputs)

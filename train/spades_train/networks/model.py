@@ -33,11 +33,15 @@ from spades_train.networks.checks import (
 from spades_train.rollout.privileged import critic_features, judged_features
 from spades_train.rollout.variety import widest
 
+CHECKED_POSITIONS = 12
+"""A new network is tried on so many positions."""
+
 
 @contextmanager
 def seeded(seed: int, device: torch.device) -> Iterator[None]:
-    """torch's random numbers come from the seed, and afterwards go on as if nothing had been drawn."""
-    with torch.random.fork_rng([device] if device.type == "cuda" else []), torch.enable_grad():
+    """Inside it, gradients are on and torch draws from the seed. Afterwards it goes on as if nothing had been drawn."""
+    cuda_devices = [device] if device.type == "cuda" else []
+    with torch.random.fork_rng(cuda_devices), torch.enable_grad():
         torch.default_generator.manual_seed(seed)
         if device.type == "cuda":
             torch.cuda.manual_seed(seed)
@@ -55,50 +59,87 @@ class Masked(nn.Module):
         self.register_buffer("shown", None if shown is None else torch.tensor(shown))
 
     def forward(self, observation: Tensor) -> Tensor:
-        return self.policy(observation if self.shown is None else observation * self.shown).float()
+        """The policy's scores, in float32."""
+        if self.shown is not None:
+            observation = observation * self.shown
+        return self.policy(observation).float()
 
     @torch.no_grad()
     def scores(self, observation: np.ndarray, _action_mask: np.ndarray) -> Tensor:
+        """The same, as the scoring function of a `Policy`."""
         return self(torch.from_numpy(observation))
 
 
 def training_view(config: Config) -> View:
-    """Under `house_rules`, one with the actions of all the rules that may be drawn."""
+    """The run's view. Under `variety.house_rules` it has the actions of all the rules that may be drawn."""
     rules = config.resolved_rules()
     return get_view(config.network.view, widest(rules) if config.variety.house_rules else rules)
 
 
 class Model(nn.Module):
+    """The three networks of a run, each made and checked. `policy` and `critic` are a user's factories, if any.
+
+    Attributes:
+        rules: The run's own rules.
+        view: What the policy reads.
+        settings: The config's `network` section.
+        shown: Which features the policy may see, or None for all. `shown_to_critic` is the same for the critic.
+        covers: The other rules that the policy supports so far.
+        believes: Whether the belief has been trained.
+        belief_reads: CLUES, or the name of the view that the belief reads.
+        allows_bfloat16: Whether the policy and the critic both run under bfloat16 autocast.
+    """
+
     def __init__(self, config: Config, policy: Factory | None = None, critic: Factory | None = None) -> None:
         super().__init__()
-        self.rules, self.view, self.settings = config.resolved_rules(), training_view(config), config.network
-        view, shape, teams = self.view, config.network, self.rules.teams
-        check_endgame(shape.endgame, self.rules)
+        self.rules = config.resolved_rules()
+        self.view = training_view(config)
+        self.settings = config.network
+        check_endgame(self.settings.endgame, self.rules)
         self.covers: Coverage = {}
-        self.believes, self.allows_bfloat16 = False, True
-        self.shown = None if config.reward.see_score else shown_columns(view)
-        names = critic_features(view)
-        self.shown_to_critic = None if shape.critic_sees_all else np.arange(len(names)) < view.slotted.size
+        self.believes = False
+        self.allows_bfloat16 = True
 
-        if shape.policy in MODULES:
-            policy = lambda _: MODULES[shape.policy](view, shape.width, shape.layers)  # noqa: E731
-        if shape.critic == "residual":
-            sizes = len(judged_features(view)), shape.critic_width, shape.critic_layers, teams
-            critic = lambda _: Residual(residual_shapes(*sizes))  # noqa: E731
-        self.policy = self._made("policy", shape.policy, policy, Spec.of(view))
-        self.critic = self._made(
-            "critic", shape.critic, critic, Spec(len(names), teams, view.rules, view.slotted.name, names)
-        )
-        if shape.belief == CLUES and self.rules.decks > 1:
-            raise SpadesError("network.belief = clues needs rules with one deck")
-        self.belief_reads = CLUES if shape.belief == CLUES else view.slotted.name
-        inputs, outputs = (INPUTS, OUTPUTS) if shape.belief == CLUES else map(len, belief_names(view))
-        self.belief = Residual(residual_shapes(inputs, shape.belief_width, shape.belief_layers, outputs)).float()
+        canonical = self.view.slotted
+        critic_names = critic_features(self.view)
+        self.shown = None if config.reward.see_score else shown_columns(self.view)
+        is_public = np.arange(len(critic_names)) < canonical.size
+        self.shown_to_critic = None if self.settings.critic_sees_all else is_public
 
-    def _made(self, role: str, name: str, factory: Factory | None, spec: Spec) -> nn.Module:
+        if self.settings.policy in MODULES:
+            policy = self._built_in_policy
+        if self.settings.critic == "residual":
+            critic = self._built_in_critic
+        critic_spec = Spec(len(critic_names), self.rules.teams, self.view.rules, canonical.name, critic_names)
+        self.policy = self._checked_module("policy", self.settings.policy, policy, Spec.of(self.view))
+        self.critic = self._checked_module("critic", self.settings.critic, critic, critic_spec)
+        self.belief_reads = CLUES if self.settings.belief == CLUES else canonical.name
+        self.belief = self._built_in_belief()
+
+    def _built_in_policy(self, _spec: Spec) -> nn.Module:
+        return MODULES[self.settings.policy](self.view, self.settings.width, self.settings.layers)
+
+    def _built_in_critic(self, _spec: Spec) -> nn.Module:
+        settings = self.settings
+        inputs = len(judged_features(self.view))
+        return Residual(residual_shapes(inputs, settings.critic_width, settings.critic_layers, self.rules.teams))
+
+    def _built_in_belief(self) -> Residual:
+        settings = self.settings
+        if settings.belief == CLUES:
+            if self.rules.decks > 1:
+                raise SpadesError("network.belief = clues needs rules with one deck")
+            inputs, outputs = INPUTS, OUTPUTS
+        else:
+            inputs, outputs = map(len, belief_names(self.view))
+        return Residual(residual_shapes(inputs, settings.belief_width, settings.belief_layers, outputs)).float()
+
+    def _checked_module(self, role: str, name: str, factory: Factory | None, spec: Spec) -> nn.Module:
         module = make_module(role, name, factory, spec).cpu().float()
-        seen = torch.from_numpy(get_view(spec.view, spec.rules).observe(sample_games(self.rules, 12)).observation)
-        inputs = functional.pad(seen, (0, spec.inputs - seen.shape[1]))
+        games = sample_games(self.rules, CHECKED_POSITIONS)
+        observation = torch.from_numpy(get_view(spec.view, spec.rules).observe(games).observation)
+        privileged_columns = spec.inputs - observation.shape[1]  # A critic is tried with zeros in them.
+        inputs = functional.pad(observation, (0, privileged_columns))
         check_module(role, module, inputs, spec.actions)
         self.allows_bfloat16 &= runs_in_bfloat16(module, inputs)
         return module
@@ -108,26 +149,32 @@ class Model(nn.Module):
         return Masked(frozen_copy(self.policy), self.shown).eval()
 
     def player(self, view: View, weights: Tensors) -> Policy:
-        """The policy with these weights. A built-in network then needs no torch."""
-        if (name := self.settings.policy) not in MODULES:
-            load_arrays((frozen := self.frozen()).policy, weights, "network")
+        """The policy with these weights. A built-in network plays in `view`, and then needs no torch."""
+        architecture = self.settings.policy
+        if architecture not in MODULES:
+            frozen = self.frozen()
+            load_arrays(frozen.policy, weights, "network")
             return function_policy(self.view, frozen.scores)
-        (weight, bias), *rest = as_layers(weights)
-        weight *= True if self.shown is None else self.shown[ARCHITECTURES[name].columns(view)]
-        return Policy(view, Network(view, name, [(weight, bias), *rest]), view.rules)
+        layers = as_layers(weights)
+        if self.shown is not None:  # With no weights on the features that it may not see, it needs no mask.
+            first_weight, _ = layers[0]
+            first_weight *= self.shown[ARCHITECTURES[architecture].columns(view)]
+        return Policy(view, Network(view, architecture, layers), view.rules)
 
     def as_policy(self) -> Policy:
-        """As it stands."""
-        view, settings = get_view(self.view.name, self.rules), self.settings
+        """A copy of the policy as it stands, for the run's own rules, with its belief and a built-in critic."""
+        player = self.player(get_view(self.view.name, self.rules), arrays(self.policy))
+        belief = None
+        if self.believes:
+            belief = make_belief(self.belief_reads, self.rules, as_layers(arrays(self.belief)))
+        critic = as_layers(arrays(self.critic)) if self.settings.critic == "residual" else []
         return replace(
-            self.player(view, arrays(self.policy)),
+            player,
             rules=self.rules,
             covers=self.covers,
-            sound_bids=settings.sound_bids,
-            card_conventions=settings.card_conventions,
-            endgame=settings.endgame,
-            belief=make_belief(self.belief_reads, self.rules, as_layers(arrays(self.belief)))
-            if self.believes
-            else None,
-            critic=as_layers(arrays(self.critic)) if settings.critic == "residual" else [],
+            sound_bids=self.settings.sound_bids,
+            card_conventions=self.settings.card_conventions,
+            endgame=self.settings.endgame,
+            belief=belief,
+            critic=critic,
         )

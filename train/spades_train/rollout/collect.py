@@ -1,4 +1,8 @@
-"""Playing one hand of every game, and keeping each real decision of the learner's seats."""
+"""Playing one hand of every game, and keeping each real decision of the learner's seats.
+
+Compiled code plays the scripted bots and the forced moves, until each game waits for another bot or for the learner.
+Each of those is then asked about all its games at once, and so it goes on until every hand is over.
+"""
 
 from collections.abc import Callable, Sequence
 from functools import partial
@@ -7,261 +11,224 @@ from typing import NamedTuple
 import numpy as np
 
 from spades_agents.base import Bot, make_moves
-from spades_agents.habits import by_habit
-from spades_agents.policy.policy import MOST_TRICKS
-from spades_agents.seating import HAND_OVER, advance
+from spades_agents.habits import AS_OFFERED
+from spades_agents.seating import HAND_OVER, advance, levels_of
+from spades_env import Rules
 from spades_env.core import kernels
-from spades_env.core.engine import allows, hand_of, make_move, moves_open, random_move
-from spades_env.core.moves import BLIND_NIL, NIL, move_of
 from spades_env.core.rules import MAX_PASS
-from spades_env.core.scoring import team_of
-from spades_env.core.state import BIDDING, NOBODY, PLAYING, take_games
+from spades_env.core.start import new_games
+from spades_env.core.state import NOBODY, take_games
 from spades_env.errors import SpadesError
-from spades_env.jit.compiler import Record, helper, kernel
-from spades_env.jit.rng import draw_fraction
+from spades_env.jit.rng import new_streams
 from spades_env.views.canonical.encoding import FREE_CHOICE
 from spades_env.views.canonical.features import STEPS
 from spades_env.views.canonical.ramps import ramp_runs, workspace
 from spades_env.views.view import Encoded, View
+from spades_train.rollout.decisions import DECISION, NO_PRACTICE, Practice, make_sampled_moves
 from spades_train.rollout.privileged import PRIVILEGED, privileged_features, write_privileged
 from spades_train.rollout.rows import Rows
 
-DECISION = np.dtype(
-    [
-        ("game", "i4"),
-        ("seat", "i4"),
-        ("team", "i4"),
-        ("step", "i4"),  # the moves before it in its hand, looks included
-        ("clock", "i4"),  # the same without the looks
-        ("plays", "i4"),  # cards alone
-        ("tricks_left", "i4"),
-        ("action", "i4"),
-        ("log_prob", "f4"),
-        ("is_bid", "?"),
-        ("practice", "?"),  # a forced bid, which the policy did not choose
-        # The cards on offer, in the tricks that can be solved.
-        ("solved", "?"),
-        ("offers", "u1"),
-        ("offered_action", "u1", MOST_TRICKS),
-        ("offered_card", "u1", MOST_TRICKS),
-        ("offered_chance", "f4", MOST_TRICKS),
-        ("offered_value", "f4", MOST_TRICKS),
-    ],
-    align=True,
-)
-TOLERANCE = 0.02
-
 
 class Seating(NamedTuple):
+    """Some games and their players. `seats`, `tiers` and `habits` are (games, players)."""
+
     games: np.ndarray
     seats: np.ndarray  # indices of bots, and NOBODY where the learner sits
-    levels: np.ndarray
+    tiers: np.ndarray  # of the scripted bots, and ASKED for the other seats
     habits: np.ndarray  # how the learner chooses among touching cards in each seat
-    streams: np.ndarray
+    streams: np.ndarray  # of random numbers, one for each game's moves
 
+    @classmethod
+    def for_self_play(cls, rules: Rules, count: int) -> "Seating":
+        """So many new games, always the same, in which the learner holds every seat."""
+        games = new_games(rules, new_streams(0, count))
+        seats = np.full((count, rules.players), NOBODY)
+        return cls(games, seats, levels_of([], seats), np.full_like(seats, AS_OFFERED), new_streams(1, count))
 
-class Practice(NamedTuple):
-    """The shares of bids that are forced to nil, and to any legal bid at random."""
-
-    nil: float
-    wild: float
-
-
-@helper
-def _sample(chances: np.ndarray, mask: np.ndarray, stream: Record, decision: Record) -> bool:
-    """False unless the chances of the legal moves add up to 1."""
-    total, sound = 0.0, True
-    for action in range(len(mask)):
-        if mask[action] and chances[action] != 0:
-            total += chances[action]
-            sound &= chances[action] > 0
-            if draw_fraction(stream) * total < chances[action]:
-                decision.action = action
-    if sound and abs(total - 1) < TOLERANCE:
-        decision.log_prob = np.log(chances[decision.action] / total)
-        return True
-    return False
-
-
-@helper
-def _note_position(game: Record, decision: Record) -> None:
-    table = game.table
-    decision.seat, decision.team = table.turn, team_of(table.rules, table.turn)
-    decision.is_bid, decision.tricks_left = table.phase <= BIDDING, table.tricks_left
-    decision.step = decision.clock = decision.plays = table.plays
-    for seat in range(table.rules.players):
-        decision.clock += (table.bid[seat] >= 0) + table.passed[seat]
-        decision.step += table.passed[seat]
-    for call in game.calls:
-        decision.step += call != 0
-
-
-@helper
-def _note_offers(
-    table: Record, chances: np.ndarray, mask: np.ndarray, raw_actions: np.ndarray, decision: Record
-) -> None:
-    decision.solved, decision.offers = False, 0
-    for offer in range(MOST_TRICKS):
-        decision.offered_chance[offer] = decision.offered_value[offer] = 0
-    if table.phase != PLAYING or table.tricks_left > MOST_TRICKS:
-        return
-    for action in range(len(mask)):
-        if mask[action]:
-            decision.offered_action[decision.offers] = action
-            decision.offered_card[decision.offers] = move_of(table.rules, raw_actions[action])
-            decision.offered_chance[decision.offers] = chances[action]
-            decision.offers += 1
-
-
-@kernel
-def _act(
-    seating: Seating, rows: np.ndarray, chances: np.ndarray, seen: Encoded, practice: Practice, out: np.ndarray
-) -> bool:
-    """Samples a move in each of these games, makes it, and writes the decision. False if some chances are unsound."""
-    for index in range(len(rows)):
-        game, stream, decision = seating.games[rows[index]], seating.streams[rows[index]], out[index]
-        table = game.table
-        decision.game, decision.practice = rows[index], False
-        _note_position(game, decision)
-        if not _sample(chances[index], seen.action_mask[index], stream, decision):
-            return False
-        _note_offers(table, chances[index], seen.action_mask[index], seen.raw_action[index], decision)
-        move = move_of(table.rules, seen.raw_action[index, decision.action])
-        move = by_habit(game, move, seating.habits[rows[index], table.turn], stream)
-        if decision.is_bid:
-            nil, luck = NIL if table.phase == BIDDING else BLIND_NIL, draw_fraction(stream)
-            first, bits = moves_open(game)
-            nils = practice.nil if allows(first, bits, nil) else 0.0
-            decision.practice = luck < nils + practice.wild
-            if decision.practice:
-                move = nil if luck < nils else random_move(table, hand_of(game, table.turn), stream)
-        make_move(game, move)
-    return True
-
-
-def finish_hands(seating: Seating, bots: Sequence[Bot], runs: int, decide: Callable[[np.ndarray], None]) -> None:
-    """Plays every hand out. `decide` makes a move in each of the games in which the learner has a choice."""
-    asked = np.empty(len(seating.games), np.int64)
-    while True:
-        advance(*seating, runs, asked)
-        if (last := asked.max(initial=HAND_OVER)) == HAND_OVER:
-            return
-        for index in range(last + 1):
-            if len(rows := np.flatnonzero(asked == index)):
-                make_moves(bots[index], seating.games, rows)
-        if len(rows := np.flatnonzero(asked == NOBODY)):
-            decide(rows)
+    def part(self, games: slice) -> "Seating":
+        """A view of some of the games, through which they can be played."""
+        return Seating(*(array[games] for array in self))
 
 
 Chooser = Callable[[Seating, np.ndarray, Encoded], np.ndarray]
-"""The chance of each action, in some rows of the games as they are encoded."""
+"""Gives the chance of each action, from some rows of the games and their encoding. Its features may be quantised."""
+
+
+def finish_hands(seating: Seating, bots: Sequence[Bot], view: View, decide: Callable[[np.ndarray], None]) -> None:
+    """Plays every hand out. `decide` makes a move in each of the games in which the view gives the learner a choice."""
+    asked = np.empty(len(seating.games), np.int64)  # For each game: a bot's index, NOBODY or HAND_OVER.
+    while True:
+        advance(*seating, view.runs, asked)
+        last_asked = asked.max(initial=HAND_OVER)
+        if last_asked == HAND_OVER:
+            return
+        for index in range(last_asked + 1):
+            bot_rows = np.flatnonzero(asked == index)
+            if len(bot_rows):
+                make_moves(bots[index], seating.games, bot_rows)
+        learner_rows = np.flatnonzero(asked == NOBODY)
+        if len(learner_rows):
+            decide(learner_rows)
 
 
 def sample_moves(
     seating: Seating, rows: np.ndarray, seen: Encoded, choose: Chooser, practice: Practice, out: np.ndarray
 ) -> None:
-    if not _act(seating, rows, choose(seating, rows, seen), seen, practice, out):
+    """Makes a move by the chooser's chances in each of these games, and writes the decisions to `out`."""
+    chances = choose(seating, rows, seen)
+    if not make_sampled_moves(seating.games, seating.habits, seating.streams, rows, chances, seen, practice, out):
         raise SpadesError("behaviour must give chances from 0 to 1, which add up to 1 over the legal moves, and no NaN")
 
 
-def _certain(view: View, games: np.ndarray, seen: Encoded, moves: np.ndarray) -> np.ndarray:
-    return np.asarray(view.from_raw(games, seen, moves)[:, None] == np.arange(view.actions), np.float32)
+def _one_hot(view: View, games: np.ndarray, seen: Encoded, raw_actions: np.ndarray) -> np.ndarray:
+    """Chances that are certain of the view's action for each raw action."""
+    actions = view.from_raw(games, seen, raw_actions)
+    return np.asarray(actions[:, None] == np.arange(view.actions), np.float32)
 
 
 def copying(teacher: Bot, view: View) -> Chooser:
+    """A chooser that makes the teacher's moves."""
+
     def choose(seating: Seating, rows: np.ndarray, seen: Encoded) -> np.ndarray:
-        moves = make_moves(teacher, take_games(seating.games, rows), np.arange(len(rows)))
-        return _certain(view, take_games(seating.games, rows), seen, moves)
+        teachers_copies = take_games(seating.games, rows)
+        raw_actions = make_moves(teacher, teachers_copies, np.arange(len(rows)))
+        return _one_hot(view, take_games(seating.games, rows), seen, raw_actions)
 
     return choose
 
 
 class Collector:
-    """Owns the rows of one update, which the next overwrites. `critic_inputs` is features, then privileged facts."""
+    """Plays the hands of so many `games`, and holds a row for each of the learner's decisions until the next update.
 
-    def __init__(self, view: View, games: int, practice: Practice, as_bfloat16: bool) -> None:
-        """With `as_bfloat16`, the chooser is given stored bytes as `Rows.take_bfloat16` gives them."""
-        rules, slotted, privileged = view.rules, view.slotted, privileged_features(view)
-        rows = games * rules.players * (rules.tricks + 1 + MAX_PASS)
-        stored = np.zeros((rows, slotted.size + len(privileged)), np.uint8)
-        self.critic_inputs, self.features = Rows(stored, stored.shape[1]), Rows(stored, slotted.size)
-        kind = view.dtypes[-1]
-        self.observations = (
-            self.features if view.name == slotted.name else Rows(np.zeros((rows, view.size), kind), view.size)
-        )
-        self.masks, self.decisions, self.size = np.zeros((rows, view.actions), np.int8), np.zeros(rows, DECISION), 0
-        self.view, self._games, self._practice = view, games, practice
-        takes_halves = as_bfloat16 and self.observations.stored.dtype == np.uint8
-        self._for_chooser = self.observations.take_bfloat16 if takes_halves else self.observations.take
-        self._seen, self._slotted = view.empty(games), slotted.empty(games)
-        self._ramps, self._work = ramp_runs(PRIVILEGED, privileged), workspace(PRIVILEGED, len(privileged))
+    Attributes:
+        decisions: The DECISION record of each row. Only the first `size` rows are this update's.
+        observations: What the policy read, in the run's view.
+        masks: The legal actions, in that view.
+        features: The canonical features, which the belief reads. In the canonical view they are the `observations`.
+        critic_inputs: The same features, followed by the privileged ones.
+        dealt: The games as they were dealt.
+        seating: The games as they ended, and their players, who are among the `bots`.
+    """
 
-    def _begin(self, seating: Seating, bots: Sequence[Bot]) -> None:
-        self.size, self.seating, self.bots = 0, seating, bots
-        self.dealt = take_games(seating.games, np.arange(self._games))
+    def __init__(self, view: View, games: int, practice: Practice) -> None:
+        self.view = view
+        self._game_count = games
+        self._practice = practice
+        canonical = view.slotted
+        privileged = privileged_features(view)
+        most_moves_a_seat = 1 + MAX_PASS + view.rules.tricks
+        capacity = games * view.rules.players * most_moves_a_seat
 
-    def _decide(self, seating: Seating, choose: Chooser, practice: Practice, rows: np.ndarray) -> None:
-        kept = slice(self.size, self.size + len(rows))
-        sample_moves(seating, rows, self._store(seating, rows, kept), choose, practice, self.decisions[kept])
-        self.size = kept.stop
+        self.size = 0
+        self.decisions = np.zeros(capacity, DECISION)
+        self.masks = np.zeros((capacity, view.actions), np.int8)
+        self.critic_inputs = Rows.whole(np.zeros((capacity, canonical.size + len(privileged)), np.uint8))
+        self.features = Rows(self.critic_inputs.stored, canonical.size)
+        if view.name == canonical.name:
+            self.observations = self.features
+        else:
+            self.observations = Rows.whole(np.zeros((capacity, view.size), smallest_dtype(view)))
+
+        # Room for the encoders to work in.
+        self._seen = view.empty(games)
+        self._seen_canonically = canonical.empty(games)
+        self._privileged_ramps = ramp_runs(PRIVILEGED, privileged)
+        self._privileged_workspace = workspace(PRIVILEGED, len(privileged))
+
+    @property
+    def played_decisions(self) -> np.ndarray:
+        """A view of this update's decisions, in the order in which they were made."""
+        return self.decisions[: self.size]
 
     def play(self, seating: Seating, bots: Sequence[Bot], choose: Chooser) -> None:
         """Plays every game's hand out."""
         self._begin(seating, bots)
-        finish_hands(seating, bots, self.view.runs, partial(self._decide, seating, choose, self._practice))
+        finish_hands(seating, bots, self.view, partial(self._decide, seating, choose, self._practice))
 
     def follow(self, seating: Seating, moves: np.ndarray) -> None:
-        """Plays the hands by these (games, steps) raw actions, which end in -1."""
+        """Plays the hands by these (games, steps) raw actions. A game's row is filled up with -1 after its last."""
 
-        def recorded(actions: np.ndarray, copies: Seating, rows: np.ndarray, seen: Encoded) -> np.ndarray:
-            return _certain(self.view, take_games(copies.games, rows), seen, actions[rows])
+        def choose_recorded(actions: np.ndarray, copies: Seating, rows: np.ndarray, seen: Encoded) -> np.ndarray:
+            return _one_hot(self.view, take_games(copies.games, rows), seen, actions[rows])
 
         self._begin(seating, [])
         for actions in moves.T:
-            rows = np.flatnonzero(actions >= 0)
-            # The view may offer another card of the same run, so its move is made on copies.
-            if len(free := rows[self.view.forced(seating.games, rows) == FREE_CHOICE]):
-                copies = seating._replace(games=take_games(seating.games, np.arange(self._games)))
-                self._decide(copies, partial(recorded, actions), Practice(0.0, 0.0), free)
-            kernels.try_actions(seating.games, rows, actions[rows])
+            moving_rows = np.flatnonzero(actions >= 0)
+            choosing_rows = moving_rows[self.view.forced(seating.games, moving_rows) == FREE_CHOICE]
+            if len(choosing_rows):
+                # The view may offer a card that touches the recorded one, so its move is made on copies.
+                copies = seating._replace(games=take_games(seating.games, np.arange(self._game_count)))
+                self._decide(copies, partial(choose_recorded, actions), NO_PRACTICE, choosing_rows)
+            kernels.try_actions(seating.games, moving_rows, actions[moving_rows])
 
-    def _store(self, seating: Seating, rows: np.ndarray, kept: slice) -> Encoded:
-        seen = self._seen.rows(slice(len(rows)))._replace(
-            observation=self.observations.stored[kept], action_mask=self.masks[kept]
+    def _begin(self, seating: Seating, bots: Sequence[Bot]) -> None:
+        self.size = 0
+        self.seating = seating
+        self.bots = bots
+        self.dealt = take_games(seating.games, np.arange(self._game_count))
+
+    def _decide(self, seating: Seating, choose: Chooser, practice: Practice, game_rows: np.ndarray) -> None:
+        """Makes a move in each of these games, and stores its decision."""
+        new_rows = slice(self.size, self.size + len(game_rows))
+        seen = self._store_inputs(seating, game_rows, new_rows)
+        sample_moves(seating, game_rows, seen, choose, practice, self.decisions[new_rows])
+        self.size = new_rows.stop
+
+    def _store_inputs(self, seating: Seating, game_rows: np.ndarray, new_rows: slice) -> Encoded:
+        """Encodes the games straight into the stored rows. Returns the policy's encoding."""
+        room = slice(len(game_rows))
+        seen = self._seen.rows(room)._replace(
+            observation=self.observations.stored[new_rows], action_mask=self.masks[new_rows]
         )
         if self.observations is self.features:
-            self._show_critic(seating, rows, seen)
+            self._encode_for_critic(seating, game_rows, seen)  # The policy's features are the first of the critic's.
         else:
-            self.view.observe(seating.games, rows=rows, out=seen)
-            slotted = self._slotted.rows(slice(len(rows)))
-            self._show_critic(seating, rows, slotted._replace(observation=self.features.stored[kept]))
-        return seen._replace(observation=self._for_chooser(np.arange(kept.start, kept.stop)))
+            self.view.observe(seating.games, rows=game_rows, out=seen)
+            for_critic = self._seen_canonically.rows(room)._replace(observation=self.critic_inputs.stored[new_rows])
+            self._encode_for_critic(seating, game_rows, for_critic)
+        return seen
 
-    def _show_critic(self, seating: Seating, rows: np.ndarray, out: Encoded) -> None:
-        games, seats, levels, _, _ = seating
-        self.view.slotted.observe(games, rows=rows, out=out)
-        write_privileged(games, rows, out.slots, seats, levels, self._ramps, *self._work, out.observation)
+    def _encode_for_critic(self, seating: Seating, game_rows: np.ndarray, out: Encoded) -> None:
+        self.view.slotted.observe(seating.games, rows=game_rows, out=out)
+        write_privileged(
+            seating.games,
+            game_rows,
+            out.slots,
+            seating.seats,
+            seating.tiers,
+            self._privileged_ramps,
+            *self._privileged_workspace,
+            out.observation,
+        )
 
-    def for_critic(self, seating: Seating, rows: np.ndarray) -> np.ndarray:
+    def critic_inputs_of(self, seating: Seating, game_rows: np.ndarray) -> Rows:
         """The critic's inputs in some other games, which are not stored."""
-        levels = np.empty((len(rows), self.critic_inputs.columns), np.uint8)
-        self._show_critic(seating, rows, self.view.slotted.empty(len(rows))._replace(observation=levels))
-        return levels * np.float32(1 / STEPS)
+        feature_bytes = np.empty((len(game_rows), self.critic_inputs.columns), np.uint8)
+        out = self.view.slotted.empty(len(game_rows))._replace(observation=feature_bytes)
+        self._encode_for_critic(seating, game_rows, out)
+        return Rows.whole(feature_bytes)
 
     def take(self, rows: np.ndarray) -> np.ndarray:
-        """Quicker than `decisions[rows]`, which copies field by field."""
+        """A copy of these decisions. It is quicker than `decisions[rows]`, which copies field by field."""
         return self.decisions.view(f"V{DECISION.itemsize}")[rows].view(DECISION)
 
     def hidden(self, rows: np.ndarray) -> np.ndarray:
         """(rows, other seats, cards): the share of each card's copies that each seat holds."""
-        shape = len(rows), self.view.rules.players - 1, self.view.slotted.cards
-        held = self.critic_inputs.stored[rows, self.features.columns :][:, : shape[1] * shape[2]]
-        return np.asarray(held * np.float32(1 / STEPS)).reshape(shape)
+        other_seats = self.view.rules.players - 1
+        cards = self.view.slotted.cards
+        start = self.features.columns  # The other seats' cards are the first of the privileged features.
+        held = self.critic_inputs.stored[rows, start : start + other_seats * cards]
+        return np.asarray(held * np.float32(1 / STEPS)).reshape(len(rows), other_seats, cards)
 
     def split(self, parts: int, by_seat: bool) -> list[np.ndarray]:
-        """The rows in groups of whole hands. Each hand, or each seat's part of it, is in order of play."""
-        games = self.decisions["game"][: self.size].astype(np.int16)
-        order = (
-            np.lexsort((self.decisions["seat"][: self.size], games)) if by_seat else np.argsort(games, kind="stable")
-        )
-        return np.split(order, np.searchsorted(games[order], np.arange(1, parts) * self._games // parts))
+        """The rows in so many groups of whole hands. Each hand, or each seat's part of it, is in order of play."""
+        decisions = self.played_decisions
+        games = decisions["game"].astype(np.int16)  # NumPy sorts 16-bit numbers by radix, which is quicker.
+        order = np.lexsort((decisions["seat"], games)) if by_seat else np.argsort(games, kind="stable")
+        first_games = np.arange(1, parts) * self._game_count // parts
+        return np.split(order, np.searchsorted(games[order], first_games))
+
+
+def smallest_dtype(view: View) -> str:
+    """The type to store the view's observations in: bytes if it has quantised features, and otherwise float32."""
+    return "uint8" if "uint8" in view.dtypes else "float32"

@@ -1,4 +1,16 @@
-"""What only the critic is told: the other hands, and who holds each seat."""
+"""What only the critic is told: the other hands, and who holds each seat.
+
+These columns follow the canonical features. Seats are counted from the mover, and suits are in the mover's slots.
+
+| feature | for each | holds |
+|---|---|---|
+| `held` | other seat and card | the share of the card's copies that the seat holds |
+| `length` | other seat and suit | how many of the suit it holds |
+| `strength` | seat | the tricks that the scripted bots would expect of its hand, in tenths |
+| `nil_risk` | seat | their estimate of the risk of a nil with its hand, in hundredths |
+| `stranger` | seat | whether it is a bot's seat |
+| `weak` | seat | whether that bot is `normal` |
+"""
 
 import functools
 
@@ -20,6 +32,8 @@ from spades_env.views.canonical.features import FINE_DETAIL, Feature, RampTable,
 from spades_env.views.canonical.ramps import copy_levels, write_levels
 from spades_env.views.view import View
 
+COLUMN_MULTIPLE = 16
+"""A critic is given a multiple of so many privileged columns, and skips a multiple of so many of the others."""
 _BY_SEAT = ("strength", "nil_risk", "stranger", "weak")
 PRIVILEGED = np.dtype(
     [
@@ -32,17 +46,19 @@ PRIVILEGED = np.dtype(
 
 @functools.lru_cache(maxsize=64)
 def privileged_features(view: View) -> list[Feature]:
-    """The other seats' cards come first, and are what the belief learns to guess."""
-    others, seats = view.rules.players - 1, entries(view.rules.players)
+    """The privileged columns. The other seats' cards come first, and are what the belief learns to guess."""
+    other_seats = view.rules.players - 1
+    seats = entries(view.rules.players)
     cards = card_entries(view.slotted.cards - SIDE_CARDS)
-    table: RampTable = {
-        "held": ([(other, *card) for other in range(others) for card in cards], (0, view.rules.decks)),
-        "length": (entries(others, SUIT_COUNT), (0, 1, 2, 3, 7)),
+    ramps: RampTable = {
+        "held": ([(other, *card) for other in range(other_seats) for card in cards], (0, view.rules.decks)),
+        "length": (entries(other_seats, SUIT_COUNT), (0, 1, 2, 3, 7)),
         "strength": (seats, (0, 70)),
         "nil_risk": (seats, (0, 40, 150)),
-        **dict.fromkeys(("stranger", "weak"), (seats, (0, 1))),
+        "stranger": (seats, (0, 1)),
+        "weak": (seats, (0, 1)),
     }
-    return list_features(table, multiple=16)
+    return list_features(ramps, multiple=COLUMN_MULTIPLE)
 
 
 def critic_features(view: View) -> tuple[str, ...]:
@@ -51,30 +67,35 @@ def critic_features(view: View) -> tuple[str, ...]:
 
 
 def judged_features(view: View) -> tuple[str, ...]:
-    """Those that the built-in critic reads. It skips the fine detail at their start."""
+    """The names of those that the built-in critic reads. It skips the marks and the fine detail at their start."""
     names = critic_features(view)
-    return names[MARK_COLUMNS + sum(name.startswith(FINE_DETAIL) for name in names) // 16 * 16 :]
+    fine_columns = sum(name.startswith(FINE_DETAIL) for name in names)
+    skipped = MARK_COLUMNS + fine_columns // COLUMN_MULTIPLE * COLUMN_MULTIPLE
+    return names[skipped:]
 
 
 @helper
-def _note_privileged(game: Record, slots: np.ndarray, seats: np.ndarray, levels: np.ndarray, facts: Record) -> None:
+def _note_privileged(game: Record, slots: np.ndarray, seats: np.ndarray, tiers: np.ndarray, facts: Record) -> None:
     table = game.table
-    rungs = ladder(table)
+    ranked_cards = ladder(table)
     for place in range(table.rules.players):
         seat = seat_after(table, table.turn, place)
         hand = game.cards[seat], game.twins[seat]
         facts.strength[place] = int(10 * evaluate(table.rules, hand))
         facts.nil_risk[place] = int(100 * nil_risk(table.rules, hand))
         facts.stranger[place] = seats[seat] != NOBODY
-        facts.weak[place] = levels[seat] == NORMAL
-        if place > 0:
-            for suit in range(SUIT_COUNT):
-                facts.length[place - 1, slots[suit]] = length(hand, suit)
-            cards = hand[0]
-            while cards:
-                card = lowest(cards)
-                cards &= cards - 1
-                facts.held[place - 1, slots[suit_of(card)], depth(rungs, card)] = 1 + has(hand[1], card)
+        facts.weak[place] = tiers[seat] == NORMAL
+        if place == 0:
+            continue  # The mover's own cards are among the canonical features.
+        other = place - 1
+        for suit in range(SUIT_COUNT):
+            facts.length[other, slots[suit]] = length(hand, suit)
+        cards_left = game.cards[seat]
+        while cards_left:
+            card = lowest(cards_left)
+            cards_left &= cards_left - 1  # This clears the lowest bit.
+            copies = 1 + has(game.twins[seat], card)
+            facts.held[other, slots[suit_of(card)], depth(ranked_cards, card)] = copies
 
 
 @kernel
@@ -83,15 +104,21 @@ def write_privileged(
     rows: np.ndarray,
     slots: np.ndarray,
     seats: np.ndarray,
-    levels: np.ndarray,
+    tiers: np.ndarray,
     ramps: np.ndarray,
     facts: np.ndarray,
     numbers: np.ndarray,
-    found: np.ndarray,
+    feature_bytes: np.ndarray,
     out: np.ndarray,
 ) -> None:
-    """Fills the last columns of `out`, in bytes. `facts`, `numbers` and `found` are a `workspace`."""
+    """Fills the last columns of `out` for each of `games[rows]`, in bytes.
+
+    `facts`, `numbers` and `feature_bytes` are a `workspace`.
+    """
+    # The workspace's bytes end in LANES spare ones, so this counts the features back from the end of a row.
+    first_column = LANES - len(feature_bytes)
     for index in range(len(rows)):
-        _note_privileged(games[rows[index]], slots[index], seats[rows[index]], levels[rows[index]], facts[0])
-        write_levels(ramps, numbers, found)
-        copy_levels(found, out[index, LANES - len(found) :])
+        row = rows[index]
+        _note_privileged(games[row], slots[index], seats[row], tiers[row], facts[0])
+        write_levels(ramps, numbers, feature_bytes)
+        copy_levels(feature_bytes, out[index, first_column:])

@@ -1,6 +1,8 @@
 """Playing a hand again from some decision, with another move in its place.
 
-Both lines have the same cards and the same players, so the luck of the deal is no part of their difference.
+A decision's position is not stored, but rebuilt from the deal by repeating the moves that were made. From there the
+other move is played out. Both lines have the same cards and the same players, so the luck of the deal is no part of
+their difference. Each line is worth its reward, or the critic's value if it is stopped early.
 """
 
 from collections.abc import Callable
@@ -16,14 +18,16 @@ from spades_env.errors import SpadesError
 from spades_env.jit.compiler import Record, helper, kernel
 from spades_env.jit.rng import new_streams
 from spades_env.views.view import NOT_OFFERED
-from spades_train.rollout.collect import DECISION, Chooser, Collector, Practice, Seating, finish_hands, sample_moves
+from spades_train.rollout.collect import Chooser, Collector, Seating, finish_hands, sample_moves, smallest_dtype
+from spades_train.rollout.decisions import DECISION, NO_PRACTICE
 from spades_train.rollout.rewards import RewardOfGames
+from spades_train.rollout.rows import BLOCK, Rows, blocks
 
-BLOCK = 1024
 NEVER = 1000
-"""More moves than a hand has."""
-Critic = Callable[[np.ndarray], np.ndarray]
-"""From its inputs to a value for each team, the mover's first."""
+"""More cards than a hand has, so a line that stops after so many is played to the end."""
+NO_ROW = -1
+Critic = Callable[[Rows, np.ndarray | None], np.ndarray]
+"""Gives a value for each team, the mover's first, from some rows of its inputs or from all."""
 
 
 @helper
@@ -31,12 +35,12 @@ def repeat_move(game: Record, finished: Record, step: int) -> None:
     """Makes the move that was made at this step of the `finished` hand. `game` has had all the earlier ones."""
     table = game.table
     if table.phase <= BIDDING:
-        made = finished.calls[step]
+        move = finished.calls[step]
     elif table.phase == PASSING:
-        made = finished.gave[table.turn, table.passed[table.turn]]
+        move = finished.gave[table.turn, table.passed[table.turn]]
     else:
-        made = finished.table.play_card[table.plays]
-    make_move(game, made)
+        move = finished.table.play_card[table.plays]
+    make_move(game, move)
 
 
 @kernel
@@ -47,27 +51,32 @@ def _replay(games: np.ndarray, finished: np.ndarray, decisions: np.ndarray) -> N
             repeat_move(games[row], finished[decisions[row].game], step)
 
 
-def blocks(rows: np.ndarray) -> list[np.ndarray]:
-    return [rows[start : start + BLOCK] for start in range(0, len(rows), BLOCK)]
-
-
 def _first_decisions(decisions: np.ndarray, games: np.ndarray, plays: np.ndarray) -> np.ndarray:
-    """The row of the first decision in each of these games with at least so many cards down, or -1."""
-    keys = decisions["game"] * 2 * NEVER + decisions["plays"]
+    """The row of the first decision in each of these games with at least so many cards played, or NO_ROW."""
+    game_stride = 2 * NEVER  # One key sorts by the game, and then by the cards played.
+    keys = decisions["game"] * game_stride + decisions["plays"]
     order = np.argsort(keys, kind="stable")
-    places = np.searchsorted(keys[order], games * 2 * NEVER + plays)
+    places = np.searchsorted(keys[order], games * game_stride + plays)
     rows = order[np.minimum(places, len(order) - 1)]
-    return np.where((places < len(order)) & (decisions["game"][rows] == games), rows, -1)
+    exists = (places < len(order)) & (decisions["game"][rows] == games)
+    return np.where(exists, rows, NO_ROW)
+
+
+def _value_for(teams: np.ndarray, values: np.ndarray, moving_teams: np.ndarray) -> np.ndarray:
+    """One team's value in each row, out of a critic's `values`, which start with the moving team's."""
+    columns = (teams - moving_teams) % values.shape[1]
+    return np.asarray(values[np.arange(len(values)), columns])
 
 
 class Replays(NamedTuple):
-    """Of the hands that a collector holds."""
+    """Replays the hands that a collector holds. The `rows` of its methods are the collector's."""
 
     collector: Collector
     choose: Chooser
     critic: Critic
     reward: RewardOfGames
     rewards: np.ndarray  # of the hands as they were played
+    solved_tricks: int  # The critic does not learn from so many last tricks.
     random: np.random.Generator
 
     def positions(self, rows: np.ndarray) -> np.ndarray:
@@ -77,61 +86,90 @@ class Replays(NamedTuple):
         _replay(games, self.collector.seating.games, decisions)
         return games
 
-    def _as_raw(self, games: np.ndarray, actions: np.ndarray) -> np.ndarray:
-        view, everyone = self.collector.view, np.arange(len(games))
-        moves = np.concatenate([view.observe(games, rows=block).to_raw(actions[block]) for block in blocks(everyone)])
-        if moves.min() == NOT_OFFERED:
-            raise SpadesError("it was given an action outside the mask")
-        return moves
-
-    def resented(self, rows: np.ndarray, actions: np.ndarray) -> np.ndarray:
-        return are_resented(games := self.positions(rows), self._as_raw(games, actions))
+    def discourteous(self, rows: np.ndarray, actions: np.ndarray) -> np.ndarray:
+        """1 where the action would have been a discourteous card at its decision, and 0 elsewhere."""
+        games = self.positions(rows)
+        return are_resented(games, self._raw_actions(games, actions))
 
     def gains(self, rows: np.ndarray, actions: np.ndarray, horizon: int, last_tricks: int) -> np.ndarray:
         """What each action gains for the mover's team. It is 0 before a practice bid, which would not be repeated."""
-        collector, view = self.collector, self.collector.view
-        decisions, played, own = collector.decisions[: collector.size], collector.seating, collector.take(rows)
-        origins, teams, games = own["game"], own["team"], self.positions(rows)
-        kernels.try_actions(games, np.arange(len(rows)), self._as_raw(games, actions))
+        decisions = self.collector.take(rows)
+        games = self.positions(rows)
+        kernels.try_actions(games, np.arange(len(rows)), self._raw_actions(games, actions))
 
-        players = view.rules.players
-        stops = np.where(
-            own["tricks_left"] > horizon + last_tricks, (own["plays"] // players + horizon) * players, NEVER
-        )
-        usual, later = self.rewards[origins, teams], _first_decisions(decisions, origins, stops)
-        for part in blocks(np.flatnonzero(later >= 0)):
-            inputs = collector.critic_inputs.take(later[part])
-            usual[part] = self._judge(inputs, decisions["team"][later[part]], teams[part])
+        stops = self._stops(decisions, horizon, max(last_tricks, self.solved_tricks))
+        played_values = self._played_values(decisions, stops)
+        alternative_values = self._alternative_values(games, decisions, stops)
+        is_comparable = rows > self._last_practice_rows()[decisions["game"]]
+        return np.asarray((alternative_values - played_values) * is_comparable)
 
-        streams = new_streams(int(self.random.integers(2**63)), len(rows))
-        seating = Seating(games, played.seats[origins], played.levels[origins], played.habits[origins], streams)
-        values = self._finish(seating, stops, teams)
-        if len(ended := np.flatnonzero(np.isnan(values))):
-            rewards = self.reward(take_games(collector.dealt, origins[ended]), take_games(games, ended))
+    def _raw_actions(self, games: np.ndarray, actions: np.ndarray) -> np.ndarray:
+        raw_actions = np.empty(len(games), np.int64)
+        for block in blocks(np.arange(len(games))):
+            raw_actions[block] = self.collector.view.observe(games, rows=block).to_raw(actions[block])
+        if (raw_actions == NOT_OFFERED).any():
+            raise SpadesError("it was given an action outside the mask")
+        return raw_actions
+
+    def _stops(self, decisions: np.ndarray, horizon: int, last_tricks: int) -> np.ndarray:
+        """For each decision, after how many cards of the hand the critic judges its two lines."""
+        players = self.collector.view.rules.players
+        tricks_ended = decisions["plays"] // players
+        stops_early = decisions["tricks_left"] > horizon + last_tricks
+        return np.where(stops_early, (tricks_ended + horizon) * players, NEVER)
+
+    def _last_practice_rows(self) -> np.ndarray:
+        """For each game, the row of its last practice bid, or NO_ROW."""
+        decisions = self.collector.played_decisions
+        practice_rows = np.flatnonzero(decisions["practice"])
+        last_rows = np.full(len(self.rewards), NO_ROW)
+        last_rows[decisions["game"][practice_rows]] = practice_rows
+        return last_rows
+
+    def _played_values(self, decisions: np.ndarray, stops: np.ndarray) -> np.ndarray:
+        """What the line that was really played is worth to each decision's team."""
+        all_decisions = self.collector.played_decisions
+        values = self.rewards[decisions["game"], decisions["team"]]
+        stop_rows = _first_decisions(all_decisions, decisions["game"], stops)
+        for block in blocks(np.flatnonzero(stop_rows != NO_ROW)):
+            critic_values = self.critic(self.collector.critic_inputs, stop_rows[block])
+            moving_teams = all_decisions["team"][stop_rows[block]]
+            values[block] = _value_for(decisions["team"][block], critic_values, moving_teams)
+        return np.asarray(values)
+
+    def _alternative_values(self, games: np.ndarray, decisions: np.ndarray, stops: np.ndarray) -> np.ndarray:
+        """Plays on from `games`, in which the other moves have been made. Returns each line's worth to its team."""
+        played = self.collector.seating
+        hands = decisions["game"]
+        teams = decisions["team"]
+        streams = new_streams(int(self.random.integers(2**63)), len(games))
+        seating = Seating(games, played.seats[hands], played.tiers[hands], played.habits[hands], streams)
+
+        values = self._play_to_stops(seating, stops, teams)
+        ended = np.flatnonzero(np.isnan(values))
+        if len(ended):
+            rewards = self.reward(take_games(self.collector.dealt, hands[ended]), take_games(games, ended))
             values[ended] = rewards[np.arange(len(ended)), teams[ended]]
-        last_practice = np.full(len(played.games), -1)
-        last_practice[decisions["game"][decisions["practice"]]] = np.flatnonzero(decisions["practice"])
-        return np.asarray((values - usual) * (rows > last_practice[origins]))
+        return values
 
-    def _judge(self, inputs: np.ndarray, movers: np.ndarray, teams: np.ndarray) -> np.ndarray:
-        values = self.critic(inputs)
-        return np.asarray(values[np.arange(len(values)), (teams - movers) % values.shape[1]])
-
-    def _finish(self, seating: Seating, stops: np.ndarray, teams: np.ndarray) -> np.ndarray:
-        """The critic's value of each line that came to its stop, and NaN for those that were played to the end."""
-        table, values, view = seating.games["table"], np.full(len(stops), np.nan, np.float32), self.collector.view
-        seen, unused = view.empty(BLOCK), np.empty(BLOCK, DECISION)
+    def _play_to_stops(self, seating: Seating, stops: np.ndarray, teams: np.ndarray) -> np.ndarray:
+        """Returns the critic's value of each line that came to its stop, and NaN for one that was played to the end."""
+        view = self.collector.view
+        table = seating.games["table"]
+        values = np.full(len(stops), np.nan, np.float32)
+        room = view.empty(BLOCK, smallest_dtype(view))
+        discarded_decisions = np.empty(BLOCK, DECISION)
 
         def decide(rows: np.ndarray) -> None:
-            due = table["plays"][rows] >= stops[rows]
-            for block in blocks(rows[due]):
-                values[block] = self._judge(
-                    self.collector.for_critic(seating, block), table["turn"][block], teams[block]
-                )
-                table["phase"][block] = SCORED
-            for block in blocks(rows[~due]):
-                shown = view.observe(seating.games, rows=block, out=seen.rows(slice(len(block))))
-                sample_moves(seating, block, shown, self.choose, Practice(0.0, 0.0), unused)
+            is_at_stop = table["plays"][rows] >= stops[rows]
+            for block in blocks(rows[is_at_stop]):
+                critic_values = self.critic(self.collector.critic_inputs_of(seating, block), None)
+                # The teams sit in turn round the table, so a seat's number can stand for its team's.
+                values[block] = _value_for(teams[block], critic_values, table["turn"][block])
+                table["phase"][block] = SCORED  # No more of the line is played.
+            for block in blocks(rows[~is_at_stop]):
+                seen = view.observe(seating.games, rows=block, out=room.rows(slice(len(block))))
+                sample_moves(seating, block, seen, self.choose, NO_PRACTICE, discarded_decisions)
 
-        finish_hands(seating, self.collector.bots, view.runs, decide)
+        finish_hands(seating, self.collector.bots, view, decide)
         return values

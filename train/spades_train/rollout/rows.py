@@ -1,4 +1,4 @@
-"""Stored inputs. A canonical feature has 65 levels, so a byte holds it exactly."""
+"""Stored inputs of the networks. A canonical feature has 65 values, so it is stored exactly as one byte."""
 
 from typing import NamedTuple
 
@@ -8,8 +8,13 @@ from spades_env.jit.compiler import kernel
 from spades_env.views.canonical.features import STEPS
 from spades_env.views.canonical.ramps import write_floats
 
-BFLOAT16_ROWS = 64
-"""Each new shape costs the bfloat16 library a set-up, so batches are padded to a multiple of this."""
+BLOCK = 1024
+"""A network is given at most so many rows at once, outside the rollout and the losses."""
+
+
+def blocks(rows: np.ndarray) -> list[np.ndarray]:
+    """The rows in pieces of at most BLOCK."""
+    return [rows[start : start + BLOCK] for start in range(0, len(rows), BLOCK)]
 
 
 @kernel
@@ -21,28 +26,39 @@ def _unpack(stored: np.ndarray, rows: np.ndarray, out: np.ndarray) -> None:
 @kernel
 def _unpack_bfloat16(stored: np.ndarray, rows: np.ndarray, out: np.ndarray) -> None:
     for index in range(len(rows)):
-        levels, halves = stored[rows[index]], out[index]
-        for column in range(len(halves)):
-            feature = np.float32(np.float32(levels[column]) * np.float32(1 / STEPS))
-            halves[column] = feature.view(np.uint32) >> 16  # A bfloat16 is the upper half of a float32.
+        feature_bytes = stored[rows[index]]
+        bits = out[index]
+        for column in range(len(bits)):
+            feature = np.float32(np.float32(feature_bytes[column]) * np.float32(1 / STEPS))
+            bits[column] = feature.view(np.uint32) >> 16  # A bfloat16 is the upper half of a float32.
 
 
 class Rows(NamedTuple):
-    """The first `columns` of an array of bytes, or of float32."""
+    """The features in the first `columns` of an array, which holds quantised features as bytes, or else float32."""
 
     stored: np.ndarray
     columns: int
 
+    @classmethod
+    def whole(cls, stored: np.ndarray) -> "Rows":
+        """All the columns of the array."""
+        return cls(stored, stored.shape[1])
+
+    @property
+    def is_quantised(self) -> bool:
+        """Whether the features are stored as bytes."""
+        return bool(self.stored.dtype == np.uint8)
+
     def take(self, rows: np.ndarray) -> np.ndarray:
-        if self.stored.dtype == np.float32:
+        """A new array of these rows, as float32."""
+        if not self.is_quantised:
             return np.asarray(self.stored[rows])
         floats = np.empty((len(rows), self.columns), np.float32)
         _unpack(self.stored, np.ascontiguousarray(rows), floats)
         return floats
 
     def take_bfloat16(self, rows: np.ndarray) -> np.ndarray:
-        """Rows of bytes as the bits of bfloat16, which holds them exactly. They are padded to BFLOAT16_ROWS."""
-        padded = np.resize(rows, len(rows) + -len(rows) % BFLOAT16_ROWS)
-        halves = np.empty((len(padded), self.columns), np.uint16)
-        _unpack_bfloat16(self.stored, padded, halves)
-        return halves
+        """These rows of quantised features in bfloat16, which holds them exactly. NumPy has only its bits."""
+        bits = np.empty((len(rows), self.columns), np.uint16)
+        _unpack_bfloat16(self.stored, np.ascontiguousarray(rows), bits)
+        return bits

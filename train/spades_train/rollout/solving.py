@@ -28,21 +28,24 @@ from spades_train.rollout.rewards import POINTS_A_UNIT
 
 def why_solver_cannot_serve(config: Config) -> str | None:
     """What the run lacks for solved values to be right, or None if they are."""
-    rules, league = config.resolved_rules(), config.league
+    rules = config.resolved_rules()
+    league = config.league
     if (rules.players, rules.teams, rules.decks) != (4, 2, 1):
         return "four players in two teams, and one deck"
     if config.reward.function:
         return "the built-in reward, and not reward.function"
-    with_bots = league.scripted_opponents + league.scripted_partners + league.erratic_partners
-    with_bots += sum(league.partners.values()) + sum(league.opponents.values())
-    if league.opponent or with_bots > 1 - 1e-9:
+    share_with_bots = league.scripted_opponents + league.scripted_partners + league.erratic_partners
+    share_with_bots += sum(league.partners.values()) + sum(league.opponents.values())
+    if league.opponent or share_with_bots > 1 - 1e-9:
         return "games in which the learner holds every seat, and the league leaves none"
     return None
 
 
 def check_solver_serves(config: Config) -> None:
     """Refuses `ppo.solved_tricks` where the solved values would be wrong."""
-    if config.ppo.solved_tricks and (lacking := why_solver_cannot_serve(config)):
+    if not config.ppo.solved_tricks:
+        return
+    if lacking := why_solver_cannot_serve(config):
         raise SpadesError(f"ppo.solved_tricks needs {lacking}: leave it out, or set it to 0")
 
 
@@ -55,16 +58,19 @@ class RewardWeights(NamedTuple):
 
 
 @helper
-def _solve_decision(game: Record, decision: Record, weights: RewardWeights, position: int, work: Work) -> None:
+def _solve_decision(game: Record, decision: Record, weights: RewardWeights, work: Work) -> None:
     """Writes the value of each card on offer, as a reward for the team that is to move."""
-    mover, hand = team_of(game.table.rules, game.table.turn), decision.game
-    at_the_deal = weights.per_win[hand] * weights.chance_before[hand, mover]
-    for index in range(decision.offers):
-        points = solve(game, decision.offered_card[index], work.origin[0].last_value, position, work)
-        work.origin[0].last_value = points
-        if mover != work.origin[0].team:
+    origin = work.origin[0]
+    hand = np.int64(decision.game)
+    position = hand + 1  # It marks this hand's known positions in the solver. Its empty entries have 0.
+    moving_team = team_of(game.table.rules, game.table.turn)
+    points_at_deal = weights.per_win[hand] * weights.chance_before[hand, moving_team]
+    for offer in range(decision.offers):
+        points = solve(game, decision.offered_card[offer], origin.last_value, position, work)
+        origin.last_value = points  # It is a good guess at the next card's value.
+        if moving_team != origin.team:
             points = weights.per_win[hand] - points  # The two teams' chances add up to 1, and their margins to 0.
-        decision.offered_value[index] = (points - at_the_deal) / POINTS_A_UNIT
+        decision.offered_value[offer] = (points - points_at_deal) / POINTS_A_UNIT
     decision.solved = True
 
 
@@ -79,19 +85,21 @@ def _solve_hands(
     work: Work,
 ) -> None:
     """`rows` are grouped by hand, and in order of play within it. `replayed` is room for one game."""
-    hand, step = -1, 0
+    hand = -1
+    step = 0
     for row in rows:
         decision = decisions[row]
-        is_first = decision.game != hand
-        if is_first:
-            hand, step = np.int64(decision.game), 0
+        starts_hand = decision.game != hand
+        if starts_hand:
+            hand = np.int64(decision.game)
+            step = 0
             replayed[0] = dealt[hand]
         while step < decision.step:
             repeat_move(replayed[0], finished[hand], step)
             step += 1
-        if is_first:
+        if starts_hand:
             value_outcomes(replayed, 0, weights.per_win[hand], weights.per_point, work)
-        _solve_decision(replayed[0], decision, weights, hand + 1, work)
+        _solve_decision(replayed[0], decision, weights, work)
 
 
 def solve_last_tricks(collector: Collector, tricks: int, win_share: float, solvable: np.ndarray) -> None:
@@ -103,14 +111,14 @@ def solve_last_tricks(collector: Collector, tricks: int, win_share: float, solva
         win_share: The built-in reward's weight of winning.
         solvable: For each game, whether all of its seats play for that reward, as the solver assumes.
     """
-    decisions = collector.decisions[: collector.size]
+    decisions = collector.played_decisions
     is_late = (decisions["offers"] > 0) & (decisions["tricks_left"] <= tricks)
     rows = np.flatnonzero(is_late & solvable[decisions["game"]])
     rows = rows[np.argsort(decisions["game"][rows], kind="stable")]
 
     chance_before = win_chances(collector.dealt)
     per_win = win_share * POINTS_A_UNIT / swing_scale(chance_before)[:, 0]
-    weights = RewardWeights(per_win, 1 - win_share, chance_before)
+    weights = RewardWeights(per_win, per_point=1 - win_share, chance_before=chance_before)
     _solve_hands(decisions, rows, collector.dealt, collector.seating.games, weights, np.empty(1, GAME), new_work())
 
 

@@ -1,0 +1,140 @@
+"""The rollout of one process: its tables, who sits at them, and one hand at each."""
+
+from contextlib import ExitStack
+from typing import NamedTuple
+
+import numpy as np
+
+from spades_agents.arena.deals import TALLY, tally_hands
+from spades_agents.arena.results import Style
+from spades_agents.base import ASKED, Bot
+from spades_agents.habits import AS_OFFERED, CONVENTIONAL, NO_HABIT
+from spades_agents.scripted.bot import SCRIPTED
+from spades_agents.seating import levels_of
+from spades_env import Rules
+from spades_env.core.state import NOBODY, take_games
+from spades_train.config import Config
+from spades_train.learning.workers import Workers
+from spades_train.networks.model import Model
+from spades_train.rollout.collect import Seating
+from spades_train.rollout.league import MOST_RULES, PastSelf, Pool, has_state, load_for_tables, named_bots
+from spades_train.rollout.recorded import Recorded, is_record, read_teacher
+from spades_train.rollout.tables import Tables
+from spades_train.rollout.variety import varied_rules
+from spades_train.run.cluster import Cluster
+
+Teacher = Bot | Recorded
+MIXED_HABITS = (CONVENTIONAL, CONVENTIONAL, AS_OFFERED, NO_HABIT)
+"""Under `variety.card_habits`, each seat draws one of these for the hand."""
+
+
+class Rollout(NamedTuple):
+    """The hands of one update, with a row for each game. The workers hold the decisions that were made in them."""
+
+    dealt: np.ndarray  # the games before the first move
+    scored: np.ndarray  # the games after the last
+    is_learner: np.ndarray  # (games, players)
+    solvable: np.ndarray  # whether every seat plays for the run's reward, as the solver assumes
+
+
+class SelfPlay:
+    """Draws the rules of each table, loads the league's bots and the teacher for them, and plays the hands.
+
+    `stack` closes the bots. The teacher is loaded only if the stage, after so many `updates`, is still imitating.
+    """
+
+    def __init__(self, config: Config, model: Model, cluster: Cluster, stack: ExitStack, updates: int) -> None:
+        self._config = config
+        self._model = model
+        self.recorded = read_teacher(config) if is_record(config.ppo.teacher) else None
+
+        table_rules = _draw_table_rules(config, model.rules, cluster.rank, self._bot_names(updates))
+        self.tables = Tables(table_rules, config.variety)
+        distinct_rules = list(dict.fromkeys(table_rules))
+        self._new_rules = [rules for of_process in cluster.gather(distinct_rules) for rules in of_process]
+
+        bots = {name: load_for_tables(name, table_rules, stack) for name in self._bot_names(updates)}
+        self.pool = Pool(config.league, model.rules, {name: bots[name] for name in named_bots(config.league)})
+        self.teacher: Teacher | None = None
+        if self._will_imitate(updates):
+            self.teacher = self.recorded or bots[config.ppo.teacher]
+
+        # A scripted bot in a seat is played by compiled code, from its game's own random stream.
+        asked_bots = [bot for bot in bots.values() if bot.level == ASKED or bot is self.teacher]
+        self.bots_have_state = any(has_state(bot) for bot in asked_bots)
+
+    def _will_imitate(self, updates: int) -> bool:
+        return updates < self._config.ppo.imitation_updates and not self._config.fits_critic_first
+
+    def _bot_names(self, updates: int) -> list[str]:
+        names = named_bots(self._config.league)
+        if self._will_imitate(updates) and self.recorded is None:
+            names.append(self._config.ppo.teacher)
+        return list(dict.fromkeys(names))
+
+    def take_new_rules(self) -> list[Rules]:
+        """The rules at the tables of all the processes. They never change, so later calls return none."""
+        new_rules = self._new_rules
+        self._new_rules = []
+        return new_rules
+
+    def play_hands(self, workers: Workers, teacher: Teacher | None, random: np.random.Generator) -> Rollout:
+        """Deals a hand at every table, seats the league, and has it played. A `teacher` moves for the learner."""
+        games = self.tables.games
+        streams = self.tables.deal(random)
+        if isinstance(teacher, Recorded):
+            recorded_moves = teacher.deal_into(games, random)
+        elif teacher is not None:
+            teacher.reseed(int(random.integers(2**32)))
+        dealt = take_games(games, np.arange(len(games)))
+
+        past_self = self._draw_past_self(random)
+        bots, seats = self.pool.seat(len(games), random, past_self)
+        if isinstance(teacher, Recorded):
+            seats[:] = NOBODY  # Every seat of a record is imitated.
+        seating = Seating(games, seats, levels_of(bots, seats), self._draw_habits(seats, random), streams)
+
+        if isinstance(teacher, Recorded):
+            workers.follow(seating, recorded_moves)
+        else:
+            workers.play(seating, bots, teacher)
+        self.tables.carry_over(random)
+
+        is_learner = seats == NOBODY
+        plays_for_reward = is_learner
+        if past_self is not None:
+            plays_for_reward = is_learner | (seats == bots.index(past_self))
+        return Rollout(dealt, games, is_learner, solvable=plays_for_reward.all(axis=1))
+
+    def _draw_past_self(self, random: np.random.Generator) -> PastSelf | None:
+        if not self.pool.past:
+            return None
+        weights = self.pool.past[random.integers(len(self.pool.past))]
+        return PastSelf(self._model.player(self._model.view, weights))
+
+    def _draw_habits(self, seats: np.ndarray, random: np.random.Generator) -> np.ndarray:
+        """How each seat chooses among touching cards in this hand."""
+        if self._config.variety.card_habits:
+            return random.choice(MIXED_HABITS, seats.shape)
+        return np.full_like(seats, AS_OFFERED)
+
+    def style_metrics(self, rollout: Rollout, workers: Workers) -> dict[str, float]:
+        """How the learner played, in the hands with no practice bid. Only pure self-play counts, if there is any."""
+        counted_seats = rollout.is_learner.copy()
+        is_self_play = rollout.is_learner.all(axis=1)
+        if is_self_play.any():
+            counted_seats[~is_self_play] = False
+        counted_seats[workers.games_with_practice_bids()] = False
+
+        tallies = np.zeros(counted_seats.shape, TALLY)
+        tally_hands(rollout.scored, np.arange(len(rollout.scored)), tallies)
+        style = vars(Style.of(tallies[counted_seats]))
+        return {f"play/{name}": value for name, value in style.items() if value is not None}
+
+
+def _draw_table_rules(config: Config, rules: Rules, process_rank: int, bot_names: list[str]) -> list[Rules]:
+    """The rules of each of one process's games."""
+    all_are_scripted = {*bot_names, config.ppo.teacher} <= set(SCRIPTED)
+    most_rules = config.ppo.hands if all_are_scripted else MOST_RULES
+    random = np.random.default_rng([config.seed, process_rank])
+    return varied_rules(rules, config.ppo.hands, config.variety, most_rules, random)

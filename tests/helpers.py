@@ -90,8 +90,9 @@ def weights(policy):
 
 def tiny(**changes):
     """A small config, with each section changed only in the keys that are given."""
-    merged = {key: TINY[key] | value for key, value in changes.items() if isinstance(TINY.get(key), dict)}
-    return Config(**TINY | changes | merged)
+    base = TINY | {"network": {}} if "init" in changes else TINY  # A size below that of `init` is refused.
+    merged = {key: base[key] | value for key, value in changes.items() if isinstance(base.get(key), dict)}
+    return Config(**base | changes | merged)
 
 
 REQUEST = {

@@ -191,6 +191,14 @@ def test_where_the_solver_cannot_serve_it_is_off_and_is_refused(cause, tmp_path)
     assert solved_tricks_of(tmp_path / "run") == 0
 
 
+@pytest.mark.parametrize(
+    ("ppo", "trace_decay"), [({}, 0.5), ({"solved_tricks": 0}, 0.7), ({"trace_decay": 0.7}, 0.7)], ids=str
+)
+def test_the_defaults_that_were_tuned_for_the_solver_apply_only_with_it(ppo, trace_decay, tmp_path):
+    train(one_update(ppo), tmp_path, progress=False)
+    assert json.loads((tmp_path / "config.json").read_text())["ppo"]["trace_decay"] == trace_decay
+
+
 def test_a_resume_that_the_solver_cannot_serve_turns_it_off_unless_it_was_asked_for(tmp_path):
     train(one_update(), tmp_path / "default", progress=False)
     assert solved_tricks_of(tmp_path / "default") == 5

@@ -35,10 +35,12 @@ def complete(settings: NestedSettings, defaults: Defaults, start: Start | None) 
     config = with_values(config, {"rules": config.resolved_rules().to_dict()})
     if start:
         config = _for_fine_tuning(config, given_keys, start, defaults)
+    config = _with_solver_decided(config, defaults)
     if is_record(config.ppo.teacher) and config.ppo.imitation_updates:
         config = _for_imitating_records(config, given_keys, defaults)
-    config = with_a_budget(config, defaults.automatic.minutes)
-    return _with_solver_decided(config, defaults)
+    elif config.ppo.solved_tricks and not start:
+        config = _filled_in(config, defaults.automatic.with_solver, given_keys)
+    return with_a_budget(config, defaults.automatic.minutes)
 
 
 def revise(stage: Stage, changes: NestedSettings, defaults: Defaults) -> Config:

@@ -48,6 +48,16 @@ class AutomaticDefaults(Checked):
     """The budget of a stage that is given none."""
     solved_tricks: int = SOLVED_TRICKS
     """Wherever the solver is of use."""
+    with_solver: FlatSettings = Field(
+        default={
+            "ppo.learning_rate": 0.006,
+            "ppo.decay_share": 0.8,
+            "ppo.trace_decay": 0.5,
+            "ppo.entropy": 0.1,
+            "ppo.final_entropy": 0.02,
+        }
+    )
+    """For a new policy. Solved values make the advantages less noisy, so it can trust them more and explore less."""
     passes_over_records: int = 8
     """A stage that imitates records, and is given no budget, sees each recorded hand about so many times."""
     with_records: FlatSettings = Field(default={"ppo.entropy": 0.0, "ppo.final_entropy": 0.0})

@@ -111,6 +111,13 @@ STORED_DEFAULTS_AFTER_INIT = {"ppo.learning_rate": 5e-4, "ppo.entropy": 0.02, "p
 STORED_AUTOMATIC_DEFAULTS: dict[str, Any] = {
     "minutes": 5.0,
     "solved_tricks": 5,
+    "with_solver": {
+        "ppo.learning_rate": 0.006,
+        "ppo.decay_share": 0.8,
+        "ppo.trace_decay": 0.5,
+        "ppo.entropy": 0.1,
+        "ppo.final_entropy": 0.02,
+    },
     "passes_over_records": 8,
     "with_records": {"ppo.entropy": 0.0, "ppo.final_entropy": 0.0},
     "with_new_critic": {"ppo.trace_decay": 1.0},

@@ -244,7 +244,7 @@ def why_solver_is_idle(config: Config) -> str | None:
 @functools.cache
 def _default_values(with_init: bool) -> list[FlatSettings]:
     """Each set of values that a key may have without anybody having chosen it, today or in an earlier release."""
-    values = [flat_settings(Config()), flattened(STORED_DEFAULTS), _TURNED_OFF]
+    values = [flat_settings(Config()), flattened(STORED_DEFAULTS), _TURNED_OFF, AutomaticDefaults().with_solver]
     if with_init:
         values += [AFTER_INIT, STORED_DEFAULTS_AFTER_INIT, AutomaticDefaults().with_new_critic]
     return values

@@ -1,7 +1,7 @@
 """Trains every baseline for the same time on three seeds, and scores it beside the fixed bots.
 
-python benchmarks/baselines.py [BOT ...] prints the table of docs/benchmark.md, with a row for any bots of your own, and
-redraws its chart. It goes on from whatever it has finished already.
+python benchmarks/baselines.py [BOT ...] prints the table of docs/measurements/training.md, with a row for any bots of
+your own, and redraws its chart. It goes on from whatever it has finished already.
 """
 
 import argparse

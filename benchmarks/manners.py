@@ -1,6 +1,6 @@
 """How often a bot plays a card that its partner would resent, under the standard rules.
 
-python benchmarks/manners.py [BOT] measures `hard-shipped` and the last release, or another bot.
+python benchmarks/manners.py [BOT] measures `hard-shipped`, or another bot.
 """
 
 import sys
@@ -8,7 +8,6 @@ from collections import defaultdict
 from typing import Any
 
 import numpy as np
-import release
 
 from spades_agents import load
 from spades_agents.search.playouts import play_out
@@ -73,5 +72,5 @@ def measure(bot: Any, hands: int = 1000) -> None:
 
 
 if __name__ == "__main__":
-    for one in [load(name, seed=0) for name in sys.argv[1:]] or [load("hard-shipped"), release.hard({})]:
-        measure(one)
+    for name in sys.argv[1:] or ["hard-shipped"]:
+        measure(load(name, seed=0))

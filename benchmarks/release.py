@@ -5,7 +5,6 @@ import os
 import subprocess
 import tempfile
 from pathlib import Path
-from types import SimpleNamespace
 from typing import Any
 
 from joblib.externals.loky import ProcessPoolExecutor
@@ -13,6 +12,7 @@ from timing import Job
 
 COMMIT, NAME = "c823a31", "0.2.0"
 HERE = Path(__file__).parent
+ONE_THREAD = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
 _FOLDER = tempfile.TemporaryDirectory()
 _START = """
 import builtins, os, sys
@@ -29,8 +29,7 @@ def variables() -> dict[str, str]:
     archive = subprocess.check_output(["git", "archive", COMMIT], cwd=HERE.parent)
     subprocess.run(["tar", "-xC", _FOLDER.name], input=archive, check=True)
     paths = [*(Path(_FOLDER.name, part) for part in ("", "agents", "train", "app")), HERE]
-    single = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"), "1")
-    return single | {"PYTHONPATH": os.pathsep.join(map(str, paths)), "XDG_DATA_HOME": _FOLDER.name}
+    return ONE_THREAD | {"PYTHONPATH": os.pathsep.join(map(str, paths)), "XDG_DATA_HOME": _FOLDER.name}
 
 
 @functools.cache
@@ -50,7 +49,7 @@ def both(module: str, name: str, expression: str) -> dict[str, Job]:
     return {name: eval(expression, vars(__import__(module))), f"{name} in {NAME}": remote(module, expression)}
 
 
-def hard(rules: dict[str, Any]) -> Any:
-    """As an entrant."""
-    act = remote("spades_agents", f"load('hard', __import__('spades_env').Rules.from_dict({rules})).act")
-    return SimpleNamespace(act=act, batched=True, name=f"hard of {NAME}")
+def shipped_policy() -> Path:
+    """The file of its `hard` for four seats in two teams. A stored policy makes the same moves in every release."""
+    variables()
+    return Path(_FOLDER.name, "agents/spades_agents/policies/partnership.safetensors")

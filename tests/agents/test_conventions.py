@@ -178,6 +178,6 @@ def test_the_setting_is_stored_and_is_off_in_earlier_files():
         assert not open_policy(DATA / name).card_conventions
 
 
-@pytest.mark.parametrize("preset", ["solo", "three", "five", "six", "six-pairs", "six-trios"])
+@pytest.mark.parametrize("preset", ["standard", "solo", "three", "five", "six", "six-pairs", "six-trios"])
 def test_hard_has_the_conventions(preset):
     assert load("hard", preset).identity()["settings"]["card_conventions"]

@@ -149,7 +149,7 @@ def test_no_play_out_is_judged_in_the_solved_tricks_from_which_the_critic_does_n
             gains.append((late.play_out(actions, horizon=1), late.play_out(actions)))
             return batch
 
-    config = one_update({"solved_tricks": 5}, init="hard", league=SELF_PLAY)
+    config = one_update({"solved_tricks": 5}, init="hard", network={}, league=SELF_PLAY)
     train(config, tmp_path, method=PlaysOut, progress=False)
     after_one_trick, at_the_end = gains[-1]
     assert at_the_end.any()

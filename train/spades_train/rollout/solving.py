@@ -61,7 +61,7 @@ class RewardWeights(NamedTuple):
 def _solve_decision(game: Record, decision: Record, weights: RewardWeights, work: Work) -> None:
     """Writes the value of each card on offer, as a reward for the team that is to move."""
     origin = work.origin[0]
-    hand = np.int64(decision.game)
+    hand = decision.game
     position = hand + 1  # It marks this hand's known positions in the solver. Its empty entries have 0.
     moving_team = team_of(game.table.rules, game.table.turn)
     points_at_deal = weights.per_win[hand] * weights.chance_before[hand, moving_team]
@@ -91,7 +91,7 @@ def _solve_hands(
         decision = decisions[row]
         starts_hand = decision.game != hand
         if starts_hand:
-            hand = np.int64(decision.game)
+            hand = decision.game
             step = 0
             replayed[0] = dealt[hand]
         while step < decision.step:

@@ -6,13 +6,16 @@ import runpy
 import sys
 
 import pytest
+import torch
 
 from helpers import ROOT, VARIANTS, python
-from spades_agents import load, play_match
+from spades_agents import load, play_match, policy_bot
+from spades_env import get_view
 
 pytestmark = pytest.mark.slow
 
 EXAMPLES = ROOT / "examples"
+SHORT_EXAMPLE = ROOT / "tests" / "tools" / "short_example.py"
 PINNED = ROOT / ".venv-pinned" / "bin" / "python"
 needs_pinned = pytest.mark.skipif(not PINNED.exists(), reason="make test builds the second environment")
 
@@ -31,18 +34,33 @@ def run_here(tmp_path, monkeypatch):
     return run
 
 
-def assert_learns(example, folder, **options):
-    """In seconds, it only gets as far as a sane player. One that has learned nothing loses over 300 a hand."""
-    output = python(EXAMPLES / f"{example}.py", "--minutes", 0.08, "--games", 40, cwd=folder, **options)
-    margins = [float(margin) for margin in re.findall(r"against hard-scripted: .* (\S+) points a hand", output)]
-    assert len(margins) == 2
-    assert margins[1] > -200
+def assert_learns(example, clock_readings, folder, **options):
+    """A random bidder makes an absurd bid half of the time. A few updates of PPO must make that clearly rarer."""
+    output = python(SHORT_EXAMPLE, example, clock_readings, cwd=folder, **options)
+    before, after = map(float, re.findall(r"chance of an absurd bid: (\S+)", output))
+    assert before == pytest.approx(0.5, abs=0.03)
+    assert after < 0.42
 
 
-@pytest.mark.parametrize("example", ["maskable_ppo", "torchrl_ppo", "tianshou_ppo", "cleanrl_ppo"])
-def test_the_agent_learns(tmp_path, example):
-    assert_learns(example, tmp_path)
-    assert example != "maskable_ppo" or load(tmp_path / "maskable-ppo.onnx").rules.name == "standard"
+# Most read the clock before each update. MaskablePPO reads it at each of an update's 28 steps.
+@pytest.mark.parametrize(
+    ("example", "clock_readings"),
+    [("maskable_ppo", 3 * 28), ("torchrl_ppo", 3), ("tianshou_ppo", 3), ("cleanrl_ppo", 4)],
+)
+def test_the_agent_learns(tmp_path, example, clock_readings):
+    assert_learns(example, clock_readings, tmp_path)
+    if example == "maskable_ppo":
+        assert load(tmp_path / "maskable-ppo.onnx").rules.name == "standard"
+
+
+def test_the_warm_start_makes_a_sane_player():
+    torch.manual_seed(0)
+    view = get_view("canonical")
+    policy = torch.nn.Linear(view.size, view.actions)
+    imitate = runpy.run_path(EXAMPLES / "warm_start.py")["imitate"]
+    imitate(policy, torch.nn.Linear(view.size, 1), seconds=1e-9, seed=0)
+    bot = policy_bot(lambda observation, _mask: policy(torch.from_numpy(observation)))
+    assert play_match(bot, "hard-scripted", hands=200).margin_per_hand > -150
 
 
 @pytest.mark.parametrize(("example", "run"), [("own_network", "own-network"), ("history_attention", "history")])
@@ -78,7 +96,7 @@ def test_optuna_prunes(run_here, capsys):
 
 @needs_pinned
 def test_rllib_learns_without_starting_ray(tmp_path):
-    assert_learns("rllib_ppo", tmp_path, interpreter=PINNED)
+    assert_learns("rllib_ppo", 2, tmp_path, interpreter=PINNED)
 
 
 @needs_pinned

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError, field_validator
 
-from spades_env.errors import SpadesError, brief, one_of, suggest
+from spades_env.errors import OptionError, brief, one_of, suggest
 
 
 class Checked(BaseModel):
@@ -16,7 +16,9 @@ class Checked(BaseModel):
         try:
             super().__init__(**values)
         except ValidationError as errors:
-            raise SpadesError(_explain(type(self), errors)) from None
+            first = errors.errors()[0]
+            key = ".".join(map(str, first["loc"]))
+            raise OptionError(_explain(type(self), errors), option=key or None, wanted=first["input"]) from None
 
     __init__.__pydantic_base_init__ = True  # type: ignore[attr-defined]  # A nested table is left to its parent.
 

@@ -9,7 +9,7 @@ import numpy as np
 from spades_env import Game, Rules
 from spades_env.core import kernels
 from spades_env.core.hidden import infostates_of
-from spades_env.errors import IllegalActionError, SpadesError, brief
+from spades_env.errors import IllegalActionError, OptionError, SpadesError, brief
 from spades_env.position import read_request
 from spades_env.views.reading import read_infostates
 
@@ -28,7 +28,7 @@ class BotError(SpadesError):
     """A bot crashed, hung or chose an illegal move."""
 
 
-class OtherRulesError(SpadesError):
+class OtherRulesError(OptionError):
     """A bot cannot play the rules that it was asked to."""
 
 

@@ -1,45 +1,40 @@
-"""Scoring a hand, and deciding whether the game is over."""
+"""Scoring a hand at the table, and deciding whether the game is over. The arithmetic itself is in `points`."""
 
 import numpy as np
 
-from spades_env.core.state import NOBODY, SEPARATE, WINS
+from spades_env.core.points import TRICK_POINTS as TRICK_POINTS
+from spades_env.core.points import nil_points, team_points
+from spades_env.core.state import NOBODY, WINS
 from spades_env.jit.compiler import Record, helper
 
-TRICK_POINTS = 10
-BIG_CONTRACT, BIG_CONTRACT_BONUS = 10, 100
+_BELOW_ANY_SCORE = -(1 << 62)
 
 
 @helper
 def team_of(rules: Record, seat: int) -> int:
-    """Unsigned, since Python's own remainder costs a branch."""
+    """The seat's team. The remainder is unsigned, since Python's own costs a branch."""
     return int(np.int64(np.uint64(seat) % np.uint64(rules.teams)))
 
 
 @helper
 def bid_nil(table: Record, seat: int) -> bool:
-    return bool(table.bid[np.uint64(seat)] | table.zero[np.uint64(seat)] == 0)
+    """Whether the seat has bid nil, blind or not. A zero bid is not nil."""
+    index = np.uint64(seat)
+    return bool((table.bid[index] | table.zero[index]) == 0)
 
 
 @helper
 def on_nil(table: Record, seat: int) -> bool:
-    """The seat bid nil and has not failed yet."""
+    """Whether the seat bid nil and has not failed yet."""
     return bool(bid_nil(table, seat) and table.tricks[seat] == 0)
 
 
 @helper
 def nil_stake(table: Record, seat: int) -> int:
     """What the seat's nil is worth as its tricks stand; 0 if it bid none."""
-    bonus = table.rules.blind_nil_bonus if table.blind[seat] else table.rules.nil_bonus
-    return int(bonus if table.tricks[seat] == 0 else -bonus) if bid_nil(table, seat) else 0
-
-
-@helper
-def contract_points(rules: Record, bid: int, made: bool) -> int:
-    """For the contract alone, without its overtricks."""
-    big = BIG_CONTRACT_BONUS if rules.ten_for_200 and bid >= BIG_CONTRACT else 0
-    if made:
-        return TRICK_POINTS * bid + big
-    return int(rules.set_points * bid - big) if rules.set_points else 0
+    if not bid_nil(table, seat):
+        return 0
+    return int(nil_points(table.rules, table.blind[seat], table.tricks[seat] > 0))
 
 
 @helper
@@ -53,6 +48,7 @@ def contract(table: Record, team: int) -> int:
 
 @helper
 def counted_tricks(table: Record, team: int) -> int:
+    """The team's tricks that count towards its contract."""
     total = 0
     for seat in range(team, table.rules.players, table.rules.teams):
         if table.rules.nil_tricks_count or not bid_nil(table, seat):
@@ -68,7 +64,8 @@ def tricks_needed(table: Record, team: int) -> int:
 
 @helper
 def best_other_score(table: Record, team: int) -> int:
-    best = -(1 << 62)
+    """The highest score among the other teams."""
+    best = _BELOW_ANY_SCORE
     for other in range(table.rules.teams):
         if other != team:
             best = max(best, table.scores[other])
@@ -85,41 +82,31 @@ def _made_double_nil(table: Record, team: int) -> bool:
 
 @helper
 def itemise(table: Record, team: int) -> tuple[int, int, int, int, int]:
-    """For a hand that is played out: the points for the contract, for bags, for nils and for bonuses; and the bags."""
+    """The `team_points` of a hand that is played out."""
     rules = table.rules
-    bid = contract(table, team)
-    over = counted_tricks(table, team) - bid
-    bags = max(over, 0)
-    bag_points = bags * rules.overtrick_points
-    nil_points = bonuses = taken = 0
+    tricks = nil_tricks = nils = 0
     blind_number = False
     for seat in range(team, rules.players, rules.teams):
-        taken += table.tricks[seat]
+        tricks += table.tricks[seat]
         if bid_nil(table, seat):
-            nil_points += nil_stake(table, seat)
-            if not rules.nil_tricks_count:
-                bags += table.tricks[seat]
-                bag_points += table.tricks[seat] * rules.nil_trick_points
+            nil_tricks += table.tricks[seat]
+            nils += nil_stake(table, seat)
         elif table.blind[seat]:
             blind_number = True
-    if rules.double_nil != SEPARATE and _made_double_nil(table, team):
-        nil_points *= 2
-    if blind_number and over <= 0:
-        bonuses += rules.blind_bonus if over == 0 else -rules.blind_bonus
-    if taken == rules.tricks:
-        bonuses += rules.boston_bonus
-    return contract_points(rules, bid, over >= 0), bag_points, nil_points, bonuses, bags
+    double_nil = _made_double_nil(table, team)
+    return team_points(rules, contract(table, team), tricks, nil_tricks, nils, double_nil, blind_number)
 
 
 @helper
 def _score_team(table: Record, team: int) -> None:
     rules = table.rules
-    for_contract, for_bags, for_nils, bonuses, bags = itemise(table, team)
-    carried = table.bags[team] + bags
-    table.points[team] = for_contract + for_bags + for_nils + bonuses - carried // rules.bag_limit * rules.bag_penalty
+    for_contract, for_bags, for_nils, bonuses, new_bags = itemise(table, team)
+    bags = table.bags[team] + new_bags
+    penalties = bags // rules.bag_limit
+    table.points[team] = for_contract + for_bags + for_nils + bonuses - penalties * rules.bag_penalty
     table.scores[team] += table.points[team]
-    table.bags[team] = carried % rules.bag_limit
-    table.new_bags[team] = bags
+    table.bags[team] = bags % rules.bag_limit
+    table.new_bags[team] = new_bags
 
 
 @helper
@@ -140,13 +127,14 @@ def charged_margin(table: Record, team: int) -> float:
     """The team's `charged_points` less the mean of the others'."""
     others = 0.0
     for other in range(table.rules.teams):
-        others += charged_points(table, other) if other != team else 0.0
+        if other != team:
+            others += charged_points(table, other)
     return float(charged_points(table, team) - others / (table.rules.teams - 1))
 
 
 @helper
 def outright_winner(table: Record) -> int:
-    """The one team whose double nil wins the game at once."""
+    """The one team whose double nil wins the game at once, or NOBODY."""
     winner = NOBODY
     if table.rules.double_nil == WINS:
         for team in range(table.rules.teams):
@@ -159,6 +147,7 @@ def outright_winner(table: Record) -> int:
 
 @helper
 def at_a_limit(table: Record) -> bool:
+    """Whether a score has reached the target or the floor, or the last hand has been played."""
     for team in range(table.rules.teams):
         if table.scores[team] >= table.rules.target or table.scores[team] <= table.rules.floor:
             return True
@@ -167,6 +156,7 @@ def at_a_limit(table: Record) -> bool:
 
 @helper
 def sole_leader(table: Record) -> int:
+    """The team that is ahead of all the others, or NOBODY."""
     for team in range(table.rules.teams):
         if table.scores[team] > best_other_score(table, team):
             return team

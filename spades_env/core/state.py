@@ -5,11 +5,12 @@ Compiled bots are handed the table and one hand, so they cannot see more than th
 """
 
 import functools
+from types import SimpleNamespace
 
 import numpy as np
 
 from spades_env.core.cards import CARD_NAMES, CARDS, FACE_NAMES, FACES, JOKERS, MAX_PACK, MAX_PROMOTED
-from spades_env.core.rules import CHOICES, MAX_PASS, MAX_PLAYERS, Rules
+from spades_env.core.rules import CHOICES, MAX_PASS, MAX_PLAYERS, OPTIONS, Rules
 from spades_env.jit.rng import STREAM
 
 Hand = tuple[int, int]
@@ -19,38 +20,36 @@ NO_BID = -1
 NOBODY = -1
 
 BLIND_CHOICE, BIDDING, PLAYING, SCORED, PASSING = range(5)
-FREE, WHIZ, MIRROR, SUICIDE = range(4)
-NEVER, ALWAYS, BEHIND = range(3)
-SEPARATE, DOUBLED, WINS = range(3)
+"""The phases of a hand."""
 
-# A batch's speed is bound by memory traffic, so each field is as narrow as it can be.
-_COPIED_NUMBERS = (
-    *("blind_deficit", "nil_bonus", "blind_nil_bonus", "blind_bonus", "boston_bonus"),
-    *("bag_limit", "bag_penalty", "target", "floor", "hand_limit"),
-)
-_COPIED_TRICK_POINTS = ("set_points", "overtrick_points", "nil_trick_points")
-_COPIED_COUNTS = ("players", "teams", "decks", "tricks", "minimum_contract", "nil_pass", "blind_nil_pass")
-_COPIED_CHOICES = ("blind", "double_nil", "bidding")
-_COPIED_FLAGS = (
-    "break_spades",
-    "nil",
-    "nil_tricks_count",
-    "blind_numbers",
-    "cap_contract",
-    "jokers",
-    "zero_bid",
-    "ten_for_200",
-)
+# The packed record holds a choice as the index of its word.
+FREE, WHIZ, MIRROR, SUICIDE = map(CHOICES["bidding"].index, ("free", "whiz", "mirror", "suicide"))
+NEVER, ALWAYS, BEHIND = map(CHOICES["blind"].index, ("never", "always", "behind"))
+SEPARATE, DOUBLED, WINS = map(CHOICES["double_nil"].index, ("separate", "doubled", "wins"))
+
+
+def _option_fields() -> dict[str, str]:
+    """The type of each field that is copied from `Rules`, widest first so that no padding lies between them.
+
+    A batch's speed is bound by memory traffic, so each field is as narrow as it can be.
+    """
+    types = {}
+    for name, declared in OPTIONS.items():
+        packed_type = declared.values.packed_type()
+        if packed_type is not None:
+            types |= dict.fromkeys((name, *declared.also_packs), packed_type)
+    return dict(sorted(types.items(), key=lambda field: -np.dtype(field[1]).itemsize))
+
+
+_OPTION_FIELDS = _option_fields()
 
 RULES = np.dtype(
     [
-        ("deck", "i8"),
-        *((name, "i4") for name in _COPIED_NUMBERS),
-        *((name, "i2") for name in _COPIED_TRICK_POINTS),
+        ("deck", "i8"),  # a bit for each card
+        *_OPTION_FIELDS.items(),
+        ("tricks", "i1"),
         ("look_action", "u1"),  # blind nil and the blind numbers follow it
         ("added_action", "u1"),  # the first of the jokers and the zero bid
-        *((name, "?") for name in _COPIED_FLAGS),
-        *((name, "i1") for name in _COPIED_COUNTS + _COPIED_CHOICES),
         ("promoted", "i1"),  # how many cards rank above the ace of spades
         ("promoted_face", "i1", MAX_PROMOTED),
         ("opener_step", "i1"),  # seats from the dealer to the opener
@@ -114,26 +113,45 @@ GAME = np.dtype(
     align=True,
 )
 _WHOLE_GAME = np.dtype((np.void, GAME.itemsize))
+"""A game as plain bytes, which NumPy copies in one piece."""
 
 
 @functools.lru_cache(maxsize=64)
 def engine_cards(rules: Rules) -> dict[str, int]:
     """The engine's number for each card of the deck, in order."""
-    numbers = {name: card for card, name in (*enumerate(CARD_NAMES), *enumerate(rules.promoted, CARDS))}
+    numbers = {name: card for card, name in enumerate(CARD_NAMES)}
+    numbers |= {name: card for card, name in enumerate(rules.promoted, CARDS)}
     return {name: numbers[name] for name in rules.deck}
+
+
+def _option_numbers(rules: Rules) -> dict[str, int]:
+    """The value of each field that is copied from `Rules`."""
+    numbers = {"tricks": rules.tricks}
+    for name in _OPTION_FIELDS:
+        value = rules.value_of(name)
+        numbers[name] = CHOICES[name].index(value) if name in CHOICES else value
+    return numbers
+
+
+@functools.lru_cache(maxsize=64)
+def rule_numbers(rules: Rules) -> SimpleNamespace:
+    """The options as the packed record has them, for calling the functions of `points` from Python.
+
+    They are float32, which holds each exactly and keeps the arrays that they are mixed with from widening.
+    """
+    return SimpleNamespace(**{name: np.float32(number) for name, number in _option_numbers(rules).items()})
 
 
 @functools.lru_cache(maxsize=64)
 def _empty_game(rules: Rules) -> bytes:
     game = np.zeros(1, GAME)
     packed = game["table"]["rules"]
-    for name in (*_COPIED_NUMBERS, *_COPIED_TRICK_POINTS, *_COPIED_COUNTS, *_COPIED_FLAGS):
-        packed[name] = getattr(rules, name)
-    for name in _COPIED_CHOICES:
-        packed[name] = CHOICES[name].index(getattr(rules, name))
+    for name, number in _option_numbers(rules).items():
+        packed[name] = number
+    added_actions = [name for name in rules.action_names if name in (*JOKERS, "bid-0")]
     packed["deck"] = sum(1 << card for card in engine_cards(rules).values())
     packed["look_action"] = rules.action_names.index("look")
-    packed["added_action"] = len(rules.action_names) - len(JOKERS) * rules.jokers - rules.zero_bid
+    packed["added_action"] = len(rules.action_names) - len(added_actions)
     packed["promoted"] = len(rules.promoted)
     packed["promoted_face"][0, : len(rules.promoted)] = [FACE_NAMES.index(name) for name in rules.promoted]
     packed["opener_step"] = 1 if rules.opener == "left" else rules.players - 1

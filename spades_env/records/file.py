@@ -16,7 +16,7 @@ from spades_env.core.cards import split_words
 from spades_env.core.episode import EPISODES, MAX_HANDS, REWARDS
 from spades_env.core.rules import OPTIONS, Rules
 from spades_env.core.start import check_not_over, check_standing
-from spades_env.errors import SpadesError, brief, check_version, flag, instance, one_of, suggest
+from spades_env.errors import NotARecordError, SpadesError, brief, check_version, flag, instance, one_of, suggest
 from spades_env.files import FilePath, as_path, open_file
 from spades_env.game import Game
 from spades_env.records.lines import MAX_LINE, next_object, numbered_lines, parse_line
@@ -148,7 +148,7 @@ def _check_keys(line: dict[str, Any], kind: type[Checked]) -> None:
 
 def _open_record(line: dict[str, Any]) -> GameRecord:
     if line.get("format") != FORMAT:
-        raise SpadesError(f'expected a game to start here, with "format": "{FORMAT}"')
+        raise NotARecordError(f'expected a game to start here, with "format": "{FORMAT}"')
     check_version("the record", line.get("version"), FORMAT_VERSION)
     _check_keys(line, _Opening)
     given = _Opening(**line)
@@ -242,7 +242,7 @@ def parse_records(file: BinaryIO, name: str) -> Iterator[GameRecord]:
             else:
                 _check_closing(record, line)
         except SpadesError as error:
-            raise SpadesError(f"{name}, line {number}: {error}") from None
+            raise error.at(name, number) from None
         if "end" in line and record and record.hands:
             yield record
             record, found = None, True
@@ -251,9 +251,9 @@ def parse_records(file: BinaryIO, name: str) -> Iterator[GameRecord]:
     elif record:
         closing = json.dumps({"end": len(record.hands)})
         remedy = f". If play stopped there, close it with {closing}" if record.hands else ""
-        raise SpadesError(f"{name}, line {number}: the file is cut short: it ends inside a game{remedy}")
+        raise SpadesError(f"the file is cut short: it ends inside a game{remedy}").at(name, number)
     elif not found:
-        raise SpadesError(f"{name}, line {max(number, 1)}: the file ends with no game")
+        raise NotARecordError("the file ends with no game").at(name, max(number, 1))
 
 
 def read_records(path: FilePath) -> Iterator[GameRecord]:

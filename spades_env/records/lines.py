@@ -5,7 +5,7 @@ import json
 from collections.abc import Iterator
 from typing import Any, BinaryIO
 
-from spades_env.errors import SpadesError, brief
+from spades_env.errors import NotARecordError, SpadesError, brief
 
 MAX_LINE = 65_536
 
@@ -42,11 +42,11 @@ def _number(text: str) -> int | float:
 def parse_line(text: str) -> dict[str, Any]:
     """The object on a line, with its keys in lower case."""
     if len(text) > MAX_LINE:
-        raise SpadesError(f"longer than the limit of {MAX_LINE:,} characters")
+        raise NotARecordError(f"longer than the limit of {MAX_LINE:,} characters")
     text = text.rstrip()
     if not text.lstrip().startswith("{"):
         form = "a JSON list" if text.lstrip().startswith("[") else "not a Spades record"
-        raise SpadesError(f"this is {form}, and a record has one JSON object on each line")
+        raise NotARecordError(f"this is {form}, and a record has one JSON object on each line")
     try:
         return dict(json.loads(text, object_pairs_hook=_with_lower_keys, parse_float=_number))
     except json.JSONDecodeError as error:

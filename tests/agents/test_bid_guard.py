@@ -12,7 +12,7 @@ from spades_agents import load, policy_bot, typed_position
 from spades_agents.evaluation import mistakes
 from spades_agents.policy.bid_guard import unsound_bids
 from spades_agents.policy.bidder import Bidder, bid_actions
-from spades_agents.policy.endings import Endings
+from spades_agents.policy.outcomes import Outcomes
 from spades_env import Game, Rules
 
 WEAK = "2c 3c 4c 5c 2d 3d 4d 5d 2h 3h 4h"
@@ -97,7 +97,7 @@ def plain_worths(game, bids):
         ({"nil_tricks_count": False, "double_nil": "doubled"}, False),
     ],
 )
-def test_the_endings_agree_with_scoring_every_split(options, is_exact):
+def test_the_outcomes_agree_with_scoring_every_split(options, is_exact):
     draw, rules, found = random.Random(0), Rules(blind="never", **options), 0
     for _ in range(12):
         scores, bags = [draw.randrange(380, 500) for _ in "ab"], [draw.randrange(rules.bag_limit) for _ in "ab"]
@@ -106,7 +106,7 @@ def test_the_endings_agree_with_scoring_every_split(options, is_exact):
             game.step(bid)
         worths, seen = plain_worths(game, bids), stacked([game])
         beaten = {a for a in worths for b in worths if (worths[b] >= worths[a]).all() and (worths[b] > worths[a]).any()}
-        marks = Endings(Bidder(rules, seen["observation"].T, seen["action_mask"].T)).beaten()[:, 0]
+        marks = Outcomes(Bidder(rules, seen["observation"].T, seen["action_mask"].T)).beaten()[:, 0]
         marked = {rules.action_names[action] for action in bid_actions(rules)[marks > 0]}
         if is_exact:
             assert marked == beaten

@@ -18,7 +18,7 @@ from spades_agents.policy.layouts import policy_names
 from spades_env import Game, Rules, SpadesError, get_view
 from spades_env.core import kernels
 from spades_env.core.hidden import infostates_of
-from spades_env.core.rules import OPTIONS
+from spades_env.core.rules import BASE_OPTIONS
 from spades_env.core.state import GAME
 from spades_train import Config, resume, train
 from spades_train.config import METHODS
@@ -40,7 +40,7 @@ def test_drawn_rules_are_covered_and_vary_all_that_is_covered(preset):
         for one in drawn[:40]
     )
     if preset == "standard":
-        assert {name for one in drawn for name in one.differences(rules)} == set(OPTIONS) - {
+        assert {name for one in drawn for name in one.differences(rules)} == set(BASE_OPTIONS) - {
             "players",
             "teams",
             "decks",

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from spades_env import Rules
-from spades_env.core.rules import OPTIONS, PRESETS
+from spades_env.core.rules import BASE_OPTIONS, PRESETS
 from spades_env.errors import SpadesError, as_integer, brief
 
 Table = dict[str, Any]
@@ -63,13 +63,13 @@ def laid_over(base: Table, changes: Table) -> Table:
 
 
 def _rules_with(rules: Any, options: Table) -> Table:
-    if options.keys() >= set(OPTIONS):
+    if options.keys() >= set(BASE_OPTIONS):
         return options
     if isinstance(rules, str) and rules.strip().lower() in PRESETS:
         rules = {"preset": rules}
     elif not isinstance(rules, dict):
         rules = Rules.load(rules).to_dict()
-    hides_the_preset = "preset" in options and rules.keys() >= set(OPTIONS)
+    hides_the_preset = "preset" in options and rules.keys() >= set(BASE_OPTIONS)
     return options if hides_the_preset else rules | options
 
 

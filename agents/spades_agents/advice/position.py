@@ -7,7 +7,7 @@ import numpy as np
 
 from spades_env import Game, Rules
 from spades_env.core.cards import FACE_NAMES, parse_cards, split_words
-from spades_env.core.rules import RulesLike
+from spades_env.core.rules import RulesLike, point_amounts
 from spades_env.errors import SpadesError, brief, listed, whole_number
 from spades_env.position import Request, WrongTurnError, position_of
 
@@ -31,18 +31,10 @@ def _bags_in(rules: Rules, scores: list[int] | None) -> list[int] | None:
     """The bags, where the scores tell them."""
     if not (scores and any(scores) and rules.bag_penalty):
         return None
-    tens = (
-        rules.nil_bonus,
-        rules.blind_nil_bonus,
-        rules.blind_bonus,
-        rules.boston_bonus,
-        rules.bag_penalty,
-        rules.set_points,
-    )
     a_point_each = rules.overtrick_points == 1 and (
         not rules.nil or rules.nil_tricks_count or rules.nil_trick_points == 1
     )
-    if rules.bag_limit != 10 or not a_point_each or any(points % 10 for points in tens):
+    if rules.bag_limit != 10 or not a_point_each or any(points % 10 for points in point_amounts(rules)):
         raise SpadesError("under these rules the scores do not show the bags: give each team's, as with --bags")
     return [score % 10 for score in scores]
 

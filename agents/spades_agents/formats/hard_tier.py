@@ -16,20 +16,20 @@ from spades_agents.policy.beliefs import Belief
 from spades_agents.policy.coverage import gap_in
 from spades_agents.policy.policy import Policy
 from spades_env import Rules
-from spades_env.core.rules import OPTIONS, PRESETS
+from spades_env.core.rules import PRESETS, TABLE_OPTIONS, options_up_to
 from spades_env.errors import SpadesError
 from spades_env.files import FilePath, replacing, user_folder
 
 SHIPPED = Path(__file__).parent.parent / "policies"
 HARD_NAMES = ("hard", "hard-shipped")
 HOW_TO_TRAIN = "train one with spades train --rules RULES --out RUN, then spades export RUN --as-hard"
-_FIRST_OPTIONS = OPTIONS[: OPTIONS.index("floor") + 1]
+_ALWAYS_IN_THE_NAME = options_up_to("floor")
+"""The options of the first release. A later one is part of an installed policy's name only where it is used."""
 
 
 def _installed_paths(rules: Rules) -> list[Path]:
-    """Each set of rules has its own `hard`. An option added later is part of the name only where it is used."""
-    changed = rules.differences(Rules())
-    options = {name: value for name, value in rules.to_dict().items() if name in _FIRST_OPTIONS or name in changed}
+    """The files in which a `hard` for exactly these rules may be installed, the preferred first."""
+    options = {key: value for key, value in rules.to_dict().items() if key in _ALWAYS_IN_THE_NAME or rules.uses(key)}
     house = f"house-{hashlib.sha256(json.dumps(options).encode()).hexdigest()[:12]}"
     folder = user_folder("data") / "hard"
     stems = [house] if rules.name == "house" else [rules.name, house]
@@ -43,31 +43,43 @@ def _shipped(name: str) -> Policy:
 
 def shipped_for_table(rules: Rules) -> Policy | None:
     """The shipped policy for as many players, teams and decks."""
-    presets, table = map(Rules.preset, PRESETS), operator.attrgetter("players", "teams", "decks")
-    name = next((one.name for one in presets if table(one) == table(rules)), None)
-    return None if name is None else _shipped("partnership" if name == "standard" else name)
+    table_of = operator.attrgetter(*TABLE_OPTIONS)
+    for name in PRESETS:
+        if table_of(Rules.preset(name)) == table_of(rules):
+            return _shipped("partnership" if name == "standard" else name)
+    return None
 
 
 @functools.lru_cache(maxsize=64)
 def shipped_belief(rules: Rules) -> Belief | None:
+    """The belief of the shipped policy for this table, if there is one."""
     policy = shipped_for_table(rules)
     return policy.belief.under(rules) if policy and policy.belief else None
 
 
-def hard_policy(rules: Rules, shipped: bool = False) -> Policy:
-    """The one that is installed for these rules, unless there is none or the `shipped` one is wanted."""
-    paths = []
+def _installed_file(rules: Rules) -> Path | None:
     with suppress(SpadesError):  # A user with no home folder has installed nothing.
-        paths = [] if shipped else list(filter(os.path.exists, _installed_paths(rules)))
-    if paths:
-        return replace(open_policy(paths[0]), installed=True).under(rules)
-    if (policy := shipped_for_table(rules)) is None:
-        why = f"none ships for players = {rules.players}, teams = {rules.teams} and decks = {rules.decks}"
-    elif gap := gap_in(policy.covers, policy.rules, rules):
-        why = f"one ships, but {gap}"
-    else:
-        return policy.under(rules)
-    raise OtherRulesError(f"no hard policy covers the {rules.name} rules ({why}): {HOW_TO_TRAIN}")
+        return next(filter(os.path.exists, _installed_paths(rules)), None)
+    return None
+
+
+def hard_policy(rules: Rules, shipped: bool = False) -> Policy:
+    """The policy that is installed for these rules, unless there is none or the `shipped` one is wanted."""
+    installed = None if shipped else _installed_file(rules)
+    if installed is not None:
+        return replace(open_policy(installed), installed=True).under(rules)
+
+    def refusal(why: str) -> str:
+        return f"no hard policy covers the {rules.name} rules ({why}): {HOW_TO_TRAIN}"
+
+    policy = shipped_for_table(rules)
+    if policy is None:
+        table = f"players = {rules.players}, teams = {rules.teams} and decks = {rules.decks}"
+        raise OtherRulesError(refusal(f"none ships for {table}"))
+    gap = gap_in(policy.covers, policy.rules, rules)
+    if gap is not None:
+        raise gap.error(refusal(f"one ships, but {gap}"))
+    return policy.under(rules)
 
 
 def named_policy(name: FilePath, rules: Rules) -> Policy:
@@ -92,15 +104,16 @@ def install(policy: Policy) -> Path:
 
 def uninstall(rules: Rules) -> Path | None:
     """Goes back to the shipped `hard`. Returns where the user's policy now lies, if there was one."""
-    kept = [_set_aside(path) for path in _installed_paths(rules) if os.path.exists(path)]
-    return kept[0] if kept else None
+    new_paths = [_set_aside(path) for path in _installed_paths(rules) if os.path.exists(path)]
+    return new_paths[0] if new_paths else None
 
 
 def _earlier_name(path: Path) -> Path:
     try:
-        return path.with_name(f"{path.stem}.earlier-{hashlib.sha256(path.read_bytes()).hexdigest()[:8]}{path.suffix}")
+        digest = hashlib.sha256(path.read_bytes()).hexdigest()
     except OSError as error:
         raise SpadesError(f"cannot read {path}: {error.strerror}") from None
+    return path.with_name(f"{path.stem}.earlier-{digest[:8]}{path.suffix}")
 
 
 def _set_aside(path: Path) -> Path:

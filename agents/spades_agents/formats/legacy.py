@@ -1,6 +1,5 @@
 """Files of earlier releases, made new as they are read. No other module knows that they were old."""
 
-import itertools
 import json
 import re
 from collections.abc import Callable
@@ -18,7 +17,9 @@ _ADAM = ("step", "exp_avg", "exp_avg_sq")
 
 
 def upgraded(stored: Stored) -> Stored:
-    if stored.version >= 3:  # Version 4 added `card_conventions`, which is off where it is absent.
+    """A policy or a checkpoint of any version, as one of the newest."""
+    # Version 4 added `card_conventions` and the names of features. Both have a meaning where they are absent.
+    if stored.version >= 3:
         return stored._replace(version=VERSIONS[stored.kind])
     details = {"architecture": "residual"} | stored.details
     details["view"] = details.pop("features")
@@ -33,11 +34,12 @@ def upgraded(stored: Stored) -> Stored:
 
 def upgraded_onnx(metadata: dict[str, str], decode: Callable[[str], Tensors]) -> tuple[dict[str, Any], Tensors]:
     """The details and the belief. A graph of version 1 can only be run whole, so it is a network on the raw view."""
-    details = {"view": "ladder-1"} | {
-        key: json.loads(text) for key, text in metadata.items() if key in ("rules", "view", "endgame")
-    }
-    belief = section(_plain_weights(decode(metadata["belief"]), None), "belief.") if "belief" in metadata else {}
-    return details | {"view": "raw", "belief_view": details["view"]}, belief
+    details = {key: json.loads(text) for key, text in metadata.items() if key in ("rules", "view", "endgame")}
+    belief_view = details.get("view", "ladder-1")
+    belief = {}
+    if "belief" in metadata:
+        belief = section(_plain_weights(decode(metadata["belief"]), None), "belief.")
+    return details | {"view": "raw", "belief_view": belief_view}, belief
 
 
 def stood_in_for(level: str) -> str:
@@ -46,62 +48,80 @@ def stood_in_for(level: str) -> str:
 
 
 def _plain_weights(tensors: Tensors, architecture: str | None) -> Tensors:
-    """Also drops the network that estimated the chance of winning."""
-    scaled = ("belief.0.weight", "critic.0.weight", *["policy.0.weight"] * (architecture == "residual"))
-    return {
-        name.replace(".", ".layers.", 1): array * np.float32(_SCALE if name in scaled else 1)
-        for name, array in tensors.items()
-        if not name.startswith("outlook.")
-    }
+    """A policy's tensors, with today's names and no scale. The `outlook`, which guessed who would win, is dropped."""
+    scaled = ["belief.0.weight", "critic.0.weight"]
+    if architecture == "residual":
+        scaled.append("policy.0.weight")
+    plain = {}
+    for name, array in tensors.items():
+        if not name.startswith("outlook."):
+            scale = _SCALE if name in scaled else 1
+            plain[name.replace(".", ".layers.", 1)] = array * np.float32(scale)
+    return plain
 
 
 def _checkpoint(state: Tensors, details: dict[str, Any]) -> tuple[Tensors, dict[str, Any]]:
-    config, architecture = details["config"], details["architecture"]
-    built_in = ["policy"] * bool(architecture) + ["critic"] * (
-        config["network"].get("critic", "residual") == "residual"
-    )
-    owners = "|".join([*built_in, "belief", *[r"league\.\d+"] * bool(architecture)])
-    new = {
-        re.sub(
-            rf"^((?:optimizer\.)?(?:{owners}))\.(weight|bias)\.(\d+)", r"\1.layers.\3.\2", name.removeprefix("model.")
-        ): array
-        for name, array in state.items()
-        if not name.startswith(("model.outlook.", "optimizer.outlook.", "memory.", "model.believes"))
-    }
+    """The tensors and details of a checkpoint of version 2, as they are from version 3 on."""
+    config = details["config"]
+    architecture = details["architecture"]  # None for a user's network
+    networks = ["policy"] if architecture else []
+    if config["network"].get("critic", "residual") == "residual":
+        networks.append("critic")
+
+    # In a built-in network, `policy.weight.0` is now `policy.layers.0.weight`.
+    built_in = [*networks, "belief"]
+    if architecture:
+        built_in.append(r"league\.\d+")
+    old_name = re.compile(rf"^((?:optimizer\.)?(?:{'|'.join(built_in)}))\.(weight|bias)\.(\d+)")
+    dropped = ("model.outlook.", "optimizer.outlook.", "memory.", "model.believes")
+    tensors = {}
+    for name, array in state.items():
+        if not name.startswith(dropped):
+            tensors[old_name.sub(r"\1.layers.\3.\2", name.removeprefix("model."))] = array
+
     if architecture and not config["reward"]["see_score"]:
         view = get_view(details["view"], Rules.from_dict(config["rules"]))
-        new["policy.layers.0.weight"] = (
-            new["policy.layers.0.weight"] * shown_columns(view)[ARCHITECTURES[architecture].columns(view)]
-        )
-    return new, details | {
+        shown = shown_columns(view)[ARCHITECTURES[architecture].columns(view)]
+        tensors["policy.layers.0.weight"] = tensors["policy.layers.0.weight"] * shown
+
+    if state["model.believes"]:
+        networks.append("belief")
+    return tensors, details | {
         "config": config | {"network": config["network"] | {"view": details["view"]}},
         "rules": config["rules"],
-        "networks": built_in + ["belief"] * bool(state["model.believes"]),
+        "networks": networks,
         "provenance": {"config": config, "updates": int(state["counts"][0])},
     }
 
 
+def _optimizer_names(state: Tensors, *networks: str) -> list[str]:
+    """The names of what version 1 numbered: Muon's momenta first, and then Adam's state, layer by layer."""
+    muon = []
+    adam = []
+    for network in networks:
+        last = len(section(state, f"model.{network}.weight.")) - 1
+        muon += [f"{network}.weight.{layer}.momentum" for layer in range(last)]
+        parameters = [f"bias.{layer}" for layer in range(last)] + [f"weight.{last}", f"bias.{last}"]
+        adam += [f"{network}.{parameter}.{part}" for parameter in parameters for part in _ADAM]
+    return [f"optimizer.{name}" for name in muon + adam]
+
+
 def _named_state(state: Tensors) -> Tensors:
-    """Checkpoints of version 1 numbered the optimizers' state, and kept exported policies as the league."""
+    """The tensors of a checkpoint of version 1, as version 2 has them.
 
-    def names(*networks: str) -> list[str]:
-        """Muon's momenta came first, and then Adam's state, layer by layer."""
-        muon, adam = [], []
-        for network in networks:
-            last = len(section(state, f"model.{network}.weight.")) - 1
-            muon += [f"{network}.weight.{layer}.momentum" for layer in range(last)]
-            adam += [
-                *(f"{network}.bias.{layer}" for layer in range(last)),
-                f"{network}.weight.{last}",
-                f"{network}.bias.{last}",
-            ]
-        return [f"optimizer.{name}" for name in (*muon, *map(".".join, itertools.product(adam, _ADAM)))]
-
-    numbered = {"optimizer": names("policy", "critic"), "belief_optimizer": names("belief")}
-    new = {name: state[f"{part}.{index}"] for part, own in numbered.items() for index, name in enumerate(own)}
+    Version 1 numbered the optimizers' state, and kept exported policies as the league.
+    """
+    tensors = {}
+    for optimizer, networks in (("optimizer", ("policy", "critic")), ("belief_optimizer", ("belief",))):
+        for index, name in enumerate(_optimizer_names(state, *networks)):
+            tensors[name] = state[f"{optimizer}.{index}"]
     for name, array in state.items():
-        if past := re.fullmatch(r"(league\.\d+)\.policy\.(\d+)\.(\w+)", name):
-            new[f"{past[1]}.{past[3]}.{past[2]}"] = array * (_SCALE if name.endswith(".0.weight") else 1)
+        in_league = re.fullmatch(r"(league\.\d+)\.policy\.(\d+)\.(\w+)", name)
+        if in_league:
+            member, layer, part = in_league.groups()
+            scale = _SCALE if name.endswith(".0.weight") else 1
+            tensors[f"{member}.{part}.{layer}"] = array * scale
         elif name.startswith("model.") or name in ("standing", "counts"):
-            new[name] = array
-    return new | {"hands_played": np.zeros(len(state["standing"]), np.int64)}
+            tensors[name] = array
+    tensors["hands_played"] = np.zeros(len(state["standing"]), np.int64)
+    return tensors

@@ -1,6 +1,6 @@
 """A policy as one ONNX file, from the environment's raw observation and mask to scores for its raw actions.
 
-The view, the guard on bids and the card conventions are wrapped round the network. Python takes the network out again,
+The view, the bid filter and the card conventions are wrapped round the network. Python takes the network out again,
 and plays it as it does any other.
 """
 
@@ -13,26 +13,29 @@ import numpy as np
 import onnx
 import onnxruntime
 import safetensors.numpy
-from onnx import TensorProto, helper
+from onnx import TensorProto, helper, numpy_helper
 from onnx.utils import Extractor
 
-from spades_agents.formats.graph import Graph, Value
+from spades_agents.formats.feature_names import InputNames, belief_inputs, check_inputs, matched_belief, view_with
+from spades_agents.formats.graph import Graph, Value, joined
 from spades_agents.formats.legacy import upgraded_onnx
 from spades_agents.formats.tensor_file import Tensors, as_layers, as_tensors, damage_to
 from spades_agents.formats.view_graph import ViewGraph
-from spades_agents.policy.beliefs import make_belief
 from spades_agents.policy.bid_guard import PENALTY, unsound_bids
 from spades_agents.policy.bidder import bid_actions
 from spades_agents.policy.policy import PLAY_SETTINGS, Policy, checked_scores
 from spades_env import Rules, get_view
 from spades_env.errors import SpadesError, brief, check_version, fault, instance
-from spades_env.views.view import CanonicalView
+from spades_env.views.view import CanonicalView, View
 
 ONNX_VERSION = 3
 IR_VERSION, OPSET = 9, 20
 """The newest that onnxruntime 1.17 reads, which is the one that phones bundle."""
 NETWORK_INPUT, NETWORK_OUTPUT = "network_input", "network_output"
-_DETAILS = ("rules", "view", "view_rules", "belief_view", "covers", *PLAY_SETTINGS)
+_POLICY_FIELDS = ("covers", *PLAY_SETTINGS)
+_DETAILS = ("rules", "view", "view_rules", "feature_names", "belief_view", "belief_feature_names", *_POLICY_FIELDS)
+_BELOW_ANY_SCORE = -1e30
+_ONLY_FATAL_ERRORS = 4
 ILLEGAL_SCORE = -1e9
 REDUNDANT_SCORE = -1e4
 """For a legal card that plays just like one that is offered."""
@@ -44,7 +47,7 @@ class OnnxNetwork:
     def __init__(self, data: bytes) -> None:
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = options.inter_op_num_threads = 1
-        options.log_severity_level = 4
+        options.log_severity_level = _ONLY_FATAL_ERRORS
         self.data = data
         self._session = onnxruntime.InferenceSession(data, options, ["CPUExecutionProvider"], enable_fallback=False)
         self.inputs = {given.name: given.shape[1:] for given in self._session.get_inputs()}
@@ -63,7 +66,12 @@ class OnnxNetwork:
 
 
 def batch_of(name: str, size: int, kind: int = TensorProto.FLOAT) -> onnx.ValueInfoProto:
+    """Declares a graph's input or output, which has rows of `size` numbers."""
     return helper.make_tensor_value_info(name, kind, ["batch", size])
+
+
+def _encode(tensors: Tensors) -> str:
+    return base64.b64encode(safetensors.numpy.save(tensors)).decode()
 
 
 def _decode(text: str) -> Tensors:
@@ -71,74 +79,127 @@ def _decode(text: str) -> Tensors:
 
 
 def read_onnx(data: bytes, name: str) -> Policy:
+    """The policy in the bytes of an ONNX file. A refusal calls the file `name`."""
     try:
         model = onnx.load_model_from_string(data)
     except Exception:
         raise SpadesError(f"{name} is damaged, or is not an ONNX file") from None
-    if "format_version" not in (metadata := {entry.key: entry.value for entry in model.metadata_props}):
+    metadata = {entry.key: entry.value for entry in model.metadata_props}
+    if "format_version" not in metadata:
         raise SpadesError(f"{name} is not a Spades policy: write one with spades_train.export_module")
     with damage_to(name):
-        if check_version(name, json.loads(metadata["format_version"]), ONNX_VERSION) == 1:
-            (details, belief), graph = upgraded_onnx(metadata, _decode), data
+        version = check_version(name, json.loads(metadata["format_version"]), ONNX_VERSION)
+        if version == 1:
+            details, belief_tensors = upgraded_onnx(metadata, _decode)
         else:
             details = {key: json.loads(text) for key, text in metadata.items() if key in _DETAILS}
-            belief = _decode(metadata["belief"]) if "belief" in metadata else {}
-            graph = Extractor(model).extract_model([NETWORK_INPUT], [NETWORK_OUTPUT]).SerializeToString()
+            belief_tensors = _decode(metadata["belief"]) if "belief" in metadata else {}
         rules = Rules.from_dict(details["rules"])
-        view = get_view(details["view"], Rules.from_dict(details.get("view_rules", details["rules"])))
-        try:
-            network = OnnxNetwork(graph)
-        except Exception as error:
-            raise SpadesError(f"onnxruntime cannot run it: {fault(error)}") from error
-        wanted = (
-            {"observation": [view.size], "action_mask": [view.actions]}
-            if network.whole
-            else {NETWORK_INPUT: [view.size]}
-        )
-        if network.inputs != wanted or not view.shows(get_view(view.name, rules)):
-            raise SpadesError(f"it takes {brief(network.inputs)}, which does not fit its rules")
-        return Policy(
-            view,
-            network,
-            rules,
-            belief=make_belief(details["belief_view"], rules, as_layers(belief)) if belief else None,
-            sha256=hashlib.sha256(data).hexdigest(),
-            **{key: details[key] for key in ("covers", *PLAY_SETTINGS) if key in details},
-        )
+        view_rules = Rules.from_dict(details.get("view_rules", details["rules"]))
+        inputs = details.get("feature_names")
+        view = view_with(details["view"], view_rules, inputs)
+        graph = data if version == 1 else _network_in(model, inputs, view).SerializeToString()
+        network = _checked_network(graph, view, rules)
+        belief = None
+        if belief_tensors:
+            layers = as_layers(belief_tensors)
+            belief = matched_belief(details["belief_view"], rules, layers, details.get("belief_feature_names"))
+        fields = {key: details[key] for key in _POLICY_FIELDS if key in details}
+        return Policy(view, network, rules, belief=belief, sha256=hashlib.sha256(data).hexdigest(), **fields)
+
+
+def _network_in(model: onnx.ModelProto, inputs: InputNames | None, view: View) -> onnx.ModelProto:
+    """The bare network of a file. If it reads other columns than the view has, a first node picks them by name."""
+    network = Extractor(model).extract_model([NETWORK_INPUT], [NETWORK_OUTPUT])
+    if inputs is None or inputs == [list(view.feature_names)]:
+        return network
+    (names,) = inputs
+    graph = network.graph
+    check_inputs(names, graph.input[0].type.tensor_type.shape.dim[1].dim_value)
+    picked = f"picked_{len(graph.node)}"  # The number tells it from one that an earlier reading added.
+    for node in graph.node:
+        node.input[:] = [picked if given == NETWORK_INPUT else given for given in node.input]
+    columns = np.array([view.feature_names.index(name) for name in names], np.int64)
+    graph.initializer.append(numpy_helper.from_array(columns, f"{picked}_columns"))
+    graph.node.insert(0, helper.make_node("Gather", [NETWORK_INPUT, f"{picked}_columns"], [picked], axis=1))
+    graph.input[0].CopyFrom(batch_of(NETWORK_INPUT, view.size))
+    del graph.value_info[:]  # It has the input's old shape.
+    return network
+
+
+def _checked_network(graph: bytes, view: View, rules: Rules) -> OnnxNetwork:
+    try:
+        network = OnnxNetwork(graph)
+    except Exception as error:
+        raise SpadesError(f"onnxruntime cannot run it: {fault(error)}") from error
+    if network.whole:
+        wanted = {"observation": [view.size], "action_mask": [view.actions]}
+    else:
+        wanted = {NETWORK_INPUT: [view.size]}
+    if network.inputs != wanted or not view.shows(get_view(view.name, rules)):
+        raise SpadesError(f"it takes {brief(network.inputs)}, which does not fit its rules")
+    return network
+
+
+def _in_columns_of(wider: View, view: View, features: Value) -> Value:
+    """A view's features as the `wider` view has them, where those of options that are not in use are 0."""
+    if wider.feature_names == view.feature_names:
+        return features
+    columns = {name: column for column, name in enumerate(view.feature_names)}
+    with_a_zero = joined([features, features[0] * 0])
+    return with_a_zero[[columns.get(name, view.size) for name in wider.feature_names]]
+
+
+def _less_for_unsound_bids(rules: Rules, observation: Value, mask: Value, scores: Value) -> Value:
+    to_actions = bid_actions(rules)[:, None] == np.arange(len(rules.action_names))
+    penalties = unsound_bids(rules, observation, mask).reshape(1, -1) @ (PENALTY * to_actions)
+    return scores - penalties.reshape(-1)
+
+
+def _final_scores(scores: Value, offered: Value, mask: Value) -> Value:
+    """Puts offered actions above redundant ones, and those above illegal ones, however low the network's scores are."""
+    best = offered.choose(scores, _BELOW_ANY_SCORE).max()
+    too_low = best < REDUNDANT_SCORE / 2
+    scores = (scores - too_low * best).at_least(REDUNDANT_SCORE + 1)
+    return mask.choose(offered.choose(scores, REDUNDANT_SCORE), ILLEGAL_SCORE)
 
 
 def wrap(network: onnx.ModelProto, policy: Policy) -> onnx.ModelProto:
-    """Puts the view before a graph from NETWORK_INPUT to NETWORK_OUTPUT, and the way back to raw actions after it."""
-    graph, rules = Graph(), policy.rules
-    view, raw_view = get_view(policy.view.name, rules), get_view("raw", rules)
+    """Puts the view before a graph from NETWORK_INPUT to NETWORK_OUTPUT, and the way back to raw actions after it.
+
+    The network reads the policy's view, which may have more features and actions than the view of its rules.
+    """
+    graph = Graph()
+    rules = policy.rules
+    view = get_view(policy.view.name, rules)
+    raw_view = get_view("raw", rules)
     observation = Value(graph, "observation", (raw_view.size,))
     mask = Value(graph, "action_mask", (raw_view.actions,)).cast(TensorProto.FLOAT)
+
     encoder = ViewGraph(view, observation, mask) if isinstance(view, CanonicalView) else None
-    features = encoder.features() if encoder else observation
+    features = _in_columns_of(policy.view, view, encoder.features()) if encoder else observation
     graph.nodes += [helper.make_node("Identity", [features.name], [NETWORK_INPUT]), *network.graph.node]
-    scores = Value(graph, NETWORK_OUTPUT, (policy.view.actions,))[
-        list(map(policy.view.action_names.index, view.action_names))
-    ]
+    outputs = Value(graph, NETWORK_OUTPUT, (policy.view.actions,))
+    scores = outputs[[policy.view.action_names.index(name) for name in view.action_names]]
+
     scores, offered = encoder.raw_scores(scores) if encoder else (scores, mask)
     if policy.card_conventions:
         cards = encoder or ViewGraph(view.slotted, observation, mask)
         scores, offered = cards.by_convention(scores, offered)
     if policy.sound_bids:
-        to_actions = bid_actions(rules)[:, None] == np.arange(raw_view.actions)
-        scores = scores - (unsound_bids(rules, observation, mask).reshape(1, -1) @ (PENALTY * to_actions)).reshape(-1)
-    # However low the network's scores are, its best move must come out on top.
-    best = offered.choose(scores, -1e30).max()
-    scores = (scores - (best < REDUNDANT_SCORE / 2) * best).at_least(REDUNDANT_SCORE + 1)
-    scores = mask.choose(offered.choose(scores, REDUNDANT_SCORE), ILLEGAL_SCORE)
+        scores = _less_for_unsound_bids(rules, observation, mask, scores)
+    scores = _final_scores(scores, offered, mask)
     graph.nodes.append(helper.make_node("Identity", [scores.name], ["scores"]))
-    used = {name for node in graph.nodes for name in node.input}
+
+    used_names = {name for node in graph.nodes for name in node.input}
+    constants = [constant for constant in graph.constants if constant.name in used_names]
     whole = helper.make_graph(
         graph.nodes,
         "spades",
-        [batch_of("observation", raw_view.size), batch_of("action_mask", raw_view.actions, TensorProto.INT8)],
-        [batch_of("scores", raw_view.actions)],
-        [*(constant for constant in graph.constants if constant.name in used), *network.graph.initializer],
-        value_info=[batch_of(NETWORK_INPUT, view.size), batch_of(NETWORK_OUTPUT, policy.view.actions)],
+        inputs=[batch_of("observation", raw_view.size), batch_of("action_mask", raw_view.actions, TensorProto.INT8)],
+        outputs=[batch_of("scores", raw_view.actions)],
+        initializer=[*constants, *network.graph.initializer],
+        value_info=[batch_of(NETWORK_INPUT, policy.view.size), batch_of(NETWORK_OUTPUT, policy.view.actions)],
     )
     return helper.make_model(
         whole, opset_imports=network.opset_import, ir_version=IR_VERSION, functions=network.functions
@@ -146,20 +207,24 @@ def wrap(network: onnx.ModelProto, policy: Policy) -> onnx.ModelProto:
 
 
 def onnx_bytes(policy: Policy) -> bytes:
+    """The ONNX file of a policy whose scoring function is an `OnnxNetwork`."""
     network = instance("the policy's network", policy.scores, OnnxNetwork)
     if network.whole:
         return network.data
     model = wrap(onnx.load_model_from_string(network.data), policy)
-    details = {key: getattr(policy, key) for key in ("covers", *PLAY_SETTINGS)}
+    details = {key: getattr(policy, key) for key in _POLICY_FIELDS}
     details |= {
         "format_version": ONNX_VERSION,
         "rules": policy.rules.to_dict(),
         "action_names": policy.rules.action_names,
+        "view": policy.view.name,
+        "view_rules": policy.view.rules.to_dict(),
+        "feature_names": [policy.view.feature_names],
     }
-    details |= {"view": policy.view.name, "view_rules": policy.view.rules.to_dict()}
+    if policy.belief:
+        details |= {"belief_view": policy.belief.reads, "belief_feature_names": belief_inputs(policy.belief)}
     metadata = {key: json.dumps(value) for key, value in details.items()}
     if policy.belief:
-        metadata["belief"] = base64.b64encode(safetensors.numpy.save(as_tensors(policy.belief.layers))).decode()
-        metadata["belief_view"] = json.dumps(policy.belief.reads)
+        metadata["belief"] = _encode(as_tensors(policy.belief.layers))
     helper.set_model_props(model, metadata)
     return bytes(model.SerializeToString())

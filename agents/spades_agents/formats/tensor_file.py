@@ -15,10 +15,14 @@ from spades_env.errors import LaterVersionError, SpadesError, check_version
 from spades_env.files import FilePath, check_size, write_file
 
 VERSIONS = {"policy": 4, "checkpoint": 4}
+"""The newest version of each kind of file."""
 Tensors = dict[str, np.ndarray]
+_MOST_VERSION_DIGITS = 9
 
 
 class Stored(NamedTuple):
+    """What a file holds. The `details` are the JSON values of its metadata."""
+
     kind: str
     version: int
     tensors: Tensors
@@ -26,30 +30,36 @@ class Stored(NamedTuple):
 
 
 def section(tensors: Tensors, prefix: str) -> Tensors:
+    """The tensors whose names start with the prefix, named without it."""
     return {name.removeprefix(prefix): array for name, array in tensors.items() if name.startswith(prefix)}
 
 
 def prefixed(tensors: Mapping[str, Any], prefix: str) -> dict[str, Any]:
+    """The tensors with the prefix before each name."""
     return {prefix + name: array for name, array in tensors.items()}
 
 
 def as_layers(tensors: Tensors) -> Layers:
-    """From the `state_dict` of a built-in network."""
-    return [
-        (tensors[f"layers.{index}.weight"].astype(np.float32), tensors[f"layers.{index}.bias"].astype(np.float32))
-        for index in range((len(tensors) + 1) // 2)
-    ]
+    """The layers in the `state_dict` of a built-in network."""
+    layers = []
+    for index in range((len(tensors) + 1) // 2):  # Rounded up, so that a missing tensor is noticed.
+        weight = tensors[f"layers.{index}.weight"]
+        bias = tensors[f"layers.{index}.bias"]
+        layers.append((weight.astype(np.float32), bias.astype(np.float32)))
+    return layers
 
 
 def as_tensors(layers: Layers) -> Tensors:
-    return {
-        f"layers.{index}.{part}": np.ascontiguousarray(tensor)
-        for index, layer in enumerate(layers)
-        for part, tensor in zip(("weight", "bias"), layer, strict=True)
-    }
+    """The `state_dict` of a built-in network with these layers."""
+    tensors = {}
+    for index, (weight, bias) in enumerate(layers):
+        tensors[f"layers.{index}.weight"] = np.ascontiguousarray(weight)
+        tensors[f"layers.{index}.bias"] = np.ascontiguousarray(bias)
+    return tensors
 
 
 def checksum(tensors: Tensors) -> str:
+    """The SHA-256 of the tensors' names and bytes."""
     digest = hashlib.sha256()
     for name in sorted(tensors):
         digest.update(name.encode() + tensors[name].tobytes())
@@ -57,9 +67,11 @@ def checksum(tensors: Tensors) -> str:
 
 
 def write_tensors(path: FilePath, kind: str, tensors: Tensors, details: dict[str, Any]) -> None:
+    """Writes a file in the newest version of its `kind`. Each of the `details` must be fit for JSON."""
     tensors = {name: np.array(tensor, order="C") for name, tensor in tensors.items()}
     metadata = {"format": f"spades-{kind}", "format_version": str(VERSIONS[kind]), "sha256": checksum(tensors)}
-    write_file(path, save(tensors, metadata | {name: json.dumps(value) for name, value in details.items()}))
+    metadata |= {name: json.dumps(value) for name, value in details.items()}
+    write_file(path, save(tensors, metadata))
 
 
 def read_tensors(path: FilePath, kinds: Sequence[str], max_bytes: int) -> Stored:
@@ -67,13 +79,17 @@ def read_tensors(path: FilePath, kinds: Sequence[str], max_bytes: int) -> Stored
     check_size(path, max_bytes)
     try:
         with safe_open(path, "numpy") as file:
-            metadata, tensors = file.metadata() or {}, {name: file.get_tensor(name) for name in list(file.keys())}
+            metadata = file.metadata() or {}
+            tensors = {name: file.get_tensor(name) for name in list(file.keys())}
     except (SafetensorError, OSError, TypeError, ValueError, AttributeError):
         raise SpadesError(f"{path} is damaged, or is not a safetensors {kinds[0]}") from None
-    if (kind := {f"spades-{kind}": kind for kind in kinds}.get(metadata.pop("format", ""))) is None:
+    kinds_by_format = {f"spades-{kind}": kind for kind in kinds}
+    kind = kinds_by_format.get(metadata.pop("format", ""))
+    if kind is None:
         raise SpadesError(f"{path} is not a Spades {kinds[0]}")
-    found = metadata.pop("format_version", "")
-    version = check_version(str(path), int(found[:9]) if found.isdecimal() else None, VERSIONS[kind])
+    version_text = metadata.pop("format_version", "")
+    stated_version = int(version_text[:_MOST_VERSION_DIGITS]) if version_text.isdecimal() else None
+    version = check_version(str(path), stated_version, VERSIONS[kind])
     if metadata.pop("sha256", None) != checksum(tensors):
         raise SpadesError(f"{path} is damaged: its weights do not match their checksum")
     with damage_to(path):
@@ -88,4 +104,5 @@ def damage_to(path: FilePath) -> Iterator[None]:
     except LaterVersionError:
         raise
     except (KeyError, TypeError, ValueError, AttributeError, IndexError, RecursionError, SafetensorError) as error:
-        raise SpadesError(f"{path} is damaged: {'no ' if isinstance(error, KeyError) else ''}{error}") from None
+        cause = f"no {error}" if isinstance(error, KeyError) else error
+        raise SpadesError(f"{path} is damaged: {cause}") from None

@@ -1,6 +1,8 @@
 """The canonical view again, as arithmetic on the raw observation, so that it can go inside an ONNX file.
 
-A set of cards is a (suits, strengths) grid of counts. A test holds this to `choices` and `facts`, number for number.
+A set of cards is a (suits, strengths) grid of counts. A graph cannot loop, branch or sort, so matrix products do that
+work: `cards @ higher` counts the cards above each, and a matrix of ones and zeros moves suits into their slots. The
+facts have the names and meanings that `facts` gives them. A test holds this to `choices` and `facts` exactly.
 """
 
 import math
@@ -10,12 +12,12 @@ import numpy as np
 from spades_agents.formats.graph import Value, joined
 from spades_env import Game
 from spades_env.core.cards import FACE_NAMES, MAX_SPADES, SIDE_CARDS, SPADES, SUIT_COUNT, SUIT_SIZE
+from spades_env.core.points import contract_points, nil_points
 from spades_env.core.rules import MAX_PASS
-from spades_env.core.scoring import BIG_CONTRACT, BIG_CONTRACT_BONUS, TRICK_POINTS
-from spades_env.core.state import engine_cards
+from spades_env.core.state import engine_cards, rule_numbers
 from spades_env.views import raw
 from spades_env.views.canonical.choices import LOWEST
-from spades_env.views.canonical.facts import FAR, LOW_RUNGS
+from spades_env.views.canonical.facts import FAR, LOW_CARDS
 from spades_env.views.canonical.features import STEPS
 from spades_env.views.canonical.history import MOVE_FIELDS, RANK_SCALE, SMALL
 from spades_env.views.view import CanonicalView
@@ -23,6 +25,10 @@ from spades_env.views.view import CanonicalView
 _SUITS = np.arange(SUIT_COUNT)
 _IS_SPADE = _SUITS == SPADES
 _NO_SCORE = -1e30
+_ORDER_ROOM = 128
+"""More than the cards that are played in a hand."""
+_LENGTH_ROOM = 32
+"""More than the cards that a hand can hold of one side suit."""
 
 
 def _none(counts: Value) -> Value:
@@ -39,71 +45,104 @@ class ViewGraph:
     """One position. `features` is what a network reads, and `raw_scores` is the way back."""
 
     def __init__(self, view: CanonicalView, observation: Value, mask: Value) -> None:
-        self._view, self._rules, self._observation, self._mask = view, view.rules, observation, mask
-        self._at, self._depths = raw.offsets(view.rules), view.cards - SIDE_CARDS
-        self._rank = np.arange(SUIT_SIZE + len(view.rules.promoted))
-        self._higher = self._rank[:, None] > self._rank  # `cards @ higher` counts the cards above each
+        self._view = view
+        self._rules = view.rules
+        self._observation = observation
+        self._mask = mask
+        self._at = raw.offsets(view.rules)
+        self._lay_out_deck()
+        self._read_seats()
+        self._read_cards()
+        self._read_trick()
+        self._find_choices()
+        self._sort_suits()
+
+    def _lay_out_deck(self) -> None:
+        """Makes the constant grids: which cells hold a card of the deck, and each card's face and raw action."""
+        rules = self._rules
+        self._rank = np.arange(SUIT_SIZE + len(rules.promoted))
+        self._higher = self._rank[:, None] > self._rank
         self._lower = self._higher.T
         self._faces, self._actions, self._deck = np.zeros((3, SUIT_COUNT, len(self._rank)), int)
-        for name, card in engine_cards(view.rules).items():
-            cell = (suit := min(card // SUIT_SIZE, SPADES)), card - SUIT_SIZE * suit
-            self._faces[cell], self._deck[cell] = FACE_NAMES.index(name), 1
-            self._actions[cell] = view.rules.action_names.index(name)
-        seats = observation[self._at.seats : self._at.scores].reshape(-1, raw.SEAT_SIZE)
+        for name, card in engine_cards(rules).items():
+            suit = min(card // SUIT_SIZE, SPADES)
+            cell = suit, card - SUIT_SIZE * suit
+            self._deck[cell] = 1
+            self._faces[cell] = FACE_NAMES.index(name)
+            self._actions[cell] = rules.action_names.index(name)
+
+    def _read_seats(self) -> None:
+        seats = self._observation[self._at.seats : self._at.scores].reshape(-1, raw.SEAT_SIZE)
         self._seats = {name: seats[:, index] for index, name in enumerate(raw.SEAT_FIELDS[: raw.VOIDS])}
-        self._seats |= {name: (self._seats[name] * view.rules.tricks).round() for name in ("bid", "tricks")}
+        for name in ("bid", "tricks"):
+            self._seats[name] = (self._seats[name] * self._rules.tricks).round()
         self._voids = seats[1:, raw.VOIDS :]
-        self._read_cards()
-        self._find_choices()
 
     def _rows(self, first: int, *shape: int) -> Value:
-        """Some of the observation's rows of cards."""
+        """Some of the observation's rows of cards from the `first` on, as an array of grids with this shape."""
         rows = first + np.arange(math.prod(shape)).reshape(*shape, 1, 1)
-        return (
-            self._observation[np.vectorize(lambda *key: raw.place_of(self._at, *key))(rows, self._faces)] * self._deck
-        )
+        places = np.vectorize(lambda row, face: raw.place_of(self._at, row, face))(rows, self._faces)
+        return self._observation[places] * self._deck
 
     def _read_cards(self) -> None:
         rules = self._rules
-        played = self._rows(raw.PLAYED_ROWS, rules.decks, rules.players)
-        order = (self._rows(raw.order_row(rules), rules.decks) * (rules.players * rules.tricks)).round()
-        self._played, self._order = played, order
-        self._hand, self._shown = self._rows(raw.HAND_ROW), played.sum(0)
-        live = rules.decks * self._deck - self._shown.sum(0)
-        self._unseen, self._trick_size = live - self._hand, self._rows(raw.TRICK_ROW).sum()
-        in_trick = order > self._shown.sum() - self._trick_size
-        leads = (order - ((order + 0.5) / rules.players).floor() * rules.players).equals(1)
-        self._leads = leads
-        self._led, self._led_suit = (played * leads[:, None]).sum(0, 3), (in_trick * leads).sum(0, 2)
+        self._hand = self._rows(raw.HAND_ROW)
+        self._played = self._rows(raw.PLAYED_ROWS, rules.decks, rules.players)  # by copy and seat
+        self._shown = self._played.sum(0)  # by seat
+        self._unplayed = rules.decks * self._deck - self._shown.sum(0)
+        self._unseen = self._unplayed - self._hand
+        # By copy: when each card was played, counting from 1, and whether it led its trick.
+        self._order = (self._rows(raw.order_row(rules), rules.decks) * (rules.players * rules.tricks)).round()
+        whole_tricks = ((self._order + 0.5) / rules.players).floor()
+        self._leads = (self._order - whole_tricks * rules.players).equals(1)
+        self._led = (self._played * self._leads[:, None]).sum(0, 3)  # by seat and suit
+
+    def _read_trick(self) -> None:
+        """Finds the card that is winning the trick, the cards that would beat it, and each card's depth."""
+        last_twin_wins = self._rules.twin_winner == "last"
+        self._trick_size = self._rows(raw.TRICK_ROW).sum()
+        in_trick = self._order > self._shown.sum() - self._trick_size
+        self._led_suit = (in_trick * self._leads).sum(0, 2)
+
         may_win = in_trick * (self._led_suit + _IS_SPADE > 0)[:, None]
-        tie_break = order if rules.twin_winner == "last" else 127 - order
-        power = may_win * ((SUIT_SIZE * _IS_SPADE[:, None] + self._rank) * 128 + tie_break)
+        strength = SUIT_SIZE * _IS_SPADE[:, None] + self._rank
+        tie_break = self._order if last_twin_wins else _ORDER_ROOM - 1 - self._order
+        power = may_win * (strength * _ORDER_ROOM + tie_break)
         best_copy = may_win * power.equals(power.max())
-        self._best, self._best_seat = best_copy.sum(0), (played * best_copy[:, None]).sum(0, 2, 3)
-        trumps = _IS_SPADE[:, None] * _none(self._best[SPADES].sum())
-        over = self._best @ (self._lower + np.eye(len(self._rank)) * (rules.twin_winner == "last"))
-        self._beating = over + trumps + _none(self._trick_size) > 0
-        self._ladder = live + self._best > 0
-        self._depth = self._ladder @ self._higher
-        self._at_depth = self._depth[..., None].equals(np.arange(self._depths))
+        self._best = best_copy.sum(0)
+        self._best_seat = (self._played * best_copy[:, None]).sum(0, 2, 3)
+
+        trumps_it = _IS_SPADE[:, None] * _none(self._best[SPADES].sum())
+        outranks_it = self._best @ (self._lower + np.eye(len(self._rank)) * last_twin_wins)
+        self._beating = outranks_it + trumps_it + _none(self._trick_size) > 0
+
+        self._ranked_cards = self._unplayed + self._best > 0
+        self._depth = self._ranked_cards @ self._higher
+        self._at_depth = self._depth[..., None].equals(np.arange(self._view.cards - SIDE_CARDS))
 
     def _find_choices(self) -> None:
+        """Two legal cards touch if no unseen card, and not the winning one, lies at either or between them."""
         self._legal = self._mask[self._actions] * self._deck
         breaks = self._unseen + self._best > 0
         playing = self._observation[self._at.status + raw.STATUS_FIELDS.index("playing")]
-        may_touch, run = self._legal * (1 - breaks) * playing, breaks @ self._lower
-        # (suits, strengths, strengths): whether two legal cards are in one run.
-        self._touching = may_touch[..., None] * may_touch[:, None] * run[..., None].equals(run[:, None])
-        self._offered = self._ends_of_runs(self._lower if self._view.runs == LOWEST else self._higher)
+        may_touch = self._legal * (1 - breaks) * playing
+        breaks_below = breaks @ self._lower
+        no_break_between = breaks_below[..., None].equals(breaks_below[:, None])
+        self._touching = may_touch[..., None] * may_touch[:, None] * no_break_between  # (suits, strengths, strengths)
+        self._offered = self._ends_of_sequences(self._lower if self._view.runs == LOWEST else self._higher)
 
+    def _sort_suits(self) -> None:
+        """A suit's slot is the number of suits that sort ahead of it. The key is split in two, to fit in float32."""
         holding = (self._by_depth(self._hand > 0)[:, :SUIT_SIZE] * 2.0 ** np.arange(SUIT_SIZE)[::-1]).sum(1)
-        major = ((self._led_suit * 32 + self._hand.sum(1)) * 2**SUIT_SIZE + holding) * ~_IS_SPADE - _IS_SPADE
-        minor = self._ladder.sum(1) * SUIT_COUNT - _SUITS
+        side_key = (self._led_suit * _LENGTH_ROOM + self._hand.sum(1)) * 2**SUIT_SIZE + holding
+        major = side_key * ~_IS_SPADE - _IS_SPADE
+        minor = self._ranked_cards.sum(1) * SUIT_COUNT - _SUITS
         ahead = (major > major[:, None]) + major.equals(major[:, None]) * (minor > minor[:, None])
         slots = ahead.sum(1)
-        self._to_slots, self._from_slots = slots.equals(_SUITS[:, None]), slots[:, None].equals(_SUITS)
+        self._to_slots = slots.equals(_SUITS[:, None])
+        self._from_slots = slots[:, None].equals(_SUITS)
 
-    def _ends_of_runs(self, beyond: Value | np.ndarray) -> Value:
+    def _ends_of_sequences(self, beyond: Value | np.ndarray) -> Value:
         """The legal cards that touch none `beyond` them, which is `higher` or `lower`."""
         return self._legal * _none((self._touching * beyond).sum(1))
 
@@ -111,6 +150,7 @@ class ViewGraph:
         return (cards[..., None] * self._at_depth).sum(1)
 
     def _mark(self, cards: Value, top: bool) -> Value:
+        """For each suit, 1 + the depth of the highest or else the lowest of some cards, or 0 if there are none."""
         ends = cards * _none(cards @ (self._higher if top else self._lower))
         return (ends * (1 + self._depth)).sum(1)
 
@@ -118,16 +158,24 @@ class ViewGraph:
         return by_suit @ self._from_slots if len(by_suit.shape) == 2 else (by_suit[None] @ self._from_slots)[0]
 
     def _suit_facts(self) -> dict[str, Value]:
-        shown, out, offered = self._shown[1:] > 0, self._unseen > 0, self._offered
-        taking, losing, any_shown = offered * self._beating, offered * (1 - self._beating), shown.max(2)
-        marks = [self._mark(*kind) for kind in ((offered, False), (offered, True), (taking, False), (losing, True))]
-        heights = (self._ladder @ self._lower)[..., None].equals(np.arange(LOW_RUNGS))
+        shown = self._shown[1:] > 0
+        any_shown = shown.max(2)
+        unseen = self._unseen > 0
+        winning = self._offered * self._beating
+        losing = self._offered * (1 - self._beating)
+        marks = [
+            self._mark(self._offered, top=False),
+            self._mark(self._offered, top=True),
+            self._mark(winning, top=False),
+            self._mark(losing, top=True),
+        ]
+        heights = (self._ranked_cards @ self._lower)[..., None].equals(np.arange(LOW_CARDS))
         by_suit = {
             "void": self._voids,
             "shown": self._shown[1:].sum(2),
             "led": self._led[1:],
-            "over_highest": any_shown * (1 + (out * _none(shown @ self._higher + shown)).sum(2)),
-            "under_lowest": any_shown * (out * _none(shown @ self._lower + shown)).sum(2),
+            "over_highest": any_shown * (1 + (unseen * _none(shown @ self._higher + shown)).sum(2)),
+            "under_lowest": any_shown * (unseen * _none(shown @ self._lower + shown)).sum(2),
             "length": self._hand.sum(1),
             "unseen": self._unseen.sum(1),
         }
@@ -135,28 +183,29 @@ class ViewGraph:
             "marks": self._to_slots @ _columns(marks),
             "held": self._to_slots @ self._by_depth(self._hand),
             "held_low": self._to_slots @ (self._hand[..., None] * heights).sum(1),
-            "can_win": (self._trick_size > 0) * taking.max(),
+            "can_win": (self._trick_size > 0) * winning.max(),
             "can_duck": losing.max(),
         }
 
+    def _by_team(self, by_seat: Value) -> Value:
+        return by_seat.reshape(-1, self._rules.teams).sum(0)
+
     def _table_facts(self) -> dict[str, Value]:
-        rules, seats, at, observation = self._rules, self._seats, self._at, self._observation
-
-        def by_team(values: Value) -> Value:
-            return values.reshape(-1, rules.teams).sum(0)
-
+        rules = self._rules
+        seats = self._seats
+        at = self._at
+        observation = self._observation
         scores = (observation[at.scores : at.bags] * raw.SCORE_SCALE).round()
         bags = (observation[at.bags : at.status] * rules.bag_limit).round()
-        alive, failed = seats["nil"] * _none(seats["tricks"]), seats["nil"] * (seats["tricks"] > 0)
-        left, contract = rules.tricks - seats["tricks"].sum(), by_team(seats["bid"])
-        need = contract - by_team(seats["tricks"] * (1 - seats["nil"] * (not rules.nil_tricks_count)))
-        big = (contract > BIG_CONTRACT - 1) * (BIG_CONTRACT_BONUS * rules.ten_for_200)
-        gain = (need > left).choose(
-            rules.set_points * contract - big * bool(rules.set_points), TRICK_POINTS * contract + big
-        )
-        expected = (
-            scores + gain + by_team(seats["blind"].choose(rules.blind_nil_bonus, rules.nil_bonus) * (alive - failed))
-        )
+        took_a_trick = seats["tricks"] > 0
+        left = rules.tricks - seats["tricks"].sum()
+        contract = self._by_team(seats["bid"])
+        counted_tricks = seats["tricks"] if rules.nil_tricks_count else seats["tricks"] * (1 - seats["nil"])
+        need = contract - self._by_team(counted_tricks)
+
+        for_contract = contract_points(rule_numbers(rules), contract, made=need <= left)
+        for_nils = seats["nil"] * nil_points(rule_numbers(rules), seats["blind"], failed=took_a_trick)
+        expected = scores + for_contract + self._by_team(for_nils)
         status = {name: observation[at.status + index] for index, name in enumerate(raw.STATUS_FIELDS)}
         return {
             **seats,
@@ -166,8 +215,8 @@ class ViewGraph:
             "lead": scores[0] - scores,
             "next_to_target": rules.target - expected,
             "next_lead": expected[0] - expected,
-            "nil_alive": alive,
-            "nil_failed": failed,
+            "nil_alive": seats["nil"] * (1 - took_a_trick),
+            "nil_failed": seats["nil"] * took_a_trick,
             "winning": self._best_seat,
             "need": need,
             "spare": left - need,
@@ -182,55 +231,98 @@ class ViewGraph:
             "waiting": 1 - seats["to_act"][0],
         }
 
+    def _zero(self) -> Value:
+        """A 0 for each position in the batch. Adding a constant to it gives that constant a batch axis."""
+        return self._trick_size * 0
+
     def _house_facts(self) -> dict[str, Value]:
-        """Any that is left out is 0."""
-        rules, seats, at, observation = self._rules, self._seats, self._at, self._observation
-        limited = (observation[at.hands_left] * rules.hand_limit).round() if rules.hand_limit else None
-        facts = {"hands_left": limited or self._trick_size * 0 + FAR}
+        """The facts of `house_table`. Any that is left out is 0."""
+        rules = self._rules
+        seats = self._seats
+        if rules.hand_limit:
+            facts = {"hands_left": (self._observation[self._at.hands_left] * rules.hand_limit).round()}
+        else:
+            facts = {"hands_left": self._zero() + FAR}
         if rules.bidding in ("whiz", "mirror"):
-            told = seats["has_bid"] if rules.bidding == "mirror" else seats["bid"] > 0
-            facts["spades_owed"] = told * (1 + (seats["bid"] - self._shown[:, SPADES].sum(1)).at_least(0))
-        if at.passing < at.gave:
-            gave, received = (observation[start + self._faces] * self._deck for start in (at.gave, at.received))
-            known = (gave - received * seats["nil"][0] - self._shown[rules.teams]).at_least(0)
-            best, pair = self._mark(known > 0, True), [0, rules.teams]
-            lone_nil = seats["nil"][pair] * (1 - seats["nil"][pair[::-1]])
-            size = (lone_nil * seats["blind"][pair].choose(rules.blind_nil_pass, rules.nil_pass)).sum()
-            facts["partner_holds"] = self._in_slots(known.sum(1))
-            facts["partner_best"] = self._in_slots((best > 0) * (MAX_SPADES + 1 - best))
-            facts["to_pass"] = observation[at.passing] * (size - observation[at.passing + 1] * MAX_PASS)
+            bid_shows_spades = seats["has_bid"] if rules.bidding == "mirror" else seats["bid"] > 0
+            unplayed_spades = (seats["bid"] - self._shown[:, SPADES].sum(1)).at_least(0)
+            facts["spades_owed"] = bid_shows_spades * (1 + unplayed_spades)
+        has_passing = self._at.passing < self._at.gave
+        if has_passing:
+            facts |= self._passing_facts()
         return facts
 
-    def features(self) -> Value:
+    def _passing_facts(self) -> dict[str, Value]:
+        rules = self._rules
+        nils = self._seats["nil"]
+        observer = 0
+        partner = rules.teams
+        gave = self._observation[self._at.gave + self._faces] * self._deck
+        received = self._observation[self._at.received + self._faces] * self._deck
+        # A nil bidder gives first, and may get the same cards back.
+        with_partner = (gave - received * nils[observer] - self._shown[partner]).at_least(0)
+        best = self._mark(with_partner > 0, top=True)
+
+        lone_nils = nils[[observer, partner]] * (1 - nils[[partner, observer]])
+        pass_sizes = self._seats["blind"][[observer, partner]].choose(rules.blind_nil_pass, rules.nil_pass)
+        is_passing = self._observation[self._at.passing]
+        passed = self._observation[self._at.passing + 1] * MAX_PASS
+        return {
+            "partner_holds": self._in_slots(with_partner.sum(1)),
+            "partner_best": self._in_slots((best > 0) * (MAX_SPADES + 1 - best)),
+            "to_pass": is_passing * ((lone_nils * pass_sizes).sum() - passed),
+        }
+
+    def _fact_of_each_feature(self) -> Value:
+        """The number that each feature is a ramp over, or 0 where the graph has no such fact."""
         facts = self._suit_facts() | self._table_facts() | self._house_facts()
-        places, size = {}, 1
+        numbers = joined([self._zero(), *facts.values()])
+        places = {}
+        start = 1
         for name, values in facts.items():
-            places[name] = size + np.arange(math.prod(values.shape)).reshape(values.shape)
-            size += places[name].size
-        source = [places[fact][entry] if fact in facts else 0 for fact, entry, _, _ in self._view.features]
-        low, gain = np.array([(feature.low, feature.gain) for feature in self._view.features], np.float32).T
-        numbers = joined([self._trick_size * 0, *facts.values()])[source]
-        found = ((numbers - low) * gain).at_least(0).at_most(STEPS).floor() / STEPS
-        # The features of the rules are the same in every position.
-        fixed = np.array([feature.fact.startswith("rule_") for feature in self._view.features])
-        found = found * ~fixed + self._view.slotted.observe(Game(self._rules, seed=0).packed).observation[0] * fixed
-        return joined([found, self._bid_rows(), self._card_rows()]) if "moves" in self._view.parts else found
+            places[name] = start + np.arange(math.prod(values.shape)).reshape(values.shape)
+            start += places[name].size
+        return numbers[[places[fact][entry] if fact in facts else 0 for fact, entry, _, _ in self._view.features]]
+
+    def features(self) -> Value:
+        """The observation in the view."""
+        ramps = self._view.features
+        low, gain = np.array([(ramp.low, ramp.gain) for ramp in ramps], np.float32).T
+        features = ((self._fact_of_each_feature() - low) * gain).at_least(0).at_most(STEPS).floor() / STEPS
+
+        # The features of the rules are the same in every position, so they are copied from the compiled view.
+        of_rules = np.array([ramp.fact.startswith("rule_") for ramp in ramps])
+        any_position = self._view.slotted.observe(Game(self._rules, seed=0).packed).observation[0]
+        features = features * ~of_rules + any_position * of_rules
+        if "moves" in self._view.parts:
+            return joined([features, self._bid_rows(), self._card_rows()])
+        return features
 
     def _bid_rows(self) -> Value:
-        rules, seats, everyone = self._rules, self._seats, np.arange(self._rules.players)
-        after_opener = (everyone - everyone[:, None] - (1 if rules.opener == "left" else -1)) % rules.players
-        turn = (seats["dealer"][None] @ after_opener)[0] - seats["blind"] * (
-            rules.players * (rules.blind_timing == "first")
-        )
-        place = ((turn < turn[:, None]) * seats["has_bid"]).sum(1)
-        fields = [seats["has_bid"], seats["nil"], seats["blind"], seats["bid"].at_most(SMALL) / SMALL]
-        blank = [place * 0] * (len(MOVE_FIELDS) - len(fields))
-        who = [place * 0 + (everyone == seat) for seat in everyone]
-        return (place.equals(everyone[:, None]) * seats["has_bid"]) @ _columns([*who, *fields, *blank])
+        """The history view's row for each bid, in the order in which they were made."""
+        rules = self._rules
+        seats = self._seats
+        everyone = np.arange(rules.players)
+        opener_step = 1 if rules.opener == "left" else -1
+        turn_by_dealer = (everyone - everyone[:, None] - opener_step) % rules.players
+        turn = (seats["dealer"][None] @ turn_by_dealer)[0]
+        if rules.blind_timing == "first":
+            turn = turn - seats["blind"] * rules.players
+        earlier_bids = ((turn < turn[:, None]) * seats["has_bid"]).sum(1)
+
+        zeros = earlier_bids * 0
+        who = [zeros + (everyone == seat) for seat in everyone]
+        bid_fields = [seats["has_bid"], seats["nil"], seats["blind"], seats["bid"].at_most(SMALL) / SMALL]
+        card_fields = [zeros] * (len(MOVE_FIELDS) - len(bid_fields))
+        seat_of_each_row = earlier_bids.equals(everyone[:, None]) * seats["has_bid"]
+        return seat_of_each_row @ _columns([*who, *bid_fields, *card_fields])
 
     def _card_rows(self) -> Value:
-        players, order = self._rules.players, self._order
-        blank, plays = order * 0, np.arange(self._view.parts["moves"].shape[0] - players)
+        """The history view's row for each card, in the order in which they were played."""
+        players = self._rules.players
+        order = self._order
+        blank = order * 0
+        plays = np.arange(self._view.parts["moves"].shape[0] - players)
         fields = [
             *(self._played[:, seat] for seat in range(players)),
             *[blank] * MOVE_FIELDS.index("side0"),
@@ -243,25 +335,30 @@ class ViewGraph:
 
     def raw_scores(self, scores: Value) -> tuple[Value, Value]:
         """For each raw action: its score if it is offered, and whether it is."""
-        names, bids = self._rules.action_names, self._view.action_names[self._view.cards :]
+        cards = self._view.cards
+        bids = self._view.action_names[cards:]
         # Looked up and not multiplied out, so that an infinite score for one action leaves the others alone.
-        action = (
-            (self._from_slots @ (SUIT_SIZE * _SUITS[:, None]) + self._depth).at_most(self._view.cards - 1).reshape(-1)
-        )
-        cells = {names[self._actions.flat[cell]]: cell for cell in np.flatnonzero(self._deck)}
-        places = [cells.get(name, self._deck.size + (bids.index(name) if name in bids else 0)) for name in names]
-        offered = joined([self._offered, self._trick_size * 0 + np.ones(len(bids))])[places] * self._mask
-        return joined([scores.look_up(action), scores[self._view.cards :]])[places], offered
+        first_action_of_suit = self._from_slots @ (SUIT_SIZE * _SUITS[:, None])
+        card_actions = (first_action_of_suit + self._depth).at_most(cards - 1).reshape(-1)
+        grid_then_bids = joined([scores.look_up(card_actions), scores[cards:]])
+        offers = joined([self._offered, self._zero() + np.ones(len(bids))])
+
+        # A card that is not in the deck is never legal, so any place will do for it.
+        names = self._rules.action_names
+        place_of = {names[self._actions.flat[cell]]: cell for cell in np.flatnonzero(self._deck)}
+        place_of |= {bid: place for place, bid in enumerate(bids, self._deck.size)}
+        places = [place_of.get(name, self._deck.size) for name in names]
+        return grid_then_bids[places], offers[places] * self._mask
 
     def by_convention(self, scores: Value, offered: Value) -> tuple[Value, Value]:
-        """Scores and offers by raw action, as from `raw_scores`, with each run's best on its conventional card."""
+        """Scores and offers by raw action, as from `raw_scores`, with each sequence's best on its conventional card."""
         card_scores = offered.choose(scores, _NO_SCORE)[self._actions]
-        in_run = self._touching + np.eye(len(self._rank)) > 0
-        run_scores = in_run.choose(card_scores[..., None], _NO_SCORE).max(1)
-        conventional = self._ends_of_runs(_none(self._trick_size).choose(self._higher, self._lower))
+        in_sequence = self._touching + np.eye(len(self._rank)) > 0
+        sequence_scores = in_sequence.choose(card_scores[..., None], _NO_SCORE).max(1)
+        conventional = self._ends_of_sequences(_none(self._trick_size).choose(self._higher, self._lower))
 
         # Cards are read from the grid, and other actions from what follows it.
         places = self._deck.size + np.arange(len(self._rules.action_names))
         cells = np.flatnonzero(self._deck)
         places[self._actions.flat[cells]] = cells
-        return joined([run_scores, scores])[places], joined([conventional, offered])[places]
+        return joined([sequence_scores, scores])[places], joined([conventional, offered])[places]

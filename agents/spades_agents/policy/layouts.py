@@ -12,29 +12,45 @@ Names = tuple[list[str], list[str]]
 
 
 def residual_columns(view: View) -> np.ndarray:
-    return np.arange(MARK_COLUMNS if isinstance(view, CanonicalView) else 0, view.size)
+    """The columns that a residual network's first layer reads: all but the marks, which only choose its outputs."""
+    first = MARK_COLUMNS if isinstance(view, CanonicalView) else 0
+    return np.arange(first, view.size)
 
 
 def policy_names(view: View) -> Names:
+    """The names of the inputs and outputs of a residual policy on this view."""
+    inputs = [view.feature_names[column] for column in residual_columns(view)]
     outputs = factors_of(view).names if isinstance(view, CanonicalView) else view.action_names
-    return [view.feature_names[column] for column in residual_columns(view)], list(outputs)
+    return inputs, list(outputs)
 
 
 def belief_names(view: View) -> Names:
-    ladder = view.slotted
-    cards = [f"{seat}:{card}" for seat in range(1, view.rules.players) for card in ladder.action_names[: ladder.cards]]
-    return policy_names(ladder)[0], cards
+    """The same for a summary belief, which has an output for each other seat and each card."""
+    canonical = view.slotted
+    inputs, _ = policy_names(canonical)
+    cards = canonical.action_names[: canonical.cards]
+    return inputs, [f"{seat}:{card}" for seat in range(1, view.rules.players) for card in cards]
 
 
 def rows_by_name(array: np.ndarray, old: list[str], new: list[str]) -> np.ndarray:
+    """An array whose rows have the `old` names, with a row for each of the `new` ones. Any that it lacks is zeros."""
     places = {name: index for index, name in enumerate(old)}
-    return np.concatenate([array, np.zeros_like(array[:1])])[[places.get(name, -1) for name in new]]
+    with_zero_row = np.concatenate([array, np.zeros_like(array[:1])])
+    return with_zero_row[[places.get(name, len(array)) for name in new]]
+
+
+def columns_by_name(weight: np.ndarray, old: list[str], new: list[str]) -> np.ndarray:
+    """The same for the columns of a weight, which are its layer's inputs."""
+    return weight if old == new else rows_by_name(weight.T, old, new).T
 
 
 def moved(layers: Layers, old: Names, new: Names) -> Layers:
-    """The network with other inputs and outputs. Those that are new have weights of zero."""
+    """A residual network with other inputs and outputs. Those that are new have weights of zero."""
     if not layers or old == new:
         return layers
-    (first, first_bias), *hidden, (last, last_bias) = layers
-    ends = rows_by_name(last, old[1], new[1]), rows_by_name(last_bias, old[1], new[1])
-    return [(rows_by_name(first.T, old[0], new[0]).T, first_bias), *hidden, ends]
+    old_inputs, old_outputs = old
+    new_inputs, new_outputs = new
+    (first_weight, first_bias), *hidden, (last_weight, last_bias) = layers
+    first = rows_by_name(first_weight.T, old_inputs, new_inputs).T, first_bias
+    last = rows_by_name(last_weight, old_outputs, new_outputs), rows_by_name(last_bias, old_outputs, new_outputs)
+    return [first, *hidden, last]

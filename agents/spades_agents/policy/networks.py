@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from spades_agents.policy.factors import PLACES, ROLES, action_scores, factors_of
-from spades_agents.policy.layouts import Layers, moved, policy_names, residual_columns, rows_by_name
+from spades_agents.policy.layouts import Layers, columns_by_name, moved, policy_names, residual_columns, rows_by_name
 from spades_agents.policy.residual import Forward
 from spades_env.core.cards import SIDE_CARDS, SPADES, SUIT_COUNT, SUIT_SIZE
 from spades_env.errors import SpadesError
@@ -148,7 +148,9 @@ class Network:
         old, new = policy_names(self.view), policy_names(view)
         if self.architecture == "residual":
             return Network(view, self.architecture, moved(self.layers, old, new))
-        *trunk, (weight, bias), cards = self.layers
+        (table_weight, table_bias), *trunk, (weight, bias), cards = self.layers
+        inputs = [[shown.feature_names[column] for column in suit_columns(shown)[0]] for shown in (self.view, view)]
+        trunk.insert(0, (columns_by_name(table_weight, *inputs), table_bias))
         bids = [names[names.index("any-bid") :] for _, names in (old, new)]
         return Network(
             view, self.architecture, [*trunk, (rows_by_name(weight, *bids), rows_by_name(bias, *bids)), cards]

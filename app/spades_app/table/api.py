@@ -21,7 +21,7 @@ from spades_app.table.saved import SavedGames
 from spades_app.table.sessions import Lineup, RecentGames, Sitting, UnknownGameError
 from spades_app.table.viewing import MAX_WATCHED_HANDS, Viewing, bots_play
 from spades_env import Rules
-from spades_env.errors import SpadesError, brief, one_of
+from spades_env.errors import NotARecordError, SpadesError, VersionError, brief, one_of
 from spades_env.records.file import parse_records, record_text
 
 OFFERED_TO_RESUME = 3
@@ -129,13 +129,12 @@ class Api:
 
 
 def _why_no_record(error: SpadesError) -> str:
-    if re.search(r"not a Spades record|game to start here|no game|longer than", str(error)):
+    if isinstance(error, NotARecordError):
         advice = "Choose one that you saved with Download record, or with spades arena --record."
         return f"That file is not a record of a Spades game. {advice}"
-    if re.search(r"\bversion\b", str(error)):
+    if isinstance(error, VersionError):
         return "That record was saved by another version of this program. Upgrade to open it."
-    line = re.search(r"line (\d+)", str(error))
-    where = f", at its line {line[1]}" if line else ""
+    where = f", at its line {error.line}" if error.line else ""
     return f"That record is cut short, or holds a move that cannot be{where}. spades replay gives the details."
 
 

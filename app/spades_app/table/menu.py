@@ -1,33 +1,31 @@
 """The levels and the rules that the table offers, and refusals in a player's words."""
 
 import os
-import re
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 from spades_agents.base import Bot, OtherRulesError
 from spades_agents.bots.description import Description
 from spades_agents.bots.spelling import split_name
 from spades_env import Rules
-from spades_env.core.rules import PRESETS
-from spades_env.errors import SpadesError, instance, one_of
+from spades_env.core.options import Number
+from spades_env.core.rules import OPTIONS, PRESETS
+from spades_env.errors import OptionError, SpadesError, instance, one_of
 
 SKILLS = {f"hard@{skill}%": f"hard at {skill}% skill" for skill in (20, 40, 60, 80)}
 LEVELS = ("easy", "normal", "hard-scripted", *SKILLS, "hard", "expert")
-ADJUSTABLE = {
-    "target": "the target score",
-    "nil_pass": "cards passed on nil",
-    "blind_nil_pass": "cards passed on blind nil",
-    "minimum_contract": "the least team bid",
-}
+ADJUSTABLE = {name: declared.form for name, declared in OPTIONS.items() if declared.form is not None}
+"""The options that a player may change, each with its field in the form."""
 INSTALLED = " (your installed policy)"
 
 
 class Player(NamedTuple):
+    """A bot at the table, with the title that the page shows for it."""
+
     level: str
-    """As it is asked for, and saved."""
+    """Its name on the menu, by which it is asked for and saved."""
     bot: Bot
     title: str
 
@@ -35,99 +33,129 @@ class Player(NamedTuple):
 def _title(name: str) -> str:
     """A file's own name, or that of the run whose policy or config it is."""
     path = Path(name).resolve()
-    return path.name if path.is_dir() else path.parent.name if path.stem in ("policy", "config") else path.stem
+    if path.is_dir():
+        return path.name
+    return path.parent.name if path.stem in ("policy", "config") else path.stem
 
 
-def _why_not_these_rules(error: SpadesError) -> str:
-    option, value, rest = re.match(r"(?:(\w+) = (\S+) )?(.*)", str(error)).groups()  # type: ignore[union-attr]
-    if option == "bidding" or "needs teams" in rest:
-        used = next((words for name, words in ADJUSTABLE.items() if re.search(rf"\b{name} =", str(error))), None)
-        return f"These rules have no place for {used}: set it to 0."
-    if limit := re.search(r"give (\d+)$", rest):
-        return f"There are only {limit[1]} tricks, so {ADJUSTABLE[option]} cannot be {value}."
-    if option == "floor":
-        return f"The target score must be above {value}, where these rules end a game."
-    return re.sub(r"\w+", lambda word: ADJUSTABLE.get(word[0], word[0]), str(error))
+def _form_field(option: str) -> dict[str, Any]:
+    """What the page needs to make the input for an option."""
+    field = ADJUSTABLE[option]
+    values = cast(Number, OPTIONS[option].values)
+    return {
+        "name": option,
+        "label": field.label,
+        "min": values.low if field.low is None else field.low,
+        "max": values.high if field.high is None else field.high,
+    }
+
+
+def _why_not_these_rules(error: OptionError) -> str:
+    if error.option not in ADJUSTABLE:
+        return str(error)
+    phrase = ADJUSTABLE[error.option].phrase
+    if error.clashes_with is None:
+        field = _form_field(error.option)
+        return f"Set {phrase} to a whole number from {field['min']} to {field['max']}."
+    if error.clashes_with == "tricks":
+        return f"There are only {error.limit} tricks, so {phrase} cannot be {error.wanted}."
+    if error.clashes_with == "floor":
+        return f"The target score must be above {error.limit}, where these rules end a game."
+    return f"These rules have no place for {phrase}: set it to {OPTIONS[error.option].default}."
 
 
 def _why_not_this_bot(title: str, error: OtherRulesError) -> str:
-    gap = re.search(r"its (\w+) is (.*), not ([^):]*)", str(error))
     learned = "these rules"
-    if gap and gap[1] in ADJUSTABLE:
-        learned = f"to play with {ADJUSTABLE[gap[1]]} at {gap[3]}, only {gap[2]}"
+    if error.option in ADJUSTABLE:
+        learned = f"to play with {ADJUSTABLE[error.option].phrase} at {error.wanted}, only {error.allowed}"
     return f"{title} has not learned {learned}. Choose hard-scripted, which plays any rules."
 
 
 class Menu:
-    """Saved games hold the names of the command line's policies, so those stay as they are."""
+    """The built-in levels and presets, with the `policies` and `rules` that were named on the command line.
+
+    Saved games hold the names that the menu gives to those policies, so the form of those names must not change.
+    """
 
     def __init__(self, policies: Sequence[str], rules: Sequence[str]) -> None:
         self.rules = {name: Rules.preset(name) for name in PRESETS}
-        self._titles, self._first = dict(SKILLS), dict[str, str]()
+        self._titles = dict(SKILLS)
+        self._preselected: dict[str, str] = {}
         self._policies: dict[str, Description] = {}
         for name in rules:
             self._add_rules(Rules.load(name), name)
         for number, name in enumerate(map(os.fsdecode, policies), 1):
-            description = Description.parse(name)
-            first_rules = self.rules[self._first.get("rules", "standard")]
-            own_rules = description.stored_policy(first_rules).rules
-            # A bad setting is refused now, and so is a first policy that cannot play the first rules.
-            description.load(first_rules if number == 1 and rules else own_rules)
-            path = split_name(name)[0]
-            settings = name.removeprefix(path)
-            level = f"policy {number}: {Path(path).name.lower()}{settings}"
-            self._first.setdefault("level", level)
-            self._titles[level] = _title(path) + settings
-            self._policies[level] = replace(description, name=self._titles[level])
-            self._add_rules(own_rules, path)
+            self._add_policy(name, number, must_play_first_rules=number == 1 and bool(rules))
         self.levels = (*LEVELS, *self._policies)
+
+    def _add_policy(self, name: str, number: int, must_play_first_rules: bool) -> None:
+        description = Description.parse(name)
+        first_rules = self.rules[self._preselected.get("rules", "standard")]
+        own_rules = description.stored_policy(first_rules).rules
+        # Loading it refuses a bad setting now, and not when a game starts.
+        description.load(first_rules if must_play_first_rules else own_rules)
+        path = split_name(name)[0]
+        settings = name.removeprefix(path)
+        level = f"policy {number}: {Path(path).name.lower()}{settings}"
+        self._preselected.setdefault("level", level)
+        self._titles[level] = _title(path) + settings
+        self._policies[level] = replace(description, name=self._titles[level])
+        self._add_rules(own_rules, path)
 
     def _add_rules(self, rules: Rules, source: str) -> None:
         name = next((name for name, known in self.rules.items() if known == rules), None)
         if name is None:
-            name = f"house {len(self.rules) - len(PRESETS) + 1}: {Path(source).name.lower()}"
-            self.rules[name], self._titles[name] = rules, _title(source)
-        self._first.setdefault("rules", name)
+            number = len(self.rules) - len(PRESETS) + 1
+            name = f"house {number}: {Path(source).name.lower()}"
+            self.rules[name] = rules
+            self._titles[name] = _title(source)
+        self._preselected.setdefault("rules", name)
 
     def describe(self) -> dict[str, Any]:
+        """All that the page's form offers, ready for JSON."""
         return {
             "levels": [{"name": name, "title": self._titles.get(name, name)} for name in self.levels],
             "rules": [
                 {
                     "name": name,
                     "title": self._titles.get(name, name),
-                    "options": {option: getattr(rules, option) for option in ADJUSTABLE},
-                    "partners": rules.players > rules.teams,
+                    "options": {option: rules.value_of(option) for option in ADJUSTABLE},
+                    "partners": rules.team_size > 1,
                 }
                 for name, rules in self.rules.items()
             ],
-            "preselected": self._first,
+            "form": [_form_field(option) for option in ADJUSTABLE],
+            "preselected": self._preselected,
         }
 
     def title_of(self, rules: Rules) -> str:
         """The name of the rules on the menu that these are, or that they were adjusted from."""
-        found = [
-            (len(changed), self._titles.get(name, name))
-            for name, known in self.rules.items()
-            if set(changed := rules.differences(known)) <= set(ADJUSTABLE)
-        ]
-        changes, title = min(found, default=(0, "house rules"))
-        return title + ", adjusted" * bool(changes)
+        candidates = []
+        for name, known in self.rules.items():
+            changed = rules.differences(known)
+            if set(changed) <= set(ADJUSTABLE):
+                candidates.append((len(changed), self._titles.get(name, name)))
+        changes, title = min(candidates, default=(0, "house rules"))
+        return f"{title}, adjusted" if changes else title
 
     def chosen_rules(self, asked: dict[str, Any]) -> Rules:
+        """The `rules` on the menu that the page asked for, with the `options` that were typed in its form."""
         rules = self.rules[one_of("preset", asked.get("rules", "standard"), self.rules)]
         typed = instance("options", asked.get("options", {}), dict)
         changes = {one_of("option", name, ADJUSTABLE): value for name, value in typed.items()}
         try:
             return replace(rules, **changes)
-        except SpadesError as error:
+        except OptionError as error:
             raise SpadesError(_why_not_these_rules(error)) from None
 
     def player(self, level: str, rules: Rules, seed: int | None) -> Player:
+        """The bot for one of `levels`, under these rules."""
         title = self._titles.get(level, level)
         try:
             description = self._policies.get(level) or Description.parse(level)
             bot = replace(description, seed=seed).load(rules)
         except OtherRulesError as error:
             raise OtherRulesError(_why_not_this_bot(title, error)) from None
-        return Player(level, bot, title + INSTALLED * bot.identity()["installed"])
+        if bot.identity()["installed"]:
+            title += INSTALLED
+        return Player(level, bot, title)

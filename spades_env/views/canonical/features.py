@@ -1,7 +1,8 @@
 """From facts to features.
 
 Each feature is a ramp: one fact, rising from 0 to 1 between two values, in 64 steps. A row of ramps over a count is a
-thermometer. Trained networks depend on these tables, so a changed table is a view with a new name.
+thermometer. `facts` has the table of what each fact means. Users' networks depend on the columns that a released view
+has under released rules, so those never change. An added option brings columns only under rules that use it.
 """
 
 from collections.abc import Iterable, Sequence
@@ -12,14 +13,17 @@ import numpy as np
 
 from spades_env.core.cards import MAX_SPADES, SPADES, SUIT_COUNT, SUIT_SIZE
 from spades_env.core.rules import MAX_PASS, Rules
-from spades_env.views.canonical.facts import LOW_RUNGS, MARKS, OF_RULES
+from spades_env.views.canonical.facts import LOW_CARDS, MARKS
+from spades_env.views.canonical.rule_facts import FIRST_RAMPS, RULE_FACTS, SECOND_RAMPS
 
 STEPS = 64
 MARK_SCALE = 32
 """A mark's feature is the mark over this, exactly."""
 
 FINE_DETAIL = ("held_low", "shown", "led", "over_highest", "under_lowest", "unseen")
+"""The facts that the built-in critic does without."""
 STANDING = ("bag_room", "to_target", "to_floor", "lead", "next_to_target", "next_lead", "tiebreak", "hands_left")
+"""The facts that tell of the scores, the bags or the game's end."""
 
 Index = tuple[int, ...]
 RampTable = dict[str, tuple[Iterable[Index], Sequence[int]]]
@@ -27,6 +31,8 @@ RampTable = dict[str, tuple[Iterable[Index], Sequence[int]]]
 
 
 class Feature(NamedTuple):
+    """A ramp over one entry of a fact. It is 0 where that is `low`, and 1 where it is `high`, which may be less."""
+
     fact: str
     entry: Index
     low: int
@@ -34,63 +40,71 @@ class Feature(NamedTuple):
 
     @property
     def name(self) -> str:
+        """Such as `bid[1]:2..3`. The range is left out if it is from 0 to 1."""
         entry = f"[{','.join(map(str, self.entry))}]" if self.entry else ""
-        return self.fact + entry + ("" if (self.low, self.high) == (0, 1) else f":{self.low}..{self.high}")
+        span = "" if (self.low, self.high) == (0, 1) else f":{self.low}..{self.high}"
+        return self.fact + entry + span
 
     @property
     def gain(self) -> np.float32:
-        """Its level is `(fact - low) * gain` in float32, rounded down and kept from 0 to STEPS."""
+        """The quantised feature is `(fact - low) * gain` in float32, rounded down and kept from 0 to STEPS."""
         return np.float32(STEPS / (self.high - self.low) if self.low != self.high else 0)
 
 
 def entries(*sizes: int) -> list[Index]:
+    """Every index of a fact of this shape. A single number has the one index `()`."""
     return list(product(*map(range, sizes)))
 
 
 def card_entries(spades: int) -> list[Index]:
-    """(slot, depth) for each card action."""
+    """The (slot, depth) of each card action, in a view with so many places for spades."""
     return entries(SPADES, SUIT_SIZE) + [(SPADES, depth) for depth in range(spades)]
 
 
 def ramp_table(rules: Rules, spades: int) -> RampTable:
-    """What both views have."""
-    flag, copies = (0, 1), (0, rules.decks)
-    one, slots, seats, teams = entries(), entries(SUIT_COUNT), entries(rules.players), entries(rules.teams)
-    others = entries(rules.players - 1, SUIT_COUNT)
-    long = (9, 12) if rules.tricks > SUIT_SIZE else (9,)
+    """The ramps that the canonical view shares with `ladder-1`."""
+    flag = (0, 1)
+    copies = (0, rules.decks)
+    long_tail = (9, 12) if rules.tricks > SUIT_SIZE else (9,)
+    single = entries()
+    slots = entries(SUIT_COUNT)
+    seats = entries(rules.players)
+    teams = entries(rules.teams)
+    other_teams = teams[1:]
+    others_by_slot = entries(rules.players - 1, SUIT_COUNT)
     return {
         "marks": (entries(SUIT_COUNT, len(MARKS)), (0, MARK_SCALE)),
-        "held_low": (entries(SUIT_COUNT, LOW_RUNGS), copies),
-        "shown": (others, (0, 4)),
-        "led": (others, (0, 2)),
-        "over_highest": (others, (0, 7)),
-        "under_lowest": (others, (0, 4)),
+        "held_low": (entries(SUIT_COUNT, LOW_CARDS), copies),
+        "shown": (others_by_slot, (0, 4)),
+        "led": (others_by_slot, (0, 2)),
+        "over_highest": (others_by_slot, (0, 7)),
+        "under_lowest": (others_by_slot, (0, 4)),
         "unseen": (slots, (0, 1, 2, 3, 4, 6, 8, 12) if rules.decks == 1 else (0, 2, 4, 6, 9, 12, 16, 24)),
         "held": (card_entries(spades), copies),
-        "length": (slots, (0, 1, 2, 3, 4, 5, *long)),
-        "void": (others, flag),
+        "length": (slots, (0, 1, 2, 3, 4, 5, *long_tail)),
+        "void": (others_by_slot, flag),
         **dict.fromkeys(("has_bid", "nil_alive", "nil_failed", "blind", "dealer", "winning"), (seats, flag)),
-        "bid": (seats, (0, 2, 3, 4, 5, *long)),
+        "bid": (seats, (0, 2, 3, 4, 5, *long_tail)),
         "tricks": (seats, (0, 2, 6)),
-        "need": (teams, (-4, -1, 0, 1, 2, 3, 4, 6, *long)),
+        "need": (teams, (-4, -1, 0, 1, 2, 3, 4, 6, *long_tail)),
         "spare": (teams, (-1, 0, 1, 2, 3, 5, 9)),
-        "free_tricks": (one, (-3, -1, 0, 1, 2, 3, 4, 6, 13)),
-        "tricks_left": (one, (1, 2, 3, 4, 6, 8, 10, 13)),
-        "trick_size": (one, range(rules.players)),
-        "best_depth": (one, (1, 2, 3, 4, 5, 6, 8, 10, 13)),
-        **dict.fromkeys(("blind_choice", "bidding", "broken", "spades_led", "trumped"), (one, flag)),
-        **dict.fromkeys(("can_win", "can_duck", "tiebreak"), (one, flag)),
+        "free_tricks": (single, (-3, -1, 0, 1, 2, 3, 4, 6, 13)),
+        "tricks_left": (single, (1, 2, 3, 4, 6, 8, 10, 13)),
+        "trick_size": (single, range(rules.players)),
+        "best_depth": (single, (1, 2, 3, 4, 5, 6, 8, 10, 13)),
+        **dict.fromkeys(("blind_choice", "bidding", "broken", "spades_led", "trumped"), (single, flag)),
+        **dict.fromkeys(("can_win", "can_duck", "tiebreak"), (single, flag)),
         "bag_room": (teams, (0, 1, 2, 3, 5, 10)),
         "to_target": (teams, (0, 40, 70, 110, 170, 280, 550)),
         "to_floor": (teams, (0, 200)),
         "next_to_target": (teams, (-60, 0, 4, 40, 100)),
-        "lead": (teams[1:], (-400, -200, -100, 0, 100, 200, 400)),
-        "next_lead": (teams[1:], (-250, -100, -40, -5, 5, 40, 100, 250)),
+        "lead": (other_teams, (-400, -200, -100, 0, 100, 200, 400)),
+        "next_lead": (other_teams, (-250, -100, -40, -5, 5, 40, 100, 250)),
     }
 
 
 def house_table(rules: Rules) -> RampTable:
-    """What the canonical view adds. Each is 0 for the seat to act, under rules that have no such thing."""
+    """The ramps that the canonical view adds. Each is 0 for the seat to act, under rules that have no such thing."""
     return {
         "waiting": (entries(), (0, 1)),
         "to_pass": (entries(), (0, 1, MAX_PASS)),
@@ -102,35 +116,27 @@ def house_table(rules: Rules) -> RampTable:
 
 
 def rule_features() -> list[Feature]:
-    """Each rises as an option leaves its value under `standard`, where all are therefore 0."""
-    amounts = {
-        **dict.fromkeys(("blind_deficit", "nil_bonus", "blind_bonus", "bag_penalty"), (100, 0, 200)),
-        "blind_nil_bonus": (200, 0, 400),
-        "bag_limit": (10, 0, 20),
-        "bag_cost": (10, 0, 30),
-        "set_points": (-10, -20, 0),
-        "overtrick_points": (1, -1, 10),
-        "nil_trick_points": (0, -10, 10),
-    }
-    knots: dict[str, Sequence[int]] = dict.fromkeys(OF_RULES, (0, 1))
-    knots |= dict.fromkeys(("break_spades", "nil", "nil_tricks_count", "last_twin_wins"), (1, 0))
-    knots |= {"tricks": (13, 10), "promoted": (0, 4), "boston_bonus": (0, 200), "blind_nil_pass": (0, 1, MAX_PASS)}
-    knots |= {"double_nil": (0, 1, 2), "minimum_contract": (0, 4, 7), "nil_pass": (0, 1, MAX_PASS)}
-    knots |= {name: (usual, low) for name, (usual, low, _) in amounts.items()} | {"overtrick_points": (1, -1, -10)}
-    above = {name: (usual, high) for name, (usual, _, high) in amounts.items()}
-    return [
-        feature
-        for table in (knots, above)
-        for feature in list_features({f"rule_{name}": (entries(), values) for name, values in table.items()})
-    ]
+    """The features of the rules that every canonical view has. All of them are 0 under the standard rules."""
+    first: RampTable = {name: (entries(), RULE_FACTS[name].ramps[0]) for name in FIRST_RAMPS}
+    second: RampTable = {name: (entries(), RULE_FACTS[name].ramps[1]) for name in SECOND_RAMPS}
+    return list_features(first) + list_features(second)
+
+
+def option_features(option: str) -> list[Feature]:
+    """The features that tell of one option. All of them are 0 in a game that does not use it."""
+    features = []
+    for name, fact in RULE_FACTS.items():
+        if fact.option == option:
+            for values in fact.ramps:
+                features += list_features({name: (entries(), values)})
+    return features
 
 
 def list_features(table: RampTable, multiple: int = 1) -> list[Feature]:
-    """Flat ramps pad the list to a `multiple`."""
-    features = [
-        Feature(fact, entry, low, high)
-        for fact, (used, knots) in table.items()
-        for entry in used
-        for low, high in pairwise(knots)
-    ]
-    return features + [Feature("padding", (index,), 0, 0) for index in range(-len(features) % multiple)]
+    """The table's features in order. Ramps that are always 0 pad the list to a `multiple`."""
+    features = []
+    for fact, (used_entries, values) in table.items():
+        for entry in used_entries:
+            features += [Feature(fact, entry, low, high) for low, high in pairwise(values)]
+    padding = -len(features) % multiple
+    return features + [Feature("padding", (index,), 0, 0) for index in range(padding)]

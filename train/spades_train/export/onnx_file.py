@@ -25,15 +25,16 @@ from spades_agents.policy.bid_guard import PENALTY
 from spades_agents.policy.policy import Policy
 from spades_env import get_view
 from spades_env.errors import SpadesError, fault
-from spades_env.views.view import View
+from spades_env.views.view import Encoded, View
 from spades_train.networks.checks import sample_games
 
 _PREFIX = "network/"
-_CHECKED = 48
+_CHECKED_POSITIONS = 48
+_TOLERANCE = 0.01
 
 
 def _trace(network: nn.Module, view: View) -> onnx.ModelProto:
-    quiet = logging.root.manager.disable
+    disabled_level = logging.root.manager.disable
     logging.disable()
     try:
         with warnings.catch_warnings(action="ignore"), torch.random.fork_rng([]):
@@ -50,7 +51,7 @@ def _trace(network: nn.Module, view: View) -> onnx.ModelProto:
         cause = str(error.__cause__ or error).strip().partition("\n")[0][:200]
         raise SpadesError(f"the policy cannot be exported to ONNX: {cause}") from error
     finally:
-        logging.disable(quiet)
+        logging.disable(disabled_level)
     model = compose.add_prefix(program.model_proto, _PREFIX, rename_functions=False)
     for nodes in (model.graph.node, *(function.node for function in model.functions)):
         for node in nodes:
@@ -63,9 +64,29 @@ def _trace(network: nn.Module, view: View) -> onnx.ModelProto:
     return model
 
 
-def _same(found: np.ndarray, own: np.ndarray, mask: np.ndarray) -> bool:
-    compared = mask.view(bool) & (own > REDUNDANT_SCORE / 2)
-    return bool(np.allclose(found[compared], own[compared], rtol=0.01, atol=0.01))
+def _agree(graph_scores: np.ndarray, module_scores: np.ndarray, mask: np.ndarray) -> bool:
+    """Whether they are close for each legal action, apart from any that the module itself rules out."""
+    compared = mask.view(bool) & (module_scores > REDUNDANT_SCORE / 2)
+    return bool(np.allclose(graph_scores[compared], module_scores[compared], rtol=_TOLERANCE, atol=_TOLERANCE))
+
+
+def _replace_weights(model: onnx.ModelProto, network: nn.Module) -> None:
+    weights = dict(network.named_parameters(remove_duplicate=False)) | dict(network.named_buffers())
+    for stored in model.graph.initializer:
+        weight = weights.get(stored.name.removeprefix(_PREFIX))
+        if weight is not None:
+            stored.CopyFrom(numpy_helper.from_array(weight.detach().numpy(), stored.name))
+
+
+def _scores_of_the_file(policy: Policy, games: np.ndarray, seen: Encoded) -> np.ndarray:
+    """The whole file's score for each action of the view, in these games."""
+    # The conventions would move a score to another card than the one that the module gave it to.
+    data = onnx_bytes(replace(policy, card_conventions=False))
+    raw = get_view("raw", policy.rules).observe(games)
+    raw_scores = OnnxNetwork(data)(raw.observation, raw.action_mask)
+    read_onnx(data, "the file").scores(seen.observation[:1], seen.action_mask[:1])  # Any size of batch must do.
+    raw_actions = np.where(seen.action_mask, seen.raw_action, 0)
+    return np.take_along_axis(raw_scores, raw_actions, axis=1)
 
 
 class Exporter:
@@ -81,33 +102,28 @@ class Exporter:
             return self._export(network, policy)
 
     def _export(self, network: nn.Module, policy: Policy) -> Policy:
-        games = sample_games(policy.rules, _CHECKED)
+        games = sample_games(policy.rules, _CHECKED_POSITIONS)
         seen = policy.view.observe(games)
         with torch.no_grad():
-            own = network(torch.from_numpy(seen.observation)).numpy()
+            module_scores = network(torch.from_numpy(seen.observation)).numpy()
         if self._model is not None:
-            weights = dict(network.named_parameters(remove_duplicate=False)) | dict(network.named_buffers())
-            for stored in self._model.graph.initializer:
-                if (weight := weights.get(stored.name.removeprefix(_PREFIX))) is not None:
-                    stored.CopyFrom(numpy_helper.from_array(weight.detach().numpy(), stored.name))
+            _replace_weights(self._model, network)
             graph = OnnxNetwork(self._model.SerializeToString())
-            if _same(graph(seen.observation, seen.action_mask), own, seen.action_mask):
+            if _agree(graph(seen.observation, seen.action_mask), module_scores, seen.action_mask):
                 return replace(policy, scores=graph)
 
         self._model = _trace(network, policy.view)
-        shown = get_view("raw", policy.rules).observe(games)
         try:
             policy = replace(policy, scores=OnnxNetwork(self._model.SerializeToString()))
-            # The conventions would move a score to another card than the one that the module gave it to.
-            whole = OnnxNetwork(data := onnx_bytes(replace(policy, card_conventions=False)))
-            found = np.take_along_axis(whole(*shown[:2]), seen.raw_action.astype(int) * seen.action_mask, axis=1)
-            read_onnx(data, "the file").scores(seen.observation[:1], seen.action_mask[:1])  # Any size of batch must do.
+            file_scores = _scores_of_the_file(policy, games, seen)
         except Exception as error:
             cause = fault(error.__cause__ or error)
             raise SpadesError(
                 f"the policy cannot be exported to ONNX, as onnxruntime cannot run it: {cause}"
             ) from error
-        guarded = policy.sound_bids & (found < own - PENALTY / 2)
-        if not _same(np.where(guarded, own, found), own, seen.action_mask):
+        if policy.sound_bids:
+            filtered = file_scores < module_scores - PENALTY / 2
+            file_scores = np.where(filtered, module_scores, file_scores)
+        if not _agree(file_scores, module_scores, seen.action_mask):
             raise SpadesError("the policy cannot be exported to ONNX: in eval mode, the file and the module disagree")
         return policy

@@ -1,5 +1,6 @@
 """A policy as an npm package. Each set of rules has a small graph, and all of them share the weights."""
 
+import itertools
 import json
 import random
 import re
@@ -21,7 +22,8 @@ from spades_agents.policy.policy import Policy, Scores
 from spades_env import Game, Rules, __version__, get_view
 from spades_env.core.cards import FACE_NAMES, SPADES, SUIT_SIZE
 from spades_env.core.hidden import infostates_of
-from spades_env.core.rules import PRESETS
+from spades_env.core.options import Cards, Number, Option
+from spades_env.core.rules import OPTIONS, PRESETS
 from spades_env.core.state import engine_cards, take_games
 from spades_env.files import write_together
 from spades_env.seat import seat_json
@@ -32,46 +34,76 @@ WEB_VERSION = 1
 WEIGHTS = "weights.bin"
 SHARED_BYTES = 256
 """A tensor of this size or more is kept in WEIGHTS, once."""
+ALIGNMENT = 16
 VECTORS = 600
+LEAST_VECTORS = 10
+"""The package's own check has about VECTORS positions in all, and at least LEAST_VECTORS for each set of rules."""
 NEAR_TIE = 1e-3
 
 
-def _share(model: onnx.ModelProto, places: dict[bytes, int], weights: bytearray) -> bytes:
-    for tensor in model.graph.initializer:
-        if len(data := tensor.raw_data) >= SHARED_BYTES:
-            if data not in places:
-                places[data] = len(weights)
-                weights += data + bytes(-len(data) % 16)
-            external_data_helper.set_external_data(tensor, WEIGHTS, places[data], len(data))
+class _SharedWeights:
+    """The contents of WEIGHTS."""
+
+    def __init__(self) -> None:
+        self.data = bytearray()
+        self._offsets: dict[bytes, int] = {}
+
+    def take_from(self, model: onnx.ModelProto) -> None:
+        """Moves the model's large tensors here, and leaves their places in the model."""
+        for tensor in model.graph.initializer:
+            content = tensor.raw_data
+            if len(content) < SHARED_BYTES:
+                continue
+            if content not in self._offsets:
+                self._offsets[content] = len(self.data)
+                self.data += content + bytes(-len(content) % ALIGNMENT)
+            external_data_helper.set_external_data(tensor, WEIGHTS, self._offsets[content], len(content))
             tensor.ClearField("raw_data")
-    return bytes(model.SerializeToString())
 
 
 def _graphs(policies: Sequence[Policy]) -> Iterator[onnx.ModelProto]:
-    """Without the belief, which only search reads. A network is traced once for all the rules that lay it out alike."""
+    """Each policy's graph, without the belief, which only search reads.
+
+    A network is traced once for all the rules that lay it out alike.
+    """
     traced: dict[Any, Scores] = {}
     for policy in policies:
         layout = policy.sha256, policy.view.feature_names, policy.view.action_names
-        traced[layout] = traced.get(layout) or as_onnx(policy).scores
+        if layout not in traced:
+            traced[layout] = as_onnx(policy).scores
         model = onnx.load_model_from_string(onnx_bytes(replace(policy, scores=traced[layout], belief=None, endgame=0)))
         del model.metadata_props[:]
         yield model
 
 
-def _described(policy: Policy, file: str) -> dict[str, Any]:
-    rules, view = policy.rules, get_view("raw", policy.rules)
-    suits = {name: min(card // SUIT_SIZE, SPADES) for name, card in engine_cards(rules).items()}
+def _described_option(declared: Option) -> dict[str, Any]:
+    """What the package must know of an option to tell whether two ways of writing rules mean the same."""
+    values = declared.values
+    described = {"default": declared.default}
+    if isinstance(values, Number):
+        described |= {"no_limit": values.no_limit, "follows": values.follows}
+    if isinstance(values, Cards):
+        described["cards"] = "list" if values.ordered else "set"
+    return described
+
+
+def _described_game(policy: Policy, file: str) -> dict[str, Any]:
+    """One set of rules, and the graph that plays them."""
+    rules = policy.rules
+    view = get_view("raw", rules)
+    cards = {}
+    for name, card in engine_cards(rules).items():
+        suit = min(card // SUIT_SIZE, SPADES)
+        rank = card - SUIT_SIZE * suit
+        cards[name] = [suit, rank, FACE_NAMES.index(name)]
     return {
         "file": file,
         "sha256": policy.sha256,
         "card_conventions": policy.card_conventions,
-        "options": rules.to_dict(),
+        "options": {name: rules.value_of(name) for name in OPTIONS},
         "tricks": rules.tricks,
         "promoted": len(rules.promoted),
-        "cards": {
-            name: [suits[name], card - SUIT_SIZE * suits[name], FACE_NAMES.index(name)]
-            for name, card in engine_cards(rules).items()
-        },
+        "cards": cards,
         "actions": rules.action_names,
         "starts": {name: part.slice.start for name, part in view.parts.items()},
         "size": view.size,
@@ -80,41 +112,45 @@ def _described(policy: Policy, file: str) -> dict[str, Any]:
 
 def least_request(game: Game) -> dict[str, Any]:
     """The request for the seat to act, with only the keys that it needs."""
-    whole, rules = seat_json(game, game.turn or 0), game.rules
+    whole = seat_json(game, game.turn or 0)
     needed = ["seat", "dealer", "scores", "bags", "hand", "bids", "plays"]
-    needed += [key for key in ("gave", "received") if whole[key]] + ["hands_left"] * bool(rules.hand_limit)
-    changes = {name: whole["rules"][name] for name in rules.differences(Rules())}
-    return {"rules": changes if rules.name == "house" else rules.name} | {key: whole[key] for key in needed}
+    needed += [key for key in ("gave", "received") if whole[key]]
+    if game.rules.hand_limit:
+        needed.append("hands_left")
+    return {"rules": game.rules.to_written()} | {key: whole[key] for key in needed}
 
 
-def _positions(rules: Rules, count: int) -> Iterator[Game]:
-    """From all through hands at varied scores, with a nil in some, and more of the moves before the first card."""
-    draw, bot = random.Random(0), load("hard-scripted", rules)
-    while count:
-        scores, bags = (
-            [draw.randrange(rules.floor + 1, rules.target) for _ in range(rules.teams)],
-            [draw.randrange(rules.bag_limit) for _ in range(rules.teams)],
-        )
-        game = Game(
-            rules,
-            draw.getrandbits(32),
-            scores=scores,
-            bags=bags,
-            hands_left=draw.randint(1, rules.hand_limit) if rules.hand_limit else None,
-        )
-        while game.turn is not None and count:
-            if draw.random() < (0.1 if game.phase == "play" else 0.3):
+def _game_in_progress(rules: Rules, draw: random.Random) -> Game:
+    scores = [draw.randrange(rules.floor + 1, rules.target) for _ in range(rules.teams)]
+    bags = [draw.randrange(rules.bag_limit) for _ in range(rules.teams)]
+    seed = draw.getrandbits(32)
+    hands_left = draw.randint(1, rules.hand_limit) if rules.hand_limit else None
+    return Game(rules, seed, scores=scores, bags=bags, hands_left=hands_left)
+
+
+def _positions(rules: Rules) -> Iterator[Game]:
+    """Positions without end, from all through hands at varied scores, with more from before the first card."""
+    draw = random.Random(0)
+    bot = load("hard-scripted", rules)
+    while True:
+        game = _game_in_progress(rules, draw)
+        while game.turn is not None:
+            chance_to_keep = 0.1 if game.phase == "play" else 0.3
+            if draw.random() < chance_to_keep:
                 yield game.copy()
-                count -= 1
-            game.step(
-                draw.choice(game.legal_actions()[:4]) if draw.random() < 0.2 else bot.act(game.observe(game.turn))
-            )
+            if draw.random() < 0.2:  # One of the first few moves, so that some hands have a nil.
+                game.step(draw.choice(game.legal_actions()[:4]))
+            else:
+                game.step(bot.act(game.observe(game.turn)))
 
 
 def _vectors(policy: Policy, count: int) -> Iterator[dict[str, Any]]:
-    names, bot = policy.rules.action_names, NeuralBot("", replace(policy, endgame=0))
-    for game in _positions(policy.rules, count):
-        seen, infostate = game.observe(game.turn or 0), infostates_of(game.packed, [0])
+    """Positions with the answers that Python gives, for `check.mjs`."""
+    names = policy.rules.action_names
+    bot = NeuralBot("", replace(policy, endgame=0))
+    for game in itertools.islice(_positions(policy.rules), count):
+        observation = game.observe(game.turn or 0)["observation"]
+        infostate = infostates_of(game.packed, [0])
         scores = bot.scores(infostate)
         (weak,), (allowed,) = lapses(policy.rules, infostate, scores)
         best = np.flatnonzero(scores[0] > scores.max() - NEAR_TIE)
@@ -123,9 +159,7 @@ def _vectors(policy: Policy, count: int) -> Iterator[dict[str, Any]]:
             (weak,) = conventional_moves(infostate, np.array([weak]))
         yield {
             "request": least_request(game),
-            "observation": {
-                int(index): round(float(seen["observation"][index]), 6) for index in np.flatnonzero(seen["observation"])
-            },
+            "observation": {int(index): round(float(observation[index]), 6) for index in np.flatnonzero(observation)},
             "legal": [names[action] for action in game.legal_actions()],
             "best": [names[action] for action in best],
             "lapse": names[weak] if allowed else None,
@@ -133,27 +167,36 @@ def _vectors(policy: Policy, count: int) -> Iterator[dict[str, Any]]:
 
 
 def export_web(policies: Sequence[Policy], folder: Path) -> None:
-    """Replaces any package in the folder, wholly or not at all.
+    """Writes the package. It replaces any that is in the folder, wholly or not at all.
 
-    The first policy's rules are those of a request that names none.
+    Args:
+        policies: One for each set of rules. The first one's rules are those of a request that names none.
+        folder: Where the package goes.
     """
     files = {template.name: template.read_bytes() for template in TEMPLATES.iterdir() if template.is_file()}
-    places, weights, described = dict[bytes, int](), bytearray(), []
+    weights = _SharedWeights()
+    games = []
     for number, (policy, model) in enumerate(zip(policies, _graphs(policies), strict=True), 1):
-        files[name := f"rules-{number}.onnx"] = _share(model, places, weights)
-        described.append(_described(policy, name))
-    presets = {name: Rules.preset(name).to_dict() for name in PRESETS}
+        name = f"rules-{number}.onnx"
+        weights.take_from(model)
+        files[name] = model.SerializeToString()
+        games.append(_described_game(policy, name))
+    files[WEIGHTS] = bytes(weights.data)
+
     manifest = {
         "format_version": WEB_VERSION,
         "version": __version__,
         "lapses": LAPSES,
-        "presets": presets,
-        "games": described,
+        "options": {name: _described_option(declared) for name, declared in OPTIONS.items()},
+        "presets": {name: Rules.preset(name).to_dict() for name in PRESETS},
+        "games": games,
     }
-    vectors = [vector for policy in policies for vector in _vectors(policy, max(VECTORS // len(policies), 10))]
-    files |= {WEIGHTS: bytes(weights), "bot.json": json.dumps(manifest).encode()}
-    files["vectors.json"] = (
-        "[\n" + ",\n".join(json.dumps(vector, separators=(",", ":")) for vector in vectors) + "\n]\n"
-    ).encode()
+    files["bot.json"] = json.dumps(manifest).encode()
+
+    vectors_each = max(VECTORS // len(policies), LEAST_VECTORS)
+    vectors = [vector for policy in policies for vector in _vectors(policy, vectors_each)]
+    lines = ",\n".join(json.dumps(vector, separators=(",", ":")) for vector in vectors)
+    files["vectors.json"] = f"[\n{lines}\n]\n".encode()
+
     old_graphs = [file.name for file in folder.glob("*.onnx") if re.fullmatch(r"rules-\d+\.onnx", file.name)]
     write_together(folder, files, outdated=old_graphs)

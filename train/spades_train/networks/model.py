@@ -65,7 +65,9 @@ class Masked(nn.Module):
 def training_view(config: Config) -> View:
     """Under `house_rules`, one with the actions of all the rules that may be drawn."""
     rules = config.resolved_rules()
-    return get_view(config.network.view, widest(rules) if config.variety.house_rules else rules)
+    if config.variety.house_rules:
+        rules = widest(rules, config.variety.favourites)
+    return get_view(config.network.view, rules)
 
 
 class Model(nn.Module):
@@ -118,7 +120,7 @@ class Model(nn.Module):
 
     def as_policy(self) -> Policy:
         """As it stands."""
-        view, settings = get_view(self.view.name, self.rules), self.settings
+        view, settings = self.view.under(self.rules), self.settings
         return replace(
             self.player(view, arrays(self.policy)),
             rules=self.rules,
@@ -126,7 +128,7 @@ class Model(nn.Module):
             sound_bids=settings.sound_bids,
             card_conventions=settings.card_conventions,
             endgame=settings.endgame,
-            belief=make_belief(self.belief_reads, self.rules, as_layers(arrays(self.belief)))
+            belief=make_belief(self.belief_reads, view.rules, as_layers(arrays(self.belief)))
             if self.believes
             else None,
             critic=as_layers(arrays(self.critic)) if settings.critic == "residual" else [],

@@ -26,7 +26,13 @@ const ABOUT = {
 
 let options = await insist("options");
 let preselected = options.preselected; // The command line's choice, until a game has been started.
-const fields = [...$("house").querySelectorAll("input")];
+const fields = options.form.map(addField);
+
+function addField({ name, label, min, max }) {
+  const input = Object.assign(document.createElement("input"), { id: name, type: "number", min, max, required: true });
+  $("house").appendChild(document.createElement("label")).append(`${label} `, input);
+  return input;
+}
 
 // A number that was typed stays.
 function rulesChanged() {

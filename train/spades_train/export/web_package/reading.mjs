@@ -6,16 +6,24 @@ export function refuse(cause) {
 
 export const shown = (value) => String(JSON.stringify(value)).slice(0, 60);
 
+const SUIT_SYMBOLS = { "♣": "C", "♦": "D", "♥": "H", "♠": "S", "♧": "C", "♢": "D", "♡": "H", "♤": "S" };
+const EMOJI_SELECTORS = /[\ufe0e\ufe0f]/g;
+
+// In capitals, with a letter for each suit and T for ten.
 const plain = (text) =>
   text
     .toUpperCase()
-    .replace(/[\ufe0e\ufe0f]/g, "")
-    .replace(/[♣♦♥♠♧♢♡♤]/g, (symbol) => "CDHS"["♣♦♥♠♧♢♡♤".indexOf(symbol) % 4])
+    .replace(EMOJI_SELECTORS, "")
+    .replace(/[♣♦♥♠♧♢♡♤]/g, (symbol) => SUIT_SYMBOLS[symbol])
     .replaceAll("10", "T");
 
+// The name of a card that is written with its rank or its suit first, or null.
 function findCard(word) {
-  const name = typeof word === "string" ? plain(word.trim()) : "";
-  return /^([BL]J|[2-9TJQKA][CDHS])$/.test(name) ? name : /^[CDHS][2-9TJQKA]$/.test(name) ? name[1] + name[0] : null;
+  if (typeof word !== "string") return null;
+  const name = plain(word.trim());
+  if (/^([BL]J|[2-9TJQKA][CDHS])$/.test(name)) return name;
+  if (/^[CDHS][2-9TJQKA]$/.test(name)) return name[1] + name[0];
+  return null;
 }
 
 export const cardOf = (word) =>
@@ -25,15 +33,21 @@ const JOKERS = /[BL]J/g;
 const PBN_LABEL = /^\s*[NESW]\s*:(?=[^:]*\.[^:]*$)/i;
 const PBN_HAND = /^[2-9TJQKA-]*(\.[2-9TJQKA-]*){3}$/;
 
+const SUIT_THEN_RANKS = /[BL]J|[CDHS][2-9TJQKA]*/g;
+const RANKS_THEN_SUIT = /[BL]J|[2-9TJQKA]+[CDHS]/g;
+
+// The cards of a joker's name, or of one suit's letter with some ranks.
+function cardsOfGroup(group) {
+  if (group === "BJ" || group === "LJ") return [group];
+  const [suit] = group.match(/[CDHS]/);
+  return [...group.replace(suit, "")].map((rank) => rank + suit);
+}
+
 // The cards of SQ9HAT or Q9SATH, or null if the text has neither form.
 function withNamedSuits(packed) {
-  for (const pattern of [/[BL]J|[CDHS][2-9TJQKA]*/g, /[BL]J|[2-9TJQKA]+[CDHS]/g]) {
+  for (const pattern of [SUIT_THEN_RANKS, RANKS_THEN_SUIT]) {
     const groups = packed.match(pattern) ?? [];
-    if (groups.join("") === packed) {
-      return groups.flatMap((group) =>
-        /[BL]/.test(group) ? [group] : [...group.replace(/[CDHS]/, "")].map((rank) => rank + group.match(/[CDHS]/)),
-      );
-    }
+    if (groups.join("") === packed) return groups.flatMap(cardsOfGroup);
   }
   return null;
 }
@@ -70,40 +84,42 @@ export function cardsOf(cards) {
   return (typeof cards === "string" ? cardWords(cards) : cards).map(cardOf);
 }
 
+// The name of an action. A bid may be its bare number, and 0 is nil unless the rules have a zero bid.
 export function moveOf(word, rules) {
-  let name =
-    findCard(word) ?? (typeof word === "string" || Number.isInteger(word) ? String(word).trim().toLowerCase() : "");
+  const isReadable = typeof word === "string" || Number.isInteger(word);
+  let name = findCard(word) ?? (isReadable ? String(word).trim().toLowerCase() : "");
   if (name === "n" || (name === "0" && !rules.options.zero_bid)) name = "nil";
   else if (/^\d+$/.test(name)) name = `bid-${name}`;
-  return rules.actions.includes(name) ? name : refuse(`${shown(word)} is not a card or a bid under these rules`);
+  if (!rules.actions.includes(name)) refuse(`${shown(word)} is not a card or a bid under these rules`);
+  return name;
 }
 
-// No limit is the furthest one that is allowed.
-const NO_LIMIT = { target: 100000, floor: -100000 };
 const isNone = (value) => value === null || (typeof value === "string" && /^\s*(none|null)\s*$/i.test(value));
 
+// One option of some rules, in a form that is the same however it was written. `declared` is from bot.json.
+function comparable(name, options, declared) {
+  const { default: standard, no_limit, follows, cards } = declared[name];
+  const value = Object.hasOwn(options, name) ? options[name] : standard;
+  if (cards === "set") return [...new Set(cardsOf(value))].sort().join();
+  if (cards === "list") return cardsOf(value).join();
+  if (isNone(value)) return follows ? comparable(follows, options, declared) : no_limit;
+  return typeof value === "string" ? value.trim().toLowerCase() : value;
+}
+
 // The exported rules that a request names.
-export function rulesOf(written, { games, presets }) {
+export function rulesOf(written, { games, presets, options: declared }) {
   if (written === undefined || written === null) return games[0];
   if (Array.isArray(written) || !["string", "object"].includes(typeof written))
     refuse(`rules must be a preset's name or a table of options`);
   const { preset = "standard", version = 1, ...changes } = typeof written === "string" ? { preset: written } : written;
-  const name = String(preset).trim().toLowerCase();
-  if (!Object.hasOwn(presets, name) || version !== 1)
+  const presetName = String(preset).trim().toLowerCase();
+  if (!Object.hasOwn(presets, presetName) || version !== 1)
     refuse(`unknown preset ${shown(preset)}, or version of the rules`);
-  for (const key of Object.keys(changes))
-    if (!Object.hasOwn(presets[name], key)) refuse(`unknown option ${shown(key)}`);
-  const wanted = { ...presets[name], ...changes };
-  for (const [key, limit] of Object.entries(NO_LIMIT)) if (isNone(wanted[key])) wanted[key] = limit;
-  const comparable = (key, value) =>
-    key === "removed"
-      ? [...new Set(cardsOf(value))].sort().join()
-      : key === "high_twos"
-        ? cardsOf(value).join()
-        : typeof value === "string"
-          ? value.trim().toLowerCase()
-          : value;
-  const same = ({ options }) =>
-    Object.keys(options).every((key) => comparable(key, options[key]) === comparable(key, wanted[key]));
-  return games.find(same) ?? refuse(`the rules ${shown(written)} were not exported: add them with --rules`);
+  for (const name of Object.keys(changes)) {
+    if (!Object.hasOwn(declared, name)) refuse(`unknown option ${shown(name)}`);
+  }
+  const wanted = { ...presets[presetName], ...changes };
+  const isWanted = ({ options }) =>
+    Object.keys(declared).every((name) => comparable(name, options, declared) === comparable(name, wanted, declared));
+  return games.find(isWanted) ?? refuse(`the rules ${shown(written)} were not exported: add them with --rules`);
 }

@@ -9,13 +9,16 @@ def score_team(rules, bids, tricks, bags, size):
     contract = sum(int(bid.split("-")[1]) for bid, nil in zip(bids, is_nil, strict=True) if not nil)
     nil_tricks = sum(taken for taken, nil in zip(tricks, is_nil, strict=True) if nil)
     counted = sum(tricks) if rules["nil_tricks_count"] else sum(tricks) - nil_tricks
+    wheels = rules["ten_for_200"] and contract >= 10
     if counted >= contract:
         points = 10 * contract + (counted - contract) * rules["overtrick_points"]
-        points += 100 if rules["ten_for_200"] and contract >= 10 else 0
+        if wheels:
+            points += 100
         bags += counted - contract
     else:
         points = rules["set_points"] * contract
-        points -= 100 if rules["ten_for_200"] and contract >= 10 and rules["set_points"] != 0 else 0
+        if wheels and rules["set_points"] != 0:
+            points -= 100
     if sum(tricks) == size:
         points += rules["boston_bonus"]
     if not rules["nil_tricks_count"]:
@@ -39,9 +42,14 @@ def score_team(rules, bids, tricks, bags, size):
 
 
 class Reference:
+    """One game. Moves go by name, and `to_ask` queues the (seat, "blind" or "bid" or "pass") before the first card."""
+
     def __init__(self, rules, scores, bags):
-        self.rules, self.players, self.teams = rules, rules["players"], rules["teams"]
-        self.scores, self.bags = list(scores), list(bags)
+        self.rules = rules
+        self.players = rules["players"]
+        self.teams = rules["teams"]
+        self.scores = list(scores)
+        self.bags = list(bags)
         self.winner = self.dealer = None
         self.hands_played = 0
         self.over_the_ace = (["BJ", "LJ"] if rules["jokers"] else []) + rules["high_twos"]
@@ -69,14 +77,19 @@ class Reference:
         assert sorted(card for hand in hands for card in hand) == sorted(deck * rules["decks"])
         assert len({len(hand) for hand in hands}) == 1
         assert self.dealer is None or dealer == (self.dealer + 1) % self.players
-        self.hands, self.dealer, self.size = [list(hand) for hand in hands], dealer, len(hands[0])
+        self.hands = [list(hand) for hand in hands]
+        self.dealer = dealer
+        self.size = len(hands[0])
         self.leader = (dealer + (1 if rules["opener"] == "left" else -1)) % self.players
-        order = [(self.leader + step) % self.players for step in range(self.players)]
-        self.to_ask = [(seat, "blind") for seat in order if self.may_bid_blind(seat)] + [(s, "bid") for s in order]
+        self.order = [(self.leader + step) % self.players for step in range(self.players)]
+        self.to_ask = [(seat, "blind") for seat in self.order if self.may_bid_blind(seat)]
+        self.to_ask += [(seat, "bid") for seat in self.order]
         if rules["blind_timing"] == "turn":
-            self.to_ask.sort(key=lambda ask: order.index(ask[0]))
-        self.bids, self.tricks = [None] * self.players, [0] * self.players
-        self.trick, self.broken, self.order = [], False, order
+            self.to_ask.sort(key=lambda ask: self.order.index(ask[0]))
+        self.bids = [None] * self.players
+        self.tricks = [0] * self.players
+        self.trick = []
+        self.broken = False
 
     @property
     def turn(self):
@@ -95,9 +108,13 @@ class Reference:
             return {spades or "nil"}
         if rules["bidding"] == "suicide":
             big = set(range(4, self.size + 1))
-            return big | {"nil"} if others == [None] else big if others == ["nil"] else {"nil"}
+            if others == [None]:
+                return big | {"nil"}
+            return big if others == ["nil"] else {"nil"}
         promised = sum(int(bid.split("-")[1]) for bid in others if bid and not bid.endswith("nil"))
-        bids = {*range(1, self.size + 1), *["nil"] * rules["nil"], *[0] * rules["zero_bid"]}
+        bids = set(range(0 if rules["zero_bid"] else 1, self.size + 1))
+        if rules["nil"]:
+            bids.add("nil")
         worth = {bid: 0 if bid == "nil" else bid for bid in bids}
         if rules["cap_contract"]:
             smallest = min(worth.values())
@@ -117,7 +134,8 @@ class Reference:
         return turns
 
     def legal(self):
-        rules, asked = self.rules, self.to_ask[0][1] if self.to_ask else "play"
+        rules = self.rules
+        asked = self.to_ask[0][1] if self.to_ask else "play"
         if asked == "bid":
             return {"nil" if bid == "nil" else f"bid-{bid}" for bid in self.open_bids()}
         if asked == "blind":
@@ -154,6 +172,7 @@ class Reference:
                 self.score()
 
     def power(self, place):
+        """A key by which the card at this place in the trick sorts highest if it wins."""
         card = self.trick[place]
         return (
             self.suit(card) == "S",
@@ -171,7 +190,8 @@ class Reference:
                 self.rules, self.bids[members], self.tricks[members], self.bags[team], sum(self.tricks)
             )
             self.scores[team] += points
-            double_nils += [team] * doubled
+            if doubled:
+                double_nils.append(team)
         if self.rules["double_nil"] == "wins" and len(double_nils) == 1:
             self.winner = double_nils[0]
         elif self.tiebreak or self.past_a_limit():

@@ -40,7 +40,7 @@ export interface Bot {
 export interface Options {
   /** From 0 to 1, the default. */
   skill?: number;
-  /** Numbers from 0 to 1, for the lapses below a skill of 1. */
+  /** Numbers from 0 to 1, for the weak moves below a skill of 1. */
   random?: () => number;
   /** The onnxruntime-web module, if you load it yourself. */
   ort?: unknown;

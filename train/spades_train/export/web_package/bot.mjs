@@ -1,7 +1,7 @@
 // From a request to a move, in Node or in a browser.
 
 import { encode } from "./encode.mjs";
-import { lapse } from "./lapse.mjs";
+import { weakMove } from "./lapse.mjs";
 import { positionOf } from "./position.mjs";
 import { rulesOf } from "./reading.mjs";
 
@@ -14,9 +14,8 @@ async function read(url) {
 
 async function runtime(base) {
   const inNode = base.protocol === "file:";
-  const ort = await import(
-    inNode ? "onnxruntime-web" : new URL("node_modules/onnxruntime-web/dist/ort.wasm.min.mjs", base).href
-  );
+  const browserBuild = new URL("node_modules/onnxruntime-web/dist/ort.wasm.min.mjs", base).href;
+  const ort = await import(inNode ? "onnxruntime-web" : browserBuild);
   ort.env.wasm.numThreads = 1; // One position is too little to share.
   return ort;
 }
@@ -36,11 +35,13 @@ export async function loadBot({
   const sessions = new Map();
   let queue = Promise.resolve();
 
-  function lapseChance(skill) {
+  // bot.json has the chance at evenly spaced skills, and those between are interpolated.
+  function weakMoveChance(skill) {
     if (typeof skill !== "number" || !(skill >= 0 && skill <= 1))
       throw new Error(`skill must be a number from 0 to 1, not ${skill}`);
     const place = skill * (manifest.lapses.length - 1);
-    const [below, above] = [Math.floor(place), Math.ceil(place)].map((index) => manifest.lapses[index]);
+    const below = manifest.lapses[Math.floor(place)];
+    const above = manifest.lapses[Math.ceil(place)];
     return below + (above - below) * (place % 1);
   }
 
@@ -57,16 +58,19 @@ export async function loadBot({
   }
 
   const position = (request) => positionOf(request, rulesOf(request?.rules, manifest));
-  lapseChance(usualSkill);
+  weakMoveChance(usualSkill);
   return {
     legal: (request) => position(request).legal,
     encode: (request) => encode(position(request)),
     async move(request, { skill = usualSkill } = {}) {
-      const [table, chance] = [position(request), lapseChance(skill)];
-      // The runtime takes one call at a time.
-      const scores = await (queue = queue.catch(() => {}).then(() => run(table.rules, encode(table))));
+      const table = position(request);
+      const chance = weakMoveChance(skill);
+      // The runtime takes one call at a time, so each waits for the one before, even if that fails.
+      queue = queue.catch(() => {}).then(() => run(table.rules, encode(table)));
+      const scores = await queue;
       const best = table.rules.actions[scores.indexOf(Math.max(...scores))];
-      return (random() < chance && lapse(table, scores)) || best;
+      if (random() < chance) return weakMove(table, scores) ?? best;
+      return best;
     },
   };
 }

@@ -1,7 +1,7 @@
 // Checks the bot against vectors.json, which Python wrote: npm test
 //
 // Each vector has a `request`, the numbers of its raw `observation` that are not 0, its `legal` moves, the `best` of them
-// (more than one in a near tie), and the move of a `lapse`, or null where there is none.
+// (more than one in a near tie), and in `lapse` its weak move, or null where there is none.
 
 import assert from "node:assert/strict";
 import { readFile } from "node:fs/promises";

@@ -1,10 +1,10 @@
 // Of touching cards, which win and lose the same tricks, a card player leads the highest and otherwise plays the lowest.
-// The graph does this for the network's own moves. This does it for a lapse.
+// The graph does this for the network's own moves. This does it for a weak move.
 
 import { inSuit, rankOf, suitOf } from "./position.mjs";
 
 // The cards of the hand that touch this one, with itself, from the lowest up.
-function runOf(table, card) {
+function touchingCards(table, card) {
   const { hand, options, rules, trick } = table;
   const suit = suitOf(table, card);
   const seen = [...hand, ...table.plays.map(([, played]) => played)];
@@ -23,6 +23,6 @@ function runOf(table, card) {
 }
 
 export function conventionalCard(table, card) {
-  const run = runOf(table, card);
-  return table.trick.length ? run[0] : run.at(-1);
+  const sequence = touchingCards(table, card);
+  return table.trick.length ? sequence[0] : sequence.at(-1);
 }

@@ -1,9 +1,15 @@
 // From a request to all that its seat knows. An impossible position is refused with its cause.
+//
+// The hand is replayed from the deal: first the bids, then any passing, then the cards, each checked as it is made.
+// The result is a `table`, which holds the exported `rules`, their `options`, and the state of the hand.
 
 import { cardOf, cardsOf, moveOf, refuse, shown } from "./reading.mjs";
 
 export const SPADES = 3;
+export const SUITS = [0, 1, 2, SPADES];
+export const SIDE_SUITS = [0, 1, 2];
 const SUIT_NAMES = ["clubs", "diamonds", "hearts", "spades"];
+const SUICIDE_BID = 4;
 const MAX_SCORE = 1e6;
 const NEEDED = ["seat", "dealer", "scores", "bags", "hand", "bids", "plays"];
 const OPTIONAL = ["rules", "gave", "received", "hands_left", "tiebreak", "phase", "passes", "tricks", "legal"];
@@ -19,7 +25,7 @@ export const isNil = (bid) => bid?.endsWith("nil") ?? false;
 export const tricksBid = (bid) => (bid === null || isNil(bid) ? 0 : Number(bid.split("-")[1]));
 export const playedBy = (table, seat) => table.plays.filter(([player]) => player === seat).map(([, card]) => card);
 const partnerOf = (table, seat) => (seat + table.options.teams) % table.options.players;
-const isBlind = (bid) => bid?.startsWith("blind") ?? false;
+export const isBlind = (bid) => bid?.startsWith("blind") ?? false;
 
 // One copy of a card goes for each that is in `fewer`.
 export function without(cards, fewer) {
@@ -39,16 +45,19 @@ export function beats(table, card, best) {
 }
 
 function whole(name, value, low, high) {
-  return Number.isInteger(value) && value >= low && value <= high
-    ? value
-    : refuse(`${name} must be a whole number from ${low} to ${high}, not ${shown(value)}`);
+  if (!Number.isInteger(value) || value < low || value > high)
+    refuse(`${name} must be a whole number from ${low} to ${high}, not ${shown(value)}`);
+  return value;
 }
 
 function listOf(name, value, size) {
-  return Array.isArray(value) && (size === undefined || value.length === size)
-    ? value
-    : refuse(`${name} must be a list${size ? ` of ${size}` : ""}, not ${shown(value)}`);
+  const wanted = size === undefined ? "a list" : `a list of ${size}`;
+  if (!Array.isArray(value) || (size !== undefined && value.length !== size))
+    refuse(`${name} must be ${wanted}, not ${shown(value)}`);
+  return value;
 }
+
+const isGiven = (value) => value !== undefined && value !== null;
 
 function checkCards(table, cards) {
   for (const card of cards) {
@@ -81,122 +90,163 @@ function limitReached({ options, scores, handsLeft }, tiebreak) {
   return tiebreak ? "a tiebreak ends as soon as one team leads" : null;
 }
 
+// Reads how the game stood when the hand was dealt, and refuses one that is over.
+function readStanding(table, request) {
+  const { teams, hand_limit } = table.options;
+  table.scores = listOf("scores", request.scores, teams).map((score) =>
+    whole("each of the scores", score, -MAX_SCORE, MAX_SCORE),
+  );
+  table.bags = bagsOf(request, table.options);
+  if (!hand_limit && isGiven(request.hands_left))
+    refuse("the hands left count only under a hand_limit, and these rules have none");
+  table.handsLeft = hand_limit ? whole("hands_left", request.hands_left, 0, hand_limit) : null;
+  if (isGiven(request.tiebreak) && typeof request.tiebreak !== "boolean") refuse("tiebreak must be true or false");
+  const limit = limitReached(table, request.tiebreak);
+  const tied = table.scores.filter((score) => score === Math.max(...table.scores)).length > 1;
+  if (limit && !tied) refuse(`the game is over at scores ${shown(table.scores)}: ${limit}`);
+  table.tiebreak = limit !== null;
+}
+
+function mayBidBlind(table, seat) {
+  const { nil, blind_numbers, blind, blind_deficit } = table.options;
+  if (!nil && !blind_numbers) return false;
+  return blind === "always" || (blind === "behind" && deficit(table, seat) >= blind_deficit);
+}
+
+// The table before the first bid.
 function dealt(request, rules) {
   const { options } = rules;
-  const { players, teams, hand_limit } = options;
+  const { players } = options;
   const table = {
     rules,
     options,
     seat: whole("seat", request.seat, 0, players - 1),
     dealer: whole("dealer", request.dealer, 0, players - 1),
+    plays: [],
+    trick: [],
+    broken: false,
   };
-  table.scores = listOf("scores", request.scores, teams).map((score) =>
-    whole("each of the scores", score, -MAX_SCORE, MAX_SCORE),
-  );
-  table.bags = bagsOf(request, options);
-  if (!hand_limit && (request.hands_left ?? null) !== null)
-    refuse("the hands left count only under a hand_limit, and these rules have none");
-  table.handsLeft = hand_limit ? whole("hands_left", request.hands_left, 0, hand_limit) : null;
-  if (typeof (request.tiebreak ?? false) !== "boolean") refuse("tiebreak must be true or false");
-  const limit = limitReached(table, request.tiebreak);
-  const tied = table.scores.filter((score) => score === Math.max(...table.scores)).length > 1;
-  if (limit && !tied) refuse(`the game is over at scores ${shown(table.scores)}: ${limit}`);
-  table.tiebreak = limit !== null;
+  readStanding(table, request);
 
+  const seats = range(players);
   table.leader = (table.dealer + (options.opener === "left" ? 1 : players - 1)) % players;
-  table.order = range(players).map((step) => (table.leader + step) % players);
-  const mayBidBlind = (seat) =>
-    (options.nil || options.blind_numbers) &&
-    (options.blind === "always" || (options.blind === "behind" && deficit(table, seat) >= options.blind_deficit));
-  const each = (value) => range(players).map(value);
-  Object.assign(table, {
-    seen: each((seat) => !mayBidBlind(seat)),
-    bids: each(() => null),
-    passes: each(() => 0),
-    tricks: each(() => 0),
-  });
-  Object.assign(table, { voids: each(() => new Set()), plays: [], trick: [], broken: false });
-  [table.hand, table.gave, table.received] = [
-    request.hand,
-    ...["gave", "received"].map((key) => (key in request ? request[key] : [])),
-  ].map(cardsOf);
+  table.order = seats.map((step) => (table.leader + step) % players);
+  table.seen = seats.map((seat) => !mayBidBlind(table, seat)); // whether it has seen its cards
+  table.bids = seats.map(() => null);
+  table.passes = seats.map(() => 0);
+  table.tricks = seats.map(() => 0);
+  table.voids = seats.map(() => new Set());
+  table.hand = cardsOf(request.hand);
+  table.gave = "gave" in request ? cardsOf(request.gave) : [];
+  table.received = "received" in request ? cardsOf(request.received) : [];
   return table;
 }
 
-// `spades` is how many the seat holds, which only Whiz and Mirror ask.
+const bidsCountSpades = ({ options }) => options.bidding === "whiz" || options.bidding === "mirror";
+
+function bidsBetween(least, most) {
+  const numbers = range(most + 1).slice(least);
+  return numbers.map((tricks) => `bid-${tricks}`);
+}
+
+// The bids that are open to a seat that has seen its cards. Only Whiz and Mirror ask how many `spades` it holds.
 function openBids(table, seat, spades) {
   const { options, rules } = table;
-  if (options.bidding === "whiz" || options.bidding === "mirror") {
-    return [...(options.bidding === "whiz" || !spades ? ["nil"] : []), ...(spades ? [`bid-${spades}`] : [])];
+  if (bidsCountSpades(table)) {
+    if (!spades) return ["nil"];
+    return options.bidding === "whiz" ? ["nil", `bid-${spades}`] : [`bid-${spades}`];
   }
-  const promised = sum(teamOf(table, seat).map((member) => tricksBid(table.bids[member])));
-  const waiting = teamOf(table, seat).filter((member) => member !== seat && table.bids[member] === null).length;
-  const nothing = [...(options.nil ? ["nil"] : []), ...(options.zero_bid ? ["bid-0"] : [])];
-  const most = rules.tricks - (options.cap_contract ? promised + (nothing.length ? 0 : waiting) : 0);
-  const from = (least) =>
-    range(most + 1)
-      .slice(least)
-      .map((tricks) => `bid-${tricks}`);
-  if (options.bidding === "suicide") return [...(waiting || promised ? ["nil"] : []), ...(promised ? [] : from(4))];
-  const least = waiting ? 0 : options.minimum_contract - promised;
-  return least > 0 ? from(least) : [...nothing, ...from(1)];
+  const team = teamOf(table, seat);
+  const promised = sum(team.map((member) => tricksBid(table.bids[member])));
+  const partnersToBid = team.filter((member) => member !== seat && table.bids[member] === null).length;
+  if (options.bidding === "suicide") {
+    if (promised) return ["nil"];
+    const numbers = bidsBetween(SUICIDE_BID, rules.tricks);
+    return partnersToBid ? ["nil", ...numbers] : numbers;
+  }
+
+  const bidsOfNothing = [];
+  if (options.nil) bidsOfNothing.push("nil");
+  if (options.zero_bid) bidsOfNothing.push("bid-0");
+  const roomForPartners = bidsOfNothing.length ? 0 : partnersToBid;
+  const most = options.cap_contract ? rules.tricks - promised - roomForPartners : rules.tricks;
+  const least = partnersToBid ? 0 : options.minimum_contract - promised;
+  return least > 0 ? bidsBetween(least, most) : [...bidsOfNothing, ...bidsBetween(1, most)];
 }
 
 function blindChoices(table, seat) {
-  const blind = openBids(table, seat).filter(
-    (bid) => bid === "nil" || (table.options.blind_numbers && bid !== "bid-0"),
-  );
-  return ["look", ...blind.map((bid) => `blind-${bid.replace("bid-", "")}`)];
+  const mayBeBlind = (bid) => bid === "nil" || (table.options.blind_numbers && bid !== "bid-0");
+  const bids = openBids(table, seat).filter(mayBeBlind);
+  return ["look", ...bids.map((bid) => `blind-${bid.replace("bid-", "")}`)];
 }
 
-// A seat that could have bid blind, and did not, has looked.
+// The seat that bids or looks next, or undefined once all have bid.
+function nextBidder(table) {
+  const waiting = table.order.filter((seat) => table.bids[seat] === null);
+  if (table.options.blind_timing === "first") return waiting.find((seat) => !table.seen[seat]) ?? waiting[0];
+  return waiting[0];
+}
+
+function isLegalBid(table, seat, bid) {
+  if (bidsCountSpades(table)) return !isBlind(bid); // `checkHiddenCards` checks the number.
+  const choices = table.seen[seat] ? openBids(table, seat) : blindChoices(table, seat);
+  return choices.includes(bid);
+}
+
+// Makes the bids in turn, up to the first that is missing. A seat that could have bid blind, and did not, has looked.
 function makeBids(table, bids) {
-  const counted = ["whiz", "mirror"].includes(table.options.bidding); // Dealing the hidden cards checks these bids.
-  for (;;) {
-    const waiting = table.order.filter((seat) => table.bids[seat] === null);
-    const seat =
-      (table.options.blind_timing === "first" ? waiting.find((one) => !table.seen[one]) : undefined) ?? waiting[0];
-    if (seat === undefined) return Object.assign(table, { phase: "play", turn: table.leader });
-    Object.assign(table, { phase: table.seen[seat] ? "bid" : "blind", turn: seat });
-    if (table.phase === "blind" && !isBlind(bids[seat])) {
-      if (seat === table.seat && !table.hand.length) return;
-    } else if (bids[seat] === null) return;
-    else if (
-      counted ? !isBlind(bids[seat]) : (table.seen[seat] ? openBids : blindChoices)(table, seat).includes(bids[seat])
-    )
-      table.bids[seat] = bids[seat];
-    else refuse(`${bids[seat]} is not a legal bid at that point and score`);
+  for (let seat = nextBidder(table); seat !== undefined; seat = nextBidder(table)) {
+    const bid = bids[seat];
+    table.turn = seat;
+    table.phase = table.seen[seat] ? "bid" : "blind";
+    if (table.phase === "blind" && !isBlind(bid)) {
+      const isYetToLook = seat === table.seat && !table.hand.length;
+      if (isYetToLook) return;
+    } else {
+      if (bid === null) return;
+      if (!isLegalBid(table, seat, bid)) refuse(`${bid} is not a legal bid at that point and score`);
+      table.bids[seat] = bid;
+    }
     table.seen[seat] = true;
   }
+  table.phase = "play";
+  table.turn = table.leader;
 }
 
+// The seat that passes each card, in order: a lone nil bidder first, and then its partner.
+function givers(table) {
+  const turns = [];
+  for (const seat of table.order) {
+    const partner = partnerOf(table, seat);
+    if (!isNil(table.bids[seat]) || isNil(table.bids[partner])) continue;
+    const cards = isBlind(table.bids[seat]) ? table.options.blind_nil_pass : table.options.nil_pass;
+    turns.push(...Array(cards).fill(seat), ...Array(cards).fill(partner));
+  }
+  return turns;
+}
+
+// Passes cards until those that the request lists run out. Other teams' exchanges are taken as made.
 function passCards(table) {
-  const left = new Map([
+  const listed = new Map([
     [table.seat, table.gave.length],
     [partnerOf(table, table.seat), table.received.length],
   ]);
-  const exchanges = (seat) =>
-    !isNil(table.bids[seat]) || isNil(table.bids[partnerOf(table, seat)])
-      ? 0
-      : table.options[isBlind(table.bids[seat]) ? "blind_nil_pass" : "nil_pass"];
-  const givers =
-    table.phase !== "play"
-      ? []
-      : table.order.flatMap((seat) =>
-          [seat, partnerOf(table, seat)].flatMap((giver) => Array(exchanges(seat)).fill(giver)),
-        );
-  for (const giver of givers) {
-    if (left.get(giver) === 0) {
-      Object.assign(table, { phase: "pass", turn: giver });
-      break;
+  if (table.phase === "play") {
+    for (const giver of givers(table)) {
+      if (listed.get(giver) === 0) {
+        table.phase = "pass";
+        table.turn = giver;
+        break;
+      }
+      if (listed.has(giver)) listed.set(giver, listed.get(giver) - 1);
+      table.passes[giver] += 1;
     }
-    if (left.has(giver)) left.set(giver, left.get(giver) - 1);
-    table.passes[giver] += 1;
   }
-  const unused = sum([...left.values()]) || (table.options.players === table.options.teams && table.gave.length);
-  if (unused || (table.phase === "pass" && table.turn !== table.seat)) {
+  const playsAlone = table.options.players === table.options.teams;
+  const tooMany = sum([...listed.values()]) > 0 || (playsAlone && table.gave.length > 0);
+  const tooFew = table.phase === "pass" && table.turn !== table.seat;
+  if (tooMany || tooFew)
     refuse("the cards that you gave and received do not fit the bids: give all of them, and no others");
-  }
 }
 
 function playCard(table, player, card) {
@@ -206,15 +256,18 @@ function playCard(table, player, card) {
   if (table.voids[turn].has(suit)) refuse(`a revoke: ${card} comes from a player who had shown no ${SUIT_NAMES[suit]}`);
   // Spades may be led before they are broken only from a hand that has nothing else.
   if (!trick.length && suit === SPADES && table.options.break_spades && !table.broken)
-    range(SPADES).forEach((side) => table.voids[turn].add(side));
+    SIDE_SUITS.forEach((side) => table.voids[turn].add(side));
   if (trick.length && suit !== suitOf(table, trick[0])) table.voids[turn].add(suitOf(table, trick[0]));
   if (!trick.length || beats(table, card, table.best.card)) table.best = { card, seat: turn };
   table.broken ||= suit === SPADES;
   table.plays.push([turn, card]);
   table.turn = (turn + 1) % table.options.players;
-  if (trick.push(card) === table.options.players) {
+  trick.push(card);
+  if (trick.length === table.options.players) {
     table.tricks[table.best.seat] += 1;
-    Object.assign(table, { trick: [], turn: table.best.seat, leader: table.best.seat });
+    table.trick = [];
+    table.leader = table.best.seat;
+    table.turn = table.leader;
   }
 }
 
@@ -222,114 +275,154 @@ function legalMoves(table) {
   const { hand, phase, seat, trick } = table;
   if (phase === "blind") return blindChoices(table, seat);
   if (phase === "bid") return openBids(table, seat, inSuit(table, hand, SPADES).length);
-  const unbroken = table.options.break_spades && !table.broken;
-  const allowed =
-    phase === "pass"
-      ? hand
-      : trick.length
-        ? inSuit(table, hand, suitOf(table, trick[0]))
-        : unbroken
-          ? without(hand, inSuit(table, hand, SPADES))
-          : hand;
+  if (phase === "pass") return hand;
+  let allowed = hand;
+  if (trick.length) allowed = inSuit(table, hand, suitOf(table, trick[0]));
+  else if (table.options.break_spades && !table.broken) allowed = without(hand, inSuit(table, hand, SPADES));
   return allowed.length ? allowed : hand;
 }
 
 const cardsLeft = (table, seat) =>
   table.rules.tricks - playedBy(table, seat).length - table.passes[seat] + table.passes[partnerOf(table, seat)];
 
+function bidShowsSpades(table, seat) {
+  const bid = table.bids[seat];
+  if (bid === null) return false;
+  return table.options.bidding === "mirror" || (table.options.bidding === "whiz" && !isNil(bid));
+}
+
 // Whether the hidden cards can be dealt, given the voids and, for each seat, the spades that it has passed.
 function dealExists(table, known, hidden, spadesPassed) {
-  const holders = [];
+  const spaces = []; // Each has `room` for so many cards, of certain `suits`.
   for (const seat of range(table.options.players)) {
     const room = cardsLeft(table, seat) - known[seat].length;
-    const takes = range(4).filter((suit) => !table.voids[seat].has(suit));
-    const bid = table.bids[seat];
-    if (bid === null || !(table.options.bidding === "mirror" || (table.options.bidding === "whiz" && !isNil(bid))))
-      holders.push([room, takes]);
-    else {
-      const shownSpades = inSuit(table, [...known[seat], ...playedBy(table, seat)], SPADES).length;
-      const spades = tricksBid(bid) - spadesPassed[seat] + spadesPassed[partnerOf(table, seat)] - shownSpades;
-      if (spades < 0 || spades > room) return false;
-      holders.push(
-        [spades, takes.filter((suit) => suit === SPADES)],
-        [room - spades, takes.filter((suit) => suit !== SPADES)],
-      );
+    const suits = SUITS.filter((suit) => !table.voids[seat].has(suit));
+    if (!bidShowsSpades(table, seat)) {
+      spaces.push({ room, suits });
+      continue;
     }
+    const afterPassing = tricksBid(table.bids[seat]) - spadesPassed[seat] + spadesPassed[partnerOf(table, seat)];
+    const spades = afterPassing - inSuit(table, [...known[seat], ...playedBy(table, seat)], SPADES).length;
+    if (spades < 0 || spades > room) return false;
+    spaces.push({ room: spades, suits: suits.filter((suit) => suit === SPADES) });
+    spaces.push({ room: room - spades, suits: suits.filter((suit) => suit !== SPADES) });
   }
-  // By Hall's theorem it is enough that no set of suits has more cards than there is room for.
-  return range(16).every((suits) => {
-    const among = (suit) => (suits >> suit) & 1;
-    return (
-      hidden.filter((card) => among(suitOf(table, card))).length <=
-      sum(holders.map(([room, takes]) => (takes.some(among) ? room : 0)))
-    );
+  // By Hall's theorem it is enough that no set of suits has more cards than there is room for. A set is a bit mask.
+  return range(2 ** SUITS.length).every((set) => {
+    const inSet = (suit) => (set >> suit) & 1;
+    const cards = hidden.filter((card) => inSet(suitOf(table, card)));
+    const usable = spaces.filter(({ suits }) => suits.some(inSet));
+    return cards.length <= sum(usable.map(({ room }) => room));
   });
+}
+
+// Every possible list of how many spades each seat has passed. Only the seat's own team's counts are known.
+function guessesOfSpadesPassed(table) {
+  let guesses = [[]];
+  for (const [other, passed] of table.passes.entries()) {
+    let counts = range(passed + 1);
+    if (other === table.seat) counts = [inSuit(table, table.gave, SPADES).length];
+    else if (other === partnerOf(table, table.seat)) counts = [inSuit(table, table.received, SPADES).length];
+    guesses = guesses.flatMap((guess) => counts.map((count) => [...guess, count]));
+  }
+  return guesses;
 }
 
 function checkHiddenCards(table) {
   const { seat, gave, received, hand, options } = table;
   const partner = partnerOf(table, seat);
-  const pinned = without(isNil(table.bids[seat]) ? without(gave, received) : gave, playedBy(table, partner));
-  const placed = [...hand, ...pinned, ...table.plays.map(([, card]) => card)];
+  // A nil bidder gives first, and may get the same cards back.
+  const givenForGood = isNil(table.bids[seat]) ? without(gave, received) : gave;
+  const withPartner = without(givenForGood, playedBy(table, partner));
+  const placed = [...hand, ...withPartner, ...table.plays.map(([, card]) => card)];
   const deck = Object.keys(table.rules.cards).flatMap((card) => Array(options.decks).fill(card));
-  if (without(placed, deck).length || pinned.length > cardsLeft(table, partner))
+  if (without(placed, deck).length || withPartner.length > cardsLeft(table, partner))
     refuse("a card that you gave your partner cannot be where you have put it");
-  const known = table.passes.map((_, other) => (other === seat ? hand : other === partner ? pinned : []));
-  let guesses = [[]];
-  for (const [other, passed] of table.passes.entries()) {
-    const counts =
-      other === seat || other === partner
-        ? [inSuit(table, other === seat ? gave : received, SPADES).length]
-        : range(passed + 1);
-    guesses = guesses.flatMap((guess) => counts.map((count) => [...guess, count]));
-  }
-  if (!guesses.some((guess) => dealExists(table, known, without(deck, placed), guess))) {
+
+  const known = range(options.players).map(() => []);
+  known[partner] = withPartner;
+  known[seat] = hand; // A seat that plays alone is its own partner, so this comes second.
+  const hidden = without(deck, placed);
+  if (!guessesOfSpadesPassed(table).some((guess) => dealExists(table, known, hidden, guess)))
     refuse("no deal of the hidden cards fits what the players' bids and cards have shown");
+}
+
+function checkKeys(request) {
+  if (typeof request !== "object" || request === null)
+    refuse(`a request is a table of keys such as seat and hand, not ${shown(request)}`);
+  for (const key of NEEDED) {
+    if (!(key in request)) refuse(`'${key}' is missing`);
+  }
+  for (const key of Object.keys(request)) {
+    if (!NEEDED.includes(key) && !OPTIONAL.includes(key)) refuse(`unknown key ${shown(key)}`);
   }
 }
 
+// [seat, card] for each play.
+function readPlays(table, request) {
+  const allCards = table.options.players * table.rules.tricks;
+  if (listOf("plays", request.plays).length >= allCards) refuse("every card has been played");
+  return request.plays.map((play) => {
+    const [player, card] = listOf("each play", play, 2);
+    return [player, cardOf(card)];
+  });
+}
+
+function readBids(table, request) {
+  const written = listOf("bids", request.bids, table.options.players);
+  const bids = written.map((bid) => (bid === null ? null : moveOf(bid, table.rules)));
+  for (const bid of bids) {
+    if (bid !== null && !/nil|-/.test(bid)) refuse(`${bid} is not a bid`);
+  }
+  return bids;
+}
+
+function checkOwnHand(table) {
+  const { seat, hand, plays } = table;
+  for (const card of hand) {
+    if (table.voids[seat].has(suitOf(table, card)))
+      refuse(`a revoke: you hold ${card}, but earlier showed none of its suit`);
+  }
+  const size = cardsLeft(table, seat);
+  if (table.seen[seat] && hand.length !== size)
+    refuse(`the hand has ${hand.length} cards, and after ${plays.length} plays it should have ${size}`);
+}
+
+// Some keys of a request follow from the rest. Any that it gives must agree.
+function checkRestatedKeys(table, request) {
+  for (const key of ["phase", "passes", "tricks"]) {
+    if (isGiven(request[key]) && shown(request[key]) !== shown(table[key]))
+      refuse(`${key} is ${shown(table[key])} in this position, not ${shown(request[key])}`);
+  }
+  const { legal, rules } = table;
+  const stated = listOf("legal", request.legal ?? legal).map((move) => moveOf(move, rules));
+  if (!stated.every((move) => legal.includes(move)) || !legal.every((move) => stated.includes(move)))
+    refuse(`legal is not what the rules give, which is ${legal.join(" ")}`);
+}
+
+// The table of a request, under one of the games of bot.json.
 export function positionOf(request, rules) {
-  if (typeof request !== "object" || request === null)
-    refuse(`a request is a table of keys such as seat and hand, not ${shown(request)}`);
-  for (const key of NEEDED) if (!(key in request)) refuse(`'${key}' is missing`);
-  for (const key of Object.keys(request))
-    if (![...NEEDED, ...OPTIONAL].includes(key)) refuse(`unknown key ${shown(key)}`);
+  checkKeys(request);
   const table = dealt(request, rules);
-  const { players } = table.options;
-  const { seat, hand } = table;
-  if (listOf("plays", request.plays).length >= players * rules.tricks) refuse("every card has been played");
-  const plays = request.plays.map((play) => [listOf("each play", play, 2)[0], cardOf(play[1])]);
-  for (const cards of [[...hand, ...plays.map(([, card]) => card)], table.gave, table.received])
-    checkCards(table, cards);
-  const bids = listOf("bids", request.bids, players).map((bid) => (bid === null ? null : moveOf(bid, rules)));
-  for (const bid of bids) if (bid !== null && !/nil|-/.test(bid)) refuse(`${bid} is not a bid`);
+  const plays = readPlays(table, request);
+  checkCards(table, [...table.hand, ...plays.map(([, card]) => card)]);
+  checkCards(table, table.gave);
+  checkCards(table, table.received);
+  const bids = readBids(table, request);
 
   makeBids(table, bids);
   passCards(table);
   if (plays.length && table.phase !== "play")
     refuse("every seat bids, and any cards are passed, before a card is played");
   for (const [player, card] of plays) playCard(table, player, card);
-  if (table.turn !== seat) refuse(`it is seat ${table.turn}'s turn, not seat ${seat}'s`);
-  if (bids.some((bid, other) => bid !== table.bids[other])) refuse("a seat has bid out of turn");
-  for (const card of hand)
-    if (table.voids[seat].has(suitOf(table, card)))
-      refuse(`a revoke: you hold ${card}, but earlier showed none of its suit`);
-  if (table.seen[seat] && hand.length !== cardsLeft(table, seat)) {
-    refuse(
-      `the hand has ${hand.length} cards, and after ${plays.length} plays it should have ${cardsLeft(table, seat)}`,
-    );
-  }
+
+  if (table.turn !== table.seat) refuse(`it is seat ${table.turn}'s turn, not seat ${table.seat}'s`);
+  if (bids.some((bid, seat) => bid !== table.bids[seat])) refuse("a seat has bid out of turn");
+  checkOwnHand(table);
   checkHiddenCards(table);
 
   const legal = legalMoves(table);
   table.legal = rules.actions.filter((name) => legal.includes(name));
-  for (const key of ["phase", "passes", "tricks"]) {
-    if ((request[key] ?? null) !== null && shown(request[key]) !== shown(table[key]))
-      refuse(`${key} is ${shown(table[key])} in this position, not ${shown(request[key])}`);
-  }
-  const told = listOf("legal", request.legal ?? legal).map((move) => moveOf(move, rules));
-  if (!told.every((move) => legal.includes(move)) || !legal.every((move) => told.includes(move))) {
-    refuse(`legal is not what the rules give, which is ${table.legal.join(" ")}`);
-  }
+  checkRestatedKeys(table, request);
   return table;
 }

@@ -18,7 +18,8 @@ from spades_env import Rules, SpadesError, get_view
 
 
 def chances(path):
-    return load(path).probabilities(stacked(positions(open_policy(path).rules, 60)))
+    rules = open_policy(path).rules
+    return load(path, rules).probabilities(stacked(positions(rules, 60)))
 
 
 @pytest.mark.parametrize("file", ["policy-v4.safetensors", "policy-v2.safetensors"])

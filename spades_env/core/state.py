@@ -33,7 +33,7 @@ def _option_fields() -> dict[str, str]:
 
     A batch's speed is bound by memory traffic, so each field is as narrow as it can be.
     """
-    types = {}
+    types: dict[str, str] = {}
     for name, declared in OPTIONS.items():
         packed_type = declared.values.packed_type()
         if packed_type is not None:

@@ -131,7 +131,7 @@ def as_stored(policy: Policy) -> tuple[Tensors, dict[str, Any]]:
         networks["critic"] = policy.critic
     details["networks"] = list(networks)
 
-    tensors = {}
+    tensors: Tensors = {}
     for name, layers in networks.items():
         tensors |= prefixed(as_tensors(layers), f"{name}.")
     return tensors, details

@@ -345,7 +345,7 @@ class ViewGraph:
 
         # A card that is not in the deck is never legal, so any place will do for it.
         names = self._rules.action_names
-        place_of = {names[self._actions.flat[cell]]: cell for cell in np.flatnonzero(self._deck)}
+        place_of = {names[self._actions.flat[cell]]: int(cell) for cell in np.flatnonzero(self._deck)}
         place_of |= {bid: place for place, bid in enumerate(bids, self._deck.size)}
         places = [place_of.get(name, self._deck.size) for name in names]
         return grid_then_bids[places], offers[places] * self._mask

@@ -95,7 +95,7 @@ def random_rules(rules: Rules, random: np.random.Generator, as_preset: float = P
     """These rules or a preset for the same table. All but the share `as_preset` have some options changed."""
 
     def pick(values: Sequence[Any]) -> Any:
-        return values[random.integers(len(values))]
+        return values[int(random.integers(len(values)))]
 
     rules = _without_idle_options(rules)
     drawn: Rules = pick([rules, *_presets(rules)])

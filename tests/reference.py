@@ -1,6 +1,19 @@
 """The rules of Spades, plainly and slowly. It shares no code with the engine, and takes its options as a dict."""
 
+import math
+from fractions import Fraction
+
 RANKS = "23456789TJQKA"
+
+
+def cost_of_failing(rules, bid):
+    """What the bid loses if its bidder takes a trick."""
+    penalty = rules["nil_bonus"] if rules.get("nil_penalty") is None else rules["nil_penalty"]
+    if bid != "blind-nil":
+        return penalty if bid == "nil" else 0
+    if rules["nil_bonus"] == 0:
+        return max(penalty, rules["blind_nil_bonus"])
+    return math.floor(penalty * Fraction(rules["blind_nil_bonus"], rules["nil_bonus"]))
 
 
 def score_team(rules, bids, tricks, bags, size):
@@ -29,7 +42,7 @@ def score_team(rules, bids, tricks, bags, size):
         bonus = {"nil": rules["nil_bonus"], "blind-nil": rules["blind_nil_bonus"]}.get(bid, 0)
         if double_nil and rules["double_nil"] != "separate":
             bonus *= 2
-        points += bonus if taken == 0 else -bonus
+        points += bonus if taken == 0 else -cost_of_failing(rules, bid)
     if any(bid.startswith("blind") and bid != "blind-nil" for bid in bids):
         if counted == contract:
             points += rules["blind_bonus"]

@@ -31,6 +31,7 @@ def random_rules(draw):
             "set_points": draw.choice([-10, -10, 0, -5]),
             "overtrick_points": draw.choice([1, 1, 0, -1]),
             "nil_trick_points": draw.choice([0, 1]),
+            "nil_penalty": draw.choice([None, None, 0, 35, 150]),
             "hand_limit": draw.choice([0, 0, 1, 3]),
             **{name: draw.randint(0, 4) * (players == 2 * teams) for name in ("nil_pass", "blind_nil_pass")},
             **{name: draw.choice([0, 10, 50, 100]) for name in numbers},

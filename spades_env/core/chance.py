@@ -51,7 +51,8 @@ def win_chance(table: Record, team: int, undo: bool, fit: Fit) -> float:
     hands = max(rules.target - best, 0.0) / (fit.pace * share)
     if rules.hand_limit:
         hands = min(hands, max(rules.hand_limit - table.hands_played + undo, 0))
-    noise = math.hypot(fit.noise * share, fit.nil_noise * rules.nil_bonus * rules.nil)
+    nil_stake = (rules.nil_bonus + rules.nil_penalty) / 2
+    noise = math.hypot(fit.noise * share, fit.nil_noise * nil_stake * rules.nil)
     total = own = 0.0
     for other in range(rules.teams):
         worth = _worth(table, other, undo, fit)

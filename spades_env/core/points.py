@@ -37,7 +37,8 @@ def contract_points(rules: Record, contract: Numbers, made: Numbers) -> Numbers:
 def nil_points(rules: Record, blind: Numbers, failed: Numbers) -> Numbers:
     """The points for one nil, which may have been bid `blind`, and has `failed` if its bidder took a trick."""
     bonus = rules.nil_bonus + blind * (rules.blind_nil_bonus - rules.nil_bonus)
-    return bonus - failed * 2 * bonus
+    penalty = rules.nil_penalty + blind * (rules.blind_nil_penalty - rules.nil_penalty)
+    return bonus - failed * (bonus + penalty)
 
 
 @helper

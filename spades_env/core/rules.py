@@ -211,7 +211,16 @@ class Rules:
     nil_bonus: int = option(
         100,
         _AMOUNT,
-        help=[Sentence("Nil", "Nil promises to take no trick, for {nil_bonus} won or lost.", _always)],
+        help=[
+            Sentence(
+                "Nil",
+                "Nil promises to take no trick, for {nil_bonus} won or lost.",
+                lambda rules: not rules.uses("nil_penalty"),
+            ),
+            Sentence(
+                "Nil", "Nil promises to take no trick, and wins {nil_bonus}.", lambda rules: rules.uses("nil_penalty")
+            ),
+        ],
         draws=(0, 25, 50, 50, 60, 75, 125, 150, 200, 300),
         reads=[Reading((100, 0), (100, 200))],
         is_points=True,
@@ -221,7 +230,18 @@ class Rules:
     blind_nil_bonus: int = option(
         200,
         _AMOUNT,
-        help=[Sentence("Blind bids", "Blind nil wins or loses {blind_nil_bonus}.", lambda rules: rules.nil)],
+        help=[
+            Sentence(
+                "Blind bids",
+                "Blind nil wins or loses {blind_nil_bonus}.",
+                lambda rules: rules.nil and not rules.uses("nil_penalty"),
+            ),
+            Sentence(
+                "Blind bids",
+                "Blind nil wins {blind_nil_bonus}, or loses {blind_nil_penalty}.",
+                lambda rules: rules.nil and rules.uses("nil_penalty"),
+            ),
+        ],
         draws=(0, 50, 100, 100, 150, 250, 300, 400, 500),
         reads=[Reading((200, 0), (200, 400))],
         is_points=True,
@@ -422,6 +442,17 @@ class Rules:
     )
     """The most hands in a game, before any tie-break. 0 is no limit."""
 
+    nil_penalty: int | None = option(
+        None,
+        Number(0, MAX_POINTS, follows="nil_bonus"),
+        help=[Sentence("Nil", "A nil that fails costs {nil_penalty}.", lambda rules: rules.uses("nil_penalty"))],
+        draws=(0, 25, 50, 50, 100, 150, 200),
+        reads=[Reading((0, -200), (0, 200))],
+        is_points=True,
+        also_packs=["blind_nil_penalty"],
+    )
+    """What a failed nil costs. While it is None, that is `nil_bonus`. A failed blind nil costs `blind_nil_penalty`."""
+
     # A new option goes here, last, and its default is the game without it. Stored files rely on both.
 
     def __post_init__(self) -> None:
@@ -431,6 +462,9 @@ class Rules:
         if self.floor >= self.target:
             message = f"floor = {self.floor} must be below target = {self.target}"
             raise self._clash(message, "target", "floor", limit=self.floor)
+        if self.blind_nil_penalty > MAX_POINTS:
+            cost = f"{self._shown('nil_penalty')} makes a failed blind nil cost {self.blind_nil_penalty:,}"
+            raise self._clash(f"{cost}, and the limit is {MAX_POINTS:,}", "nil_penalty", "blind_nil_bonus")
         self._check_deck()
         self._check_bidding()
 
@@ -628,6 +662,17 @@ class Rules:
     def team_size(self) -> int:
         """The number of seats in a team."""
         return self.players // self.teams
+
+    @property
+    def blind_nil_penalty(self) -> int:
+        """What a failed blind nil costs: a nil's penalty, scaled as its bonus is and rounded down.
+
+        A `nil_bonus` of 0 gives no scale. The cost is then the larger of `blind_nil_bonus` and a nil's penalty.
+        """
+        penalty: int = self.value_of("nil_penalty")
+        if self.nil_bonus == 0:
+            return max(self.blind_nil_bonus, penalty)
+        return penalty * self.blind_nil_bonus // self.nil_bonus
 
     def bidders(self, dealer: int) -> list[int]:
         """The seats in the order in which they bid, from the opener.

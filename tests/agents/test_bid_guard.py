@@ -32,6 +32,8 @@ def unsound(game):
         (f"{WEAK} KS JS", "", [0, 0], {}, []),
         (f"{WEAK[3:]} AC AD AH", "", [0, 0], {}, [0]),
         (f"{WEAK} 5h AS", "", [0, 0], {"nil_pass": 1}, []),
+        (f"{WEAK} 5h AS", "", [0, 0], {"nil_penalty": 20}, []),
+        (f"{WEAK} 5h AS", "", [0, 0], {"nil_bonus": 20, "nil_penalty": 100}, [0]),
         (f"{WEAK} 5h AS", "", [0, 0], {"high_twos": ["2S"]}, []),
         (f"{WEAK} 5h 2S", "", [0, 0], {"high_twos": ["2S"]}, [0]),
         (f"{WEAK} AS KS", "3 nil 3", [0, 0], {}, [0, 1]),
@@ -94,6 +96,7 @@ def plain_worths(game, bids):
         ({"hand_limit": 1, "zero_bid": True}, True),
         ({"ten_for_200": True, "boston_bonus": 50, "overtrick_points": -10, "bag_limit": 4, "floor": 300}, True),
         ({"set_points": 0, "nil_bonus": 50, "bag_penalty": 0}, True),
+        ({"nil_penalty": 20}, True),
         ({"nil_tricks_count": False, "double_nil": "doubled"}, False),
     ],
 )

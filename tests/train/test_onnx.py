@@ -21,7 +21,8 @@ from spades_train import export_module, load_module
 from spades_train.export.modules import as_onnx
 
 SEARCHING = {"format_version": "1", "rules": "{}", "endgame": "5"}
-RULES = [*EVERY_KIND.values(), *(random_rules(random.Random(seed)) for seed in range(20))]
+RULES = [*EVERY_KIND.values(), Rules(nil_penalty=35, blind="always")]
+RULES += [random_rules(random.Random(seed)) for seed in range(20)]
 
 
 def assert_onnxruntime_1_17_reads(path):

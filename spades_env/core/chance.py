@@ -62,7 +62,8 @@ def win_chance(table: Record, team: int, undo: bool, fit: Fit) -> float:
     if rules.hand_limit:
         hands_played = table.hands_played - (1 if undo else 0)
         hands_left = min(hands_left, max(rules.hand_limit - hands_played, 0))
-    nil_noise = fit.nil_noise * rules.nil_bonus if rules.nil else 0.0
+    nil_stake = (rules.nil_bonus + rules.nil_penalty) / 2
+    nil_noise = fit.nil_noise * nil_stake if rules.nil else 0.0
     noise_of_a_hand = math.hypot(fit.noise * share, nil_noise)
     temperature = noise_of_a_hand * math.sqrt(hands_left + fit.last_hands)
 

@@ -17,9 +17,9 @@ from pydantic import BeforeValidator, Field
 from spades_env.checked import Checked, choice, without_unused_keys
 from spades_env.core.cards import split_words
 from spades_env.core.episode import EPISODES, MAX_HANDS, REWARDS
-from spades_env.core.rules import OPTIONS, Rules
+from spades_env.core.rules import OPTIONS, Rules, options_up_to
 from spades_env.core.start import check_not_over, check_standing
-from spades_env.errors import SpadesError, brief, check_version, flag, instance, one_of, suggest
+from spades_env.errors import NotARecordError, SpadesError, brief, check_version, flag, instance, one_of, suggest
 from spades_env.files import FilePath, as_path, open_file
 from spades_env.game import Game
 from spades_env.records.lines import BYTE_ORDER_MARK, MAX_LINE, next_object, numbered_lines, parse_line
@@ -200,13 +200,13 @@ def _check_keys(line: dict[str, Any], kind: type[Checked]) -> None:
 
 def _is_written_in_full(opening: _Opening) -> bool:
     """Whether the line spells out every option, as each release of `record_text` has done."""
-    options_of_every_release = OPTIONS[: OPTIONS.index("floor") + 1]  # Options that were added since follow `floor`.
+    options_of_every_release = options_up_to("floor")  # Options that were added since follow `floor`.
     return isinstance(opening.rules, dict) and all(option in opening.rules for option in options_of_every_release)
 
 
 def _open_record(line: dict[str, Any]) -> GameRecord:
     if line.get("format") != FORMAT:
-        raise SpadesError(f'expected a game to start here, with "format": "{FORMAT}"')
+        raise NotARecordError(f'expected a game to start here, with "format": "{FORMAT}"')
     check_version("the record", line.get("version"), FORMAT_VERSION)
     _check_keys(line, _Opening)
     given = _Opening(**without_unused_keys(line, _Opening))
@@ -312,17 +312,17 @@ def parse_records(file: BinaryIO, name: str) -> Iterator[GameRecord]:
             else:
                 game = _add_hand(record, game, line)
         except SpadesError as error:
-            raise SpadesError(f"{name}, line {number}: {error}") from None
+            raise error.at(name, number) from None
 
     if record is None:
         if not has_closed_a_game:
-            raise SpadesError(f"{name}, line {max(number, 1)}: the file ends with no game")
+            raise NotARecordError("the file ends with no game").at(name, max(number, 1))
     elif _is_over(record, game):
         yield record
     else:
         closing = json.dumps({"end": len(record.hands)})
         remedy = f". If play stopped there, close it with {closing}" if record.hands else ""
-        raise SpadesError(f"{name}, line {number}: the file is cut short: it ends inside a game{remedy}")
+        raise SpadesError(f"the file is cut short: it ends inside a game{remedy}").at(name, number)
 
 
 def read_records(path: FilePath) -> Iterator[GameRecord]:

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from typing import Any, BinaryIO
 
 from spades_env.checked import with_whole_numbers
-from spades_env.errors import SpadesError
+from spades_env.errors import NotARecordError, SpadesError
 from spades_env.files import JsonPairs, with_lower_keys
 
 MAX_LINE = 65_536
@@ -33,11 +33,11 @@ def numbered_lines(file: BinaryIO) -> Iterator[tuple[int, str]]:
 def parse_line(text: str) -> dict[str, Any]:
     """Returns the object on a line, with its keys in lower case. What is in `notes` is the writer's own affair."""
     if len(text) > MAX_LINE:
-        raise SpadesError(f"longer than the limit of {MAX_LINE:,} characters")
+        raise NotARecordError(f"longer than the limit of {MAX_LINE:,} characters")
     text = text.rstrip()
     if not text.lstrip().startswith("{"):
         form = "a JSON list" if text.lstrip().startswith("[") else "not a Spades record"
-        raise SpadesError(f"this is {form}, and a record has one JSON object on each line")
+        raise NotARecordError(f"this is {form}, and a record has one JSON object on each line")
     try:
         as_written = json.loads(text, object_pairs_hook=JsonPairs)
         return dict(with_whole_numbers(with_lower_keys(as_written, verbatim=("notes",))))

@@ -11,7 +11,7 @@ from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple
 
 from spades_env import Rules
-from spades_env.core.rules import OPTIONS, PRESETS
+from spades_env.core.rules import BASE_OPTIONS, PRESETS
 from spades_env.errors import SpadesError, as_integer, brief
 
 NestedSettings = dict[str, Any]
@@ -105,7 +105,7 @@ def _as_options(rules: Any) -> dict[str, Any]:
 
 
 def _lists_every_option(options: dict[str, Any]) -> bool:
-    return options.keys() >= set(OPTIONS)
+    return options.keys() >= set(BASE_OPTIONS)
 
 
 def listed_stages(recipe: NestedSettings) -> list[NestedSettings]:

@@ -11,7 +11,7 @@ import numpy as np
 
 from spades_env import Game, Rules
 from spades_env.core.cards import FACE_NAMES, parse_cards, split_words
-from spades_env.core.rules import RulesLike
+from spades_env.core.rules import RulesLike, point_amounts
 from spades_env.errors import SpadesError, brief, listed, whole_number
 from spades_env.position import Request, WrongTurnError, position_of
 
@@ -39,14 +39,7 @@ def _numbers(name: str, typed: Words) -> list[int]:
 
 def _last_digit_is_the_bags(rules: Rules) -> bool:
     """It is if each bag scores one point, all else scores tens, and the count starts again at ten."""
-    other_points = (
-        rules.nil_bonus,
-        rules.blind_nil_bonus,
-        rules.blind_bonus,
-        rules.boston_bonus,
-        rules.bag_penalty,
-        rules.set_points,
-    )
+    other_points = point_amounts(rules)
     nil_tricks_score_as_bags = not rules.nil or rules.nil_tricks_count or rules.nil_trick_points == 1
     return (
         rules.bag_limit == 10

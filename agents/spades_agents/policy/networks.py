@@ -15,7 +15,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from spades_agents.policy.factors import PLACES, ROLES, action_scores, factors_of
-from spades_agents.policy.layouts import Layers, moved, policy_names, residual_columns, rows_by_name
+from spades_agents.policy.layouts import Layers, columns_by_name, moved, policy_names, residual_columns, rows_by_name
 from spades_agents.policy.residual import Forward
 from spades_env.core.cards import SIDE_CARDS, SPADES, SUIT_COUNT, SUIT_SIZE
 from spades_env.errors import SpadesError
@@ -188,6 +188,12 @@ def check_residual(network: str, layers: Layers, inputs: int, outputs: int) -> N
     _check_layers(network, layers, residual_shapes(inputs, _width_of(layers), len(layers) - 1, outputs))
 
 
+def _table_features(view: View) -> list[str]:
+    """The names of the features that the first layer of `suits` reads."""
+    table_columns = suit_columns(view)[0]
+    return [view.feature_names[column] for column in table_columns]
+
+
 def _bid_factors(names: list[str]) -> list[str]:
     return names[names.index("any-bid") :]
 
@@ -222,8 +228,9 @@ class Network:
         if self.architecture == "residual":
             return Network(view, self.architecture, moved(self.layers, old_names, new_names))
 
-        # In `suits`, only the outputs for the bids are moved.
-        *earlier_layers, (weight, bias), card_head = self.layers
+        # In `suits`, only the inputs about the table and the outputs for the bids are moved.
+        (table_weight, table_bias), *trunk, (bid_weight, bid_bias), card_head = self.layers
+        table_weight = columns_by_name(table_weight, _table_features(self.view), _table_features(view))
         old_bids, new_bids = _bid_factors(old_names[1]), _bid_factors(new_names[1])
-        bid_head = rows_by_name(weight, old_bids, new_bids), rows_by_name(bias, old_bids, new_bids)
-        return Network(view, self.architecture, [*earlier_layers, bid_head, card_head])
+        bid_head = rows_by_name(bid_weight, old_bids, new_bids), rows_by_name(bid_bias, old_bids, new_bids)
+        return Network(view, self.architecture, [(table_weight, table_bias), *trunk, bid_head, card_head])

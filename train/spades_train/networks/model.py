@@ -73,7 +73,9 @@ class Masked(nn.Module):
 def training_view(config: Config) -> View:
     """The run's view. Under `variety.house_rules` it has the actions of all the rules that may be drawn."""
     rules = config.resolved_rules()
-    return get_view(config.network.view, widest(rules) if config.variety.house_rules else rules)
+    if config.variety.house_rules:
+        rules = widest(rules, config.variety.favourites)
+    return get_view(config.network.view, rules)
 
 
 class Model(nn.Module):
@@ -163,10 +165,11 @@ class Model(nn.Module):
 
     def as_policy(self) -> Policy:
         """A copy of the policy as it stands, for the run's own rules, with its belief and a built-in critic."""
-        player = self.player(get_view(self.view.name, self.rules), arrays(self.policy))
+        view = self.view.under(self.rules)
+        player = self.player(view, arrays(self.policy))
         belief = None
         if self.believes:
-            belief = make_belief(self.belief_reads, self.rules, as_layers(arrays(self.belief)))
+            belief = make_belief(self.belief_reads, view.rules, as_layers(arrays(self.belief)))
         critic = as_layers(arrays(self.critic)) if self.settings.critic == "residual" else []
         return replace(
             player,

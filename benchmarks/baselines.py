@@ -11,7 +11,7 @@ from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 from spades_agents import evaluate
-from spades_agents.arena.contest import usable_cores
+from spades_agents.arena.match import usable_cores
 from spades_app.cli.training import tune_allocator
 from spades_train import load_config, resume, train
 from spades_train.run.comparison import compare_runs, draw_runs

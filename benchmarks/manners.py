@@ -25,7 +25,7 @@ def lacking(game: Game, team: int) -> int:
     return sum(int(bid[4:]) for bid in game.bids[team::2] if bid.startswith("bid-")) - sum(game.tricks[team::2])
 
 
-def resented(game: Game, card: int) -> str | None:
+def discourtesy(game: Game, card: int) -> str | None:
     """What a partner would hold against this card, if anything."""
     seat, trick = game.turn, game.trick
     if game.phase != "play" or not trick:
@@ -64,7 +64,7 @@ def measure(bot: Any, hands: int = 1000) -> None:
         game = Game(seed=SEED + hand)
         while game.turn is not None:
             card = bot.act(game.observe(game.turn))
-            if kind := resented(game, card):
+            if kind := discourtesy(game, card):
                 counts[kind] += [True, *costs(game, card, judge)]
             game.step(card)
     for kind, found in sorted(counts.items()):

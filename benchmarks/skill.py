@@ -1,4 +1,4 @@
-"""The ladder of skill levels, and the lapses that would space it evenly: python benchmarks/skill.py [SEED]"""
+"""The skill levels' ratings, and weak-move chances that space them evenly: python benchmarks/skill.py [SEED]"""
 
 import math
 import sys
@@ -6,7 +6,7 @@ import sys
 import numpy as np
 
 from spades_agents import play_match
-from spades_agents.bots.skill import LAPSES
+from spades_agents.bots.skill import WEAK_MOVE_CHANCES
 
 
 def rating(bot: str, seed: int) -> float:
@@ -25,5 +25,8 @@ if __name__ == "__main__":
     rating("normal", seed)
     ratings = np.sort([rating(f"hard-shipped@{skill}%", seed) for skill in range(0, 101, 10)])
     print(
-        "even steps:", np.interp(np.linspace(ratings[0], ratings[-1], len(LAPSES)), ratings, LAPSES).round(2).tolist()
+        "even steps:",
+        np.interp(np.linspace(ratings[0], ratings[-1], len(WEAK_MOVE_CHANCES)), ratings, WEAK_MOVE_CHANCES)
+        .round(2)
+        .tolist(),
     )

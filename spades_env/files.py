@@ -74,7 +74,7 @@ def read_file(path: FilePath, max_bytes: int) -> bytes:
     return data
 
 
-def read_table(path: FilePath, verbatim: tuple[str, ...] = ()) -> dict[str, Any]:
+def read_settings(path: FilePath, verbatim: tuple[str, ...] = ()) -> dict[str, Any]:
     """Returns the settings in a TOML file, or in a JSON file such as the commands write, with keys in lower case.
 
     The sections that are named in `verbatim` keep the case of theirs.

@@ -4,7 +4,7 @@ import gymnasium
 
 from spades_agents.advice.coach import advise, playouts, review
 from spades_agents.advice.position import typed_position
-from spades_agents.arena.contest import play_match
+from spades_agents.arena.match import play_match
 from spades_agents.arena.results import MatchResult
 from spades_agents.arena.tournament import Tournament, play_tournament
 from spades_agents.base import Bot, BotError

@@ -21,7 +21,7 @@ MAX_DEALS = 100_000
 RULES_KEPT = 64
 """A bot that is asked under other rules keeps the bots that it loaded for this many of them."""
 ASKED = -1
-"""The `level` of a bot that is not scripted, so that compiled code must stop and ask it for its move."""
+"""The `tier` of a bot that is not scripted, so that compiled code must stop and ask it for its move."""
 _NOT_AN_ACTION = -1
 _ACTION_LIMIT = 256
 """Every action is below this, under any rules."""
@@ -44,7 +44,7 @@ class Bot:
         rules: The rules that it plays.
     """
 
-    level = ASKED
+    tier = ASKED
     """The tier of a scripted bot, whose moves compiled code makes without asking."""
     deals_at_once = 500
     """How many deals the arena plays as one piece of work."""

@@ -10,7 +10,7 @@ import numpy as np
 
 from spades_agents.base import ASKED, Bot, make_moves
 from spades_agents.habits import AS_OFFERED, by_habit
-from spades_agents.scripted.bot import move_at_level
+from spades_agents.scripted.bot import move_of_tier
 from spades_env.core.engine import hand_of, make_move
 from spades_env.core.state import NOBODY, SCORED
 from spades_env.jit.bits import lowest
@@ -51,7 +51,7 @@ def advance(
         while table.phase != SCORED:
             seat = table.turn
             if tiers[row, seat] != ASKED:
-                move = move_at_level(tiers[row, seat], game, streams[row])
+                move = move_of_tier(tiers[row, seat], game, streams[row])
             elif seats[row, seat] != NOBODY or sequences == ASKS_ALWAYS:
                 break
             else:
@@ -64,9 +64,9 @@ def advance(
         asked[row] = HAND_OVER if table.phase == SCORED else seats[row, table.turn]
 
 
-def levels_of(bots: Sequence[Bot], seats: np.ndarray) -> np.ndarray:
+def tiers_of(bots: Sequence[Bot], seats: np.ndarray) -> np.ndarray:
     """Returns the scripted tier in each seat, or ASKED. `seats` holds indices into `bots`, or NOBODY."""
-    tiers = [bot.level for bot in bots]
+    tiers = [bot.tier for bot in bots]
     tiers.append(ASKED)  # NOBODY is -1, and so picks the last.
     return np.array(tiers, np.int64)[seats]
 
@@ -80,7 +80,7 @@ def play_bots(games: np.ndarray, bots: Sequence[Bot], seats: np.ndarray, streams
         seats: (games, players): the index of the bot in each seat, or NOBODY.
         streams: One random stream for each game, which the scripted bots draw from.
     """
-    tiers = levels_of(bots, seats)
+    tiers = tiers_of(bots, seats)
     habits = np.full_like(tiers, AS_OFFERED)
     asked = np.empty(len(games), np.int64)
     while True:

@@ -13,7 +13,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from spades_env.core.scoring import TRICK_POINTS, bags_before
+from spades_env.core.points import TRICK_POINTS
+from spades_env.core.scoring import bags_before
 from spades_env.core.state import NOBODY, SCORED
 from spades_env.jit.compiler import Record, helper, kernel
 

@@ -40,7 +40,7 @@ def played_by(table: Record, seat: int) -> Hand:
 
 
 @helper
-def gave(game: Record, seat: int) -> Hand:
+def passed_by(game: Record, seat: int) -> Hand:
     """Returns the cards that the seat has passed. Only it and its partner may know them."""
     cards = 0, 0
     for index in range(game.table.passed[seat]):
@@ -63,9 +63,9 @@ def set_gave(game: Record, seat: int, cards: Hand) -> None:
 def known_with_partner(game: Record, seat: int) -> Hand:
     """Returns the cards that the seat passed, and that its partner must still hold."""
     partner = partner_of(game.table, seat)
-    given = gave(game, seat)
+    given = passed_by(game, seat)
     if bid_nil(game.table, seat):  # The nil bidder passes first, so some of its cards may have come back.
-        given = minus(given, gave(game, partner))
+        given = minus(given, passed_by(game, partner))
     return minus(given, played_by(game.table, partner))
 
 
@@ -86,7 +86,7 @@ def _hide_cards(games: np.ndarray, seat: int) -> None:
             if other != observer or not table.seen[other]:
                 game.cards[other] = game.twins[other] = 0
             is_opponent = (other - observer) % table.rules.teams != 0
-            set_gave(game, other, (0, 0) if is_opponent else gave(game, other))
+            set_gave(game, other, (0, 0) if is_opponent else passed_by(game, other))
         game.games.state = game.deals.state = game.chance.state = 0
         # An observation shows neither of these, and an information state must be the same whichever it is made from.
         for index in range(len(game.calls)):

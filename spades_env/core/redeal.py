@@ -24,8 +24,8 @@ from spades_env.core.engine import SIDE_SUITS, give_card, hand_of
 from spades_env.core.hidden import (
     bid_shows_spades,
     cards_left,
-    gave,
     known_with_partner,
+    passed_by,
     played_by,
     set_gave,
     unseen_cards,
@@ -221,7 +221,7 @@ def _guess_spades_passed(game: Record, observer: int, spades_passed: np.ndarray,
     """Writes how many spades each seat passed: the truth for the observer's team, and a guess for the others."""
     table = game.table
     for seat in range(table.rules.players):
-        spades_passed[seat] = length(gave(game, seat), SPADES)
+        spades_passed[seat] = length(passed_by(game, seat), SPADES)
         if table.passed[seat] and _is_opponent(table, seat, observer):
             spades_passed[seat] = draw_below(stream, table.passed[seat] + 1)
 
@@ -296,7 +296,7 @@ def _draw_passes(game: Record, observer: int, spades_passed: np.ndarray, stream:
             held_or_played = plus((game.cards[receiver], game.twins[receiver]), played_by(table, receiver))
             giver = partner_of(table, receiver)
             fits = fits and _draw_pass(game, giver, plus(passed_back, held_or_played), spades_passed[giver], stream)
-            passed_back = gave(game, giver)
+            passed_back = passed_by(game, giver)
             receiver = giver
     return fits
 

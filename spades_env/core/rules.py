@@ -19,7 +19,7 @@ from spades_env.core.cards import CARD_NAMES, FACE_NAMES, JOKERS, find_card, par
 from spades_env.core.options import Cards, Choice, Flag, FormField, Number, Option, Reading, Sentence, option
 from spades_env.core.points import BIG_CONTRACT, BIG_CONTRACT_BONUS
 from spades_env.errors import OptionError, SpadesError, as_integer, brief, check_version, one_of, suggest, whole_number
-from spades_env.files import FilePath, read_table
+from spades_env.files import FilePath, read_settings
 
 MAX_PLAYERS = 6
 MAX_POINTS = 100_000
@@ -579,7 +579,7 @@ class Rules:
             looks_like_file = os.path.isfile(rules) or "." in rules or os.sep in rules
             if rules.strip().lower() in PRESETS or not looks_like_file:
                 return cls.preset(rules)
-        options = read_table(rules)
+        options = read_settings(rules)
         try:
             return cls.from_dict(options)
         except SpadesError as error:

@@ -2,7 +2,6 @@
 
 import numpy as np
 
-from spades_env.core.points import TRICK_POINTS as TRICK_POINTS
 from spades_env.core.points import nil_points, team_points
 from spades_env.core.state import NOBODY, WINS
 from spades_env.jit.compiler import Record, helper

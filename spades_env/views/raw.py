@@ -31,7 +31,7 @@ from spades_env.core.bidding import SEAT_MASK, partner_of, seat_after, wrapped
 from spades_env.core.card_sets import PLAIN_CARDS
 from spades_env.core.cards import CARD_NAMES, CARDS, FACE_NAMES, FACES, JOKERS
 from spades_env.core.engine import hand_of, moves_open
-from spades_env.core.hidden import MOVER, gave
+from spades_env.core.hidden import MOVER, passed_by
 from spades_env.core.moves import action_of, face_of, faces_of
 from spades_env.core.rules import MAX_PASS, MAX_PLAYERS, Rules
 from spades_env.core.scoring import bid_nil
@@ -138,7 +138,7 @@ def _card_column(jokers_start: int, row: int, face: int) -> int:
 
 
 @helper
-def place_of(at: Offsets, row: int, face: int) -> int:
+def column_of(at: Offsets, row: int, face: int) -> int:
     """Returns the column of a face in one of the rows of cards. A joker's lies apart from the rest of its row."""
     return _card_column(at.jokers, row, face)
 
@@ -313,7 +313,7 @@ def _write_house_parts(game: Record, observer: int, out: np.ndarray) -> None:
         for place in range(rules.players):
             _put(out, at.passing + 1 + place, table.passed[seat_after(table, observer, place)] / MAX_PASS)
         for start, giver in ((at.gave, observer), (at.received, partner_of(table, observer))):
-            _write_all_faces(rules, gave(game, giver), start, out)
+            _write_all_faces(rules, passed_by(game, giver), start, out)
     if rules.hand_limit:
         hands_left = max(rules.hand_limit - table.hands_played, 0)
         _put(out, at.hands_left, hands_left / rules.hand_limit)

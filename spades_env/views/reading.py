@@ -31,12 +31,12 @@ from spades_env.views.raw import (
     SEEN,
     TIEBREAK,
     Offsets,
+    column_of,
     face_count,
     observation_size,
     observe_games,
     offsets,
     order_row,
-    place_of,
 )
 
 _OBSERVER = 0
@@ -126,7 +126,7 @@ def _read_plays(observation: np.ndarray, at: Offsets, table: Record) -> bool:
     plays = 0
     for copy in range(rules.decks):
         for face in range(face_count(rules)):
-            order = observation[place_of(at, order_row(rules) + copy, face)]
+            order = observation[column_of(at, order_row(rules) + copy, face)]
             if order != 0:
                 card_of_play[_read_number(order, cards_dealt, 0, cards_dealt)] = card_of(rules, face)
                 plays += 1

@@ -28,7 +28,7 @@ from spades_env.views.canonical.features import (
     rule_features,
 )
 from spades_env.views.canonical.history import MOVE_FIELDS, move_rows, write_moves
-from spades_env.views.canonical.ramps import ramp_runs, workspace
+from spades_env.views.canonical.ramps import ramp_blocks, workspace
 from spades_env.views.reading import read_infostates
 
 SPADE_ROOM = 16
@@ -84,7 +84,7 @@ class View:
         action_names: The name of each action.
     """
 
-    runs = EACH
+    touching_cards = EACH
     """Which of some touching cards it offers."""
     dtypes: tuple[str, ...] = ("float32",)
     reads_rules = False
@@ -148,7 +148,7 @@ class View:
         return features == other.feature_names and set(other.action_names) <= set(self.action_names)
 
     @property
-    def slotted(self) -> "CanonicalView":
+    def canonical(self) -> "CanonicalView":
         """This view if it has suits in slots, or else the canonical one. Critics and beliefs read it."""
         return cast(CanonicalView, get_view("canonical", self.rules))
 
@@ -197,7 +197,7 @@ class View:
     def forced(self, games: np.ndarray, rows: np.ndarray) -> np.ndarray:
         """For each of these games, the raw action if this view offers only one, or else FREE_CHOICE."""
         actions = np.empty(len(rows), np.int64)
-        encoding.write_forced(games, rows, self.runs, actions)
+        encoding.write_forced(games, rows, self.touching_cards, actions)
         return actions
 
     def from_raw(self, games: np.ndarray, seen: Encoded, actions: np.ndarray) -> np.ndarray:
@@ -215,7 +215,7 @@ class View:
 class CanonicalView(View):
     """Suits in slots, and cards by their depth. `canonical.facts` has the table of what it shows."""
 
-    runs = HIGHEST
+    touching_cards = HIGHEST
     dtypes = ("float32", "uint8")
     reads_rules = True
     extra_bids: tuple[str, ...] = ("bid-0",)
@@ -229,7 +229,7 @@ class CanonicalView(View):
         spade_places, self.features = self._lay_out()
         self.cards = SIDE_CARDS + spade_places
         self.feature_names = tuple(feature.name for feature in self.features)
-        self._ramps = ramp_runs(FACTS, self.features)
+        self._ramps = ramp_blocks(FACTS, self.features)
 
         cards = [_card_action_name(slot, depth) for slot, depth in card_entries(spade_places)]
         bids = [name for name in rules.action_names[CARDS:] if name not in JOKERS]
@@ -250,7 +250,7 @@ class CanonicalView(View):
         return spade_places, features
 
     @property
-    def slotted(self) -> "CanonicalView":
+    def canonical(self) -> "CanonicalView":
         return self
 
     @property
@@ -266,7 +266,7 @@ class CanonicalView(View):
             games,
             rows,
             seat,
-            self.runs,
+            self.touching_cards,
             self._bid_actions,
             self._ramps,
             *workspace(FACTS, len(self.features)),
@@ -279,7 +279,7 @@ class CanonicalView(View):
 
     def from_raw(self, games: np.ndarray, seen: Encoded, actions: np.ndarray) -> np.ndarray:
         offered = np.array(actions, np.int64)
-        encoding.write_representatives(games, self.runs, offered)
+        encoding.write_representatives(games, self.touching_cards, offered)
         stands_for_it = seen.raw_action == offered.astype(np.uint8)[:, None]
         return np.asarray((stands_for_it & seen.action_mask.view(bool)).argmax(axis=1))
 
@@ -304,8 +304,8 @@ class HistoryView(CanonicalView):
         return super().parts | {"moves": Part(slice(len(self.features), self.size), self._moves_shape)}
 
     @property
-    def slotted(self) -> CanonicalView:
-        return get_view("canonical", self.rules).slotted
+    def canonical(self) -> CanonicalView:
+        return get_view("canonical", self.rules).canonical
 
     def _write(self, games: np.ndarray, rows: np.ndarray, seat: int, out: Encoded) -> None:
         super()._write(games, rows, seat, out)
@@ -316,7 +316,7 @@ class HistoryView(CanonicalView):
 class Ladder1View(CanonicalView):
     """`ladder-1` has 13 spades, offers the lowest of touching cards, and reads no rules."""
 
-    runs = LOWEST
+    touching_cards = LOWEST
     reads_rules = False
     extra_bids = ()
 

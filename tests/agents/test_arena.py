@@ -10,7 +10,7 @@ import pytest
 import spades_env
 from helpers import DATA, ROOT
 from spades_agents import Bot, BotError, load, play_match, play_tournament
-from spades_agents.arena.contest import usable_cores
+from spades_agents.arena.match import usable_cores
 from spades_agents.bots.command import split_command
 from spades_agents.bots.spelling import split_team
 from spades_env import Game, Rules, read_records

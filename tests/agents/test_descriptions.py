@@ -16,7 +16,7 @@ from spades_agents.bots.spelling import split_name, split_team
 from spades_agents.evaluation import suite
 from spades_agents.formats.hard_tier import install
 from spades_agents.formats.policy_file import open_policy
-from spades_app.cli.options import expanded
+from spades_app.cli.options import expand_patterns
 from spades_app.table.menu import Menu
 from spades_env import Rules, SpadesError
 from spades_env.seat import seat_json
@@ -147,7 +147,7 @@ def test_paths_and_commands_keep_their_own_signs(odd_run):
     assert plain["sha256"] == warm["sha256"] == expert["sha256"]
     assert (warm["settings"]["temperature"], expert["settings"]["deals"]) == (10, 1)
     assert split_name("cmd:spades bot hard@60%") == ("cmd:spades bot hard@60%", None)
-    assert expanded(["lr*@temperature=1"]) == [f"{ODD_PATH}@temperature=1"]
+    assert expand_patterns(["lr*@temperature=1"]) == [f"{ODD_PATH}@temperature=1"]
 
 
 def test_a_program_takes_a_timeout_from_its_name():

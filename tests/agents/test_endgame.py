@@ -7,8 +7,8 @@ import pytest
 
 from helpers import EVERY_KIND, names, pick, stacked
 from spades_agents import load, play_match, policy_bot
-from spades_agents.search.manners import are_resented
-from spades_agents.search.solver import new_work, solve, value_outcomes
+from spades_agents.search.courtesy import are_discourteous
+from spades_agents.search.solver import new_solver_memory, solve, value_outcomes
 from spades_agents.search.values import margins
 from spades_env import Game, Rules, SpadesError
 from spades_env.core.chance import win_chances
@@ -38,7 +38,7 @@ def minimax(game, action, team):
 
 @pytest.mark.parametrize("rules", SOLVED.values(), ids=SOLVED)
 def test_the_solver_finds_the_values_of_plain_minimax(rules):
-    work, differing = new_work(), 0
+    work, differing = new_solver_memory(), 0
     for seed in range(24):
         game = ending(rules, seed, 14 - seed % 7)
         value_outcomes(game.packed, 0, 100.0, 0.2, work)
@@ -57,7 +57,9 @@ def test_search_changes_only_the_last_tricks_and_gives_a_position_one_answer():
     searched, plain = (one.probabilities(stacked(games)) for one in (bot, bot.without_search()))
     left = np.array([len(game.hand(game.turn)) for game in games])
     legal = [np.array(game.legal_actions()) for game in games]
-    polite = [not are_resented(np.repeat(g.packed, len(own)), own).any() for g, own in zip(games, legal, strict=True)]
+    polite = [
+        not are_discourteous(np.repeat(g.packed, len(own)), own).any() for g, own in zip(games, legal, strict=True)
+    ]
     assert left[(searched != plain).any(axis=1) & polite].max() == bot.policy.endgame
     assert [bot.act(game.observe(game.turn)) for game in games] == searched.argmax(axis=1).tolist()
     assert np.array_equal(bot.probabilities(stacked(game.resample(game.turn, 1) for game in games)), searched)

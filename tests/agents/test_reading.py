@@ -11,7 +11,7 @@ from spades_agents import advise, load, policy_bot, typed_position
 from spades_agents.advice.reasons import reason_for
 from spades_agents.policy.clue_inputs import INPUT_NAMES
 from spades_agents.policy.clues import find_clues
-from spades_agents.search.manners import are_resented
+from spades_agents.search.courtesy import are_discourteous
 from spades_agents.search.sampler import holder_odds, sample_deals
 from spades_env import Game, Rules
 from spades_env.core.hidden import infostates_of
@@ -105,7 +105,7 @@ FAR_AHEAD = (
 def test_hard_leaves_its_partners_winner_alone():
     game = typed_position(*FAR_AHEAD)
     legal = np.array(game.legal_actions())
-    rude = are_resented(np.repeat(game.packed, len(legal)), legal)
+    rude = are_discourteous(np.repeat(game.packed, len(legal)), legal)
     assert names(game, legal[rude > 0]) == ["3S", "6S", "8S", "TS"]
     assert load("hard").act(game.observe(0)) not in legal[rude > 0]
 
@@ -118,7 +118,7 @@ def test_hard_leaves_its_partners_winner_alone():
 def test_the_last_seats_discourteous_cards(bids, discourteous):
     game = typed_position("4D KD JH AH 3S 6S 8S TS 2C 3C 4C 5C 6C", bids, "5D 6D 7D")
     legal = np.array(game.legal_actions())
-    flags = are_resented(np.repeat(game.packed, len(legal)), legal)
+    flags = are_discourteous(np.repeat(game.packed, len(legal)), legal)
     assert names(game, legal[flags > 0]) == discourteous
 
 

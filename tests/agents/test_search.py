@@ -7,7 +7,7 @@ import pytest
 
 from helpers import DATA, every_kind, names, positions
 from spades_agents import advise, load, play_match, playouts, review, typed_position
-from spades_agents.bots.expert import weigh_evidence
+from spades_agents.bots.evidence import weigh_evidence
 from spades_agents.search.sampler import holder_odds, sample_deals
 from spades_env import Game, GameRecord, Rules, SpadesError
 from spades_env.core.hidden import infostates_of

@@ -7,12 +7,12 @@ import pytest
 from spades_agents import SpadesVectorEnv, demonstrations
 from spades_env import BatchEnv, Game, Rules, SpadesError, get_view
 from spades_env.views.canonical.facts import FACTS, FAR
-from spades_env.views.canonical.ramps import ramp_runs, workspace, write_levels
+from spades_env.views.canonical.ramps import ramp_blocks, workspace, write_feature_bytes
 from spades_train.rollout.privileged import PRIVILEGED, privileged_features
 
 
-def same(levels, floats):
-    return levels.dtype == np.uint8 and np.array_equal(levels, 64 * floats)
+def same(feature_bytes, floats):
+    return feature_bytes.dtype == np.uint8 and np.array_equal(feature_bytes, 64 * floats)
 
 
 @pytest.mark.parametrize(("view", "rules"), [("canonical", "six-pairs"), ("history", "jokers"), ("ladder-1", "solo")])
@@ -49,12 +49,12 @@ def test_other_types_are_refused(view, dtype):
 
 def test_every_ramp_has_its_plain_value_at_every_fact():
     @numba.njit
-    def written(runs, numbers, levels):
-        write_levels(runs, numbers, levels)
+    def written(blocks, numbers, feature_bytes):
+        write_feature_bytes(blocks, numbers, feature_bytes)
 
     random, six = np.random.default_rng(0), get_view("canonical", "six-pairs")
     for record, features in (FACTS, get_view().features), (FACTS, six.features), (PRIVILEGED, privileged_features(six)):
-        runs, (facts, numbers, levels) = ramp_runs(record, features), workspace(record, len(features))
+        blocks, (facts, numbers, feature_bytes) = ramp_blocks(record, features), workspace(record, len(features))
         numbers[:] = range(len(numbers))
         places = [facts[0][fact][entry] if low != high else 0 for fact, entry, low, high in features]
         low, gain = np.array([(feature.low, feature.gain) for feature in features], np.float32).T
@@ -62,8 +62,8 @@ def test_every_ramp_has_its_plain_value_at_every_fact():
         for shift in range(len(values)):
             numbers[:] = values.take(offsets + shift, mode="wrap")
             plain = np.floor(np.clip((numbers[places].astype(np.float32) - low) * gain, 0, 64))
-            written(runs, numbers, levels)
-            assert np.array_equal(levels[: len(features)], plain)
+            written(blocks, numbers, feature_bytes)
+            assert np.array_equal(feature_bytes[: len(features)], plain)
 
 
 @pytest.mark.parametrize(

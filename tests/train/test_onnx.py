@@ -14,7 +14,7 @@ from spades_agents import demonstrations, load, policy_bot
 from spades_agents.formats.graph import Graph, Value
 from spades_agents.formats.policy_file import save_policy
 from spades_agents.formats.view_graph import ViewGraph
-from spades_agents.policy.bid_guard import PENALTY
+from spades_agents.policy.bid_filter import PENALTY
 from spades_env import Rules, SpadesError, get_view
 from spades_env.views.reading import read_infostates
 from spades_train import export_module, load_module

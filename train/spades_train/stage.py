@@ -104,7 +104,7 @@ class StageRun:
         finished = self._update_until_done(folder)
 
         policy_path = self._save(folder, last=True)
-        self._cluster.first(self._raise_callback_error)
+        self._cluster.on_first_process(self._raise_callback_error)
         return Outcome(
             policy=policy_path,
             updates=learner.updates,
@@ -131,8 +131,8 @@ class StageRun:
             if self._learner.learns(share_spent):
                 owes_an_update = False
             metrics = self._update(share_spent)
-            self._seconds = self._cluster.first(lambda: time.monotonic() - clock_zero)
-            self._cluster.first(partial(self._report, metrics))
+            self._seconds = self._cluster.on_first_process(lambda: time.monotonic() - clock_zero)
+            self._cluster.on_first_process(partial(self._report, metrics))
         return True
 
     def export(self) -> Policy:
@@ -237,4 +237,4 @@ class StageRun:
     def _save(self, folder: RunFolder, last: bool = False) -> Path:
         """Returns the path of the exported policy. No process goes on until the files are there."""
         checkpoint = self._checkpoint()  # Every process takes part in this.
-        return self._cluster.first(lambda: folder.save(checkpoint, self.export(), last))
+        return self._cluster.on_first_process(lambda: folder.save(checkpoint, self.export(), last))

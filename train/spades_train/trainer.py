@@ -1,7 +1,7 @@
 """A run from top to bottom: make its plan, store that, and train each stage in turn.
 
 Under torchrun every process runs this same code. Whatever reads or writes the run's folder goes through
-`Cluster.first`, so that only the first process does it and all get its result.
+`Cluster.on_first_process`, so that only the first process does it and all get its result.
 """
 
 from collections.abc import Sequence
@@ -60,8 +60,8 @@ def train(
     instance("config", config, Config)
     context = Context(Hooks(policy, critic, method, reward, callback, progress), Cluster())
     folder = RunFolder(out)
-    context.cluster.first(folder.check_unused)
-    plan = context.cluster.first(lambda: new_plan(config, folder, context))
+    context.cluster.on_first_process(folder.check_unused)
+    plan = context.cluster.on_first_process(lambda: new_plan(config, folder, context))
     return _carry_out(plan, folder, context, is_new=True)
 
 
@@ -111,7 +111,7 @@ def resume_with(changes: Changes, out: FilePath, hooks: Hooks) -> Outcome:
     """`resume`, for a caller that has put the changes and the hooks together already."""
     context = Context(hooks, Cluster())
     folder = RunFolder(out)
-    plan = context.cluster.first(lambda: resumed_plan(changes, folder, context))
+    plan = context.cluster.on_first_process(lambda: resumed_plan(changes, folder, context))
     return _carry_out(plan, folder, context, is_new=False)
 
 
@@ -123,8 +123,8 @@ def _carry_out(plan: Plan, folder: RunFolder, context: Context, is_new: bool) ->
     with ExitStack() as stack:
         stop = stack.enter_context(stop_on_signal())
         context = replace(context, hooks=context.hooks.without_names(), stop=stop)
-        cluster.first(lambda: _claim(folder, plan, is_new, stack))
-        first = cluster.first(lambda: first_stage_to_train(plan, folders))
+        cluster.on_first_process(lambda: _claim(folder, plan, is_new, stack))
+        first = cluster.on_first_process(lambda: first_stage_to_train(plan, folders))
         for index in range(first, last):
             outcome = _train_stage(plan, folders, index, context)
             if context.stop_was_asked():
@@ -145,8 +145,8 @@ def _train_stage(plan: Plan, folders: Sequence[RunFolder], index: int, context: 
     folder = folders[index]
     with ExitStack() as stack:
         if folder is not folders[-1]:  # The last is the run's own folder, which is locked already.
-            cluster.first(lambda: stack.enter_context(folder.locked()))
-        config, origin = cluster.first(lambda: open_stage(plan, folders, index))
+            cluster.on_first_process(lambda: stack.enter_context(folder.locked()))
+        config, origin = cluster.on_first_process(lambda: open_stage(plan, folders, index))
         outcome = StageRun(config, origin, context, stack).train(folder)
     if cluster.is_first and not outcome.stopped:
         _warn_if_time_ran_out_early(plan.stages[index], outcome.updates)

@@ -2,7 +2,7 @@
 
 from spades_agents.scripted.evaluation import evaluate_seat
 from spades_env import Game
-from spades_env.core.scoring import TRICK_POINTS
+from spades_env.core.points import TRICK_POINTS
 
 
 def _tricks_needed(game: Game, seat: int) -> int:

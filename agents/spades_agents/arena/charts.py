@@ -37,7 +37,7 @@ def drawing(path: FilePath, width: float, height: float) -> Iterator[Figure]:
             figure.savefig(file, format=file_format, dpi=120)
 
 
-def short(name: str) -> str:
+def shortened(name: str) -> str:
     """A name that fits a label. A long one keeps its end, where paths differ."""
     if len(name) <= LONGEST_NAME:
         return name
@@ -52,7 +52,7 @@ def _draw_ratings(axes: Any, tournament: Any, order: np.ndarray) -> None:
         axes.hlines(rows, lows, highs, color=RATING_COLOUR)
         title += ", with its 95% interval"
     axes.plot(np.array(tournament.ratings)[order], rows, "o", color=RATING_COLOUR, markersize=4)
-    names = [f"{place} {short(tournament.entrants[index])}" for place, index in enumerate(order, 1)]
+    names = [f"{place} {shortened(tournament.entrants[index])}" for place, index in enumerate(order, 1)]
     axes.set(title=title, yticks=rows, yticklabels=names)
 
 
@@ -71,7 +71,7 @@ def draw_tournament(tournament: Any, path: FilePath) -> None:
     grids = {"games won against": tournament.win_rates}
     if tournament.cross_play:
         opponent = tournament.cross_matches[0].entrants[1]
-        grids[f"as partners, against {short(opponent)}"] = tournament.cross_play
+        grids[f"as partners, against {shortened(opponent)}"] = tournament.cross_play
     grid_width = max(0.6 * len(order), 3.2)
     with drawing(path, width=4.5 + len(grids) * grid_width, height=1.2 + 0.45 * len(order)) as figure:
         rating_axes, *grid_axes = figure.subplots(1, 1 + len(grids), sharey=True)
@@ -97,7 +97,7 @@ def draw_evaluation(evaluation: Any, path: FilePath) -> None:
     row_counts = [len(track.rows) for track in tracks.values()]
     suite = f"{evaluation.suite}, quick" if evaluation.quick else evaluation.suite
     with drawing(path, width=7.5, height=0.8 + 0.3 * sum(row_counts) + 0.4 * len(tracks)) as figure:
-        figure.suptitle(f"{short(evaluation.bot)} on {suite}, with 95% intervals")
+        figure.suptitle(f"{shortened(evaluation.bot)} on {suite}, with 95% intervals")
         track_axes = figure.subplots(len(tracks), sharex=True, squeeze=False, height_ratios=row_counts)[:, 0]
         for axes, (name, track) in zip(track_axes, tracks.items(), strict=True):
             _draw_track(axes, name, track)

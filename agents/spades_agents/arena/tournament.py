@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from itertools import combinations, combinations_with_replacement
 from typing import Any
 
-from spades_agents.arena.contest import load_team, play_match
 from spades_agents.arena.intervals import Interval
+from spades_agents.arena.match import load_team, play_match
 from spades_agents.arena.ratings import Matches, fit_ratings
 from spades_agents.arena.results import MatchResult, distinct_names
 from spades_agents.base import Bot

@@ -15,7 +15,7 @@ from spades_agents.bots.evidence import in_points, share_played, weigh_evidence
 from spades_agents.bots.neural import NeuralBot
 from spades_agents.policy.conventions import conventional_moves
 from spades_agents.policy.networks import softmax
-from spades_agents.search.manners import MANNERS, are_resented
+from spades_agents.search.courtesy import DISCOURTESY_POINTS, are_discourteous
 from spades_agents.search.playouts import play_out
 from spades_agents.search.sampler import holder_odds
 from spades_env.core.state import BLIND_CHOICE, take_games
@@ -117,8 +117,8 @@ class ExpertBot(Bot):
         round_deals = min(round_deals, self.deals - deals_played)
         results = play_out(self._playout_bot, infostate, moves, round_deals, odds, self._streams)
         worth = in_points(infostate, results)
-        discourteous = are_resented(take_games(infostate, [0] * len(moves)), results.actions)
-        worth -= MANNERS * discourteous[:, None]
+        discourteous = are_discourteous(take_games(infostate, [0] * len(moves)), results.actions)
+        worth -= DISCOURTESY_POINTS * discourteous[:, None]
         return worth
 
     def _is_out_of_time(self, started: float, round_started: float) -> bool:

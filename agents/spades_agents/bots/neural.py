@@ -15,9 +15,9 @@ from typing import Any
 import numpy as np
 
 from spades_agents.base import Bot
-from spades_agents.bots.skill import lapses, weak_move_chance
+from spades_agents.bots.skill import weak_move_chance, weak_moves_in
 from spades_agents.formats.hard_tier import HARD_NAMES
-from spades_agents.policy.bid_guard import PENALTY, unsound_bids
+from spades_agents.policy.bid_filter import PENALTY, unsound_bids
 from spades_agents.policy.bidder import bid_actions
 from spades_agents.policy.conventions import conventional_chances, conventional_moves
 from spades_agents.policy.networks import softmax
@@ -139,7 +139,7 @@ class NeuralBot(Bot):
         scores = self.scores(infostates)
         actions = self._sample(self._tempered(scores)) if self.temperature else scores.argmax(axis=1)
         if self.skill < 1:
-            weak_moves, allowed = lapses(self.rules, infostates, scores)
+            weak_moves, allowed = weak_moves_in(self.rules, infostates, scores)
             plays_weakly = self._random.random(len(weak_moves)) < weak_move_chance(self.skill)
             actions = np.where(allowed & plays_weakly, weak_moves, actions)
         if self.policy.card_conventions:
@@ -173,7 +173,7 @@ class NeuralBot(Bot):
         scores = self.scores(infostates)
         chances = softmax(self._tempered(scores))
         if self.skill < 1:
-            weak_moves, allowed = lapses(self.rules, infostates, scores)
+            weak_moves, allowed = weak_moves_in(self.rules, infostates, scores)
             weak_chance = np.where(allowed, weak_move_chance(self.skill), 0.0)
             chances += weak_chance[:, None] * (self._one_hot(weak_moves) - chances)
         if self.policy.card_conventions:

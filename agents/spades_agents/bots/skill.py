@@ -2,21 +2,21 @@
 
 import numpy as np
 
-from spades_agents.policy.bid_guard import PENALTY
+from spades_agents.policy.bid_filter import PENALTY
 from spades_agents.scripted.bot import ScriptedBot
 from spades_agents.scripted.tactics import nil_bidder
 from spades_env import Rules
 from spades_env.core.state import NOBODY, PASSING, PLAYING
 from spades_env.jit.compiler import kernel
 
-LAPSES = (1.0, 0.92, 0.84, 0.75, 0.65, 0.54, 0.42, 0.3, 0.19, 0.09, 0.0)
+WEAK_MOVE_CHANCES = (1.0, 0.92, 0.84, 0.75, 0.65, 0.54, 0.42, 0.3, 0.19, 0.09, 0.0)
 """The chance of a weak move at each tenth of skill. `benchmarks/skill.py` spaces them evenly in rating."""
 
 
 def weak_move_chance(skill: float) -> float:
     """The chance that a bot of this skill makes the weak move, at a turn where one is allowed."""
-    skills = np.linspace(0, 1, len(LAPSES))
-    return float(np.interp(skill, skills, LAPSES))
+    skills = np.linspace(0, 1, len(WEAK_MOVE_CHANCES))
+    return float(np.interp(skill, skills, WEAK_MOVE_CHANCES))
 
 
 @kernel
@@ -33,7 +33,7 @@ def _write_allowed(infostates: np.ndarray, scores: np.ndarray, weak_moves: np.nd
                 allowed[row] &= score - weak_score < PENALTY / 2
 
 
-def lapses(rules: Rules, infostates: np.ndarray, scores: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def weak_moves_in(rules: Rules, infostates: np.ndarray, scores: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The weak move in each position, and whether it is allowed: a weak player's mistake, and not a senseless one.
 
     None is allowed while a partner's nil stands, in passing, or where the bid filter has ruled it out in the `scores`.

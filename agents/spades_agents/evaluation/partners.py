@@ -7,7 +7,7 @@ import numpy as np
 
 from spades_agents.base import Bot
 from spades_agents.scripted.bidding import nearest_bid
-from spades_agents.scripted.bot import EASY, HARD, move_at_level, scripted_move
+from spades_agents.scripted.bot import EASY, HARD, move_of_tier, scripted_move
 from spades_agents.scripted.evaluation import evaluate, nil_risk
 from spades_agents.scripted.tactics import duck, own_need
 from spades_env import Rules
@@ -65,7 +65,7 @@ def _choose(habit: int, infostates: np.ndarray, streams: np.ndarray, actions: np
         table = game.table
         move = _habitual_move(habit, table, hand_of(game, table.turn), streams[0])
         if move == NO_MOVE:
-            move = move_at_level(HARD, game, streams[0])
+            move = move_of_tier(HARD, game, streams[0])
         actions[row] = action_of(table.rules, move)
 
 

@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from spades_agents.arena.contest import play_match, private_copy
 from spades_agents.arena.intervals import Interval, win_interval
+from spades_agents.arena.match import play_match, private_copy
 from spades_agents.base import Bot
 from spades_agents.evaluation.entrant import Entrant
 from spades_agents.evaluation.mistakes import KINDS, wrong_bids

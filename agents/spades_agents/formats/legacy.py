@@ -42,9 +42,9 @@ def upgraded_onnx(metadata: dict[str, str], decode: Callable[[str], Tensors]) ->
     return details | {"view": "raw", "belief_view": belief_view}, belief
 
 
-def stood_in_for(level: str) -> str:
+def stood_in_for(tier: str) -> str:
     """The bot that played a saved game as `hard` or `expert`, under rules that no policy covers."""
-    return {"hard": "hard-scripted", "expert": "rollout"}.get(level, level)
+    return {"hard": "hard-scripted", "expert": "rollout"}.get(tier, tier)
 
 
 def _plain_weights(tensors: Tensors, architecture: str | None) -> Tensors:

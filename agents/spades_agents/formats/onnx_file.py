@@ -21,7 +21,7 @@ from spades_agents.formats.graph import Graph, Value, joined
 from spades_agents.formats.legacy import upgraded_onnx
 from spades_agents.formats.tensor_file import Tensors, as_layers, as_tensors, damage_to
 from spades_agents.formats.view_graph import ViewGraph
-from spades_agents.policy.bid_guard import PENALTY, unsound_bids
+from spades_agents.policy.bid_filter import PENALTY, unsound_bids
 from spades_agents.policy.bidder import bid_actions
 from spades_agents.policy.policy import PLAY_SETTINGS, Policy, checked_scores
 from spades_env import Rules, get_view
@@ -184,7 +184,7 @@ def wrap(network: onnx.ModelProto, policy: Policy) -> onnx.ModelProto:
 
     scores, offered = encoder.raw_scores(scores) if encoder else (scores, mask)
     if policy.card_conventions:
-        cards = encoder or ViewGraph(view.slotted, observation, mask)
+        cards = encoder or ViewGraph(view.canonical, observation, mask)
         scores, offered = cards.by_convention(scores, offered)
     if policy.sound_bids:
         scores = _less_for_unsound_bids(rules, observation, mask, scores)

@@ -90,7 +90,7 @@ def _built_in(path: Path, tensors: Tensors, details: dict[str, Any]) -> Policy:
 
     belief = None
     if "belief" in layers:
-        reads = details.get("belief_view", view.slotted.name)
+        reads = details.get("belief_view", view.canonical.name)
         belief = matched_belief(reads, rules, layers["belief"], details.get("belief_feature_names"))
 
     # Only the trainer knows a critic's inputs, so one that was trained beside other columns cannot be matched.

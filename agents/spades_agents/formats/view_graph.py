@@ -19,7 +19,7 @@ from spades_env.views import raw
 from spades_env.views.canonical.choices import LOWEST
 from spades_env.views.canonical.facts import FAR, LOW_CARDS
 from spades_env.views.canonical.features import STEPS
-from spades_env.views.canonical.history import MOVE_FIELDS, RANK_SCALE, SMALL
+from spades_env.views.canonical.history import COUNT_SCALE, MOVE_FIELDS, RANK_SCALE
 from spades_env.views.view import CanonicalView
 
 _SUITS = np.arange(SUIT_COUNT)
@@ -81,7 +81,7 @@ class ViewGraph:
     def _rows(self, first: int, *shape: int) -> Value:
         """Some of the observation's rows of cards from the `first` on, as an array of grids with this shape."""
         rows = first + np.arange(math.prod(shape)).reshape(*shape, 1, 1)
-        places = np.vectorize(lambda row, face: raw.place_of(self._at, row, face))(rows, self._faces)
+        places = np.vectorize(lambda row, face: raw.column_of(self._at, row, face))(rows, self._faces)
         return self._observation[places] * self._deck
 
     def _read_cards(self) -> None:
@@ -129,7 +129,7 @@ class ViewGraph:
         breaks_below = breaks @ self._lower
         no_break_between = breaks_below[..., None].equals(breaks_below[:, None])
         self._touching = may_touch[..., None] * may_touch[:, None] * no_break_between  # (suits, strengths, strengths)
-        self._offered = self._ends_of_sequences(self._lower if self._view.runs == LOWEST else self._higher)
+        self._offered = self._ends_of_sequences(self._lower if self._view.touching_cards == LOWEST else self._higher)
 
     def _sort_suits(self) -> None:
         """A suit's slot is the number of suits that sort ahead of it. The key is split in two, to fit in float32."""
@@ -292,7 +292,7 @@ class ViewGraph:
 
         # The features of the rules are the same in every position, so they are copied from the compiled view.
         of_rules = np.array([ramp.fact.startswith("rule_") for ramp in ramps])
-        any_position = self._view.slotted.observe(Game(self._rules, seed=0).packed).observation[0]
+        any_position = self._view.canonical.observe(Game(self._rules, seed=0).packed).observation[0]
         features = features * ~of_rules + any_position * of_rules
         if "moves" in self._view.parts:
             return joined([features, self._bid_rows(), self._card_rows()])
@@ -312,7 +312,7 @@ class ViewGraph:
 
         zeros = earlier_bids * 0
         who = [zeros + (everyone == seat) for seat in everyone]
-        bid_fields = [seats["has_bid"], seats["nil"], seats["blind"], seats["bid"].at_most(SMALL) / SMALL]
+        bid_fields = [seats["has_bid"], seats["nil"], seats["blind"], seats["bid"].at_most(COUNT_SCALE) / COUNT_SCALE]
         card_fields = [zeros] * (len(MOVE_FIELDS) - len(bid_fields))
         seat_of_each_row = earlier_bids.equals(everyone[:, None]) * seats["has_bid"]
         return seat_of_each_row @ _columns([*who, *bid_fields, *card_fields])
@@ -328,7 +328,7 @@ class ViewGraph:
             *[blank] * MOVE_FIELDS.index("side0"),
             *(blank + self._from_slots[:, slot, None] for slot in _SUITS),
             blank + (self._rank + 1) / RANK_SCALE,
-            blank + self._depth.at_most(SMALL) / SMALL,
+            blank + self._depth.at_most(COUNT_SCALE) / COUNT_SCALE,
             self._leads,
         ]
         return order.reshape(-1).equals(plays[:, None] + 1) @ _columns(fields)

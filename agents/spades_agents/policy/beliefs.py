@@ -67,7 +67,7 @@ class Summary:
     """A residual network that reads the canonical features, and scores each other seat as the holder of each card."""
 
     def __init__(self, view: View, layers: Layers) -> None:
-        self.view = view.slotted
+        self.view = view.canonical
         self.reads = self.view.name
         self.layers = layers
         input_names, output_names = belief_names(view)

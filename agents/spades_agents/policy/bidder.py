@@ -109,7 +109,7 @@ class Bidder:
 
     def held(self, cards: list[str]) -> Numbers:
         """A row for each card, with the copies of it in the hand."""
-        places = [raw.place_of(self._at, raw.HAND_ROW, FACE_NAMES.index(card)) for card in cards]
+        places = [raw.column_of(self._at, raw.HAND_ROW, FACE_NAMES.index(card)) for card in cards]
         return self._observation[np.array(places, int)].reshape(len(cards), -1)
 
     def _sure_tricks(self) -> Numbers:

@@ -59,7 +59,7 @@ def _factor_names(view: View) -> list[str]:
     names += [f"bid-{number}" for number in numbers]
     names += ["look", "blind-nil"]
     names += [f"blind-{number}" for number in numbers]
-    names += view.slotted.extra_bids
+    names += view.canonical.extra_bids
     padding = -len(names) % OUTPUT_MULTIPLE
     names += [f"padding[{index}]" for index in range(padding)]
     return names

@@ -26,7 +26,7 @@ def policy_names(view: View) -> Names:
 
 def belief_names(view: View) -> Names:
     """The same for a summary belief, which has an output for each other seat and each card."""
-    canonical = view.slotted
+    canonical = view.canonical
     inputs, _ = policy_names(canonical)
     cards = canonical.action_names[: canonical.cards]
     return inputs, [f"{seat}:{card}" for seat in range(1, view.rules.players) for card in cards]

@@ -124,25 +124,25 @@ def _suits_shapes(view: View, width: int, layers: int) -> Shapes:
     suit_width = width // 2
     depths = view.cards - SIDE_CARDS
 
-    read_table = (width, len(table_columns))
+    read_settings = (width, len(table_columns))
     read_suit = (suit_width, slot_columns.shape[1])
     suits_to_trunk = (width, SUIT_COUNT * suit_width)
     trunk = [(width, width)] * (layers - 1)
     trunk_to_suits = (SUIT_COUNT * suit_width, width)
     bid_head = (len(factors.names) - factors.any_bid, width)
     card_head = (depths + len(PLACES) + len(ROLES), suit_width)
-    return [read_table, read_suit, suits_to_trunk, *trunk, trunk_to_suits, bid_head, card_head]
+    return [read_settings, read_suit, suits_to_trunk, *trunk, trunk_to_suits, bid_head, card_head]
 
 
 def _suits_scores(view: View, layers: Layers, observation: np.ndarray) -> np.ndarray:
-    read_table, read_suit, suits_to_trunk, *trunk, trunk_to_suits, bid_head, card_head = layers
+    read_settings, read_suit, suits_to_trunk, *trunk, trunk_to_suits, bid_head, card_head = layers
     table_columns, slot_columns = suit_columns(view)
     rows = len(observation)
 
     # A layer that the suits share takes each suit as a row of its own.
     suit_features = observation[:, slot_columns].reshape(rows * SUIT_COUNT, -1)
     suits = _relu(_linear(suit_features, read_suit)).reshape(rows, -1)
-    hidden = _relu(_linear(observation[:, table_columns], read_table) + _linear(suits, suits_to_trunk))
+    hidden = _relu(_linear(observation[:, table_columns], read_settings) + _linear(suits, suits_to_trunk))
     for layer in trunk:
         hidden += _relu(_linear(hidden, layer))
     suits_in_context = _relu(suits + _linear(hidden, trunk_to_suits)).reshape(rows * SUIT_COUNT, -1)

@@ -14,8 +14,9 @@ from spades_agents.scripted.tactics import is_partner, own_team
 from spades_env.core.card_sets import length
 from spades_env.core.cards import SPADES
 from spades_env.core.moves import BLIND_NIL, LOOK, NIL, ZERO_BID
+from spades_env.core.points import TRICK_POINTS
 from spades_env.core.rules import SUICIDE_BID
-from spades_env.core.scoring import TRICK_POINTS, best_other_score, contract
+from spades_env.core.scoring import best_other_score, contract
 from spades_env.core.state import NO_BID, SUICIDE, WHIZ, Hand
 from spades_env.jit.bits import has, highest, lowest
 from spades_env.jit.compiler import Record, helper, large_helper

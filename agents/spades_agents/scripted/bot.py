@@ -61,7 +61,7 @@ def scripted_move(tier: int, table: Record, hand: Hand, stream: Record) -> int:
 
 
 @helper
-def move_at_level(tier: int, game: Record, stream: Record) -> int:
+def move_of_tier(tier: int, game: Record, stream: Record) -> int:
     """Returns the tier's move for the seat to act, which is shown only the table and its own hand."""
     return scripted_move(tier, game.table, hand_of(game, game.table.turn), stream)
 
@@ -69,7 +69,7 @@ def move_at_level(tier: int, game: Record, stream: Record) -> int:
 @kernel
 def _choose(tier: int, infostates: np.ndarray, streams: np.ndarray, actions: np.ndarray) -> None:
     for row in range(len(infostates)):
-        move = move_at_level(tier, infostates[row], streams[0])
+        move = move_of_tier(tier, infostates[row], streams[0])
         actions[row] = action_of(infostates[row].table.rules, move)
 
 
@@ -84,7 +84,7 @@ class ScriptedBot(Bot):
 
     def __init__(self, name: str, rules: Rules, seed: int | None = None) -> None:
         super().__init__(name, rules)
-        self.level = SCRIPTED.index(name)
+        self.tier = SCRIPTED.index(name)
         self.reseed(seed)
 
     def reseed(self, seed: int | None) -> None:
@@ -94,5 +94,5 @@ class ScriptedBot(Bot):
     def choose(self, infostates: np.ndarray) -> np.ndarray:
         """Returns one legal action for each information state."""
         actions = np.empty(len(infostates), np.int64)
-        _choose(self.level, infostates, self._streams, actions)
+        _choose(self.tier, infostates, self._streams, actions)
         return actions

@@ -12,9 +12,9 @@ This is perfect-information Monte Carlo search, with the policy as its prior:
 import numpy as np
 
 from spades_agents.policy.policy import Policy
-from spades_agents.search.manners import MANNERS, break_ties_kindly, resented
+from spades_agents.search.courtesy import DISCOURTESY_POINTS, discourteous_cards, penalise_discourteous_cards
 from spades_agents.search.sampler import belief_of
-from spades_agents.search.solver import Work, new_work, solve, value_outcomes
+from spades_agents.search.solver import SolverMemory, new_solver_memory, solve, value_outcomes
 from spades_agents.search.values import swing_scale
 from spades_env import Rules, get_view
 from spades_env.core.chance import win_chances
@@ -117,7 +117,7 @@ def _judge_race(rivals: np.ndarray, points_per_log_odds: float) -> bool:
 
 @helper
 def _discourtesy_cost(discourteous: int, card: int) -> float:
-    return MANNERS if has(discourteous, card) else 0.0
+    return DISCOURTESY_POINTS if has(discourteous, card) else 0.0
 
 
 @kernel
@@ -126,7 +126,7 @@ def _race(
     odds: np.ndarray,
     per_win: np.ndarray,
     candidates: np.ndarray,
-    work: Work,
+    memory: SolverMemory,
     dealt: np.ndarray,
     scores: np.ndarray,
 ) -> None:
@@ -137,11 +137,11 @@ def _race(
         hand = infostate.cards[table.turn]
         favourite = move_of(table.rules, candidates[row, 0].action)
         rivals = candidates[row, 1:]
-        discourteous = resented(table, hand)
+        discourteous = discourteous_cards(table, hand)
         points_per_log_odds = POINTS_PER_LOG_ODDS[table.tricks_left]
         first_seed = (table.live ^ hand << 1) * MOST_DEALS  # From the position, so that it always gets one answer.
 
-        value_outcomes(infostates, row, per_win[row], 1 - WIN_SHARE, work)
+        value_outcomes(infostates, row, per_win[row], 1 - WIN_SHARE, memory)
         position = row + 1
         favourite_value = 0.0  # Its latest value is also the solver's next guess.
         game = dealt[0]
@@ -150,11 +150,11 @@ def _race(
             game.deals.state = first_seed + deal
             if not redeal(game, table.turn, odds[row], game.deals):
                 break
-            favourite_value = solve(game, favourite, favourite_value, position, work)
+            favourite_value = solve(game, favourite, favourite_value, position, memory)
             for rival in rivals:
                 if rival.racing:
                     card = move_of(table.rules, rival.action)
-                    gain = solve(game, card, favourite_value, position, work) - favourite_value
+                    gain = solve(game, card, favourite_value, position, memory) - favourite_value
                     gain -= _discourtesy_cost(discourteous, card) - _discourtesy_cost(discourteous, favourite)
                     rival.gains += gain
                     rival.squared_gains += gain**2
@@ -184,7 +184,7 @@ def search_endgames(policy: Policy, infostates: np.ndarray, scores: np.ndarray) 
     """
     tables = infostates["table"]
     if tables["trick_size"].any():
-        break_ties_kindly(infostates, policy.endgame, scores)
+        penalise_discourteous_cards(infostates, policy.endgame, scores)
     is_endgame = (tables["tricks_left"] <= policy.endgame) & (tables["phase"] == PLAYING)
     if not is_endgame.any():
         return  # An early move need not wait for the search to compile.
@@ -202,5 +202,13 @@ def search_endgames(policy: Policy, infostates: np.ndarray, scores: np.ndarray) 
         per_win = WIN_SHARE * 100 / swing_scale(win_chances(positions))[:, 0]  # The scale is for 100 points.
         room_for_a_deal = take_games(positions, [0])
         block_scores = scores[block]
-        _race(positions, belief.odds(positions), per_win, candidates[start:], new_work(), room_for_a_deal, block_scores)
+        _race(
+            positions,
+            belief.odds(positions),
+            per_win,
+            candidates[start:],
+            new_solver_memory(),
+            room_for_a_deal,
+            block_scores,
+        )
         scores[block] = block_scores

@@ -36,14 +36,14 @@ class Playouts(NamedTuple):
     win_chance: np.ndarray
 
 
-def representatives(infostate: np.ndarray, legal: Sequence[int], runs: int) -> np.ndarray:
+def representatives(infostate: np.ndarray, legal: Sequence[int], sequences: int) -> np.ndarray:
     """Returns, for each legal action, the one that is tried in place of it and of the cards that touch it.
 
-    `runs` says which of some touching cards that is: `LOWEST`, `HIGHEST`, or `EACH` for itself.
+    `sequences` says which of some touching cards that is: `LOWEST`, `HIGHEST`, or `EACH` for itself.
     """
     actions = np.array(legal, np.int64)
     copies = take_games(infostate, [0] * len(actions))
-    write_representatives(copies, runs, actions)
+    write_representatives(copies, sequences, actions)
     return actions
 
 

@@ -1,7 +1,7 @@
 """A double-dummy solver: the last tricks of one deal, played perfectly with every hand in view.
 
-It serves four seats in two teams, with one deck. Callers make one `Work`, give it a position with `value_outcomes`,
-and then call `solve` for any card in any deal of that position.
+It serves four seats in two teams, with one deck. Callers make one `SolverMemory`, give it a position with
+`value_outcomes`, and then call `solve` for any card in any deal of that position.
 
 **Values.** An *outcome* is a number whose digits count the tricks taken from the position on. Partners share a digit,
 unless a nil makes it matter which of them takes a trick. `value_outcomes` has the engine score every final outcome
@@ -51,7 +51,7 @@ INFINITY = 1e9
 WINDOW = 1e-4
 """How far the null window reaches on each side of its guess, relative to the guess's size."""
 LOWER, UPPER = range(2)
-"""The columns of `Work.bounds`."""
+"""The columns of `SolverMemory.bounds`."""
 
 SLOT_BITS = 11
 """The transposition table has two to this power of slots."""
@@ -100,7 +100,7 @@ ORIGIN = np.dtype(
 """The position that `value_outcomes` was last given."""
 
 
-class Work(NamedTuple):
+class SolverMemory(NamedTuple):
     """All the memory that the solver uses, since compiled code cannot allocate. Each thread needs its own."""
 
     plies: np.ndarray  # the stack of the search
@@ -111,9 +111,9 @@ class Work(NamedTuple):
     origin: np.ndarray  # one record of ORIGIN
 
 
-def new_work() -> Work:
+def new_solver_memory() -> SolverMemory:
     """Allocates the memory for solving up to `MOST_TRICKS` tricks, with an empty transposition table."""
-    return Work(
+    return SolverMemory(
         plies=np.zeros(SEATS * MOST_TRICKS + 1, PLY),
         transpositions=np.zeros(1 << SLOT_BITS, TRANSPOSITION),
         place_values=np.empty(SEATS, np.int64),
@@ -144,21 +144,21 @@ def _assign_digits(table: Record, place_values: np.ndarray) -> int:
 
 
 @kernel
-def value_outcomes(games: np.ndarray, row: int, per_win: float, per_point: float, work: Work) -> None:
-    """Readies the work for deals of the position `games[row]`, and for all positions that follow from them.
+def value_outcomes(games: np.ndarray, row: int, per_win: float, per_point: float, memory: SolverMemory) -> None:
+    """Readies `memory` for deals of the position `games[row]`, and for all positions that follow from them.
 
     Values are for the team to act: `per_win` times its chance of winning the game, plus `per_point` times its margin.
     """
     table = games[row].table
-    place_values = work.place_values
-    bounds = work.bounds
+    place_values = memory.place_values
+    bounds = memory.bounds
     base = table.tricks_left + 1
     team = table.turn & TEAM_MASK
 
-    work.origin[0].team = team
-    work.origin[0].last_value = 0.0
+    memory.origin[0].team = team
+    memory.origin[0].last_value = 0.0
     for seat in range(SEATS):
-        work.origin[0].tricks[seat] = table.tricks[seat]
+        memory.origin[0].tricks[seat] = table.tricks[seat]
     outcomes = _assign_digits(table, place_values)
 
     # A trick only ever raises the outcome, so counting down meets each one after all that can follow it.
@@ -172,8 +172,8 @@ def value_outcomes(games: np.ndarray, row: int, per_win: float, per_point: float
 
         lower, upper = INFINITY, -INFINITY  # They stay so for a number that counts more tricks than there are.
         if tricks_left == 0:
-            work.scored[0] = games[row]
-            end = work.scored[0].table
+            memory.scored[0] = games[row]
+            end = memory.scored[0].table
             for seat in range(SEATS):
                 end.tricks[seat] += taken[seat]
             end.phase = SCORED
@@ -186,7 +186,7 @@ def value_outcomes(games: np.ndarray, row: int, per_win: float, per_point: float
         bounds[outcome, LOWER] = lower
         bounds[outcome, UPPER] = upper
 
-    for ply in work.plies:
+    for ply in memory.plies:
         ply.rules.break_spades = table.rules.break_spades
 
 
@@ -232,7 +232,7 @@ def _distinct_cards(ply: Record, hand: int) -> int:
 
 
 @helper
-def _next_card(ply: Record, team: int, work: Work) -> int:
+def _next_card(ply: Record, team: int, memory: SolverMemory) -> int:
     """The untried card that looks best. The order changes no value, but a good card first brings an early cut-off."""
     has_one_card = ply.untried & (ply.untried - 1) == 0
     if has_one_card:
@@ -241,9 +241,9 @@ def _next_card(ply: Record, team: int, work: Work) -> int:
     # What the seat gains by taking this trick is judged by the middle of each outcome's bounds.
     an_opponent = ply.turn ^ 1
     rival = ply.best_seat if ply.trick_size else an_opponent
-    if_taken = ply.outcome + work.place_values[ply.turn & SEAT_MASK]
-    if_left = ply.outcome + work.place_values[rival & SEAT_MASK]
-    bounds = work.bounds
+    if_taken = ply.outcome + memory.place_values[ply.turn & SEAT_MASK]
+    if_left = ply.outcome + memory.place_values[rival & SEAT_MASK]
+    bounds = memory.bounds
     team_gain = bounds[if_taken, LOWER] + bounds[if_taken, UPPER] - bounds[if_left, LOWER] - bounds[if_left, UPPER]
     gain = team_gain if _maximises(ply, team) else -team_gain
 
@@ -302,36 +302,36 @@ def _sure_trump_tricks(ply: Record, game: Record, seat: int) -> int:
 
 
 @helper
-def _assured_outcome(ply: Record, game: Record, work: Work) -> int:
+def _assured_outcome(ply: Record, game: Record, memory: SolverMemory) -> int:
     """Between tricks: the node's outcome, with the tricks added whose winner is already certain."""
     hand = game.cards[ply.turn & SEAT_MASK] & ply.live
     outcome = ply.outcome
     if hand & (hand - 1) == 0 and hand:  # Each seat has one card left, so the last trick plays itself.
-        spare = work.plies[-1]
-        _lay(ply, lowest(hand), work.place_values, spare)
+        spare = memory.plies[-1]
+        _lay(ply, lowest(hand), memory.place_values, spare)
         for _ in range(SEATS - 1):
-            _lay(spare, lowest(game.cards[spare.turn & SEAT_MASK] & ply.live), work.place_values, spare)
+            _lay(spare, lowest(game.cards[spare.turn & SEAT_MASK] & ply.live), memory.place_values, spare)
         outcome = spare.outcome
     elif ply.live & ALL_SPADES:
         top_spade = highest(ply.live)
         holder = 0
         for seat in range(1, SEATS):
             holder += seat * has(game.cards[seat], top_spade)  # A sum, so that there is no branch to mispredict.
-        outcome += work.place_values[holder] * _sure_trump_tricks(ply, game, holder)
+        outcome += memory.place_values[holder] * _sure_trump_tricks(ply, game, holder)
     return int(outcome)
 
 
 @helper
-def _cuts_off(ply: Record, game: Record, position: int, work: Work) -> bool:
+def _cuts_off(ply: Record, game: Record, position: int, memory: SolverMemory) -> bool:
     """Between tricks: narrows the window by all that is known. If it closes, `best` is the node's result."""
-    outcome = _assured_outcome(ply, game, work)
-    lower, upper = work.bounds[outcome, LOWER], work.bounds[outcome, UPPER]
+    outcome = _assured_outcome(ply, game, memory)
+    lower, upper = memory.bounds[outcome, LOWER], memory.bounds[outcome, UPPER]
     if lower < ply.beta and upper > ply.alpha and lower < upper:
         holders = _holders(ply, game)
         context = _context(ply, position)
         ply.holders, ply.context = holders, context
         ply.slot = _slot(holders, context)
-        entry = work.transpositions[ply.slot]
+        entry = memory.transpositions[ply.slot]
         if entry.holders == holders and entry.context == context:
             lower = max(lower, entry.lower)
             upper = min(upper, entry.upper)
@@ -357,7 +357,7 @@ def _null_window(guess: float) -> tuple[np.float32, np.float32]:
 
 
 @helper
-def _set_root(root: Record, game: Record, work: Work) -> None:
+def _set_root(root: Record, game: Record, memory: SolverMemory) -> None:
     """Copies the game's cards and its trick in progress to the first ply."""
     table = game.table
     root.live = game.cards[0] | game.cards[1] | game.cards[2] | game.cards[3]
@@ -369,25 +369,25 @@ def _set_root(root: Record, game: Record, work: Work) -> None:
     root.best_seat = table.best_seat
     root.outcome = 0
     for seat in range(SEATS):
-        root.outcome += work.place_values[seat] * (table.tricks[seat] - work.origin[0].tricks[seat])
+        root.outcome += memory.place_values[seat] * (table.tricks[seat] - memory.origin[0].tricks[seat])
 
 
 @kernel
-def solve(game: Record, card: int, guess: float, position: int, work: Work) -> float:
+def solve(game: Record, card: int, guess: float, position: int, memory: SolverMemory) -> float:
     """Returns what a card is worth to the origin's team, if all play perfectly after it.
 
     Args:
         game: A deal of the position that `value_outcomes` was last given, or a later position of such a deal.
         card: A legal card of the seat to act.
-        guess: The value that is tried first. A right guess spares work, and a wrong one changes nothing else.
+        guess: The value that is tried first. A right guess spares memory, and a wrong one changes nothing else.
         position: A positive number that is new for each call of `value_outcomes`. It keeps the transposition table's
             older entries from matching, so that the table never has to be cleared.
-        work: The solver's memory.
+        memory: The solver's memory.
     """
-    plies = work.plies
+    plies = memory.plies
     root = plies[0]
-    team = work.origin[0].team
-    _set_root(root, game, work)
+    team = memory.origin[0].team
+    _set_root(root, game, memory)
     worst = -INFINITY if _maximises(root, team) else INFINITY
     low, high = _null_window(guess)
     root.alpha, root.beta = low, high
@@ -399,11 +399,11 @@ def solve(game: Record, card: int, guess: float, position: int, work: Work) -> f
         ply, child = plies[depth], plies[depth + 1]
         if ply.untried and ply.alpha < ply.beta:
             # Play the next card, and go down to its node unless that is cut off at once.
-            next_card = _next_card(ply, team, work)
+            next_card = _next_card(ply, team, memory)
             ply.untried &= ~(1 << next_card)
-            _lay(ply, next_card, work.place_values, child)
+            _lay(ply, next_card, memory.place_values, child)
             child.alpha, child.beta = child.original_alpha, child.original_beta = ply.alpha, ply.beta
-            if child.trick_size or not _cuts_off(child, game, position, work):
+            if child.trick_size or not _cuts_off(child, game, position, memory):
                 child.untried = _distinct_cards(child, game.cards[child.turn & SEAT_MASK])
                 child.best = -INFINITY if _maximises(child, team) else INFINITY
                 depth += 1
@@ -420,7 +420,7 @@ def solve(game: Record, card: int, guess: float, position: int, work: Work) -> f
         else:
             # This node is finished, so go back up to its parent.
             if ply.trick_size == 0:
-                _store(ply, work.transpositions)
+                _store(ply, memory.transpositions)
             depth -= 1
             child = ply
             ply = plies[depth]

@@ -9,7 +9,7 @@ import click
 
 from spades_agents import MatchResult, Tournament, play_match, play_tournament
 from spades_agents.arena.intervals import Interval
-from spades_app.cli.options import check_plot, citation, columns, expanded, named_rules, refuse_unused
+from spades_app.cli.options import check_plot, citation, expand_patterns, in_columns, named_rules, refuse_unused
 from spades_env import SpadesError
 from spades_env.records.file import record_writer
 
@@ -68,7 +68,7 @@ def _describe_styles(match: MatchResult) -> str:
     rows = [["", *names]]
     for field, (label, number_format) in _STYLE_ROWS.items():
         rows.append([label, *(_cell(getattr(style, field), number_format) for style in styles)])
-    return columns(rows)
+    return in_columns(rows)
 
 
 def describe_match(match: MatchResult) -> str:
@@ -93,7 +93,7 @@ def _describe_standings(tournament: Tournament, order: list[int]) -> str:
         interval = tournament.rating_ci95[entrant]
         rating = f"{tournament.ratings[entrant]:+.0f}"
         standings.append([name, rating, span(interval, "+.0f") if interval else "none", *win_rates])
-    return columns(standings)
+    return in_columns(standings)
 
 
 def describe_tournament(tournament: Tournament) -> str:
@@ -103,7 +103,7 @@ def describe_tournament(tournament: Tournament) -> str:
     if tournament.cross_play:
         opponent = tournament.cross_matches[0].entrants[1]
         rows = _win_rate_rows(tournament.entrants, tournament.cross_play, order, "with")
-        paragraphs.append(f"as partners, against {opponent}:\n{columns(rows)}")
+        paragraphs.append(f"as partners, against {opponent}:\n{in_columns(rows)}")
     matches = tournament.matches + tournament.cross_matches
     paragraphs.append("\n".join(verdict(match) for match in matches))
     paragraphs.append(f"{_footer(matches)}\n{citation(tournament)}")
@@ -144,7 +144,7 @@ def arena(
     if plot and record and os.path.abspath(plot) == os.path.abspath(record):
         raise SpadesError("--plot and --record name the same file")
     check_plot(plot)
-    names = expanded(entrants)
+    names = expand_patterns(entrants)
     options["rules"] = named_rules(options["rules"])
     options["progress"] = True
     with ExitStack() as stack:

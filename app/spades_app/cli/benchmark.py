@@ -9,7 +9,7 @@ import click
 
 from spades_agents.evaluation.suite import Evaluation, evaluate
 from spades_app.cli.arena import describe_match, span, verdict
-from spades_app.cli.options import check_plot, citation, columns
+from spades_app.cli.options import check_plot, citation, in_columns
 from spades_app.cli.training import new_folder, tune_allocator
 
 
@@ -25,7 +25,7 @@ def describe_evaluation(result: Evaluation) -> str:
             margin = "" if row.margin_per_hand is None else f"{row.margin_per_hand:+.1f}"
             rows.append([f"  {row.name}", f"{row.score:.1%}", span(row.ci95, ".1%"), f"{row.count:,}", margin])
     suite = f"{result.suite}, quick" if result.quick else result.suite
-    return f"{columns(rows)}\n\n{suite}\n{citation(result)}"
+    return f"{in_columns(rows)}\n\n{suite}\n{citation(result)}"
 
 
 @click.command("evaluate")

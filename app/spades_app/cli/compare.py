@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from spades_app.cli.options import check_plot, citation, columns, expanded
+from spades_app.cli.options import check_plot, citation, expand_patterns, in_columns
 
 if TYPE_CHECKING:
     from spades_train.run.comparison import Comparison, RunResult
@@ -24,7 +24,7 @@ def compare(runs: tuple[str, ...], games: int, seed: int, plot: str | None, as_j
     from spades_train.run.comparison import OPPONENT, compare_runs, draw_runs  # This imports torch.
 
     check_plot(plot)
-    comparison = compare_runs(expanded(runs), games, seed)
+    comparison = compare_runs(expand_patterns(runs), games, seed)
     if as_json:
         click.echo(json.dumps(asdict(comparison), indent=2))
     else:
@@ -37,7 +37,7 @@ def _describe(comparison: "Comparison", opponent: str) -> str:
     heading = ["", "runs", "hands", "minutes", "won", "spread"]
     rows = [_row(name, runs) for name, runs in comparison.groups.items()]
     caption = f"means over seeds, and the worst and best; {comparison.games:,} games a run against {opponent}"
-    return f"{columns([heading, *rows])}\n\n{caption}\n{citation(comparison)}"
+    return f"{in_columns([heading, *rows])}\n\n{caption}\n{citation(comparison)}"
 
 
 def _row(name: str, runs: list["RunResult"]) -> list[str]:

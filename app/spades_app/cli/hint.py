@@ -9,7 +9,7 @@ import click
 
 from spades_agents.advice.coach import Advice, Move, advise
 from spades_agents.advice.position import typed_position
-from spades_app.cli.options import citation, columns, refuse_unused
+from spades_app.cli.options import citation, in_columns, refuse_unused
 from spades_app.cli.replay import numbered_record
 from spades_env import Game, GameRecord, SpadesError
 from spades_env.errors import brief
@@ -51,7 +51,7 @@ def _describe_moves(advice: Advice) -> str:
         first = group[0]
         remark = _remark(first, advice)
         rows.append([names, f"{preference:.0%}", f"{first.win_chance:.0%}", f"{first.margin:+.0f}", remark])
-    return columns(rows)
+    return in_columns(rows)
 
 
 def _describe_verdict(advice: Advice) -> str:

@@ -38,7 +38,7 @@ def check_plot(path: str | None) -> None:
         import_extra("spades_agents.arena.charts", "plot").picture_format(path)
 
 
-def columns(rows: list[list[str]]) -> str:
+def in_columns(rows: list[list[str]]) -> str:
     """Lays rows out as text, with the first column aligned to the left and the rest to the right."""
     label_width, *widths = (max(map(len, column)) for column in zip(*rows, strict=True))
     lines = []
@@ -67,7 +67,7 @@ def _matches(pattern: str) -> list[str]:
     return [f"{path}@{settings}" for path in sorted(glob.glob(name))]
 
 
-def expanded(names: Sequence[str]) -> list[str]:
+def expand_patterns(names: Sequence[str]) -> list[str]:
     """Replaces each pattern by the paths that it matches, since the shells of Windows leave that to the program."""
     expanded_names = []
     for name in names:

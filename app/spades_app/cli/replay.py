@@ -8,7 +8,7 @@ from types import SimpleNamespace
 import click
 
 from spades_agents.advice import coach
-from spades_app.cli.options import citation, columns, refuse_unused
+from spades_app.cli.options import citation, in_columns, refuse_unused
 from spades_env import GameRecord, SpadesError, __version__, read_records
 from spades_env.errors import import_extra
 from spades_env.files import check_output
@@ -59,7 +59,7 @@ def _show_review(record: GameRecord, bot: str, deals: int | None, top: int) -> N
     mistakes = coach.review(record, bot=adviser, deals=deals, progress=True)
     if mistakes:
         heading = ["", "seat", "played", "better", "win chance lost", "points lost"]
-        click.echo(columns([heading, *map(_mistake_row, mistakes[:top])]))
+        click.echo(in_columns([heading, *map(_mistake_row, mistakes[:top])]))
     else:
         click.echo("no decision was clearly worse than another")
     # A review is a plain list, so what other results cite is gathered here. Its advice always has seed 0.

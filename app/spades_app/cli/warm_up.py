@@ -5,7 +5,7 @@ import tempfile
 import click
 
 from spades_agents.advice.coach import advise
-from spades_agents.arena.contest import play_match
+from spades_agents.arena.match import play_match
 from spades_agents.bots.names import load
 from spades_agents.envs.demonstrations import demonstrations
 from spades_agents.envs.vector import SpadesVectorEnv

@@ -32,7 +32,7 @@ def _winning_card(table: Record) -> int:
 
 
 @helper
-def ladder(table: Record) -> int:
+def ranked_cards(table: Record) -> int:
     """Returns the ranked cards: the unplayed ones, and the one that is winning the trick."""
     return int(table.live | _winning_card(table))
 
@@ -63,7 +63,7 @@ def _suit_key(table: Record, hand: Hand, holdings: int, suit: int) -> int:
     key = is_led << _LED_SHIFT
     key |= length(hand, suit) << _LENGTH_SHIFT
     key |= holding << _HOLDING_SHIFT
-    key |= count(ladder(table) & whole_suit(suit)) << _RANKED_SHIFT
+    key |= count(ranked_cards(table) & whole_suit(suit)) << _RANKED_SHIFT
     return key | (_HEARTS - suit)
 
 
@@ -71,7 +71,7 @@ def _suit_key(table: Record, hand: Hand, holdings: int, suit: int) -> int:
 def sort_suits(table: Record, hand: Hand, slots: np.ndarray) -> None:
     """Writes each suit's slot. A side suit's is the number of side suits that go before it."""
     cards, _ = hand
-    holdings = _by_depth(ladder(table), cards & ~whole_suit(SPADES))
+    holdings = _by_depth(ranked_cards(table), cards & ~whole_suit(SPADES))
     clubs = _suit_key(table, hand, holdings, _CLUBS)
     diamonds = _suit_key(table, hand, holdings, _DIAMONDS)
     hearts = _suit_key(table, hand, holdings, _HEARTS)
@@ -127,4 +127,4 @@ def offered(table: Record, hand: Hand, offer: int) -> tuple[int, int]:
 @helper
 def card_action(table: Record, slots: np.ndarray, card: int) -> int:
     """Returns the canonical action for a card, which is made of its suit's slot and its depth."""
-    return int(SUIT_SIZE * slots[suit_of(card)] + depth(ladder(table), card))
+    return int(SUIT_SIZE * slots[suit_of(card)] + depth(ranked_cards(table), card))

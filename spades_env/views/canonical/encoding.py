@@ -11,7 +11,7 @@ from spades_env.jit.compiler import kernel
 from spades_env.jit.vectors import LANES, prefetch
 from spades_env.views.canonical.choices import card_action, offered, representative, sort_suits
 from spades_env.views.canonical.facts import note_facts
-from spades_env.views.canonical.ramps import copy_levels, write_floats, write_levels
+from spades_env.views.canonical.ramps import copy_feature_bytes, write_feature_bytes, write_floats
 
 FREE_CHOICE = -1
 """In place of a forced action, where more than one is offered."""
@@ -44,7 +44,7 @@ def encode(
         seat: The observer, or MOVER.
         offer: Which cards of a sequence are offered: EACH, LOWEST or HIGHEST.
         bid_actions: The view's action for each move that is not a card.
-        ramps: The view's features, as `ramp_runs` packs them.
+        ramps: The view's features, as `ramp_blocks` packs them.
         facts: The first array of a `workspace`.
         numbers: The second.
         feature_bytes: The third.
@@ -81,11 +81,11 @@ def encode(
             raw_actions[index, action] = action_of(table.rules, move)
 
         prefetch(games, rows[min(index + _GAMES_AHEAD, len(rows) - 1)])
-        write_levels(ramps, numbers, feature_bytes)
+        write_feature_bytes(ramps, numbers, feature_bytes)
         if len(as_floats):
             write_floats(feature_bytes, as_floats[index], len(feature_bytes) - LANES)
         else:
-            copy_levels(feature_bytes, as_bytes[index])
+            copy_feature_bytes(feature_bytes, as_bytes[index])
 
 
 @kernel

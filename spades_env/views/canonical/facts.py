@@ -45,7 +45,7 @@ from spades_env.core.state import BIDDING, BLIND_CHOICE, FREE, NO_BID, PASSING, 
 from spades_env.jit.bits import count, has, highest, lowest
 from spades_env.jit.compiler import Record, helper
 from spades_env.jit.fields import field_copier
-from spades_env.views.canonical.choices import depth, ladder
+from spades_env.views.canonical.choices import depth, ranked_cards
 from spades_env.views.canonical.rule_facts import FIELD_COPIES, RULE_FACTS
 
 LOW_CARDS = 6
@@ -100,7 +100,7 @@ def _below_all(cards: int) -> int:
 
 @helper
 def _note_hand(table: Record, hand: Hand, slots: np.ndarray, facts: Record) -> None:
-    ranked_cards = ladder(table)
+    ranked = ranked_cards(table)
     unseen = unseen_cards(table, hand)
     cards, held_twice = hand
     while cards:
@@ -108,8 +108,8 @@ def _note_hand(table: Record, hand: Hand, slots: np.ndarray, facts: Record) -> N
         cards &= cards - 1
         slot = slots[suit_of(card)]
         copies = 1 + has(held_twice, card)
-        height = count(ranked_cards & below(card))
-        facts.held[slot, np.uint64(depth(ranked_cards, card))] = copies
+        height = count(ranked & below(card))
+        facts.held[slot, np.uint64(depth(ranked, card))] = copies
         # A card that is not low adds 0 to the last entry, which is quicker than a branch.
         facts.held_low[slot, np.uint64(min(height, LOW_CARDS - 1))] += copies * (height < LOW_CARDS)
     for suit in range(SUIT_COUNT):
@@ -118,15 +118,15 @@ def _note_hand(table: Record, hand: Hand, slots: np.ndarray, facts: Record) -> N
 
 
 @helper
-def _mark_highest(ranked_cards: int, cards: int) -> int:
+def _mark_highest(ranked: int, cards: int) -> int:
     """1 + the depth of the highest of some cards among their suit's ranked cards, or 0 if there are none."""
-    return count((ranked_cards >> highest(cards | 1)) & _unless_empty(cards))
+    return count((ranked >> highest(cards | 1)) & _unless_empty(cards))
 
 
 @helper
-def _mark_lowest(ranked_cards: int, cards: int) -> int:
+def _mark_lowest(ranked: int, cards: int) -> int:
     """The same for the lowest."""
-    return count((ranked_cards >> lowest(cards | 1 << 63)) & _unless_empty(cards))
+    return count((ranked >> lowest(cards | 1 << 63)) & _unless_empty(cards))
 
 
 @helper
@@ -134,12 +134,12 @@ def _note_choices(table: Record, choices: int, slots: np.ndarray, facts: Record)
     winning = winners(table, choices)
     for suit in range(SUIT_COUNT):
         cards = choices & whole_suit(suit)
-        ranked_cards = ladder(table) & whole_suit(suit)
+        ranked = ranked_cards(table) & whole_suit(suit)
         slot = slots[suit]
-        facts.marks[slot, LOWEST_CHOICE] = _mark_lowest(ranked_cards, cards)
-        facts.marks[slot, HIGHEST_CHOICE] = _mark_highest(ranked_cards, cards)
-        facts.marks[slot, CHEAPEST_WINNER] = _mark_lowest(ranked_cards, cards & winning)
-        facts.marks[slot, HIGHEST_LOSER] = _mark_highest(ranked_cards, cards & ~winning)
+        facts.marks[slot, LOWEST_CHOICE] = _mark_lowest(ranked, cards)
+        facts.marks[slot, HIGHEST_CHOICE] = _mark_highest(ranked, cards)
+        facts.marks[slot, CHEAPEST_WINNER] = _mark_lowest(ranked, cards & winning)
+        facts.marks[slot, HIGHEST_LOSER] = _mark_highest(ranked, cards & ~winning)
     facts.can_win = (table.trick_size > 0) & (winning != 0)
     facts.can_duck = winning != choices
 
@@ -231,7 +231,7 @@ def _note_passing(game: Record, observer: int, slots: np.ndarray, facts: Record)
     table = game.table
     with_partner = known_with_partner(game, observer)
     for suit in range(SUIT_COUNT):
-        best = _mark_highest(ladder(table) & whole_suit(suit), with_partner[0] & whole_suit(suit))
+        best = _mark_highest(ranked_cards(table) & whole_suit(suit), with_partner[0] & whole_suit(suit))
         facts.partner_holds[slots[suit]] = length(with_partner, suit)
         facts.partner_best[slots[suit]] = MAX_SPADES + 1 - best if best else 0
     if table.phase == PASSING:
@@ -283,4 +283,4 @@ def note_facts(game: Record, observer: int, hand: Hand, cards: int, slots: np.nd
     if table.phase == PLAYING and table.trick_size:
         facts.spades_led = table.led_suit == SPADES
         facts.trumped = suit_of(table.best_card) != table.led_suit
-        facts.best_depth = 1 + depth(ladder(table), table.best_card)
+        facts.best_depth = 1 + depth(ranked_cards(table), table.best_card)

@@ -4,10 +4,10 @@
 |---|---|
 | one for each seat | who moved, counted from the observer |
 | is_bid, nil, blind | that the move is a bid, and of which kind |
-| tricks | the bid, over SMALL |
+| tricks | the bid, over COUNT_SCALE |
 | side0, side1, side2, spades | the slot that the card's suit has now |
 | rank | the card's rank from 1, over RANK_SCALE. High twos and jokers follow the ace |
-| depth | how many of the suit's ranked cards are above the card now, over SMALL |
+| depth | how many of the suit's ranked cards are above the card now, over COUNT_SCALE |
 | led | that the card opened its trick |
 
 Every number is a whole count of 64ths, so that bytes hold it exactly.
@@ -23,14 +23,14 @@ from spades_env.core.rules import Rules
 from spades_env.core.scoring import bid_nil
 from spades_env.core.state import NO_BID
 from spades_env.jit.compiler import Record, helper, kernel
-from spades_env.views.canonical.choices import depth, ladder
+from spades_env.views.canonical.choices import depth, ranked_cards
 
 MOVE_FIELDS = ("is_bid", "nil", "blind", "tricks", "side0", "side1", "side2", "spades", "rank", "depth", "led")
 """The columns of a row that follow those for the seats."""
 _IS_BID, _NIL, _BLIND, _TRICKS, _FIRST_SLOT, _RANK, _DEPTH, _LED = (
     MOVE_FIELDS.index(field) for field in ("is_bid", "nil", "blind", "tricks", "side0", "rank", "depth", "led")
 )
-SMALL = 16
+COUNT_SCALE = 16
 """A bid and a depth are divided by this, and stop at 1."""
 RANK_SCALE = 32
 
@@ -46,7 +46,7 @@ def _write_bid(table: Record, bidder: int, unit: int, fields: np.ndarray) -> Non
     fields[_IS_BID] = unit
     fields[_NIL] = unit if bid_nil(table, bidder) else 0
     fields[_BLIND] = unit * table.blind[bidder]
-    fields[_TRICKS] = unit * min(table.bid[bidder], SMALL) / SMALL
+    fields[_TRICKS] = unit * min(table.bid[bidder], COUNT_SCALE) / COUNT_SCALE
 
 
 @helper
@@ -57,7 +57,7 @@ def _write_card(table: Record, play: int, slots: np.ndarray, unit: int, fields: 
     fields[_FIRST_SLOT + slots[suit]] = unit
     fields[_LED] = unit if play % table.rules.players == 0 else 0
     fields[_RANK] = unit * rank / RANK_SCALE
-    fields[_DEPTH] = unit * min(depth(ladder(table), card), SMALL) / SMALL
+    fields[_DEPTH] = unit * min(depth(ranked_cards(table), card), COUNT_SCALE) / COUNT_SCALE
 
 
 @kernel

@@ -79,7 +79,7 @@ def _longest_block(sources: list[int]) -> _Block:
     return max(_block_with_window(sources, window) for window in windows)
 
 
-def ramp_runs(record: np.dtype, features: Sequence[Feature]) -> np.ndarray:
+def ramp_blocks(record: np.dtype, features: Sequence[Feature]) -> np.ndarray:
     """Plans these features of a record of facts, as an array of RAMP_BLOCK.
 
     Every block writes LANES bytes, and the next overwrites those that lie past its end.
@@ -118,7 +118,7 @@ def workspace(record: np.dtype, features: int) -> tuple[np.ndarray, np.ndarray, 
 
 
 @helper
-def write_levels(blocks: np.ndarray, numbers: np.ndarray, feature_bytes: np.ndarray) -> None:
+def write_feature_bytes(blocks: np.ndarray, numbers: np.ndarray, feature_bytes: np.ndarray) -> None:
     """Writes the quantised features of a record's `numbers`, and clears those for the next position."""
     for index in range(len(blocks)):
         write_ramps(feature_bytes, numbers, blocks[index])
@@ -127,7 +127,7 @@ def write_levels(blocks: np.ndarray, numbers: np.ndarray, feature_bytes: np.ndar
 
 
 @helper
-def copy_levels(feature_bytes: np.ndarray, out: np.ndarray) -> None:
+def copy_feature_bytes(feature_bytes: np.ndarray, out: np.ndarray) -> None:
     """Copies a workspace's quantised features, without its spare places."""
     for index in range(len(feature_bytes) - LANES):
         out[index] = feature_bytes[index]

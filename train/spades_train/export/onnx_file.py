@@ -21,7 +21,7 @@ from spades_agents.formats.onnx_file import (
     onnx_bytes,
     read_onnx,
 )
-from spades_agents.policy.bid_guard import PENALTY
+from spades_agents.policy.bid_filter import PENALTY
 from spades_agents.policy.policy import Policy
 from spades_env import get_view
 from spades_env.errors import SpadesError, fault

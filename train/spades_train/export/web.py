@@ -15,7 +15,7 @@ from onnx import external_data_helper
 
 from spades_agents.bots.names import load
 from spades_agents.bots.neural import NeuralBot
-from spades_agents.bots.skill import LAPSES, lapses
+from spades_agents.bots.skill import WEAK_MOVE_CHANCES, weak_moves_in
 from spades_agents.formats.onnx_file import onnx_bytes
 from spades_agents.policy.conventions import conventional_moves
 from spades_agents.policy.policy import Policy, Scores
@@ -152,7 +152,7 @@ def _vectors(policy: Policy, count: int) -> Iterator[dict[str, Any]]:
         observation = game.observe(game.turn or 0)["observation"]
         infostate = infostates_of(game.packed, [0])
         scores = bot.scores(infostate)
-        (weak,), (allowed,) = lapses(policy.rules, infostate, scores)
+        (weak,), (allowed,) = weak_moves_in(policy.rules, infostate, scores)
         best = np.flatnonzero(scores[0] > scores.max() - NEAR_TIE)
         if policy.card_conventions:
             best = conventional_moves(take_games(infostate, [0] * len(best)), best)
@@ -186,7 +186,7 @@ def export_web(policies: Sequence[Policy], folder: Path) -> None:
     manifest = {
         "format_version": WEB_VERSION,
         "version": __version__,
-        "lapses": LAPSES,
+        "lapses": WEAK_MOVE_CHANCES,
         "options": {name: _described_option(declared) for name, declared in OPTIONS.items()},
         "presets": {name: Rules.preset(name).to_dict() for name in PRESETS},
         "games": games,

@@ -66,7 +66,7 @@ class TrainedParts(NamedTuple):
 
         # If the run now has more games than were stored, the stored ones are used again.
         game_count = len(self.tables.games)
-        rows = np.arange(game_count) + game_count * self.cluster.rank
+        rows = np.arange(game_count) + game_count * self.cluster.process_rank
         self.tables.standing = state["standing"].take(rows, axis=0, mode="wrap")
         self.tables.hands_played = state["hands_played"].take(rows, axis=0, mode="wrap")
         return updates, hands

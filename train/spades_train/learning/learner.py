@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 from torch import Tensor
 
-from spades_agents.arena.contest import usable_cores
+from spades_agents.arena.match import usable_cores
 from spades_agents.base import Bot
 from spades_agents.formats.tensor_file import Tensors
 from spades_agents.policy.coverage import widened
@@ -81,8 +81,8 @@ class Learner:
         self._seconds: dict[str, float] = defaultdict(float)
 
         # The processes may be on different machines, so the first one chooses the precision and the threads for all.
-        self.bfloat16 = cluster.first(lambda: wants_bfloat16(config) and model.allows_bfloat16)
-        threads = cluster.first(lambda: thread_count(config, usable_cores()))
+        self.bfloat16 = cluster.on_first_process(lambda: wants_bfloat16(config) and model.allows_bfloat16)
+        threads = cluster.on_first_process(lambda: thread_count(config, usable_cores()))
         set_precision(config, model, self.bfloat16)
 
         self.method = make_method(config, model, method).to(cluster.device)
@@ -102,7 +102,7 @@ class Learner:
         `progress` is the share of the budget that is spent.
         """
         settings = self.config.ppo
-        random = np.random.default_rng([self.config.seed, self.updates, 1 + self.cluster.rank])
+        random = np.random.default_rng([self.config.seed, self.updates, 1 + self.cluster.process_rank])
         teacher = self._self_play.teacher if self.updates < settings.imitation_updates else None
         imitates = teacher is not None
         policy_learns = self.learns(progress)

@@ -10,7 +10,7 @@ from spades_agents.arena.results import Style
 from spades_agents.base import ASKED, Bot
 from spades_agents.habits import AS_OFFERED, CONVENTIONAL, NO_HABIT
 from spades_agents.scripted.bot import SCRIPTED
-from spades_agents.seating import levels_of
+from spades_agents.seating import tiers_of
 from spades_env import Rules
 from spades_env.core.state import NOBODY, take_games
 from spades_train.config import Config
@@ -48,7 +48,7 @@ class SelfPlay:
         self._model = model
         self.recorded = read_teacher(config) if is_record(config.ppo.teacher) else None
 
-        table_rules = _draw_table_rules(config, model.rules, cluster.rank, self._bot_names(updates))
+        table_rules = _draw_table_rules(config, model.rules, cluster.process_rank, self._bot_names(updates))
         self.tables = Tables(table_rules, config.variety)
         distinct_rules = list(dict.fromkeys(table_rules))
         self._new_rules = [rules for of_process in cluster.gather(distinct_rules) for rules in of_process]
@@ -60,7 +60,7 @@ class SelfPlay:
             self.teacher = self.recorded or bots[config.ppo.teacher]
 
         # A scripted bot in a seat is played by compiled code, from its game's own random stream.
-        asked_bots = [bot for bot in bots.values() if bot.level == ASKED or bot is self.teacher]
+        asked_bots = [bot for bot in bots.values() if bot.tier == ASKED or bot is self.teacher]
         self.bots_have_state = any(has_state(bot) for bot in asked_bots)
 
     def _will_imitate(self, updates: int) -> bool:
@@ -92,7 +92,7 @@ class SelfPlay:
         bots, seats = self.pool.seat(len(games), random, past_self)
         if isinstance(teacher, Recorded):
             seats[:] = NOBODY  # Every seat of a record is imitated.
-        seating = Seating(games, seats, levels_of(bots, seats), self._draw_habits(seats, random), streams)
+        seating = Seating(games, seats, tiers_of(bots, seats), self._draw_habits(seats, random), streams)
 
         if isinstance(teacher, Recorded):
             workers.follow(seating, recorded_moves)

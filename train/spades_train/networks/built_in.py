@@ -115,12 +115,12 @@ class SuitsPolicy(Stack):
 
     def forward(self, inputs: Tensor) -> Tensor:
         """The (rows, actions) scores of some observations."""
-        read_table, read_suit, suits_to_trunk, *trunk, trunk_to_suits, bid_head, card_head = self.layers
+        read_settings, read_suit, suits_to_trunk, *trunk, trunk_to_suits, bid_head, card_head = self.layers
         suit_features = inputs.index_select(1, self.slot_columns).unflatten(1, (SUIT_COUNT, -1))
         suits = read_suit(suit_features).relu().flatten(1)
 
         table_features = inputs.index_select(1, self.table_columns)
-        hidden = (read_table(table_features) + suits_to_trunk(suits)).relu()
+        hidden = (read_settings(table_features) + suits_to_trunk(suits)).relu()
         for layer in trunk:
             hidden = hidden + layer(hidden).relu()
 

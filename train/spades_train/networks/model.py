@@ -102,7 +102,7 @@ class Model(nn.Module):
         self.believes = False
         self.allows_bfloat16 = True
 
-        canonical = self.view.slotted
+        canonical = self.view.canonical
         critic_names = critic_features(self.view)
         self.shown = None if config.reward.see_score else shown_columns(self.view)
         is_public = np.arange(len(critic_names)) < canonical.size

@@ -12,7 +12,7 @@ import numpy as np
 
 from spades_agents.base import Bot, make_moves
 from spades_agents.habits import AS_OFFERED
-from spades_agents.seating import HAND_OVER, advance, levels_of
+from spades_agents.seating import HAND_OVER, advance, tiers_of
 from spades_env import Rules
 from spades_env.core import kernels
 from spades_env.core.rules import MAX_PASS
@@ -22,7 +22,7 @@ from spades_env.errors import SpadesError
 from spades_env.jit.rng import new_streams
 from spades_env.views.canonical.encoding import FREE_CHOICE
 from spades_env.views.canonical.features import STEPS
-from spades_env.views.canonical.ramps import ramp_runs, workspace
+from spades_env.views.canonical.ramps import ramp_blocks, workspace
 from spades_env.views.view import Encoded, View
 from spades_train.rollout.decisions import DECISION, NO_PRACTICE, Practice, make_sampled_moves
 from spades_train.rollout.privileged import PRIVILEGED, privileged_features, write_privileged
@@ -43,7 +43,7 @@ class Seating(NamedTuple):
         """So many new games, always the same, in which the learner holds every seat."""
         games = new_games(rules, new_streams(0, count))
         seats = np.full((count, rules.players), NOBODY)
-        return cls(games, seats, levels_of([], seats), np.full_like(seats, AS_OFFERED), new_streams(1, count))
+        return cls(games, seats, tiers_of([], seats), np.full_like(seats, AS_OFFERED), new_streams(1, count))
 
     def part(self, games: slice) -> "Seating":
         """A view of some of the games, through which they can be played."""
@@ -58,7 +58,7 @@ def finish_hands(seating: Seating, bots: Sequence[Bot], view: View, decide: Call
     """Plays every hand out. `decide` makes a move in each of the games in which the view gives the learner a choice."""
     asked = np.empty(len(seating.games), np.int64)  # For each game: a bot's index, NOBODY or HAND_OVER.
     while True:
-        advance(*seating, view.runs, asked)
+        advance(*seating, view.touching_cards, asked)
         last_asked = asked.max(initial=HAND_OVER)
         if last_asked == HAND_OVER:
             return
@@ -114,7 +114,7 @@ class Collector:
         self.view = view
         self._game_count = games
         self._practice = practice
-        canonical = view.slotted
+        canonical = view.canonical
         privileged = privileged_features(view)
         most_moves_a_seat = 1 + MAX_PASS + view.rules.tricks
         capacity = games * view.rules.players * most_moves_a_seat
@@ -132,7 +132,7 @@ class Collector:
         # Room for the encoders to work in.
         self._seen = view.empty(games)
         self._seen_canonically = canonical.empty(games)
-        self._privileged_ramps = ramp_runs(PRIVILEGED, privileged)
+        self._privileged_ramps = ramp_blocks(PRIVILEGED, privileged)
         self._privileged_workspace = workspace(PRIVILEGED, len(privileged))
 
     @property
@@ -189,7 +189,7 @@ class Collector:
         return seen
 
     def _encode_for_critic(self, seating: Seating, game_rows: np.ndarray, out: Encoded) -> None:
-        self.view.slotted.observe(seating.games, rows=game_rows, out=out)
+        self.view.canonical.observe(seating.games, rows=game_rows, out=out)
         write_privileged(
             seating.games,
             game_rows,
@@ -204,7 +204,7 @@ class Collector:
     def critic_inputs_of(self, seating: Seating, game_rows: np.ndarray) -> Rows:
         """The critic's inputs in some other games, which are not stored."""
         feature_bytes = np.empty((len(game_rows), self.critic_inputs.columns), np.uint8)
-        out = self.view.slotted.empty(len(game_rows))._replace(observation=feature_bytes)
+        out = self.view.canonical.empty(len(game_rows))._replace(observation=feature_bytes)
         self._encode_for_critic(seating, game_rows, out)
         return Rows.whole(feature_bytes)
 
@@ -215,7 +215,7 @@ class Collector:
     def hidden(self, rows: np.ndarray) -> np.ndarray:
         """(rows, other seats, cards): the share of each card's copies that each seat holds."""
         other_seats = self.view.rules.players - 1
-        cards = self.view.slotted.cards
+        cards = self.view.canonical.cards
         start = self.features.columns  # The other seats' cards are the first of the privileged features.
         held = self.critic_inputs.stored[rows, start : start + other_seats * cards]
         return np.asarray(held * np.float32(1 / STEPS)).reshape(len(rows), other_seats, cards)

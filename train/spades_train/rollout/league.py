@@ -193,6 +193,6 @@ def has_state(bot: Bot) -> bool:
     """Whether threads that shared the bot could fail to repeat from the seed."""
     if isinstance(bot, ForEachRules):
         bot = bot.first
-    is_deterministic_script = bot.level >= NORMAL
+    is_deterministic_script = bot.tier >= NORMAL
     is_deterministic_policy = isinstance(bot, NeuralBot) and not bot.temperature and bot.skill == 1
     return not (is_deterministic_script or is_deterministic_policy)

@@ -27,9 +27,9 @@ from spades_env.core.state import NOBODY
 from spades_env.jit.bits import has, lowest
 from spades_env.jit.compiler import Record, helper, kernel
 from spades_env.jit.vectors import LANES
-from spades_env.views.canonical.choices import depth, ladder
+from spades_env.views.canonical.choices import depth, ranked_cards
 from spades_env.views.canonical.features import FINE_DETAIL, Feature, RampTable, card_entries, entries, list_features
-from spades_env.views.canonical.ramps import copy_levels, write_levels
+from spades_env.views.canonical.ramps import copy_feature_bytes, write_feature_bytes
 from spades_env.views.view import View
 
 COLUMN_MULTIPLE = 16
@@ -49,7 +49,7 @@ def privileged_features(view: View) -> list[Feature]:
     """The privileged columns. The other seats' cards come first, and are what the belief learns to guess."""
     other_seats = view.rules.players - 1
     seats = entries(view.rules.players)
-    cards = card_entries(view.slotted.cards - SIDE_CARDS)
+    cards = card_entries(view.canonical.cards - SIDE_CARDS)
     ramps: RampTable = {
         "held": ([(other, *card) for other in range(other_seats) for card in cards], (0, view.rules.decks)),
         "length": (entries(other_seats, SUIT_COUNT), (0, 1, 2, 3, 7)),
@@ -63,7 +63,7 @@ def privileged_features(view: View) -> list[Feature]:
 
 def critic_features(view: View) -> tuple[str, ...]:
     """The names of all that a critic is given."""
-    return (*view.slotted.feature_names, *(f"secret.{feature.name}" for feature in privileged_features(view)))
+    return (*view.canonical.feature_names, *(f"secret.{feature.name}" for feature in privileged_features(view)))
 
 
 def judged_features(view: View) -> tuple[str, ...]:
@@ -77,7 +77,7 @@ def judged_features(view: View) -> tuple[str, ...]:
 @helper
 def _note_privileged(game: Record, slots: np.ndarray, seats: np.ndarray, tiers: np.ndarray, facts: Record) -> None:
     table = game.table
-    ranked_cards = ladder(table)
+    ranked = ranked_cards(table)
     for place in range(table.rules.players):
         seat = seat_after(table, table.turn, place)
         hand = game.cards[seat], game.twins[seat]
@@ -95,7 +95,7 @@ def _note_privileged(game: Record, slots: np.ndarray, seats: np.ndarray, tiers: 
             card = lowest(cards_left)
             cards_left &= cards_left - 1  # This clears the lowest bit.
             copies = 1 + has(game.twins[seat], card)
-            facts.held[other, slots[suit_of(card)], depth(ranked_cards, card)] = copies
+            facts.held[other, slots[suit_of(card)], depth(ranked, card)] = copies
 
 
 @kernel
@@ -120,5 +120,5 @@ def write_privileged(
     for index in range(len(rows)):
         row = rows[index]
         _note_privileged(games[row], slots[index], seats[row], tiers[row], facts[0])
-        write_levels(ramps, numbers, feature_bytes)
-        copy_levels(feature_bytes, out[index, first_column:])
+        write_feature_bytes(ramps, numbers, feature_bytes)
+        copy_feature_bytes(feature_bytes, out[index, first_column:])

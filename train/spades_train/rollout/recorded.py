@@ -83,7 +83,7 @@ class Recorded:
     def agreement(self, policy: Policy) -> float:
         """The share of the held-out choices in which the policy makes the recorded move, or plays a touching card."""
         recorded_moves = self._held_out_moves.copy()
-        write_representatives(self._held_out_infostates, policy.view.runs, recorded_moves)
+        write_representatives(self._held_out_infostates, policy.view.touching_cards, recorded_moves)
         bot = NeuralBot("", replace(policy, endgame=0, card_conventions=False))
         return float((bot.choose(self._held_out_infostates) == recorded_moves).mean())
 

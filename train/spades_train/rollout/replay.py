@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from spades_agents.search.manners import are_resented
+from spades_agents.search.courtesy import are_discourteous
 from spades_env.core import kernels
 from spades_env.core.engine import make_move
 from spades_env.core.state import BIDDING, PASSING, SCORED, take_games
@@ -89,7 +89,7 @@ class Replays(NamedTuple):
     def discourteous(self, rows: np.ndarray, actions: np.ndarray) -> np.ndarray:
         """1 where the action would have been a discourteous card at its decision, and 0 elsewhere."""
         games = self.positions(rows)
-        return are_resented(games, self._raw_actions(games, actions))
+        return are_discourteous(games, self._raw_actions(games, actions))
 
     def gains(self, rows: np.ndarray, actions: np.ndarray, horizon: int, last_tricks: int) -> np.ndarray:
         """What each action gains for the mover's team. It is 0 before a practice bid, which would not be repeated."""

@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from spades_agents.search.solver import Work, new_work, solve, value_outcomes
+from spades_agents.search.solver import SolverMemory, new_solver_memory, solve, value_outcomes
 from spades_agents.search.values import swing_scale
 from spades_env.core.chance import win_chances
 from spades_env.core.scoring import team_of
@@ -58,15 +58,15 @@ class RewardWeights(NamedTuple):
 
 
 @helper
-def _solve_decision(game: Record, decision: Record, weights: RewardWeights, work: Work) -> None:
+def _solve_decision(game: Record, decision: Record, weights: RewardWeights, memory: SolverMemory) -> None:
     """Writes the value of each card on offer, as a reward for the team that is to move."""
-    origin = work.origin[0]
+    origin = memory.origin[0]
     hand = decision.game
     position = hand + 1  # It marks this hand's known positions in the solver. Its empty entries have 0.
     moving_team = team_of(game.table.rules, game.table.turn)
     points_at_deal = weights.per_win[hand] * weights.chance_before[hand, moving_team]
     for offer in range(decision.offers):
-        points = solve(game, decision.offered_card[offer], origin.last_value, position, work)
+        points = solve(game, decision.offered_card[offer], origin.last_value, position, memory)
         origin.last_value = points  # It is a good guess at the next card's value.
         if moving_team != origin.team:
             points = weights.per_win[hand] - points  # The two teams' chances add up to 1, and their margins to 0.
@@ -82,7 +82,7 @@ def _solve_hands(
     finished: np.ndarray,
     weights: RewardWeights,
     replayed: np.ndarray,
-    work: Work,
+    memory: SolverMemory,
 ) -> None:
     """`rows` are grouped by hand, and in order of play within it. `replayed` is room for one game."""
     hand = -1
@@ -98,8 +98,8 @@ def _solve_hands(
             repeat_move(replayed[0], finished[hand], step)
             step += 1
         if starts_hand:
-            value_outcomes(replayed, 0, weights.per_win[hand], weights.per_point, work)
-        _solve_decision(replayed[0], decision, weights, work)
+            value_outcomes(replayed, 0, weights.per_win[hand], weights.per_point, memory)
+        _solve_decision(replayed[0], decision, weights, memory)
 
 
 def solve_last_tricks(collector: Collector, tricks: int, win_share: float, solvable: np.ndarray) -> None:
@@ -119,7 +119,9 @@ def solve_last_tricks(collector: Collector, tricks: int, win_share: float, solva
     chance_before = win_chances(collector.dealt)
     per_win = win_share * POINTS_A_UNIT / swing_scale(chance_before)[:, 0]
     weights = RewardWeights(per_win, per_point=1 - win_share, chance_before=chance_before)
-    _solve_hands(decisions, rows, collector.dealt, collector.seating.games, weights, np.empty(1, GAME), new_work())
+    _solve_hands(
+        decisions, rows, collector.dealt, collector.seating.games, weights, np.empty(1, GAME), new_solver_memory()
+    )
 
 
 def policy_values(decisions: np.ndarray) -> np.ndarray:

@@ -1,7 +1,7 @@
 """The processes of one run: one alone, or several started by torchrun.
 
-The first process, whose rank is 0, decides all that could differ between them. Every process must call the methods of
-`Cluster` in the same order, since each waits for the others. For a process alone they do no communication.
+The first process, whose `process_rank` is 0, decides all that could differ between them. Every process must call the
+methods of `Cluster` in the same order, since each waits for the others. For a process alone they do no communication.
 """
 
 import atexit
@@ -63,7 +63,7 @@ class Cluster:
     def __init__(self, alone: bool = False) -> None:
         """`alone` is this process by itself, even if torchrun started it."""
         self.size = 1 if alone else int(os.environ.get("WORLD_SIZE", "1"))
-        self.rank = 0
+        self.process_rank = 0
         self.device = torch.device("cpu")
         if self.size == 1:
             return
@@ -72,12 +72,12 @@ class Cluster:
             distributed.init_process_group("gloo", timeout=STEP_TIMEOUT)
             atexit.register(_leave)
         self.size = distributed.get_world_size()
-        self.rank = distributed.get_rank()
+        self.process_rank = distributed.get_rank()
 
     @property
     def is_first(self) -> bool:
         """Whether this is the process that decides, and that reads and writes the run's folder."""
-        return self.rank == 0
+        return self.process_rank == 0
 
     @property
     def _object_group(self) -> Any:
@@ -92,7 +92,7 @@ class Cluster:
         """Chooses this process's `device`, from the config's `cpu` or `cuda`."""
         self.device = _cuda_device() if device == "cuda" else torch.device("cpu")
 
-    def first(self, work: Callable[[], Item]) -> Item:
+    def on_first_process(self, work: Callable[[], Item]) -> Item:
         """Only the first process does the work. Every process gets its result, or fails with it."""
         if self.size == 1:
             return work()

@@ -215,7 +215,7 @@ def draw_runs(groups: dict[str, list[RunResult]], path: FilePath) -> None:
         panels = figure.subplots(1, 2, sharey=True)
         for axes, measure in zip(panels, ("hands", "minutes"), strict=True):
             for index, (name, runs) in enumerate(groups.items()):
-                label = f"{name} ({len(runs)} runs)" if runs[0].is_run else charts.short(name)
+                label = f"{name} ({len(runs)} runs)" if runs[0].is_run else charts.shortened(name)
                 is_in_legend = axes is panels[0]  # The two panels share one legend.
                 _draw_group(axes, runs, measure, colour=f"C{index}", label=label if is_in_legend else None)
             axes.set(xlabel=measure, ylabel=f"share of games won against {OPPONENT}", xlim=0)

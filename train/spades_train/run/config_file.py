@@ -9,7 +9,7 @@ from typing import Any
 from spades_env import Rules
 from spades_env.core.rules import PRESETS
 from spades_env.errors import SpadesError
-from spades_env.files import FilePath, as_path, read_file, read_table
+from spades_env.files import FilePath, as_path, read_file, read_settings
 from spades_train.config import CODE_KEYS, SOLVED_TRICKS, Config, flat_settings, naming_stage, parse_config
 from spades_train.overlay import NAMED_BOTS, NestedSettings, flattened, listed_stages, nested, without
 from spades_train.run.effects import unread_keys
@@ -49,7 +49,7 @@ def _read(path: FilePath) -> dict[str, Any]:
             contents = json.loads(read_file(path, MAX_PLAN_BYTES))
             if isinstance(contents, dict) and _is_plan(contents):
                 return contents
-    return read_table(path, NAMED_BOTS)
+    return read_settings(path, NAMED_BOTS)
 
 
 def _is_plan(contents: dict[str, Any]) -> bool:

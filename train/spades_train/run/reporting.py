@@ -10,7 +10,7 @@ from typing import Any
 from torch.utils.tensorboard import SummaryWriter
 from tqdm import tqdm
 
-from spades_agents.arena.contest import play_match
+from spades_agents.arena.match import play_match
 from spades_agents.bots.neural import NeuralBot
 from spades_agents.policy.policy import Policy
 from spades_agents.scripted.bot import SCRIPTED

@@ -1,7 +1,7 @@
 // From a request to a move, in Node or in a browser.
 
 import { encode } from "./encode.mjs";
-import { weakMove } from "./lapse.mjs";
+import { weakMove } from "./weak_move.mjs";
 import { positionOf } from "./position.mjs";
 import { rulesOf } from "./reading.mjs";
 

@@ -14,14 +14,14 @@ from spades_env.core.state import PLAYING
 from spades_env.jit.bits import has
 from spades_env.jit.compiler import Record, helper, kernel
 
-MANNERS = 2.0
+DISCOURTESY_POINTS = 2.0
 """What search charges for a discourteous card, in points."""
 NEAR_TIE = 1.5
 """Before the search begins, a discourteous card is played only if the policy prefers it by this much, in log-odds."""
 
 
 @helper
-def resented(table: Record, cards: int) -> int:
+def discourteous_cards(table: Record, cards: int) -> int:
     """Returns the discourteous ones among the seat's legal `cards`.
 
     They trump a winning partner, rescue an opposing nil, or concede the last trick that a contract needs. A card is
@@ -55,10 +55,10 @@ def _flag_discourteous(games: np.ndarray, actions: np.ndarray, flags: np.ndarray
         table = games[row].table
         move = move_of(table.rules, actions[row])
         is_card = move < NIL
-        flags[row] = is_card and has(resented(table, games[row].cards[table.turn]), move)
+        flags[row] = is_card and has(discourteous_cards(table, games[row].cards[table.turn]), move)
 
 
-def are_resented(games: np.ndarray, actions: np.ndarray) -> np.ndarray:
+def are_discourteous(games: np.ndarray, actions: np.ndarray) -> np.ndarray:
     """Given one legal raw action for each game, returns 1.0 where it is a discourteous card and 0.0 elsewhere."""
     flags = np.empty(len(games), np.float32)
     _flag_discourteous(games, actions, flags)
@@ -66,13 +66,13 @@ def are_resented(games: np.ndarray, actions: np.ndarray) -> np.ndarray:
 
 
 @kernel
-def break_ties_kindly(infostates: np.ndarray, searched_tricks: int, scores: np.ndarray) -> None:
+def penalise_discourteous_cards(infostates: np.ndarray, searched_tricks: int, scores: np.ndarray) -> None:
     """Lowers the (positions, raw actions) scores of discourteous cards, except in the tricks that are searched."""
     for row in range(len(infostates)):
         table = infostates[row].table
         if table.tricks_left <= searched_tricks:
             continue
-        discourteous = resented(table, infostates[row].cards[table.turn])
+        discourteous = discourteous_cards(table, infostates[row].cards[table.turn])
         if not discourteous:
             continue
         for action in range(scores.shape[1]):

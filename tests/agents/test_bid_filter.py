@@ -10,7 +10,7 @@ from helpers import every_kind, positions, stacked
 from reference import score_team
 from spades_agents import load, policy_bot, typed_position
 from spades_agents.evaluation import mistakes
-from spades_agents.policy.bid_guard import unsound_bids
+from spades_agents.policy.bid_filter import unsound_bids
 from spades_agents.policy.bidder import Bidder, bid_actions
 from spades_agents.policy.outcomes import Outcomes
 from spades_env import Game, Rules

@@ -75,7 +75,8 @@ def two_agents(script, *arguments):
         "--master-addr=127.0.0.1",
         f"--master-port={port}",
     ]
-    options = {"env": os.environ | {"GLOO_SOCKET_IFNAME": "lo", "PYTHONPATH": str(ROOT / "tests")}}
+    python_path = os.pathsep.join(filter(None, [str(ROOT / "tests"), os.environ.get("PYTHONPATH")]))
+    options = {"env": os.environ | {"GLOO_SOCKET_IFNAME": "lo", "PYTHONPATH": python_path}}
     agents = [subprocess.Popen([*torchrun, f"--node-rank={node}", script, *arguments], **options) for node in range(2)]
     try:
         yield agents

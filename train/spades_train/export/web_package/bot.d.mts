@@ -3,7 +3,7 @@ export type Cards = string | string[];
 
 export interface Request {
   /** A preset's name, or the options that differ from the standard rules. */
-  rules?: string | Record<string, unknown>;
+  rules?: string | Record<string, unknown> | null;
   /** Seats run clockwise from 0, and seat s is in team s % teams. */
   seat: number;
   dealer: number;
@@ -17,16 +17,16 @@ export interface Request {
   /** [seat, card] for the whole hand so far. */
   plays: [number, string][];
   /** The cards that this seat and its partner have passed. */
-  gave?: Cards;
-  received?: Cards;
+  gave?: Cards | null;
+  received?: Cards | null;
   /** Under a hand_limit, this one included. */
   hands_left?: number | null;
   tiebreak?: boolean | null;
   /** These follow from the rest, and are checked if they are given. */
-  phase?: "blind" | "bid" | "pass" | "play";
-  passes?: number[];
-  tricks?: number[];
-  legal?: string[];
+  phase?: "blind" | "bid" | "pass" | "play" | null;
+  passes?: number[] | null;
+  tricks?: number[] | null;
+  legal?: string[] | null;
 }
 
 export interface Bot {

@@ -137,8 +137,8 @@ function dealt(request, rules) {
   table.tricks = seats.map(() => 0);
   table.voids = seats.map(() => new Set());
   table.hand = cardsOf(request.hand);
-  table.gave = "gave" in request ? cardsOf(request.gave) : [];
-  table.received = "received" in request ? cardsOf(request.received) : [];
+  table.gave = isGiven(request.gave) ? cardsOf(request.gave) : [];
+  table.received = isGiven(request.received) ? cardsOf(request.received) : [];
   return table;
 }
 

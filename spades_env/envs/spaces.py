@@ -13,6 +13,7 @@ from spades_env.views.view import View
 
 def observation_space(view: View, flat: bool = False, dtype: Any = np.float32) -> spaces.Space[Any]:
     """Returns the space of a dict of features and mask, or with `flat` that of the features alone."""
+    features: spaces.Space[Any]
     if dtype == np.uint8:
         features = spaces.Box(0, STEPS, (view.size,), np.uint8)
     else:

@@ -79,7 +79,7 @@ def share_outside_products(learner: Learner) -> float:
 
 
 def measure(rounds: int = 7) -> None:
-    """Prints the median rates over so many rounds, in each of which every job has a turn."""
+    """Prints the median rates over the rounds. Every job has a turn in each round."""
     tune_allocator()
     with ExitStack() as stack:
         on_one_thread = warm_learner(1, stack)

@@ -57,7 +57,7 @@ class OptionError(SpadesError):
     """An option or a setting cannot have the value that was asked for. A field that is not known is None.
 
     Attributes:
-        option: Its name.
+        option: The option's name.
         wanted: The value that was asked for.
         allowed: The values that it could have had, in words, such as "from 0 to 300".
         clashes_with: The other option, or `tricks`, whose value rules this one out.

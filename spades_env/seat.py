@@ -1,4 +1,4 @@
-"""What one seat knows, by name: as JSON for programs and the table, and as text for people and language models."""
+"""What one seat knows: as JSON for programs and the browser table, and as text for people and language models."""
 
 from typing import TYPE_CHECKING, Any
 
@@ -11,11 +11,14 @@ DOING = {"blind": "to bid blind or look", "bid": "to bid", "pass": "to pass a ca
 
 
 def seat_json(game: "Game", seat: int) -> dict[str, Any]:
-    """Returns what the seat knows, as a request. It is read from a copy that holds no secrets, so it leaks none."""
+    """Returns what the seat knows, as a *request*: the JSON position about which a bot is asked for a move.
+
+    It is read from a copy of the game without the hidden cards, so it cannot leak them.
+    """
     known = game.seen_by(seat)
     rules = game.rules
     names = rules.action_names
-    partner = (seat + rules.teams) % rules.players
+    partner = (seat + rules.teams) % rules.players  # With no partnerships, this is the seat itself.
     return {
         "rules": rules.to_dict(),
         "seat": seat,

@@ -1,4 +1,7 @@
-"""Habits of choosing among touching cards, which all play alike but tell the table different things."""
+"""Habits of choosing among touching cards, which all play alike but tell the other seats different things.
+
+Cards of one suit in one hand *touch* if they win and lose the same tricks, as a king and a queen do.
+"""
 
 from spades_env.core.engine import hand_of
 from spades_env.core.state import PLAYING
@@ -30,6 +33,7 @@ def by_habit(game: Record, move: int, habit: int, stream: Record) -> int:
         return move
     if habit == CONVENTIONAL:
         return conventional_move(game, move)
+    # NO_HABIT: draw one of the held cards from `bottom` to `top`. `hand[0]` is the set of held cards, a bit for each.
     hand = hand_of(game, table.turn)
     top = representative(table, hand, move, HIGHEST)
     bottom = representative(table, hand, move, LOWEST)

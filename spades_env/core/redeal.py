@@ -1,8 +1,9 @@
 """Dealing afresh the cards that a seat cannot see, in keeping with all that it knows.
 
 Cards are dealt to *holders*. Each seat is one. A seat whose bid told how many spades it has is two: holder `seat`
-takes its side cards, and holder `players + seat` its spades. A holder has `room` for so many cards, and `lacks` the
-suits that it cannot have, as a set with a bit for each. `owner` says which holder has each card of the `pack`.
+takes its side cards, and holder `players + seat` its spades. A holder's `room` is how many cards it takes, and
+`lacks` is the suits that it cannot have, as a set with a bit for each. `owner` says which holder has each card of the
+`pack`.
 
 1. The hidden cards are shuffled into the pack.
 2. Each goes to a holder that may have it. Hall's marriage theorem tells which holders can take it without leaving a

@@ -32,7 +32,7 @@ from spades_env.views.view import NOT_OFFERED, get_view, whole_states
 MAX_GAMES = 1_000_000
 MAX_THREADS = 256
 GROUP = 32
-"""So many games are moved before any is observed, which lets the processor overlap their loads and stores."""
+"""This many games are moved before any is observed, which lets the processor overlap their loads and stores."""
 
 
 class Step(NamedTuple):
@@ -44,7 +44,7 @@ class Step(NamedTuple):
         seat: The seat to act.
         rewards: What the last move paid to every seat, shaped (games, seats).
         terminated: Whether the last move ended the episode. The observation is then the first of the next.
-        truncated: The same, for an episode that `max_hands` cut short.
+        truncated: Whether `max_hands` cut the episode short. The observation is then the first of the next.
     """
 
     observation: np.ndarray
@@ -258,7 +258,7 @@ class BatchEnv:
         Args:
             seed: A new seed for the deals. With None, each game goes on to the next of its own.
             scores: The scores that every episode starts from, shaped (teams,) or (games, teams). By default, 0.
-            bags: The same for the bags.
+            bags: The bags that every episode starts from, shaped like `scores`. By default, 0.
         """
         scores, bags = check_standing(self.rules, self.num_games, scores, bags)
         games = self._state.games

@@ -36,7 +36,7 @@ _REWARDS = ("margin", "win", "win-chance")
 _POINTS_A_REWARD = 100
 _LARGEST_WIN_REWARD = 2.0
 _SEEDS = 2**53
-"""A float from 0 to 1 tells so many seeds apart."""
+"""The number of seeds that a float from 0 to 1 can tell apart."""
 
 
 def _largest_reward(rules: Rules) -> float:

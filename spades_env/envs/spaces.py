@@ -12,7 +12,10 @@ from spades_env.views.view import View
 
 
 def observation_space(view: View, flat: bool = False, dtype: Any = np.float32) -> spaces.Space[Any]:
-    """Returns the space of a dict of features and mask, or with `flat` that of the features alone."""
+    """Returns the space of a dict of features and mask, or with `flat` that of the features alone.
+
+    With a `dtype` of uint8, the features are quantised: 0 to STEPS stands for 0 to 1.
+    """
     features: spaces.Space[Any]
     if dtype == np.uint8:
         features = spaces.Box(0, STEPS, (view.size,), np.uint8)
@@ -30,7 +33,7 @@ def action_space(view: View) -> spaces.Discrete:
 
 
 def state_space(rules: Rules) -> spaces.Box:
-    """Returns the space of a raw observation that is followed by the copies of each card in every hand."""
+    """Returns the space of the whole state: a raw observation, then how many copies of each card each seat holds."""
     low, high = bounds(rules)
     hand_columns = state_size(rules) - len(low)
     low = np.pad(low, (0, hand_columns))

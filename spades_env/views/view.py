@@ -1,4 +1,12 @@
-"""Views: the ways in which a seat's knowledge and choices are laid out for a learner."""
+"""Views: the ways in which a seat's knowledge and choices are laid out for a learner.
+
+A view turns packed games (the engine's NumPy records) into observations and action masks, and maps its own actions back
+to the engine's *raw* actions. The canonical views use three more terms:
+
+- A suit's *slot* is its position once the side suits are sorted. Spades come last.
+- A card's *depth* is the number of cards above it in its suit that are unplayed or are winning the trick.
+- *Touching* cards are cards of one hand that win and lose the same tricks. Only one of them is offered as an action.
+"""
 
 import functools
 from collections.abc import Mapping
@@ -32,7 +40,7 @@ from spades_env.views.canonical.ramps import ramp_blocks, workspace
 from spades_env.views.reading import read_infostates
 
 SPADE_ROOM = 16
-"""The canonical view has at least so many places for spades, so that decks with jokers have the usual view."""
+"""The canonical view has columns for at least this many spades, so that decks with jokers have the usual view."""
 NOT_OFFERED = -1
 _NO_BYTES = np.empty((0, 0), np.uint8)
 _NO_FLOATS = np.empty((0, 0), np.float32)
@@ -85,12 +93,12 @@ class View:
     """
 
     touching_cards = EACH
-    """Which of some touching cards it offers."""
+    """Which cards of a sequence of touching cards the view offers: EACH, LOWEST or HIGHEST."""
     dtypes: tuple[str, ...] = ("float32",)
     reads_rules = False
     """Whether the options of the rules are among its features."""
     added_options: tuple[str, ...] = ()
-    """The options that it has columns for only because its rules use them."""
+    """The options that the view has columns for only because its rules use them. See `ADDED_OPTIONS`."""
     feature_names: tuple[str, ...]
     action_names: tuple[str, ...]
 
@@ -137,7 +145,7 @@ class View:
         return np.dtype(one_of(f"dtype in the {self.name} view", name, self.dtypes))
 
     def under(self, rules: Rules) -> "View":
-        """This kind of view for other rules. It keeps the columns of its `added_options`, whether or not they do."""
+        """This kind of view for other rules. It keeps the columns of its `added_options`, used there or not."""
         return get_view(self.name, using(rules, self.added_options))
 
     def shows(self, other: "View") -> bool:
@@ -172,7 +180,7 @@ class View:
         return arrays if batched else {name: array[0] for name, array in arrays.items()}
 
     def empty(self, rows: int, dtype: Any = np.float32) -> Encoded:
-        """Room for `observe` to write so many positions in."""
+        """Allocates the arrays in which `observe` writes `rows` positions."""
         raw_actions = np.empty((rows, self.actions), np.uint8)
         raw_actions[:] = np.arange(self.actions)
         return Encoded(

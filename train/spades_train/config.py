@@ -59,7 +59,7 @@ class AutomaticDefaults(Checked):
     )
     """For a new policy. Solved values make the advantages less noisy, so it can trust them more and explore less."""
     passes_over_records: int = 8
-    """A stage that imitates records, and is given no budget, sees each recorded hand about so many times."""
+    """A stage that imitates records, and is given no budget, sees each recorded hand about this many times."""
     with_records: FlatSettings = Field(default={"ppo.entropy": 0.0, "ppo.final_entropy": 0.0})
     """Imitating records needs no exploration."""
     with_new_critic: FlatSettings = Field(default={"ppo.trace_decay": 1.0})
@@ -104,7 +104,7 @@ class Networks(Checked):
     card_conventions: bool = False
     """The exported policy leads the highest of touching cards, and otherwise plays the lowest."""
     endgame: int = Field(default=0, ge=0, le=MOST_TRICKS)
-    """The exported policy searches so many last tricks, on deals that its belief draws. Training does not."""
+    """The exported policy searches this many last tricks, on deals that its belief draws. Training does not."""
     width: int = Field(default=192, ge=16, le=2048)
     layers: int = Field(default=3, ge=1, le=12)
     critic_width: int = Field(default=160, ge=16, le=2048)
@@ -436,6 +436,6 @@ def with_values(config: Config, values: FlatSettings) -> Config:
 
 
 def with_a_budget(config: Config, minutes: float) -> Config:
-    """The config, with so many minutes if it has no budget."""
+    """The config, with a budget of `minutes` if it has none."""
     has_budget = config.minutes is not None or config.updates is not None
     return config if has_budget else with_values(config, {"minutes": minutes})

@@ -1,4 +1,8 @@
-"""Bots that are other programs."""
+"""Bots that are other programs, which are named `cmd:PROGRAM`.
+
+For each move, the program reads a request (see `seat_json`) as one line of JSON, and writes `{"action": ...}` as one
+line. `ForeignBot` enforces the timeout.
+"""
 
 import contextlib
 import io
@@ -26,7 +30,7 @@ SECONDS_TO_EXIT = 0.5
 
 
 def split_command(command: str, windows: bool = os.name == "nt") -> list[str]:
-    """The words of a command. Quotes hold a path together, and on Windows a backslash is only ever part of one."""
+    """Splits a command into words. Quotes keep a word together, and on Windows a backslash is not an escape."""
     lexer = shlex.shlex(command, posix=True)
     lexer.whitespace_split = True
     lexer.commenters = ""
@@ -59,7 +63,7 @@ class _Program(NamedTuple):
     process: Any
     parent_pid: int
     stop: Callable[[], Any]
-    """It is also called when the bot is collected, or Python exits."""
+    """Ends the program. `close` calls it, and it also runs when the bot is garbage-collected or Python exits."""
 
 
 class CommandBot(ForeignBot):
@@ -105,6 +109,7 @@ class CommandBot(ForeignBot):
     def _answers(self, infostates: np.ndarray) -> Iterator[int]:
         process = self._process()
         for infostate in infostates:
+            # An information state is a packed game that holds only what the seat to act can see.
             game = Game.unpack(self.rules, infostate.tobytes())
             yield self._answer(process, seat_json(game, game.turn or 0))
 

@@ -45,7 +45,7 @@ def _checked_budget(deals: int | None, seconds: float | None) -> tuple[int, floa
 
 
 class ExpertBot(Bot):
-    """Searches over the policy of `bot`, for so many `deals` or `seconds` a move."""
+    """Searches over the policy of `bot`, with a budget of `deals` or `seconds` for each move."""
 
     deals_at_once = 4
 

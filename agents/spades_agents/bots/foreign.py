@@ -60,7 +60,7 @@ class ForeignBot(Bot):
         vars(self).update(state, _asking=threading.Lock())
 
     def current_settings(self) -> dict[str, Any]:
-        """Its timeout."""
+        """The bot's one setting, which is its timeout."""
         return {"timeout": self.timeout}
 
     def _answers(self, infostates: np.ndarray) -> Iterator[Any]:

@@ -29,7 +29,7 @@ class SpadesGymEnv(gymnasium.Env[Any, Any]):
         reward: `"margin"`, `"points"`, `"win"` or `"win-chance"`.
         illegal: `"random"` replaces an illegal action with a legal one and sets `info["illegal"]`. With `"raise"` it
             is refused.
-        max_hands: A game is truncated after so many hands. By default it is 100 beyond any `hand_limit`.
+        max_hands: A game is truncated after this many hands. By default it is 100 beyond any `hand_limit`.
         flat: Whether the observation is the array alone, and not a dict with the action mask. The mask is always in
             `action_masks()` and in the info.
         render_mode: None, `"ansi"`, `"rgb_array"` or `"human"`.

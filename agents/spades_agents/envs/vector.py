@@ -91,7 +91,7 @@ class SpadesVectorEnv(VectorEnv[Any, Any, Any]):
         rules: A preset's name, a rules file or a `Rules`.
         episode: `"game"` for a whole game, or `"hand"` for a single hand.
         reward: `"margin"`, `"points"`, `"win"` or `"win-chance"`.
-        max_hands: A game is truncated after so many hands. By default it is 100 beyond any `hand_limit`.
+        max_hands: A game is truncated after this many hands. By default it is 100 beyond any `hand_limit`.
         flat: Whether the observation is the array alone, and not a dict with the action mask. The mask is always in
             `action_masks()` and in the info.
         view: `"raw"`, `"canonical"` or `"history"`: how observations and actions are laid out.

@@ -28,7 +28,7 @@ LOVED_NIL_RISK = 1.0
 SLIP_CHANCE = 0.3
 """The erratic partner makes this share of its moves as `easy` would."""
 LAST_TRICKS = 2
-"""The bag dodger leaves so many of the contract to its partner."""
+"""The bag dodger leaves this many tricks of the contract to its partner."""
 
 
 @helper

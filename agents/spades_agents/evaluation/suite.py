@@ -67,7 +67,7 @@ class Track:
     Attributes:
         score: The mean of its rows' scores.
         ci95: The 95% interval of that mean.
-        rows: Its rows.
+        rows: The track's rows.
     """
 
     score: float
@@ -89,7 +89,7 @@ class Evaluation:
     """A bot's scores on the suite.
 
     Attributes:
-        bot: Its name.
+        bot: The bot's name.
         quick: Whether only a tenth of each row was played.
         tracks: `ladder`, `partners`, `house_rules` and `mistakes`. A track whose rules the bot cannot play is None.
         bots: The `identity` of each bot that played, by name.

@@ -24,24 +24,25 @@ InputNames = list[list[str]]
 def policy_inputs(view: View, architecture: str) -> InputNames:
     """What a built-in network reads in this view."""
     layers = [ARCHITECTURES[architecture].columns(view)]
-    if architecture == "suits":  # Its second layer reads each suit in turn, and goes by the names of the first.
+    if architecture == "suits":  # Its second layer reads each suit in turn, and takes the first suit's names.
         _, slots = suit_columns(view)
         layers.append(slots[0])
     return [[view.feature_names[column] for column in columns] for columns in layers]
 
 
 def belief_inputs(belief: Belief) -> InputNames | None:
-    """What a belief reads, or None if it reads clues and no view."""
+    """The input names of a `Summary` belief, or None for a `Reader`, whose inputs are clues (see `clues.py`)."""
     return [belief_names(belief.view)[0]] if isinstance(belief, Summary) else None
 
 
 def view_with(name: str, rules: Rules, inputs: InputNames | None) -> View:
     """The view for these rules that has all the `inputs`.
 
-    A network that was trained across house rules may read an added option that its own rules do not use.
+    A network that was trained across house rules may read an added option that its own rules do not use. An added
+    option is one of the `ADDED_OPTIONS`, for which a view has columns only under rules that use it.
     """
     features = {feature for layer in inputs or [] for feature in layer}
-    options = [option for option in ADDED_OPTIONS if features & {one.name for one in option_features(option)}]
+    options = [option for option in ADDED_OPTIONS if features & {feature.name for feature in option_features(option)}]
     view = get_view(name, using(rules, options))
     unknown = features - set(view.feature_names)
     if unknown:
@@ -50,7 +51,7 @@ def view_with(name: str, rules: Rules, inputs: InputNames | None) -> View:
 
 
 def check_inputs(names: Sequence[str], count: int) -> None:
-    """Refuses names that are not one for each of so many inputs."""
+    """Refuses `names` unless they are `count` distinct names, one for each input of a layer."""
     if len(names) != count or len(set(names)) != count:
         raise SpadesError(f"a layer has the wrong shape: it has {count} inputs, and {len(set(names))} names for them")
 
@@ -68,7 +69,7 @@ def matched(layers: Layers, stored: InputNames | None, wanted: InputNames) -> La
 
 
 def matched_belief(reads: str, rules: Rules, layers: Layers, inputs: InputNames | None) -> Belief:
-    """A stored belief, which `reads` clues or the view of that name."""
+    """Rebuilds a stored belief for these rules. `reads` is CLUES, or the name of the view that it reads."""
     if reads == CLUES:
         return make_belief(reads, rules, layers)
     view = view_with(reads, rules, inputs)

@@ -1,4 +1,8 @@
-"""Which policy `hard` is: the user's own, or the one that ships."""
+"""Which policy `hard` is: the user's own, or the one that ships.
+
+A user's policy is installed in their data folder, for exactly one set of rules. Its file is named after the preset, or
+after a hash of the options. A shipped policy serves one *table*, which is a number of players, teams and decks.
+"""
 
 import functools
 import hashlib
@@ -24,7 +28,7 @@ SHIPPED = Path(__file__).parent.parent / "policies"
 HARD_NAMES = ("hard", "hard-shipped")
 HOW_TO_TRAIN = "train one with spades train --rules RULES --out RUN, then spades export RUN --as-hard"
 _ALWAYS_IN_THE_NAME = options_up_to("floor")
-"""The options of the first release. A later one is part of an installed policy's name only where it is used."""
+"""The first release's options, of which `floor` is the last. A later option is hashed only where the rules use it."""
 
 
 def _installed_paths(rules: Rules) -> list[Path]:
@@ -83,13 +87,16 @@ def hard_policy(rules: Rules, shipped: bool = False) -> Policy:
 
 
 def named_policy(name: FilePath, rules: Rules) -> Policy:
-    """`hard` or `hard-shipped` for these rules, or else the policy in a file or a run, under its own."""
+    """`hard` or `hard-shipped` for these rules, or else the policy in a file or a run, which keeps its own rules."""
     word = name.strip().lower() if isinstance(name, str) else None
     return hard_policy(rules, word == "hard-shipped") if word in HARD_NAMES else open_policy(name)
 
 
 def install(policy: Policy) -> Path:
-    """Makes the policy this user's `hard`. The old one stays until the new one is whole, and is then kept beside it."""
+    """Makes the policy this user's `hard`, and returns its file.
+
+    The old policy stays in use until the new one is fully written, and is kept beside it as `NAME.earlier-HASH`.
+    """
     paths = _installed_paths(policy.rules)
     path = paths[SUFFIXES.index(suffix_of(policy))]
     if os.path.exists(path):

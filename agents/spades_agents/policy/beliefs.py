@@ -91,7 +91,7 @@ class Summary:
 
 @helper
 def _add_set(odds: Record, seat: int, cards: int, least: int, log_odds: float) -> None:
-    """Adds log-odds that the seat holds at least so many of these cards. A new set is dropped if there is no room."""
+    """Adds log-odds that the seat holds `least` or more of these cards. A new set is dropped if there is no room."""
     size = odds.set_count[seat]
     for index in range(size):
         if odds.sets[seat, index] == cards and odds.least[seat, index] == least:
@@ -142,7 +142,7 @@ def _weigh_clues(clues: np.ndarray, outputs: np.ndarray, odds: np.ndarray) -> No
 
 
 def odds_from_clues(positions: int, clues: np.ndarray, outputs: np.ndarray) -> np.ndarray:
-    """Returns a record of `ODDS` for each of so many positions, from their clues and a row of outputs for each clue."""
+    """Returns a record of `ODDS` for each position, from the clues and a row of outputs for each clue."""
     odds = np.zeros(positions, ODDS)
     _weigh_clues(clues, np.ascontiguousarray(outputs), odds)
     return odds

@@ -1,6 +1,10 @@
 """The bid filter: bids that are wrong whatever the other hands hold. A policy with `sound_bids` never prefers one.
 
 Any bidder is checked for each of the MISTAKES. The last bidder of two teams is also checked against the `Outcomes`.
+
+The same code runs on NumPy arrays and writes the ONNX graph of an exported policy, so it cannot branch on a position.
+A truth is 1 or 0: `all_of` is "and", `any_of` is "or", `1 - x` is "not", and `some` is "for any bid". Each check
+returns a truth for every bid and position, shaped (bids, positions), or a plain 0 under rules where it does not apply.
 """
 
 import numpy as np
@@ -18,7 +22,7 @@ SMALL_NIL = 50
 """A nil that costs less than this may be worth failing, to keep the contract low."""
 TOO_MANY_ACES = 3
 POSITIONS_AT_ONCE = 32
-"""The outcomes of so many positions stay in the processor's cache."""
+"""The outcomes are worked out for this many positions at a time, so that they stay in the processor's cache."""
 
 
 def more_tricks_than_there_are(seat: Bidder) -> Numbers:
@@ -54,7 +58,11 @@ MISTAKES = (more_tricks_than_there_are, hopeless_nil, sure_tricks_left_unbid)
 
 
 def _as_last_bidder(seat: Bidder, mistaken: Numbers) -> Numbers:
-    """What the outcomes show comes first: a mistake stands only while some other bid is left."""
+    """The last bidder's unsound bids.
+
+    A bid that another beats in the `Outcomes` is always unsound. Bids that are too low to win are added next, and then
+    the `mistaken` ones, but each group only if that still leaves a sound legal bid.
+    """
     outcomes = Outcomes(seat)
     wrong = outcomes.beaten()
     for doubtful in (outcomes.too_low_to_win(), mistaken):
@@ -64,7 +72,7 @@ def _as_last_bidder(seat: Bidder, mistaken: Numbers) -> Numbers:
 
 
 def unsound_bids(rules: Rules, observation: Numbers, mask: Numbers) -> Numbers:
-    """Whether each of the `bid_actions` is unsound, from a raw observation and mask. Some legal bid never is."""
+    """Whether each of the `bid_actions` is unsound, from a raw observation and mask. One legal bid is always left."""
     seat = Bidder(rules, observation, mask)
     wrong = any_of(*(mistake(seat) for mistake in MISTAKES))
     if rules.teams == 2:
@@ -74,6 +82,6 @@ def unsound_bids(rules: Rules, observation: Numbers, mask: Numbers) -> Numbers:
             for start in range(0, len(positions), POSITIONS_AT_ONCE):
                 block = positions[start : start + POSITIONS_AT_ONCE]
                 wrong[:, block] = _as_last_bidder(seat.only(block), wrong[:, block])
-        else:  # A graph cannot pick out positions, so it works out both answers for all of them.
+        else:  # An ONNX graph cannot pick out positions, so it works out both answers for all of them.
             wrong = is_last.choose(_as_last_bidder(seat, wrong), wrong)
     return wrong * seat.may_bid

@@ -32,7 +32,7 @@ def at_least(number: Numbers, least: Numbers) -> Numbers:
 
 
 def at_most(number: Numbers, most: Numbers) -> Numbers:
-    """`number <= most`, likewise."""
+    """`number <= most`, for whole numbers that may be a little off from rounding."""
     return number < most + 0.5
 
 
@@ -74,7 +74,7 @@ class Bidder:
         self.sure_tricks = self._sure_tricks()
 
     def only(self, positions: np.ndarray) -> "Bidder":
-        """The same for some of the positions, which must be arrays."""
+        """A `Bidder` for some of the positions. It works on arrays only, and not in an ONNX graph."""
         return Bidder(self.rules, self._observation[:, positions], self._mask[:, positions])
 
     def of_seats(self, field: int, team: int) -> list[Numbers]:
@@ -122,7 +122,7 @@ class Bidder:
         spades_from_the_top = [card for card in reversed(rules.deck) if card[1] == "S" or card in rules.promoted]
         held = self.held(spades_from_the_top)
         held_less_others = 2 * held - rules.decks
-        # A graph has no running sum, so the sums down to each spade are taken with a triangle of ones.
+        # Our ONNX graphs have no running sum, so the sums down to each spade are taken with a triangle of ones.
         down_to_each = np.tri(len(spades_from_the_top), dtype=np.float32).T[:, :, None]
         furthest_ahead = (down_to_each * held_less_others[:, None]).sum(0).max(0)
         cards_to_pass = self.count(raw.BID_NIL, US) * (rules.nil_pass + rules.blind_nil_pass)

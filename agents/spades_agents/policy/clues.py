@@ -34,7 +34,7 @@ from spades_env.jit.bits import has, highest
 from spades_env.jit.compiler import Record, helper, kernel
 
 COUNTED = 6
-"""So many of a clue's sets, from the first, also count as a whole."""
+"""For this many of a clue's sets, from the first, the network also judges the set as a whole."""
 INPUTS = len(INPUT_NAMES)
 OUTPUTS = SETS + COUNTED
 CLUE = np.dtype(

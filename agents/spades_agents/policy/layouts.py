@@ -25,7 +25,7 @@ def policy_names(view: View) -> Names:
 
 
 def belief_names(view: View) -> Names:
-    """The same for a summary belief, which has an output for each other seat and each card."""
+    """The names of the inputs and outputs of a `Summary` belief. It has an output for each other seat and each card."""
     canonical = view.canonical
     inputs, _ = policy_names(canonical)
     cards = canonical.action_names[: canonical.cards]
@@ -40,7 +40,7 @@ def rows_by_name(array: np.ndarray, old: list[str], new: list[str]) -> np.ndarra
 
 
 def columns_by_name(weight: np.ndarray, old: list[str], new: list[str]) -> np.ndarray:
-    """The same for the columns of a weight, which are its layer's inputs."""
+    """A weight whose columns (inputs) have the `old` names, with one for each `new` name. Any it lacks is zeros."""
     return weight if old == new else rows_by_name(weight.T, old, new).T
 
 

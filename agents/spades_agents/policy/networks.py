@@ -70,7 +70,7 @@ def softmax(scores: np.ndarray) -> np.ndarray:
 
 
 def residual_shapes(inputs: int, width: int, layers: int, outputs: int) -> Shapes:
-    """Returns the shapes of a residual network with so many hidden `layers`, each of this `width`."""
+    """Returns the shapes of a residual network that has `layers` hidden layers of `width` units."""
     residual_layers = [(width, width)] * (layers - 1)
     return [(width, inputs), *residual_layers, (outputs, width)]
 

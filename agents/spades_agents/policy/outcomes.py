@@ -54,7 +54,8 @@ def _standing(seat: Bidder, team: int, contract: Numbers, tricks: Numbers, nils:
         rule_numbers(rules), contract, tricks, nil_tricks=0, nils=nils, double_nil=0, blind_number=0
     )
     bags = seat.bags(team) + new_bags
-    # This is `bags // bag_limit`, which a graph lacks and NumPy is slow at. The halves keep it safe from rounding.
+    # This is `bags // bag_limit`, which our ONNX graphs lack and NumPy is slow at.
+    # The halves keep it safe from rounding.
     penalties = ((bags + 0.5) / rules.bag_limit - 0.5).round()
     score = seat.score(team) + for_contract + for_bags + for_nils + bonuses - penalties * rules.bag_penalty
     return score, bags - penalties * rules.bag_limit

@@ -38,7 +38,7 @@ class Policy:
     sound_bids: bool = False
     """Whether a bid that is wrong whatever the other hands hold is ruled out."""
     endgame: int = 0
-    """In so many last tricks, a bot checks its cards by solving deals that the belief draws."""
+    """The number of last tricks in which a bot checks its cards, by solving deals that the belief draws."""
     card_conventions: bool = False
     """Whether it leads the highest of touching cards and otherwise plays the lowest, whichever its view offers."""
     belief: Belief | None = None

@@ -18,7 +18,7 @@ from spades_env.jit.compiler import helper, kernel
 from spades_env.jit.vectors import CACHE_LINE, TILE, add_rows
 
 GROUP = 48
-"""So many positions share each tile of weights while it is in the cache."""
+"""The number of positions that share each tile of weights while it is in the cache."""
 STATE, UPDATE = range(2)
 """A position's two rows of `hidden`: its hidden units so far, and the outputs of the layer at work."""
 COUNT = -1

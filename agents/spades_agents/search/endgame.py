@@ -36,14 +36,14 @@ NO_ACTION = -1
 REACH = (0.0, 0.0, 30.0, 14.0, 8.0, 6.0, 3.0)
 """Cards within this much log-odds of the favourite are tried."""
 DEALS = (0, 0, 48, 48, 48, 24, 8)
-"""A race ends after so many deals, even if it is undecided."""
+"""The comparison of the cards ends after this many deals, even if it is undecided."""
 POINTS_PER_LOG_ODDS = (1.0, 1.0, 0.25, 0.5, 0.7, 1.0, 1.5)
 """A card that gains this much in the solved deals rises by one in log-odds."""
 
 LEAST_DEALS = 4
 MOST_DEALS = max(DEALS)
 SURPRISE = 30.0
-"""An imagined deal that differs by so many points keeps a few equal results from looking certain."""
+"""An imagined deal that differs by this many points keeps a few equal results from looking certain."""
 
 CANDIDATE = np.dtype(
     [

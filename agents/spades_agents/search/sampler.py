@@ -28,7 +28,7 @@ def holder_odds(policy: Policy, infostate: np.ndarray) -> np.ndarray:
 
 
 def sample_deals(infostate: np.ndarray, deals: int, odds: np.ndarray, streams: np.ndarray) -> np.ndarray:
-    """Returns so many whole games that agree with one information state, drawn from the stream by these odds."""
+    """Returns `deals` whole games that agree with one information state, drawn from the stream by these odds."""
     games = take_games(infostate, np.zeros(deals, int))
     seat = int(infostate["table"]["turn"][0])
     redeal_games(games, seat, odds, streams)

@@ -1,4 +1,4 @@
-"""`spades arena`."""
+"""`spades arena`: plays a match or a tournament, and prints its report as text or as JSON."""
 
 import json
 import os
@@ -59,12 +59,12 @@ def _describe_styles(match: MatchResult) -> str:
     """A column for each entrant, and for each member of a mixed team."""
     names = []
     styles = []
-    for entrant, style, members in zip(match.entrants, match.styles, match.seats, strict=True):
+    for entrant, style, member_styles in zip(match.entrants, match.styles, match.seats, strict=True):
         names.append(entrant)
         styles.append(style)
-        if len(members) > 1:
-            names.extend(members.keys())
-            styles.extend(members.values())
+        if len(member_styles) > 1:
+            names.extend(member_styles.keys())
+            styles.extend(member_styles.values())
     rows = [["", *names]]
     for field, (label, number_format) in _STYLE_ROWS.items():
         rows.append([label, *(_cell(getattr(style, field), number_format) for style in styles)])
@@ -77,7 +77,7 @@ def describe_match(match: MatchResult) -> str:
 
 
 def _win_rate_rows(names: list[str], rates: list[list[float | None]], order: list[int], word: str) -> list[list[str]]:
-    """A heading, and then a row for each entrant in this order. Each column is headed by `word` and a place."""
+    """A heading, and then a row for each entrant in `order`. Columns are headed `word` and a place, as in "vs 2"."""
     rows = [["", *(f"{word} {place}" for place in range(1, len(order) + 1))]]
     for place, entrant in enumerate(order, 1):
         cells = [_cell(rates[entrant][other], ".1%") for other in order]

@@ -1,4 +1,8 @@
-"""The compiled entry points of the canonical view."""
+"""The compiled entry points of the canonical view.
+
+For each game, `encode` sorts the suits into slots, notes whole-number *facts* about the position, writes the action
+mask, and scales the facts into features by their *ramps*. This package's `__init__.py` explains slots and depths.
+"""
 
 import numpy as np
 
@@ -42,12 +46,12 @@ def encode(
         games: Packed games.
         rows: Which of them to show.
         seat: The observer, or MOVER.
-        offer: Which cards of a sequence are offered: EACH, LOWEST or HIGHEST.
+        offer: Which cards of a sequence of touching cards are offered: EACH, LOWEST or HIGHEST.
         bid_actions: The view's action for each move that is not a card.
         ramps: The view's features, as `ramp_blocks` packs them.
-        facts: The first array of a `workspace`.
-        numbers: The second.
-        feature_bytes: The third.
+        facts: Scratch from `workspace`: one record, in which the facts of a position are noted.
+        numbers: Scratch from `workspace`: the same memory as `facts`, read as int16 numbers.
+        feature_bytes: Scratch from `workspace`: one position's quantised features.
         as_bytes: The quantised features. It has no rows if floats are wanted.
         as_floats: The features. It has no rows if bytes are wanted.
         masks: The action masks.
@@ -61,6 +65,7 @@ def encode(
         suit_slots = slots[index]
         observer = (table.turn if seat == MOVER else seat) & SEAT_MASK
         hand = hand_of(game, observer)
+        # Bit `n` of `choices` offers the move `first + n`.
         first, choices = offered(table, hand, offer) if observer == table.turn else (0, 0)
         choices_are_cards = first == 0
         if len(as_floats):
@@ -113,7 +118,7 @@ def write_forced(games: np.ndarray, rows: np.ndarray, offer: int, actions: np.nd
 
 @kernel
 def write_other_hands(games: np.ndarray, slots: np.ndarray, out: np.ndarray) -> None:
-    """Writes the copies that each waiting seat holds. `out` is (games, other seats, card actions), and all zeros."""
+    """Counts each waiting seat's copies of each card into `out`: (games, other seats, card actions), all zeros."""
     for row in range(len(games)):
         game = games[row]
         for other in range(out.shape[1]):

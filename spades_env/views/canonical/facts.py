@@ -49,7 +49,7 @@ from spades_env.views.canonical.choices import depth, ranked_cards
 from spades_env.views.canonical.rule_facts import FIELD_COPIES, RULE_FACTS
 
 LOW_CARDS = 6
-"""`held_low` tells of so many of the lowest ranked cards."""
+"""How many of the lowest ranked cards `held_low` describes."""
 FAR = 1 << 14
 """Past the end of every ramp, and small enough for a fact."""
 MARKS = range(4)
@@ -125,7 +125,7 @@ def _mark_highest(ranked: int, cards: int) -> int:
 
 @helper
 def _mark_lowest(ranked: int, cards: int) -> int:
-    """The same for the lowest."""
+    """1 + the depth of the lowest of some cards among their suit's ranked cards, or 0 if there are none."""
     return count((ranked >> lowest(cards | 1 << 63)) & _unless_empty(cards))
 
 

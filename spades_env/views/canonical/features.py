@@ -17,6 +17,7 @@ from spades_env.views.canonical.facts import LOW_CARDS, MARKS
 from spades_env.views.canonical.rule_facts import FIRST_RAMPS, RULE_FACTS, SECOND_RAMPS
 
 STEPS = 64
+"""Features are quantised to this many steps. As a byte, a feature runs from 0 to STEPS, which stands for 1.0."""
 MARK_SCALE = 32
 """A mark's feature is the mark over this, exactly."""
 
@@ -57,7 +58,7 @@ def entries(*sizes: int) -> list[Index]:
 
 
 def card_entries(spades: int) -> list[Index]:
-    """The (slot, depth) of each card action, in a view with so many places for spades."""
+    """The (slot, depth) of each card action, in a view that has `spades` actions for spades."""
     return entries(SPADES, SUIT_SIZE) + [(SPADES, depth) for depth in range(spades)]
 
 

@@ -107,7 +107,7 @@ def ramp_blocks(record: np.dtype, features: Sequence[Feature]) -> np.ndarray:
 
 
 def workspace(record: np.dtype, features: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Returns one record of zeros, the same memory as int16 numbers, and a row for so many features' bytes.
+    """Returns one record of zeros, the same memory as int16 numbers, and a row with a byte for each feature.
 
     The last two have LANES spare places, since a block may read and write past the end.
     """

@@ -18,7 +18,7 @@ from spades_env.jit.compiler import Record, helper, kernel
 from spades_env.jit.rng import new_streams
 
 SAMPLES = 2
-"""So many deals are drawn for each position."""
+"""The number of deals that are drawn for each position."""
 GENTLE_PULL = 0.001
 """The weight of a penalty that pulls all of a reader's outputs towards 0."""
 STRONG_OUTPUT = 3.0

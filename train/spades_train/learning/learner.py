@@ -40,7 +40,7 @@ from spades_train.rollout.solving import check_solver_serves
 from spades_train.run.cluster import Cluster
 
 WARM_UP_UPDATES = 5
-"""The learning rate rises to its peak over so many first updates."""
+"""The learning rate rises to its peak over this many updates at the start of a stage."""
 BELIEF_RATE = 4e-3
 LEAST_BELIEF_DECAY = 0.1
 """The belief starts to learn late, so its rate decays only to this share of BELIEF_RATE."""
@@ -91,6 +91,7 @@ class Learner:
         self._self_play = SelfPlay(config, model, cluster, stack, updates)
         self.recorded = self._self_play.recorded
 
+        # A dry run of the method finds its faults early, and tells whether it draws random numbers or changes buffers.
         self._method_has_state = rehearse(model, self.method, self._reward, self.bfloat16)
         has_state = self._method_has_state or self._self_play.bots_have_state
         self.workers = Workers(config, model, self.method, self._reward, self.bfloat16, threads, has_state, stack)
@@ -170,7 +171,7 @@ class Learner:
 
     def _trained_parameters(self, policy_learns: bool, imitates: bool) -> dict[str, Tensor]:
         """The parameters that this update changes, apart from the belief's."""
-        if isinstance(self.method, Watch):
+        if isinstance(self.method, Watch):  # That method trains only the belief.
             return {}
 
         def is_trained(name: str) -> bool:

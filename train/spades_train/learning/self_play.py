@@ -40,7 +40,7 @@ class Rollout(NamedTuple):
 class SelfPlay:
     """Draws the rules of each table, loads the league's bots and the teacher for them, and plays the hands.
 
-    `stack` closes the bots. The teacher is loaded only if the stage, after so many `updates`, is still imitating.
+    `stack` closes the bots. The teacher is loaded only if the stage is still imitating after `updates` updates.
     """
 
     def __init__(self, config: Config, model: Model, cluster: Cluster, stack: ExitStack, updates: int) -> None:

@@ -124,7 +124,7 @@ class Batch:
 
         Args:
             actions: A legal action for each row.
-            horizon: After so many more tricks, the critic judges both lines. By default they are played to the end.
+            horizon: After this many more tricks, the critic judges both lines. By default they play to the end.
             last_tricks: If no more tricks than this would be left by then, the lines are played to the end too. It is
                 taken to be at least `ppo.solved_tricks`, since the critic does not learn from solved tricks.
 

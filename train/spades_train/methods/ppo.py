@@ -14,7 +14,7 @@ from spades_train.methods.batch import Batch
 ADVANTAGE_SCALE = 0.27
 """The typical standard deviation of advantages, in the reward's units. It puts solved values on their scale."""
 SOLVED_ENTROPY = 0.5
-"""A solved decision is weighted as a whole, and its entropy bonus is then cut to this share."""
+"""A solved decision's entropy bonus is multiplied by `ppo.solved_weight`, as its loss is, and then by this."""
 MAX_LOG_RATIO = 10
 """The log of the probability ratio is capped, so that the ratio cannot overflow."""
 
@@ -33,6 +33,8 @@ class PPO(Method):
         other_move_chance = -batch.log_prob.expm1()
         priorities = batch.advantage.abs() * other_move_chance
 
+        # A solved row has no use for its advantage. Its stake is the gap between its best and worst cards, and
+        # 2p(1 - p), where p is the chance of the card that was played, is large where the policy is undecided.
         solved = batch[batch.solved]
         best = solved.action_values.masked_fill(~solved.action_mask, -torch.inf).amax(1)
         worst = solved.action_values.masked_fill(~solved.action_mask, torch.inf).amin(1)

@@ -34,7 +34,7 @@ from spades_train.rollout.privileged import critic_features, judged_features
 from spades_train.rollout.variety import widest
 
 CHECKED_POSITIONS = 12
-"""A new network is tried on so many positions."""
+"""A new network is tried on this many positions."""
 
 
 @contextmanager
@@ -66,7 +66,7 @@ class Masked(nn.Module):
 
     @torch.no_grad()
     def scores(self, observation: np.ndarray, _action_mask: np.ndarray) -> Tensor:
-        """The same, as the scoring function of a `Policy`."""
+        """The policy's scores for a NumPy observation. It serves as the scoring function of a `Policy`."""
         return self(torch.from_numpy(observation))
 
 

@@ -22,7 +22,7 @@ NEWTON_SCHULZ = (3.4445, -4.7750, 2.0315)
 """The coefficients of the odd polynomial that each iteration applies to the singular values."""
 NEWTON_SCHULZ_STEPS = 4
 GRAM_ASPECT = 1.5
-"""For a matrix that is more than so many times as wide as it is tall, iterating on its Gram matrix is quicker."""
+"""For a matrix that is more than this many times as wide as it is tall, iterating on its Gram matrix is quicker."""
 NEGLIGIBLE = 1e-12
 ADAM_STEP_SIZE = 0.2
 """The typical root mean square of Adam's step at a rate of 1. Muon's step is scaled to match it."""

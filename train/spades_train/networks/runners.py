@@ -8,7 +8,7 @@ from spades_train.networks.built_in import Stack
 from spades_train.rollout.rows import Rows
 
 BFLOAT16_ROWS = 64
-"""Each new shape costs the bfloat16 library a set-up, so batches are padded to a multiple of so many rows."""
+"""Each new shape costs the bfloat16 library a set-up, so batches are padded to a multiple of this many rows."""
 
 
 class Runner:

@@ -40,7 +40,7 @@ class Seating(NamedTuple):
 
     @classmethod
     def for_self_play(cls, rules: Rules, count: int) -> "Seating":
-        """So many new games, always the same, in which the learner holds every seat."""
+        """`count` new games, always the same, in which the learner holds every seat."""
         games = new_games(rules, new_streams(0, count))
         seats = np.full((count, rules.players), NOBODY)
         return cls(games, seats, tiers_of([], seats), np.full_like(seats, AS_OFFERED), new_streams(1, count))
@@ -98,7 +98,7 @@ def copying(teacher: Bot, view: View) -> Chooser:
 
 
 class Collector:
-    """Plays the hands of so many `games`, and holds a row for each of the learner's decisions until the next update.
+    """Plays the hands of `games` games, and holds a row for each of the learner's decisions until the next update.
 
     Attributes:
         decisions: The DECISION record of each row. Only the first `size` rows are this update's.
@@ -129,7 +129,7 @@ class Collector:
         else:
             self.observations = Rows.whole(np.zeros((capacity, view.size), smallest_dtype(view)))
 
-        # Room for the encoders to work in.
+        # Scratch arrays for the encoders.
         self._seen = view.empty(games)
         self._seen_canonically = canonical.empty(games)
         self._privileged_ramps = ramp_blocks(PRIVILEGED, privileged)
@@ -221,7 +221,7 @@ class Collector:
         return np.asarray(held * np.float32(1 / STEPS)).reshape(len(rows), other_seats, cards)
 
     def split(self, parts: int, by_seat: bool) -> list[np.ndarray]:
-        """The rows in so many groups of whole hands. Each hand, or each seat's part of it, is in order of play."""
+        """The rows in `parts` groups of whole hands. Each hand, or each seat's part of it, is in order of play."""
         decisions = self.played_decisions
         games = decisions["game"].astype(np.int16)  # NumPy sorts 16-bit numbers by radix, which is quicker.
         order = np.lexsort((decisions["seat"], games)) if by_seat else np.argsort(games, kind="stable")

@@ -25,7 +25,7 @@ from spades_env.views.canonical.encoding import write_representatives
 from spades_train.config import League
 
 MOST_RULES = 32
-"""A bot that is not scripted is loaded and asked once for each set of rules, so a run with one draws only so many."""
+"""The most sets of rules that a run draws if it has a bot that is not scripted, which is loaded and asked for each."""
 PAST_SELF = ""
 """The league's name for a past policy of the learner. No bot can be loaded by it, so it clashes with none."""
 LEAST_SCORE = -1e30
@@ -69,7 +69,7 @@ class Pool:
         self.past.append(weights)
 
     def seat(self, games: int, random: np.random.Generator, past_self: Bot | None) -> tuple[list[Bot], np.ndarray]:
-        """Draws who sits where in so many games. With no `past_self`, its shares go to self-play.
+        """Draws who sits where in each game. With no `past_self`, its shares go to self-play.
 
         Returns the bots, and (games, players) indices into them. The learner's seats are NOBODY, as seat 0 always is.
         """

@@ -33,7 +33,7 @@ from spades_env.views.canonical.ramps import copy_feature_bytes, write_feature_b
 from spades_env.views.view import View
 
 COLUMN_MULTIPLE = 16
-"""A critic is given a multiple of so many privileged columns, and skips a multiple of so many of the others."""
+"""The privileged columns that a critic is given, and the other columns that it skips, come in multiples of this."""
 _BY_SEAT = ("strength", "nil_risk", "stranger", "weak")
 PRIVILEGED = np.dtype(
     [

@@ -24,9 +24,9 @@ from spades_env.views.canonical.encoding import FREE_CHOICE, write_forced, write
 from spades_train.config import Config
 
 HELD_OUT = 10
-"""One deal in so many, with the game that it opens, is kept for measuring agreement."""
+"""One deal in this many, with the game that it opens, is kept for measuring agreement."""
 MOST_JUDGED = 20_000
-"""Agreement is measured on at most so many moves."""
+"""Agreement is measured on at most this many moves."""
 NO_MOVE = -1
 
 

@@ -24,7 +24,7 @@ from spades_train.rollout.rewards import RewardOfGames
 from spades_train.rollout.rows import BLOCK, Rows, blocks
 
 NEVER = 1000
-"""More cards than a hand has, so a line that stops after so many is played to the end."""
+"""More cards than a hand has, so a line that stops after this many is played to the end."""
 NO_ROW = -1
 Critic = Callable[[Rows, np.ndarray | None], np.ndarray]
 """Gives a value for each team, the mover's first, from some rows of its inputs or from all."""
@@ -52,7 +52,7 @@ def _replay(games: np.ndarray, finished: np.ndarray, decisions: np.ndarray) -> N
 
 
 def _first_decisions(decisions: np.ndarray, games: np.ndarray, plays: np.ndarray) -> np.ndarray:
-    """The row of the first decision in each of these games with at least so many cards played, or NO_ROW."""
+    """The row of the first decision in each of these games with at least `plays` cards played, or NO_ROW."""
     game_stride = 2 * NEVER  # One key sorts by the game, and then by the cards played.
     keys = decisions["game"] * game_stride + decisions["plays"]
     order = np.argsort(keys, kind="stable")
@@ -76,7 +76,7 @@ class Replays(NamedTuple):
     critic: Critic
     reward: RewardOfGames
     rewards: np.ndarray  # of the hands as they were played
-    solved_tricks: int  # The critic does not learn from so many last tricks.
+    solved_tricks: int  # The critic does not learn from this many last tricks.
     random: np.random.Generator
 
     def positions(self, rows: np.ndarray) -> np.ndarray:

@@ -12,7 +12,7 @@ from spades_env.core.chance import win_chances
 from spades_env.errors import SpadesError, fault
 
 POINTS_A_UNIT = 100
-"""A built-in reward of 1 is worth about so many points."""
+"""A built-in reward of 1 is worth about this many points."""
 
 
 @dataclass(frozen=True)
@@ -24,7 +24,7 @@ class Hands:
     margin: np.ndarray
     """The team's points less the mean of the other teams'."""
     charged_margin: np.ndarray
-    """The same, had each bag cost its share of the penalty at once."""
+    """The margin, had each bag cost its share of the penalty at once."""
     win_chance: np.ndarray
     """The change in the chance of winning the game."""
     win_chance_before: np.ndarray
@@ -68,7 +68,7 @@ class Hands:
 RewardFunction = Callable[[Hands], Any]
 """Gives the (games, teams) rewards of some hands."""
 RewardOfGames = Callable[[np.ndarray, np.ndarray], np.ndarray]
-"""Gives the same from packed games, as they were dealt and once they were scored."""
+"""Gives the (games, teams) rewards from packed games, as they were dealt and once they were scored."""
 
 
 def built_in_reward(win_share: float, hands: Hands) -> np.ndarray:

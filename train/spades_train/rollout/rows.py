@@ -9,7 +9,7 @@ from spades_env.views.canonical.features import STEPS
 from spades_env.views.canonical.ramps import write_floats
 
 BLOCK = 1024
-"""A network is given at most so many rows at once, outside the rollout and the losses."""
+"""A network is given at most this many rows at once, outside the rollout and the losses."""
 
 
 def blocks(rows: np.ndarray) -> list[np.ndarray]:

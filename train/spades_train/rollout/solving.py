@@ -27,7 +27,7 @@ from spades_train.rollout.rewards import POINTS_A_UNIT
 
 
 def why_solver_cannot_serve(config: Config) -> str | None:
-    """What the run lacks for solved values to be right, or None if they are."""
+    """What the solver needs and the run lacks, as words to follow "needs". It is None if the solver can be used."""
     rules = config.resolved_rules()
     league = config.league
     if (rules.players, rules.teams, rules.decks) != (4, 2, 1):
@@ -52,21 +52,21 @@ def check_solver_serves(config: Config) -> None:
 class RewardWeights(NamedTuple):
     """The built-in reward in the solver's terms, which are points."""
 
-    per_win: np.ndarray  # for each game
-    per_point: float
+    per_win: np.ndarray  # for each game: the points that a sure win is worth over a sure loss
+    per_point: float  # the weight of a point of margin
     chance_before: np.ndarray  # (games, teams): the chance of winning as the hand was dealt
 
 
 @helper
 def _solve_decision(game: Record, decision: Record, weights: RewardWeights, memory: SolverMemory) -> None:
     """Writes the value of each card on offer, as a reward for the team that is to move."""
-    origin = memory.origin[0]
+    origin = memory.origin[0]  # The hand's first solved position. The solver's values are for the team to act there.
     hand = decision.game
-    position = hand + 1  # It marks this hand's known positions in the solver. Its empty entries have 0.
+    hand_tag = hand + 1  # It marks this hand's entries in the transposition table, whose empty entries have 0.
     moving_team = team_of(game.table.rules, game.table.turn)
     points_at_deal = weights.per_win[hand] * weights.chance_before[hand, moving_team]
     for offer in range(decision.offers):
-        points = solve(game, decision.offered_card[offer], origin.last_value, position, memory)
+        points = solve(game, decision.offered_card[offer], origin.last_value, hand_tag, memory)
         origin.last_value = points  # It is a good guess at the next card's value.
         if moving_team != origin.team:
             points = weights.per_win[hand] - points  # The two teams' chances add up to 1, and their margins to 0.
@@ -84,7 +84,10 @@ def _solve_hands(
     replayed: np.ndarray,
     memory: SolverMemory,
 ) -> None:
-    """`rows` are grouped by hand, and in order of play within it. `replayed` is room for one game."""
+    """Replays each hand from its deal, and solves the decisions in `rows` as it reaches them.
+
+    `rows` are grouped by hand, and in order of play within it. `replayed` is a scratch array of one game.
+    """
     hand = -1
     step = 0
     for row in rows:

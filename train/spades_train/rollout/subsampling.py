@@ -9,7 +9,7 @@ import numpy as np
 PRIORITY_FLOOR = 0.1
 """This share of the mean priority is added to every row's, which bounds the weights."""
 RESCALING_ROUNDS = 3
-"""No chance can pass 1. Each round gives what that cap took from the largest to the other rows."""
+"""Chances are capped at 1, which lowers their mean. Each round scales them back towards the wanted share."""
 
 
 def subsample(priorities: np.ndarray, share: float, random: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
@@ -19,7 +19,7 @@ def subsample(priorities: np.ndarray, share: float, random: np.random.Generator)
     chances = priorities + PRIORITY_FLOOR * priorities.mean()
     for _ in range(RESCALING_ROUNDS):
         chances = np.minimum(chances * (share / chances.mean()), 1)
-    # A NaN is never dropped, so that it reaches the weights and stops the run.
+    # A row whose chance is NaN is never dropped, so that the NaN reaches the network's weights and stops the run.
     is_dropped = random.random(len(priorities), np.float32) >= chances
     kept_rows = np.flatnonzero(~is_dropped)
     if len(kept_rows) < 2:

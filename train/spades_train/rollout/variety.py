@@ -86,7 +86,10 @@ def _presets(rules: Rules) -> list[Rules]:
 
 
 def _without_idle_options(rules: Rules) -> Rules:
-    """The same game. An added option that only restates another would come into use when that other is drawn."""
+    """Equivalent rules, with each unused added option at its default.
+
+    An added option that only restates another would otherwise come into use when that other is drawn.
+    """
     idle = {name: OPTIONS[name].default for name in ADDED_OPTIONS if not rules.uses(name)}
     return dataclasses.replace(rules, **idle)
 
@@ -126,7 +129,7 @@ def _changed(rules: Rules, changes: dict[str, Any]) -> Rules:
 
 
 def _favourite(rules: Rules, changes: dict[str, Any]) -> Rules:
-    """The same, once it is known that the run's view can show them."""
+    """The rules of one of `variety.favourites`. They are refused if the run's view cannot show them."""
     favourite = _changed(rules, changes)
     training_view = get_view("canonical", widest(rules, [changes]))
     if _table(favourite) != _table(rules) or not training_view.shows(get_view("canonical", favourite)):
@@ -138,7 +141,7 @@ def varied_rules(rules: Rules, size: int, variety: Variety, most: int, random: n
     """The rules of each of `size` games.
 
     The share `variety.house_rules` of them, evenly spaced, take turns: each favourite, then one of the presets and
-    random rules, and so on. There are at `most` so many sets of those.
+    random rules, and so on. `most` limits how many sets of rules are drawn.
     """
     varied_so_far = np.floor(variety.house_rules * np.arange(size + 1))
     varied_rows = np.flatnonzero(np.diff(varied_so_far))
@@ -167,7 +170,10 @@ def odd_standings(games: np.ndarray, teams: int, random: np.random.Generator) ->
 
 
 def last_standings(games: np.ndarray, teams: int, random: np.random.Generator) -> np.ndarray:
-    """The same, with one team a hand from the target. The others are mostly close behind, and now and then far."""
+    """Scores and bags to start from, as (games, 2, teams), with one team a hand from the target.
+
+    The others are mostly close behind, and now and then far.
+    """
     rules = games["table"]["rules"][:, None]
     standings = odd_standings(games, teams, random)
     is_leader = np.arange(teams) == random.integers(teams, size=(len(games), 1))

@@ -68,7 +68,7 @@ class Checkpoint:
 
 
 def budget_spent(config: Config, updates: int, seconds: float) -> float:
-    """The share of the config's budget that so many updates and seconds use, from 0 to 1."""
+    """The share of the config's budget that these updates and seconds use, from 0 to 1."""
     if config.updates:
         return min(updates / config.updates, 1.0)
     assert config.minutes, "a planned or stored config has a budget"

@@ -293,7 +293,7 @@ function bidShowsSpades(table, seat) {
 
 // Whether the hidden cards can be dealt, given the voids and, for each seat, the spades that it has passed.
 function dealExists(table, known, hidden, spadesPassed) {
-  const spaces = []; // Each has `room` for so many cards, of certain `suits`.
+  const spaces = []; // Each takes `room` cards, of certain `suits`.
   for (const seat of range(table.options.players)) {
     const room = cardsLeft(table, seat) - known[seat].length;
     const suits = SUITS.filter((suit) => !table.voids[seat].has(suit));

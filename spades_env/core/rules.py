@@ -618,6 +618,8 @@ class Rules:
         Args:
             name: An option, or a property such as `tricks`.
         """
+        if not isinstance(name, str) or not hasattr(self, name):
+            raise SpadesError(f"unknown option {brief(name)}: {suggest(name, OPTIONS)}")
         value = getattr(self, name)
         return getattr(self, str(OPTIONS[name].follows)) if value is None else value
 
@@ -627,6 +629,7 @@ class Rules:
         Args:
             name: The option.
         """
+        name = one_of("option", name, OPTIONS)
         declared = OPTIONS[name]
         if declared.follows is not None:
             return bool(self.value_of(name) != self.value_of(declared.follows))

@@ -162,3 +162,5 @@ def test_a_network_of_your_own_has_the_belief_house_rules_past_selves_and_init(t
     still = config.changed(init=run, updates=1).with_settings(["ppo.learning_rate=1e-12", "ppo.imitation_updates=0"])
     train(still, tmp_path / "again", policy=plain, progress=False)
     assert torch.allclose(load_module(tmp_path / "again", policy=plain)[0].weight, module[0].weight)
+    with pytest.raises(SpadesError, match=r"inputs cannot change.*nil_penalty"):
+        train(still.changed(rules={"nil_penalty": 50}), tmp_path / "more-inputs", policy=plain, progress=False)

@@ -34,7 +34,7 @@ from spades_env.views.view import View
 from spades_train.config import Config, is_own_code
 from spades_train.networks.built_in import Stack, as_module, load_arrays
 from spades_train.networks.checks import sample_games
-from spades_train.networks.model import Model
+from spades_train.networks.model import Model, training_view
 from spades_train.overlay import FlatSettings
 from spades_train.rollout.privileged import judged_features
 from spades_train.run.run_folder import Checkpoint, read_checkpoint
@@ -150,6 +150,18 @@ def check_start(config: Config, start: Start) -> None:
         raise SpadesError(
             f"{start.name} is a {architecture} network on {policy.view.name}, which {setting} cannot take over: "
             "a new run can imitate it with ppo.teacher"
+        )
+    if start.checkpoint and network.view == policy.view.name:
+        _check_same_features(start, training_view(config))
+
+
+def _check_same_features(start: Start, view: View) -> None:
+    """Nothing says which weights of a user's network read which feature, so none can be added or left out."""
+    differing = set(view.feature_names) ^ set(start.policy.view.feature_names)
+    if differing:
+        raise SpadesError(
+            f"{start.name} is your own network, whose inputs cannot change, and these rules differ in the feature "
+            f"{min(differing)}: train a new one, or start from a built-in network"
         )
 
 

@@ -150,7 +150,7 @@ class Description:
         changes = {key: value for key, value in self.settings.given().items() if key in PLAY_SETTINGS}
         played = replace(policy, **changes)
         if "sound_bids" in changes and not played.sound_bids and runs_only_as_a_whole(policy):
-            raise SpadesError(f"{policy.source} runs only as a whole, so any guard on bids in it cannot be taken off")
+            raise SpadesError(f"{policy.source} runs only as a whole, so any bid filter in it cannot be taken off")
         return played
 
     def load(self, rules: Rules) -> Bot:

@@ -71,18 +71,19 @@ def _play_everything() -> None:
 
 
 def _train_briefly() -> None:
-    """Trains with the method and the belief that have kernels of their own."""
+    """Trains with the methods, the belief and the precision that have kernels of their own."""
     from spades_train.trainer import train  # This loads torch.
 
     config = Config().changed(
         updates=2,
-        method="playouts",
+        precision="bfloat16",
         network={"belief": "clues"},
         ppo={"hands": 16, "minibatches": 1, "imitation_updates": 1, "belief_share": 1},
         evaluation_games=0,
     )
-    with tempfile.TemporaryDirectory() as folder:
-        train(config, folder, progress=False)
+    for method in ("ppo", "playouts"):
+        with tempfile.TemporaryDirectory() as folder:
+            train(config.changed(method=method), folder, progress=False)
 
 
 @click.command("warm-up")

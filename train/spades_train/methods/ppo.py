@@ -88,9 +88,10 @@ class PPO(Method):
         with torch.no_grad():
             approximate_kl = ratio - 1 - log_ratio
             is_clipped = (ratio - 1).abs() > clip
-            self.log("loss/policy", (losses * batch.weight).sum())
+            unsolved_weight = batch.weight.masked_fill(batch.solved, 0)  # `loss` replaces the solved rows' losses.
+            self.log("loss/policy", (losses * unsolved_weight).sum())
             self.log("policy/kl", (approximate_kl * batch.weight).sum())
-            self.log("policy/clip_fraction", (is_clipped * batch.weight).sum())
+            self.log("policy/clip_fraction", (is_clipped * unsolved_weight).sum())
         return losses
 
 

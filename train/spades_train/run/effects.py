@@ -139,7 +139,7 @@ CONDITIONS = (
     ),
     # The method.
     Row("ppo.clip ppo.solved_*", lambda work: work.uses_method("ppo"), "needs method = ppo"),
-    Row("ppo.solved_weight", lambda work: work.config.ppo.solved_tricks, "needs ppo.solved_tricks"),
+    Row("ppo.solved_weight", lambda work: work.config.ppo.solved_tricks, "has no effect while the solver is off"),
     Row("playouts.*", lambda work: work.uses_method("playouts"), "needs method = playouts"),
     Row("dmc.*", lambda work: work.uses_method("dmc"), "needs method = dmc"),
     Row(

@@ -50,7 +50,7 @@ def test_the_manuals_examples_change_what_is_learned(tmp_path, manual, name, fig
 
 @pytest.mark.slow
 def test_the_manuals_own_algorithm_learns(tmp_path, manual):
-    config = tiny(updates=40, ppo={"hands": 128, "imitation_updates": 0})
+    config = tiny(updates=40, ppo={"hands": 128, "imitation_updates": 0, "solved_tricks": 0})
     run = train(config, tmp_path, progress=False, **manual["reinforce"][1])
     assert play_match(run.bot(), "random", hands=400).margin_ci95[0] > 100
 
@@ -160,7 +160,7 @@ def test_a_method_that_draws_random_numbers_still_repeats(tmp_path):
 
 @pytest.mark.parametrize("rules", [Rules(), VARIANTS["passing"]])
 def test_a_play_outs_gain_is_what_playing_both_lines_gives(tmp_path, rules):
-    bot = load("hard", rules, sound_bids=False, endgame=0)
+    bot = load("hard", rules, sound_bids=False, endgame=0, card_conventions=False)
     prepared = []
 
     class Checking(PlayoutMethod):

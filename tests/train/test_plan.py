@@ -36,6 +36,14 @@ from spades_train.stage import Context
 
 TWO_STAGES = [{"updates": 3}, {"updates": 3}]
 RECIPES = [path for path in sorted((ROOT / "configs").rglob("*.toml")) if path.stem != "house-rules"]
+AS_WITHOUT_SOLVER = {
+    "learning_rate": 0.005,
+    "decay_share": 0.6,
+    "trace_decay": 0.7,
+    "entropy": 0.15,
+    "final_entropy": 0.03,
+}
+"""The keys whose defaults the solver changes."""
 
 
 def planned(config, **hooks):
@@ -166,7 +174,8 @@ def test_a_runs_files_train_again_after_a_resume_has_left_a_setting_unread(tmp_p
     train(tiny(updates=3, method="dmc", dmc={"epsilon": 0.2}), tmp_path, progress=False)
     resume(tmp_path, updates=4, method="ppo", progress=False)
     (from_plan,) = planned(load_config(tmp_path / "recipe.json"))
-    assert [from_plan] == planned(load_config(tmp_path / "config.json")) == planned(tiny(updates=4))
+    assert [from_plan] == planned(load_config(tmp_path / "config.json"))
+    assert [from_plan] == planned(tiny(updates=4, ppo=AS_WITHOUT_SOLVER))
 
 
 def test_the_longest_plan_is_a_recipe(tmp_path, two_stages):
@@ -217,7 +226,7 @@ def test_a_run_of_an_earlier_release_gets_no_solver_in_any_stage(tmp_path):
 
 
 def test_the_solver_sets_runs_apart_only_where_it_could_serve(tmp_path):
-    recipes = {"ppo": {}, "dmc": {"method": "dmc"}, "off": {"ppo": {"solved_tricks": 0}}}
+    recipes = {"ppo": {"ppo": AS_WITHOUT_SOLVER}, "dmc": {"method": "dmc"}, "off": {"ppo": {"solved_tricks": 0}}}
     for name, recipe in recipes.items():
         train(tiny(updates=3, **recipe), tmp_path / name, progress=False)
 
@@ -286,7 +295,7 @@ def test_a_refused_resume_changes_nothing(two_stages, name, changes, named):
     assert files_in(two_stages / name) == before
 
 
-@pytest.mark.parametrize(("name", "first_entropy"), [("in-first", 0.5), ("between", 0.15), ("in-last", 0.15)])
+@pytest.mark.parametrize(("name", "first_entropy"), [("in-first", 0.5), ("between", 0.1), ("in-last", 0.1)])
 def test_a_change_reaches_the_stages_that_are_not_over(tmp_path, two_stages, name, first_entropy):
     run = shutil.copytree(two_stages / name, tmp_path / name)
     resume(run, ppo={"entropy": 0.5}, callback=stop_after(1), progress=False)
@@ -300,8 +309,8 @@ def test_a_new_budget_decides_whether_a_stage_is_over(two_stages):
         return stage.updates, stage.ppo.entropy
 
     assert first_stage("between", 4) == (4, 0.5)
-    assert first_stage("between", 2) == (3, 0.15)
-    assert first_stage("in-first", 2) == (2, 0.15)
+    assert first_stage("between", 2) == (3, 0.1)
+    assert first_stage("in-first", 2) == (2, 0.1)
 
 
 def test_a_stage_that_is_over_does_not_judge_the_changes(two_stages):

@@ -58,7 +58,7 @@ class Bot:
         """The file behind a policy."""
 
     def choose(self, infostates: np.ndarray) -> np.ndarray:
-        """Chooses moves in packed games.
+        """Chooses moves in packed games, which are the engine's NumPy records.
 
         Args:
             infostates: An array of information states. Each is a game with only what the seat to act can see.

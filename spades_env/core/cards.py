@@ -1,7 +1,9 @@
 """The deck, and cards as text.
 
 A *face* is what is printed on a card: `13 * suit + rank`, and then the two jokers. The engine numbers a *card* by its
-strength, which is the same number except that high twos and jokers follow the ace of spades, weakest first.
+strength, which is the same number except that high twos and jokers follow the ace of spades, weakest first. A *high
+two* is a two that the rules promote to a top trump. So the two of clubs is always face 0, but it is card 52 if it is
+the weakest promoted card.
 """
 
 import re
@@ -21,7 +23,7 @@ JOKERS = ("BJ", "LJ")
 FACE_NAMES = CARD_NAMES + JOKERS
 CARDS = len(CARD_NAMES)
 FACES = len(FACE_NAMES)
-SIDE_CARDS = SPADES * SUIT_SIZE
+SIDE_CARDS = SPADES * SUIT_SIZE  # The clubs, diamonds and hearts, which are numbered before the spades.
 
 MAX_PROMOTED = SUIT_COUNT + len(JOKERS)
 """How many cards can rank above the ace of spades."""

@@ -31,7 +31,7 @@ from spades_env.jit.rng import draw, draw_below, draw_member
 SIDE_SUITS = (1 << SPADES) - 1
 """Clubs, diamonds and hearts, as a set with a bit for each suit."""
 _FACE_MASK = 63
-"""It does for a face what SEAT_MASK does for a seat."""
+"""A mask that does for a face what SEAT_MASK does for a seat."""
 
 
 @helper

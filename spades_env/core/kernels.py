@@ -1,6 +1,6 @@
 """The engine's entry points for Python. They take and return public actions, and not the engine's moves.
 
-Each takes an array of packed games. Those that work on one game use the first.
+Each takes an array of packed games, which are `state.GAME` records. Those that work on one game use the first.
 """
 
 import numpy as np

@@ -1,4 +1,9 @@
-"""The words in which an option of the rules is declared. The declarations themselves are the fields of `Rules`."""
+"""`option`, and the classes with which an option of the rules is declared. The declarations are the fields of `Rules`.
+
+A declaration gives the option's valid values, its help, the values that training draws, and its features in the
+canonical view, which is the observation that the trainer learns on. It also gives the option's type in the *packed
+record*: the NumPy record of the rules that compiled code reads (`RULES` in `state.py`).
+"""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
@@ -22,7 +27,7 @@ class Number:
     low: int
     high: int
     no_limit: int | None = None
-    """The number that is kept where the rules say None, for an option that is a limit."""
+    """For an option that is a limit: the number that is stored when a user writes None, meaning no limit."""
     follows: str | None = None
     """The option whose value this one takes for as long as it is None."""
     packed_as: str | None = None
@@ -57,7 +62,7 @@ class Flag:
         return bool
 
     def packed_type(self) -> str:
-        """Its type in the packed record."""
+        """The option's NumPy type in the packed record."""
         return "?"
 
 
@@ -72,7 +77,7 @@ class Choice:
         return Annotated[str, choice(*self.words)]
 
     def packed_type(self) -> str:
-        """Its type in the packed record."""
+        """The option's NumPy type in the packed record."""
         return "i1"
 
 
@@ -90,7 +95,7 @@ class Cards:
         return Annotated[tuple[str, ...], BeforeValidator(self.read)]
 
     def packed_type(self) -> None:
-        """The packed record holds the deck that results, and not the list."""
+        """None: the packed record holds the deck that results, and not the list."""
 
 
 class Sentence(NamedTuple):
@@ -112,6 +117,7 @@ class Reading:
     Args:
         ramps: Lists of values. Each pair of neighbours gives a feature that rises from 0 at the first to 1 at the
             second. Every list starts at the number's value under the standard rules, where each feature is then 0.
+            So `Reading((100, 0), (100, 200))` gives two features: how far the number is below 100, and how far above.
         word: For a choice. The number is then 1 if the option is this word, and otherwise 0.
         name: The features are named `rule_NAME`. By default this is the option's name.
     """
@@ -172,8 +178,9 @@ def option(
         draws: The numbers that `variety.house_rules` picks from. A repeat is picked more often. A flag or a choice
             needs none, as all of its values are drawn.
         reads: How a network reads it in the canonical view.
-        is_points: Whether it is an amount that is won or lost, and is a multiple of ten in most games. A last digit
-            of a score then tells the bags only if it is one, and OpenSpiel's bound on rewards allows for it.
+        is_points: Whether it is an amount that is won or lost, and is a multiple of ten in most games. Hints read
+            the bags from a score's last digit only if all such amounts are multiples of ten. OpenSpiel's bound on
+            rewards also allows for these amounts.
         also_packs: Properties of `Rules` that are worked out from it. They join it in the packed record, with its type.
         form: Its field in the browser table's form, if it has one.
     """

@@ -2,7 +2,7 @@
 
 The engine compiles these functions. The bid filter calls them on arrays that hold every outcome of a hand at once, and
 the ONNX export calls them on the values of a graph. So they may branch on `rules`, but on no other argument: there a
-truth is 1 or 0, and is multiplied in. `rules` is the packed record in compiled code, and `rule_numbers` in Python.
+truth is 1 or 0, and is multiplied in. `rules` is a `state.RULES` record in compiled code, and `rule_numbers` in Python.
 """
 
 from typing import Any

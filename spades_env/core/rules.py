@@ -77,7 +77,7 @@ _AMOUNT = Number(0, MAX_POINTS)
 _POINTS_A_TRICK = Number(-MAX_TRICK_POINTS, MAX_TRICK_POINTS)
 _WHEN_ON = (0, 1)
 _WHEN_OFF = (1, 0)
-"""These two are the ramps of a truth that is off under the standard rules, and of one that is on."""
+"""The ramps for a `Reading` of a flag that is off under the standard rules, and of one that is on."""
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -744,7 +744,7 @@ OPTIONS: dict[str, Option] = {field.name: field.metadata["option"] for field in 
 """Each option's declaration, by name."""
 CHOICES = {name: declared.values.words for name, declared in OPTIONS.items() if isinstance(declared.values, Choice)}
 TABLE_OPTIONS = ("players", "teams", "decks")
-"""These fix the shape of every observation, so no policy and no batch spans two values of one."""
+"""The options that fix the shape of every observation, so no policy and no batch spans two values of one."""
 
 
 def options_up_to(last: str) -> tuple[str, ...]:
@@ -754,7 +754,7 @@ def options_up_to(last: str) -> tuple[str, ...]:
 
 
 BASE_OPTIONS = options_up_to("hand_limit")
-"""These are in all stored rules, in every canonical view, and in all of training's draws."""
+"""The options that are in all stored rules, in every canonical view, and in all of training's draws."""
 ADDED_OPTIONS = tuple(name for name in OPTIONS if name not in BASE_OPTIONS)
 """Each of these appears in those places only under rules that use it, so other rules stay exactly as they were."""
 

@@ -2,6 +2,8 @@
 
 A GAME is a TABLE, which everyone may see, and the secrets: the hands, the cards passed and the later deals.
 Compiled bots are handed the table and one hand, so they cannot see more than their seat.
+
+Elsewhere, a *packed game* is one GAME, and the *packed record* of the rules is one RULES.
 """
 
 import functools

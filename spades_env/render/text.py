@@ -30,7 +30,10 @@ def _seat_line(game: Game, seat: int) -> str:
 
 
 def describe(game: Game) -> str:
-    """Returns the whole table as text, every hand included."""
+    """Returns the whole table as text, every hand included.
+
+    `>` marks the seat to act, and `(unseen)` a seat that has not looked at its cards, as when it may still bid blind.
+    """
     rules = game.rules
     broken = " (spades broken)" if game.spades_broken else ""
     lines = [headline(game) + broken]

@@ -259,13 +259,16 @@ class CanonicalView(View):
 
     @property
     def canonical(self) -> "CanonicalView":
+        """This view itself."""
         return self
 
     @property
     def parts(self) -> dict[str, Part]:
+        """The observation's one part, `features`."""
         return {"features": Part(slice(0, len(self.features)), (len(self.features),))}
 
     def bounds(self) -> tuple[np.ndarray, np.ndarray]:
+        """The lowest and the highest value of each feature, which are 0 and 1."""
         return np.zeros(self.size, np.float32), np.ones(self.size, np.float32)
 
     def _write(self, games: np.ndarray, rows: np.ndarray, seat: int, out: Encoded) -> None:
@@ -286,12 +289,14 @@ class CanonicalView(View):
         )
 
     def from_raw(self, games: np.ndarray, seen: Encoded, actions: np.ndarray) -> np.ndarray:
+        """This view's action for a legal raw action in each game. Touching cards share the one that is offered."""
         offered = np.array(actions, np.int64)
         encoding.write_representatives(games, self.touching_cards, offered)
         stands_for_it = seen.raw_action == offered.astype(np.uint8)[:, None]
         return np.asarray((stands_for_it & seen.action_mask.view(bool)).argmax(axis=1))
 
     def other_hands(self, games: np.ndarray, seen: Encoded) -> np.ndarray:
+        """The cards of the seats that are not to act, by slot and depth, going round from the one that is."""
         out = np.zeros((len(games), self.rules.players - 1, self.cards), np.float32)
         encoding.write_other_hands(games, seen.slots, out)
         return out.reshape(len(games), -1)
@@ -309,10 +314,12 @@ class HistoryView(CanonicalView):
 
     @property
     def parts(self) -> dict[str, Part]:
+        """The observation's two parts: `features`, and then `moves`, which has a row for each bid and card."""
         return super().parts | {"moves": Part(slice(len(self.features), self.size), self._moves_shape)}
 
     @property
     def canonical(self) -> CanonicalView:
+        """The canonical view for the same rules, which lacks the moves."""
         return get_view("canonical", self.rules).canonical
 
     def _write(self, games: np.ndarray, rows: np.ndarray, seat: int, out: Encoded) -> None:

@@ -141,7 +141,7 @@ class Ppo(Checked):
     entropy: float = Field(default=0.15, ge=0, le=10)
     """The weight of the entropy bonus at the start of the budget."""
     final_entropy: float = Field(default=0.03, ge=0, le=10)
-    """Its weight at the end."""
+    """The weight of the entropy bonus at the end of the budget."""
     bid_entropy_factor: float = Field(default=1.5, ge=0, le=100)
     """A bid's entropy bonus is this many times a card's."""
     solved_tricks: int | None = Field(default=None, ge=0, le=MOST_TRICKS)

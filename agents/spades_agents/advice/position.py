@@ -38,7 +38,7 @@ def _numbers(name: str, typed: Words) -> list[int]:
 
 
 def _last_digit_is_the_bags(rules: Rules) -> bool:
-    """It is if each bag scores one point, all else scores tens, and the count starts again at ten."""
+    """Whether each bag scores one point, all else scores tens, and the count of bags starts again at ten."""
     other_points = point_amounts(rules)
     nil_tricks_score_as_bags = not rules.nil or rules.nil_tricks_count or rules.nil_trick_points == 1
     return (

@@ -1,4 +1,7 @@
-"""Pictures of results. A name is drawn as it is written, and never read as mathematics."""
+"""Charts of a tournament, and of a bot's scores on the benchmark's *tracks*, which are its separately scored parts.
+
+Matplotlib's math text is turned off, so a bot's name with `$` in it is drawn as it is written.
+"""
 
 from collections.abc import Iterator
 from contextlib import contextmanager

@@ -24,7 +24,7 @@ from spades_env.records.record import HandRecord
 DEAL_BLOCK = 500
 """Deals are seeded in blocks, so that they are the same however the work is cut up. No piece of work spans two."""
 MOST_BOTS = 12
-"""That two sides can have between them."""
+"""The most bots that two sides can have between them."""
 TALLY = np.dtype(
     [
         ("hands", "i8"),

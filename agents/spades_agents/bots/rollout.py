@@ -45,7 +45,7 @@ class RolloutBot(Bot):
         return {"deals": self.deals}
 
     def identity(self) -> dict[str, Any]:
-        """It has a budget, and no weights."""
+        """What a result records of this bot: its budget, and no weights."""
         return super().identity() | {"settings": self.current_settings()}
 
     def reseed(self, seed: int | None) -> None:

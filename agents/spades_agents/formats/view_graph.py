@@ -2,7 +2,8 @@
 
 A set of cards is a (suits, strengths) grid of counts. A graph cannot loop, branch or sort, so matrix products do that
 work: `cards @ higher` counts the cards above each, and a matrix of ones and zeros moves suits into their slots. The
-facts have the names and meanings that `facts` gives them. A test holds this to `choices` and `facts` exactly.
+facts have the names and meanings that `facts` gives them. A test checks that this agrees exactly with `choices` and
+`facts`. Slots and depths are explained in `spades_env.views.canonical`.
 """
 
 import math

@@ -1,6 +1,11 @@
 """The inputs from which a network reads one clue (see `clues.py`).
 
-Every input is 0 or 1. A row has four blocks, and the tables below list the columns of each in order.
+A *clue* is evidence about another seat's hidden cards: one card that it played, or one suit of the hand that it bid on.
+Its *sets* are groups of cards that it bears on, such as the lower cards that would also have won. The network is the
+belief, which says how much likelier the clue makes it that the seat holds those cards.
+
+Every input is 0 or 1. A row has four blocks, and the tables below list the columns of each in order. In the code,
+`table` is the public part of a game (`TABLE` in `core/state.py`), and `table.live` is the bit set of unplayed cards.
 
 | columns | block | what it describes |
 |---|---|---|
@@ -117,7 +122,7 @@ NEAR_BAG_LIMIT = 2
 """A team is near the penalty when this many more bags would bring it."""
 NEAR_TARGET = 100
 _HALF_TRICKS_OFFSET = 20
-"""It is added before rounding and taken off afterwards, so that negative numbers round down too."""
+"""An offset that is added before `int` truncates and taken off afterwards, so that negative numbers round down too."""
 
 
 def _column_names(prefix: str, block: Any) -> list[str]:

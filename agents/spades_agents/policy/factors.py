@@ -1,5 +1,8 @@
 """How the built-in networks turn their outputs, the *factors*, into a score for each action of the canonical view.
 
+That view sorts the suits into *slots*, and knows a card by its *depth* from the top of its suit. Both are explained in
+`spades_env.views.canonical`.
+
 A card's score is the sum of three factors: its depth, its place in the holding, and its role in the trick. So what is
 learned about "the cheapest winner" holds at every depth. A bid's score is its own factor, plus one that all bids share.
 
@@ -107,7 +110,7 @@ def factors_of(view: View) -> Factors:
 
 @helper
 def _read_mark(feature: float) -> int:
-    """It is clipped, so that no observation can index outside the table."""
+    """The mark that a feature encodes. It is clipped, so that no observation can index outside the table."""
     return min(max(int(feature * MARK_SCALE), 0), MAX_SPADES)
 
 

@@ -4,7 +4,10 @@
 weights, mixes the four with the rest of the table in a residual trunk, and scores each suit's cards with shared weights
 again. On the canonical view, both put out the factors that `factors.py` turns into scores.
 
-Each repeats a module in `spades_train.networks`, and a test holds the two together. Stored policies name their
+A *factor* is one of the terms that add up to an action's score (its logit). A *slot* is a suit's position once the
+view has sorted the suits. A card's *depth* is the number of cards above it that are unplayed or winning the trick.
+
+Each network repeats a module in `spades_train.networks`, and a test checks that they agree. Stored policies name their
 architecture, so a changed one gets a new name.
 """
 
@@ -59,7 +62,7 @@ def _linear(inputs: np.ndarray, layer: tuple[np.ndarray, np.ndarray]) -> np.ndar
 
 
 def _relu(values: np.ndarray) -> np.ndarray:
-    """It overwrites its argument."""
+    """ReLU, in place."""
     return np.asarray(np.maximum(values, 0, out=values))
 
 

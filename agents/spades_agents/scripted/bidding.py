@@ -1,4 +1,4 @@
-"""How the scripted bots bid. Their moves never change, so neither may any number here.
+"""How the scripted bots bid. They are fixed yardsticks, so no number here may change.
 
 Each tier first decides whether to bid nil. If not, it adjusts what the hand is worth, and bids the whole part of that.
 `easy` adds a random error, `normal` leaves out doubtful tricks, and `hard-scripted` also weighs the other bids, the

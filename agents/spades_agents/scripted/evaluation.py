@@ -2,7 +2,10 @@
 
 Both are rules of thumb, as a card player counts. A hand's worth is the sum of its high spades, its long spades, the
 high cards of its side suits, and the short suits that it can trump. Each decimal is the part of a trick that the thing
-is worth at a table of four. The scripted bots' moves never change, so neither may these numbers.
+is worth at a table of four. The scripted bots are fixed yardsticks, so these numbers must not change.
+
+A `Hand` is two bit sets: the cards held, and those held twice when there are two decks. `rules.promoted` is the number
+of jokers and high twos, which rank above the ace of spades.
 """
 
 import numpy as np

@@ -8,7 +8,7 @@ from spades_env.jit.compiler import kernel
 
 SWING_PER_DEVIATION = 0.35
 LEAST_SWING = 0.03
-"""It keeps the scale above zero in a game that is as good as decided."""
+"""A small number that keeps `swing_scale` above zero in a game that is as good as decided."""
 
 
 def swing_scale(chances: np.ndarray) -> np.ndarray:

@@ -1,7 +1,7 @@
 """What follows from a seat's knowledge, as whole numbers. `features` turns these facts into a network's inputs.
 
-Seats and teams count from the observer's, and suits are in slots. A suit's *ranked cards* are its unplayed cards with
-the one that is winning the trick. A card's depth is the number of ranked cards above it.
+Seats and teams count from the observer's. A suit's *slot* is its position once the suits are sorted. Its *ranked cards*
+are its unplayed cards with the one that is winning the trick. A card's *depth* is the number of ranked cards above it.
 
 | fact | for each | what it counts |
 |---|---|---|
@@ -28,7 +28,7 @@ the one that is winning the trick. A card's depth is the number of ranked cards 
 | to_pass, hands_left | | the cards that the observer has yet to pass; the hands before a `hand_limit` |
 | rule_* | | the rules, as `rule_facts` lists them |
 
-`view_graph` derives the same from the raw observation as an ONNX graph, and a test holds the two together.
+`view_graph` derives the same from the raw observation as an ONNX graph, and a test checks that the two agree.
 """
 
 import numpy as np
@@ -255,7 +255,7 @@ def _note_house_rules(game: Record, observer: int, slots: np.ndarray, facts: Rec
 
 @helper
 def _note_rules(rules: Record, facts: Record) -> None:
-    """These come from the game's own rules and not from the view's, so that one batch may mix rules."""
+    """Notes the facts about the game's own rules, and not the view's, so that one batch may mix rules."""
     _copy_rule_facts(rules, facts)
     facts.rule_tricks = rules.tricks
     facts.rule_promoted = rules.promoted

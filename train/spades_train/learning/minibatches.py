@@ -21,7 +21,7 @@ from spades_train.rollout.subsampling import subsample
 
 ZERO_SUM_TOLERANCE = 1e-4
 EPSILON = 1e-8
-"""It is added to a variance before dividing by it."""
+"""A small number that is added to a variance, so that dividing by the variance is safe."""
 
 
 class Minibatch(NamedTuple):

@@ -30,7 +30,9 @@ Gradients = dict[str, Tensor]
 
 
 class Worker:
-    """Its methods are the steps of an update, in order. Arrays that it is given cover all of the process's games.
+    """One thread's share of an update.
+
+    Its methods are the steps of an update, in order. Arrays that it is given cover all of the process's games.
 
     Args:
         model: The run's networks.

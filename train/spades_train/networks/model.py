@@ -1,4 +1,7 @@
-"""A run's networks: the policy, a critic that sees every hand, and the belief."""
+"""A run's networks: the policy, a critic that by default sees every hand, and the belief.
+
+The *belief* estimates who holds the hidden cards. Search uses it to sample deals.
+"""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -79,7 +82,12 @@ def training_view(config: Config) -> View:
 
 
 class Model(nn.Module):
-    """The three networks of a run, each made and checked. `policy` and `critic` are a user's factories, if any.
+    """The three networks of a run, each made and checked: the modules `policy`, `critic` and `belief`.
+
+    Args:
+        config: The stage's config.
+        policy: A user's function that makes the policy's module, if there is one.
+        critic: The same for the critic.
 
     Attributes:
         rules: The run's own rules.
@@ -88,7 +96,7 @@ class Model(nn.Module):
         shown: Which features the policy may see, or None for all. `shown_to_critic` is the same for the critic.
         covers: The other rules that the policy supports so far.
         believes: Whether the belief has been trained.
-        belief_reads: CLUES, or the name of the view that the belief reads.
+        belief_reads: CLUES if the belief reads each bid and card on its own, or else the name of the view it reads.
         allows_bfloat16: Whether the policy and the critic both run under bfloat16 autocast.
     """
 

@@ -1,4 +1,8 @@
-"""Running a network on stored features. All that bfloat16 changes about a network's inputs is here."""
+"""Running a network on the features that a rollout stored. All that bfloat16 changes about a network's inputs is here.
+
+`features` is a `Rows`, which has a row for each position, often quantised to one byte a feature. `rows` are indices
+into it.
+"""
 
 import numpy as np
 import torch
@@ -12,7 +16,7 @@ BFLOAT16_ROWS = 64
 
 
 class Runner:
-    """Gives a network its inputs: unpacked, masked, padded and on its device.
+    """Gives a network its inputs: converted to floats, masked, padded and on its device.
 
     Args:
         network: The module to run.
@@ -54,7 +58,10 @@ class Runner:
 
 
 class CriticRunner(Runner):
-    """The runner of a critic, which gives a value for each of the `teams`, or between two only the mover's."""
+    """The runner of a critic, which gives a value for each of the `teams`.
+
+    With two teams, a critic may give only the value for the team of the mover, which is the seat to act.
+    """
 
     def __init__(
         self, network: nn.Module, shown: np.ndarray | None, device: torch.device, bfloat16: bool, teams: int

@@ -1,6 +1,7 @@
 """What only the critic is told: the other hands, and who holds each seat.
 
-These columns follow the canonical features. Seats are counted from the mover, and suits are in the mover's slots.
+These columns follow the canonical features. Seats are counted from the mover, which is the seat to act. Suits are in
+the mover's *slots*: the order into which the canonical view sorts them for that seat.
 
 | feature | for each | holds |
 |---|---|---|
@@ -67,7 +68,7 @@ def critic_features(view: View) -> tuple[str, ...]:
 
 
 def judged_features(view: View) -> tuple[str, ...]:
-    """The names of those that the built-in critic reads. It skips the marks and the fine detail at their start."""
+    """The `critic_features` that the built-in critic reads. It skips the marks and the fine detail at their start."""
     names = critic_features(view)
     fine_columns = sum(name.startswith(FINE_DETAIL) for name in names)
     skipped = MARK_COLUMNS + fine_columns // COLUMN_MULTIPLE * COLUMN_MULTIPLE

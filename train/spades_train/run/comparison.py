@@ -73,7 +73,7 @@ class _Recipe(NamedTuple):
     values: dict[str, str]
     """Each setting as a group's name shows it. The keys of an earlier stage begin with the name of its folder."""
     implied_keys: set[str]
-    """Those whose values follow from the other settings, and so set no run apart."""
+    """The keys whose values follow from the other settings, and so set no run apart."""
 
 
 def compare_runs(paths: Sequence[str], games: int, seed: int) -> Comparison:

@@ -1,7 +1,9 @@
 """When each setting is read, so that one which would have no effect can be refused.
 
-Every key of the config is in `ALWAYS_READ` or in some rows of `CONDITIONS`, and a test holds that. A key is read if the
+Every key of the config is in `ALWAYS_READ` or in some rows of `CONDITIONS`, which a test checks. A key is read if the
 condition of each of its rows is met. The first row whose condition is not met supplies the refusal's words.
+
+A config is *complete* once `automatic.complete` has filled in the values that its recipe left open.
 """
 
 import functools
@@ -41,7 +43,7 @@ class Work:
 
     @property
     def imitates(self) -> bool:
-        """Whether those copy a teacher. After `init` they may fit only the critic."""
+        """Whether updates that copy a teacher are still to come. After `init`, the warm-up may fit only the critic."""
         return self.warms_up and not self.config.fits_critic_first
 
     @property
@@ -236,7 +238,7 @@ def why_unread(key: str, work: Work) -> str | None:
 
 
 def why_solver_is_idle(config: Config) -> str | None:
-    """What the config lacks for solved tricks to be of use, or None if they are."""
+    """What the config lacks for solved tricks to be of use, as words to follow "needs". None if it lacks nothing."""
     method_reads_values = config.method == "ppo" or is_own_code(config.method)
     return why_solver_cannot_serve(config) if method_reads_values else "method = ppo"
 
@@ -251,7 +253,10 @@ def _default_values(with_init: bool) -> list[FlatSettings]:
 
 
 def is_default(key: str, value: Any, config: Config) -> bool:
-    """Whether the value proves no choice. A run's config.json holds every key, so such a value is never refused."""
+    """Whether the value is a default, today's or an earlier release's, so that the user may never have chosen it.
+
+    A run's config.json holds every key, even those that the run never reads, so such a value is never refused.
+    """
     return any(key in defaults and defaults[key] == value for defaults in _default_values(config.init is not None))
 
 

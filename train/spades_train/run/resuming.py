@@ -51,7 +51,7 @@ class Changes:
     recipe: NestedSettings
     """Laid out as a recipe is, so it may have `stages`."""
     assignments: Sequence[Assignment] = ()
-    """Those of `--set`, which come after the recipe."""
+    """The assignments of `--set`, which come after the recipe."""
 
     def for_each_stage(self, stored: Sequence[Config], folder: Path) -> list[Given]:
         """The changes as each stage of the run in `folder` receives them. `stored` has the stages' configs."""

@@ -82,6 +82,7 @@ nav:
       - reference/arena.md
       - reference/suite.md
       - reference/config.md
+      - reference/methods.md
       - reference/requests.md
       - reference/records.md
       - reference/policy-files.md

@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+import ceiling
 import footprint
 import moves
 import simulator
@@ -26,4 +27,5 @@ if __name__ == "__main__":
     draw_chart(simulator.measure(), Path(__file__).parent.parent / "docs" / "images" / "speed.png")
     moves.measure()
     training.measure()
+    ceiling.measure()
     footprint.measure()

@@ -91,7 +91,7 @@ def measure(rounds: int = 7) -> None:
             ratios = ", ".join(f"{median_ratio(rates, name, other):.1f} x {other}" for other in peers)
             print(f"training, {name}: {statistics.median(values):,.0f} hands a second; {ratios}")
         outside = share_outside_products(on_one_thread)
-        print(f"bfloat16: {on_two_threads.bfloat16}; outside matrix products, on one thread: {outside:.0%}")
+        print(f"bfloat16: {on_two_threads.hardware.bfloat16}; outside matrix products, on one thread: {outside:.0%}")
 
 
 if __name__ == "__main__":

@@ -1,6 +1,7 @@
 """The parts of an update against their plain twins, and that the whole learns."""
 
 from collections import Counter
+from contextlib import closing
 
 import numpy as np
 import pytest
@@ -15,17 +16,25 @@ from spades_agents.scripted.bot import SCRIPTED
 from spades_env import Game, Rules, SpadesError
 from spades_train import PPO, Config, train
 from spades_train.config import League
+from spades_train.learning.actor import chooser_of
+from spades_train.learning.gradients import Losses
+from spades_train.learning.minibatches import MinibatchBuilder
 from spades_train.learning.set_up import wants_bfloat16
-from spades_train.learning.worker import Worker
 from spades_train.methods.ppo import Imitation
+from spades_train.methods.source import Source
+from spades_train.networks.hardware import Hardware
 from spades_train.networks.model import Model
 from spades_train.networks.optimizer import Optimizer, orthogonalise
-from spades_train.networks.runners import Runner
+from spades_train.networks.runners import CriticRunner, Inputs, Runner
 from spades_train.rollout.advantages import lambda_returns
-from spades_train.rollout.collect import Seating
-from spades_train.rollout.decisions import DECISION
+from spades_train.rollout.collect import Collector, Seating
+from spades_train.rollout.decisions import DECISION, Practice
 from spades_train.rollout.league import Pool, named_bots
+from spades_train.rollout.replay import Replays
 from spades_train.rollout.rows import Rows
+from spades_train.rollout.threads import Threads
+
+ONE_CORE = Hardware()
 
 
 def shaken(module, by):
@@ -56,30 +65,41 @@ def plain_returns(decisions, values, rewards, gae_lambda):
     return np.array([np.roll(value, -row["team"]) for value, row in zip(returns, decisions, strict=True)])
 
 
-def played(model, imitate=False, **ppo):
-    """A worker that has played 32 hands of self-play, by a policy that has since moved a little; and their rewards."""
-    config = Config(ppo={"entropy": 0.1, "nil_practice": 0.0} | ppo)
-    method_class = Imitation if imitate else PPO
-    worker = Worker(model, method_class(model.policy, model.critic, config), slice(0, 32), reward=None, bfloat16=False)
-    worker.play(Seating.for_self_play(model.rules, 32), bots=[], teacher=None)
-    shaken(model.policy, 0.01)
-    return worker, np.random.default_rng(0).normal(size=(32, model.rules.teams)).astype(np.float32)
+class Played:
+    """32 hands of self-play, by a policy that has since moved a little, with random rewards."""
+
+    def __init__(self, model, imitate=False, hardware=ONE_CORE, **ppo):
+        config = Config(ppo={"entropy": 0.1, "nil_practice": 0.0} | ppo)
+        self.method = (Imitation if imitate else PPO)(model.policy, model.critic, config)
+        inputs = Inputs(None, hardware)
+        chooser = chooser_of(self.method, model.view, inputs, has_started=True)
+        self.collector = Collector(model.view, 32, Practice(config.ppo.nil_practice, config.ppo.wild_bids))
+        self.collector.play(Seating.for_self_play(model.rules, 32), [], chooser)
+        shaken(model.policy, 0.01)
+        self.rewards = np.random.default_rng(0).normal(size=(32, model.rules.teams)).astype(np.float32)
+
+        critic = CriticRunner(model.critic, inputs, model.rules.teams)
+        replays = Replays(self.collector, chooser, critic.values, 1024, None, self.rewards, solved_tricks=0)
+        builder = MinibatchBuilder(Source.of_update(replays, inputs, inputs, True), replays, self.method, critic)
+        (self.minibatch,) = builder.build(1, policy_learns=True, random=np.random.default_rng(0))
+        self._losses = Losses(model, self.method, critic, replays, hardware)
+
+    def gradients(self, random):
+        """The gradient for each parameter, from one minibatch of all the hands."""
+        return list(self._losses.gradients(self.minibatch, dict(self.method.named_parameters()), random).values())
 
 
-def gradients(worker, rewards, random):
-    """The rows of one minibatch of all the hands, and its gradient for each parameter."""
-    (minibatch,) = worker.minibatches(1, rewards, random, policy_learns=True)
-    return minibatch.rows, list(worker.gradients(minibatch, dict(worker.method.named_parameters())).values())
-
-
+@pytest.mark.parametrize("threads", [1, 3])
 @pytest.mark.parametrize("imitate", [False, True])
 @pytest.mark.parametrize("preset", ["standard", "six-pairs"])
-def test_the_gradients_are_those_of_plain_ppo(preset, imitate):
+def test_the_gradients_are_those_of_plain_ppo(preset, imitate, threads):
     model = new_model(preset)
-    worker, rewards = played(model, imitate, nil_practice=0.1, keep_share=1.0, clip=0.05, bid_entropy_factor=3.0)
-    rows, workers_gradients = gradients(worker, rewards, np.random.default_rng(0))
+    with closing(Threads(threads)) as pool:
+        hardware = Hardware(threads=pool, splits_networks=True)
+        played = Played(model, imitate, hardware, nil_practice=0.1, keep_share=1.0, clip=0.05, bid_entropy_factor=3.0)
+        trainers_gradients = played.gradients(np.random.default_rng(0))
 
-    collector = worker.collector
+    rows, rewards, collector = played.minibatch.rows, played.rewards, played.collector.stored
     decisions = collector.decisions[rows]
     column = {name: torch.tensor(decisions[name].copy()) for name in DECISION.names}
     chosen = ~column["practice"]
@@ -98,17 +118,17 @@ def test_the_gradients_are_those_of_plain_ppo(preset, imitate):
     loss = ((values - returns)[chosen] ** 2).mean() - objective.mean() - bonus.mean()
 
     plain_gradients = torch.autograd.grad(loss, [*model.policy.parameters(), *model.critic.parameters()])
-    for workers_gradient, plain_gradient in zip(workers_gradients, plain_gradients, strict=True):
-        torch.testing.assert_close(workers_gradient, plain_gradient, atol=2e-5, rtol=1e-3)
+    for trainers_gradient, plain_gradient in zip(trainers_gradients, plain_gradients, strict=True):
+        torch.testing.assert_close(trainers_gradient, plain_gradient, atol=2e-5, rtol=1e-3)
     if not imitate:
-        assert worker.method.logged["policy/clip_fraction"][0] > 0.01
+        assert np.mean(played.method.logged["policy/clip_fraction"]) > 0.01
 
 
 def test_subsampled_gradients_average_to_the_whole():
     def flat_gradients(keep_share, count):
-        worker, rewards = played(new_model(), keep_share=keep_share)
+        played = Played(new_model(), keep_share=keep_share)
         random = np.random.default_rng(0)
-        samples = [gradients(worker, rewards, random)[1] for _ in range(count)]
+        samples = [played.gradients(random) for _ in range(count)]
         return torch.stack([nn.utils.parameters_to_vector(sample) for sample in samples])
 
     (whole,) = flat_gradients(1.0, 1)
@@ -119,9 +139,9 @@ def test_subsampled_gradients_average_to_the_whole():
 @pytest.mark.parametrize("count", [0, 1, 64, 65])
 def test_in_bfloat16_a_network_scores_stored_bytes_as_it_scores_floats(count):
     model = new_model()
-    features = played(model)[0].collector.features
+    features = Played(model).collector.stored.features
     rows = np.arange(count)[::-1]
-    runner = Runner(model.policy, shown=None, device=torch.device("cpu"), bfloat16=True)
+    runner = Runner(model.policy, Inputs(None, Hardware(bfloat16=True)))
     with torch.no_grad(), torch.autocast("cpu", torch.bfloat16):
         from_bytes = runner.outputs(features, rows)
         from_floats = runner.outputs(Rows.whole(features.take(rows)))
@@ -183,7 +203,7 @@ def test_a_score_blind_policy_and_its_checkpoint_ignore_the_standing(tmp_path, n
 
 
 def test_wild_bids_cover_the_legal_ones_and_are_marked_as_practice():
-    collector = played(new_model(), wild_bids=1.0)[0].collector
+    collector = Played(new_model(), wild_bids=1.0).collector
     decisions = collector.played_decisions
     assert (decisions["practice"] == decisions["is_bid"]).all()
     assert len(np.unique(collector.seating.games["table"]["bid"][:, 0])) > 9

@@ -93,7 +93,7 @@ def test_a_batch_and_the_hands_hold_what_the_manual_says(tmp_path):
 
     class Watching(PPO):
         def loss(self, batch):
-            batches.append(batch)
+            batches.append(batch.copy())
             assert batch.action_mask[torch.arange(len(batch)), batch.action].all()
             unseen = batch.hidden.sum(1) + batch.observation[:, held : held + 55]
             assert unseen.max() == 1 and (batch.log_prob <= 0).all()
@@ -123,6 +123,10 @@ def method(**members):
     return {"method": type("Mine", (Method,), members)}
 
 
+def ppo(**members):
+    return {"method": type("Mine", (PPO,), members)}
+
+
 @pytest.mark.parametrize(
     ("hooks", "named"),
     [
@@ -137,6 +141,16 @@ def method(**members):
         (method(behaviour=lambda self, scores, mask: torch.ones_like(scores) / 71), "over the legal moves"),
         (method(behaviour=lambda self, scores, mask: scores.argmax(1)), "behaviour must give a tensor of shape"),
         (method(prepare=lambda self, batch: batch.play_out(batch.action + 99)), "outside the mask"),
+        (method(act=lambda self, decisions: decisions.seat), "act must give a tensor of shape"),
+        (method(start=lambda self: 1 / 0), "Mine.start failed: ZeroDivisionError"),
+        (method(before_update=lambda self, batch: batch.copy().play_out(batch.action)), "does not hold its games"),
+        (method(uses_critic=False, before_update=lambda self, batch: batch.advantage), "uses_critic"),
+        (method(before_update=lambda self, batch: self.log("x", batch.weight)), "log takes one number"),
+        (ppo(after_update=lambda self: self.add_module("late", nn.Linear(1, 1))), "make it in __init__ or start"),
+        (ppo(exported=lambda self: None), "what exported returns"),
+        (ppo(exported=lambda self: nn.Identity()), "exported module gave the shape"),
+        (ppo(shared_state=("nothing",)), "shared_state lists 'nothing'"),
+        (ppo(Settings=dict), "subclass of spades_train.Settings"),
         ({"method": dict}, "subclass"),
         ({"method": "nowhere:Mine"}, "cannot be imported"),
         ({"reward": lambda hands: hands.margin[:, 0]}, r"not \(games, teams\)"),
@@ -166,8 +180,10 @@ def test_a_play_outs_gain_is_what_playing_both_lines_gives(tmp_path, rules):
     class Checking(PlayoutMethod):
         def prepare(self, batch):
             tried = super().prepare(batch)
-            collector = batch._source.collector
-            prepared.append((collector.dealt, collector.seating.games, collector.take(tried._rows), tried))
+            collector = batch._source.replays.collector
+            prepared.append(
+                (collector.dealt, collector.seating.games, collector.stored.take(tried._rows), tried.copy())
+            )
             return tried
 
     def margin_after(dealt, steps, action):

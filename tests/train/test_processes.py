@@ -22,10 +22,11 @@ from spades_train.run.run_folder import RunFolder
 PROGRAM = """
 import json, os, sys
 import numpy as np, torch
-from helpers import tiny
+from helpers import tiny, weights
 from spades_env import SpadesError
 from spades_train import PPO, resume, train
 from spades_train.learning import learner
+from dqn import DQN
 
 rank, out, seen = int(os.environ["RANK"]), sys.argv[1], {}
 learner.wants_bfloat16 = lambda _: rank == 1
@@ -33,6 +34,18 @@ learner.usable_cores = lambda: 2 - rank
 
 
 class Mine(PPO):
+    shared_state = ("shared",)
+
+    def __init__(self, *arguments):
+        super().__init__(*arguments)
+        self.register_buffer("shared", torch.zeros(()))
+        self.register_buffer("own", torch.zeros(0))
+
+    def after_update(self):
+        self.shared += rank
+        self.own = torch.cat([self.own, torch.full((1 + rank,), float(rank))])
+        seen.update(method=self)
+
     def loss(self, batch):
         seen.update(all=list(self.parameters()), actions=batch.action.tolist())
         return super().loss(batch)
@@ -56,6 +69,12 @@ if sys.argv[2] == "start":
     resume(out, updates=100_000, **hooks)
 run = resume(out, updates=int(sys.argv[2]), **hooks)
 report = {"hands": run.hands, "actions": seen["actions"], "weights": [p.sum().item() for p in seen["all"]]}
+report |= {"shared": seen["method"].shared.item(), "own": seen["method"].own.tolist()}
+for name, method in {"mmd": "mmd", "nfsp": "nfsp", "dqn": DQN}.items():
+    options = {"method": method, "progress": False}
+    whole = train(tiny(updates=5), f"{out}-{name}-whole", **options)
+    train(tiny(updates=5), f"{out}-{name}", callback=lambda progress: progress.updates < 3, **options)
+    report[name] = weights(resume(f"{out}-{name}", **options).policy) == weights(whole.policy)
 try:
     resume(out, updates=run.updates + 3, **hooks | {"method": Parting})
 except SpadesError as error:
@@ -75,7 +94,9 @@ def two_agents(script, *arguments):
         "--master-addr=127.0.0.1",
         f"--master-port={port}",
     ]
-    python_path = os.pathsep.join(filter(None, [str(ROOT / "tests"), os.environ.get("PYTHONPATH")]))
+    python_path = os.pathsep.join(
+        filter(None, [str(ROOT / "tests"), str(ROOT / "examples"), os.environ.get("PYTHONPATH")])
+    )
     options = {"env": os.environ | {"GLOO_SOCKET_IFNAME": "lo", "PYTHONPATH": python_path}}
     agents = [subprocess.Popen([*torchrun, f"--node-rank={node}", script, *arguments], **options) for node in range(2)]
     try:
@@ -106,6 +127,11 @@ def test_two_agents_that_differ_train_one_network_survive_a_kill_and_notice_when
     one, other = (json.loads((tmp_path / f"run-{rank}.json").read_text()) for rank in range(2))
     assert (one["hands"], one["weights"]) == (2 * 32 * total, other["weights"])
     assert one["actions"] != other["actions"]
+    method_updates = total - 2
+    assert one["shared"] == other["shared"] == method_updates / 2
+    assert (one["own"], other["own"]) == ([0] * method_updates, [1] * 2 * method_updates)
+    resumes_exactly = [one["mmd"], one["nfsp"], one["dqn"]]
+    assert all(resumes_exactly)
     assert "rank 1 has parted" in one["parted"] == other["parted"]
     provenance = open_policy(out).provenance
     assert (provenance["updates"], provenance["threads"], provenance["precision"]) == (total, 2, "float32")

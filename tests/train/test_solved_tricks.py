@@ -31,7 +31,7 @@ def played(config, out):
             columns = ("observation", "action_mask", "action_values", "solved", "tricks_left", "is_bid", "hand")
             games = batch._source.replays.positions(batch._rows)
             seen.append({name: getattr(batch, name).numpy().copy() for name in columns} | {"games": games})
-            seen[-1]["finished"] = batch._source.collector.seating.games.copy()
+            seen[-1]["finished"] = batch._source.replays.collector.seating.games.copy()
             return batch
 
     train(config, out, method=Keeps, progress=False)

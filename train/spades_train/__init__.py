@@ -13,9 +13,10 @@ from spades_train.config import Config
 if TYPE_CHECKING:
     from spades_train.export.modules import export_module, load_module
     from spades_train.methods.base import Method
-    from spades_train.methods.batch import Batch
+    from spades_train.methods.batch import Batch, Decisions
     from spades_train.methods.playouts import PlayoutMethod
     from spades_train.methods.ppo import PPO
+    from spades_train.methods.settings import Settings
     from spades_train.networks.checks import Spec
     from spades_train.rollout.rewards import Hands
     from spades_train.run.config_file import load_config
@@ -24,9 +25,10 @@ if TYPE_CHECKING:
 _LAZY_NAMES = {
     "export.modules": ("export_module", "load_module"),
     "methods.base": ("Method",),
-    "methods.batch": ("Batch",),
+    "methods.batch": ("Batch", "Decisions"),
     "methods.playouts": ("PlayoutMethod",),
     "methods.ppo": ("PPO",),
+    "methods.settings": ("Settings",),
     "networks.checks": ("Spec",),
     "rollout.rewards": ("Hands",),
     "run.config_file": ("load_config",),
@@ -38,11 +40,13 @@ __all__ = [
     "PPO",
     "Batch",
     "Config",
+    "Decisions",
     "Hands",
     "Method",
     "Outcome",
     "PlayoutMethod",
     "Progress",
+    "Settings",
     "Spec",
     "export_module",
     "load_config",

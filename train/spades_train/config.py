@@ -3,11 +3,13 @@
 A new key also needs a row in `run/effects.py`, a value in `run/earlier_releases.py` and a line in the manual.
 """
 
+import json
 import os
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from typing import Annotated, Any, Self
 
+import numpy as np
 from pydantic import BeforeValidator, Field, field_validator, model_validator
 
 from spades_agents.policy.networks import ARCHITECTURES
@@ -22,7 +24,8 @@ from spades_train.overlay import Assignment, FlatSettings, NestedSettings
 
 FORMAT_VERSION = 1
 MAX_STAGES = 50
-METHODS = ("ppo", "playouts", "dmc", "watch")
+MOST_METHOD_SETTINGS = 200
+METHODS = ("ppo", "playouts", "dmc", "mmd", "nfsp", "watch")
 LEAGUE_SHARES = ("scripted_opponents", "scripted_partners", "erratic_partners", "past_opponents", "past_partners")
 """The keys of `league` that give a share of the games to built-in bots and to past policies."""
 MOST_UPDATES = 10**9
@@ -85,6 +88,15 @@ def _built_in_or_named(*words: str) -> BeforeValidator:
     return BeforeValidator(validate)
 
 
+def _plain_value(value: Any) -> Any:
+    """A NumPy number or array, or a path, as JSON can hold it."""
+    if isinstance(value, np.generic | np.ndarray):
+        return value.tolist()
+    if isinstance(value, os.PathLike):
+        return os.fsdecode(value)
+    raise ValueError(f"{brief(value)} cannot be stored: give a number, a word, a boolean or a list")
+
+
 def _known_version(version: Any) -> int:
     return check_version("the config", version, FORMAT_VERSION)
 
@@ -118,9 +130,11 @@ class Networks(Checked):
 class Ppo(Checked):
     """The section `ppo`: one update. Every method shares it, but for `clip`, the entropy bonus and the solver."""
 
-    hands: int = Field(default=1024, ge=1, le=16_384)
+    hands: int = Field(default=1024, ge=1, le=131_072)
     """Hands that each process plays for one update."""
     minibatches: int = Field(default=8, ge=1, le=256)
+    epochs: int = Field(default=1, ge=1, le=100)
+    """Passes over an update's minibatches. Each pass takes a new subsample."""
     keep_share: float = Field(default=0.25, ge=0.01, le=1)
     """The share of decisions that reach the gradient. Large advantages are favoured (importance sampling)."""
     imitation_updates: int = Field(default=20, ge=0, le=MOST_UPDATES)
@@ -283,10 +297,11 @@ class Config(Checked):
         init: A policy to start from: `hard`, a file, a run, or a file in git's history as `git:COMMIT:PATH`.
         init_sha256: The hash of that policy's file, which is checked.
         prune: With `init`, whether to leave out the policy's layers that almost never fire.
-        method: `ppo`, `playouts`, `dmc`, `watch`, or the `module:Class` of a `Method`.
+        method: `ppo`, `playouts`, `dmc`, `mmd`, `nfsp`, `watch`, or the `module:Class` of a `Method`.
+        settings: The method's own settings, which its class `Settings` declares.
         device: `cpu` or `cuda`.
         precision: `float32` or `bfloat16`. `auto` is bfloat16 where the hardware has it.
-        threads: For each process. By default it is the process's share of the cores, up to 4.
+        threads: For each process. By default it is the process's share of the cores, and on a CPU at most 4.
         checkpoint_seconds: The time between two checkpoints.
         keep_checkpoints: How many of the newest checkpoints are kept.
         evaluation_seconds: The time between two evaluations, which are short matches against the scripted bots.
@@ -312,6 +327,7 @@ class Config(Checked):
     init_sha256: str | None = Field(default=None, pattern="^[0-9a-f]{64}$")
     prune: bool = False
     method: Annotated[str, _built_in_or_named(*METHODS)] = "ppo"
+    settings: dict[str, Any] = Field(default_factory=dict, max_length=MOST_METHOD_SETTINGS)
     device: Annotated[str, choice("cpu", "cuda")] = "cpu"
     precision: Annotated[str, choice("auto", "bfloat16", "float32")] = "auto"
     threads: int | None = Field(default=None, ge=1, le=256)
@@ -352,6 +368,17 @@ class Config(Checked):
         if not isinstance(rules, Rules | str | os.PathLike | dict):
             raise ValueError(f"give a preset, a file, a table of options or a Rules, not {brief(rules)}")
         return rules.to_dict() if isinstance(rules, Rules) else rules
+
+    @field_validator("settings", mode="before")
+    @classmethod
+    def _as_stored(cls, settings: Any) -> Any:
+        """The values as JSON will give them back, under names in lower case, as `--set` reads them."""
+        if isinstance(settings, Checked):
+            settings = settings.model_dump(mode="json", exclude_unset=True)
+        if not isinstance(settings, dict):
+            return settings
+        text = json.dumps(settings, allow_nan=False, default=_plain_value)
+        return {name.lower(): value for name, value in json.loads(text).items()}
 
     @property
     def fits_critic_first(self) -> bool:
@@ -433,6 +460,11 @@ def flat_settings(config: Config) -> FlatSettings:
 def with_values(config: Config, values: FlatSettings) -> Config:
     """The config with these values in place of its own, and every key set."""
     return parse_config(overlay.nested(flat_settings(config) | values))
+
+
+def with_section(config: Config, name: str, section: NestedSettings) -> Config:
+    """The config with one section replaced whole, and every key set."""
+    return parse_config(config.model_dump() | {name: section})
 
 
 def with_a_budget(config: Config, minutes: float) -> Config:

@@ -141,6 +141,11 @@ def check_start(config: Config, start: Start) -> None:
 
     network = config.network
     architecture = _architecture(start)
+    if start.checkpoint and not is_own_code(architecture):
+        raise SpadesError(
+            f"{start.name} is a module that its method exported, which no network can take over: "
+            "a new run can imitate it with ppo.teacher"
+        )
     # A user's factory may have moved, so any will do here. Its weights must still fit when they are loaded.
     same_architecture = is_own_code(network.policy) if start.checkpoint else network.policy == architecture
     # Weights move between any two views by the names of their features, except to or from the raw one.

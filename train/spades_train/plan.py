@@ -14,6 +14,7 @@ from spades_train.automatic import complete, grown_to, revise, unnamed_rules
 from spades_train.config import Config, flat_settings, naming_stage, with_defaults, with_values
 from spades_train.fine_tuning import Start, open_start, pruned_to_one_layer
 from spades_train.hooks import Hooks
+from spades_train.learning.set_up import with_method_settings
 from spades_train.overlay import BUDGETS, FlatSettings, NestedSettings, flattened, laid_over, listed_stages, nested
 from spades_train.run.cluster import Cluster
 from spades_train.run.effects import Work, contradictions
@@ -116,7 +117,7 @@ def _with_hooks(given: Given, hooks: Hooks) -> Given:
 def _differences(stage: Stage, other: Stage) -> FlatSettings:
     """The settings of `stage` whose values are not those of `other`."""
     other_settings = flat_settings(other.config)
-    return {key: value for key, value in flat_settings(stage.config).items() if value != other_settings[key]}
+    return {key: value for key, value in flat_settings(stage.config).items() if value != other_settings.get(key)}
 
 
 def _where_to_go_on(plan: Plan, folders: Sequence[RunFolder], given: Sequence[Given]) -> tuple[Plan, int]:
@@ -169,6 +170,7 @@ class _Planner:
             checkpoint = folder.latest()
             as_begun = _with_layers_of(checkpoint.config, stage.config)
             config = revise(replace(stage, config=as_begun), changes, self._defaults)
+            config = with_method_settings(config, self._context.hooks.method)
             check_can_go_on(as_begun, config, folder.path)
             _check_trains_something(config, allowed=contradictions(as_begun))
             self._rehearse(config, checkpoint)
@@ -189,6 +191,7 @@ class _Planner:
             with naming_stage(self._next_index, len(self._folders)):
                 start = self._start_of(with_defaults(settings, self._defaults.of_each_key))
                 config = complete(settings, self._defaults, start)
+                config = with_method_settings(config, self._context.hooks.method)
                 _check_trains_something(config)
                 self._add_waiting_stage(Stage(config, asked_keys(settings)), start)
 
@@ -224,7 +227,9 @@ class _Planner:
         """Sets the next stage up, and exports its policy, with nothing trained or written."""
         index = self._next_index
         with ExitStack() as stack:
-            rehearsal = StageRun(with_stand_ins(config, self._untrained), origin, self._context, stack)
+            rehearsal = StageRun(
+                with_stand_ins(config, self._untrained), origin, self._context, stack, is_rehearsal=True
+            )
             rehearsal.export()
             self._last_result = rehearsal.foreseen_result()
         folder = self._folders[index].path

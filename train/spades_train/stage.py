@@ -4,6 +4,7 @@ The `Learner` makes each update. This module is the loop around it: it keeps the
 decides when to stop. The first process's clock counts for all, so that they take every such decision alike.
 """
 
+import copy
 import threading
 import time
 from contextlib import ExitStack, closing
@@ -22,7 +23,6 @@ from spades_train.export.modules import new_exporter
 from spades_train.fine_tuning import Start, check_start, start_from
 from spades_train.hooks import Hooks, script_hash
 from spades_train.learning.learner import Learner
-from spades_train.networks.built_in import MODULES
 from spades_train.networks.model import Model, seeded
 from spades_train.run.cluster import Cluster
 from spades_train.run.reporting import Reporter
@@ -59,8 +59,10 @@ class StageRun:
     Setting one up writes nothing, and finds the faults of its networks, method, reward and bots.
     """
 
-    def __init__(self, config: Config, origin: Origin, context: Context, stack: ExitStack) -> None:
-        """`stack` closes the bots, the threads and the logs."""
+    def __init__(
+        self, config: Config, origin: Origin, context: Context, stack: ExitStack, is_rehearsal: bool = False
+    ) -> None:
+        """`stack` closes the bots, the threads and the logs. A rehearsal also tries the method, and cannot train."""
         self._config = config
         self._context = context
         self._cluster = context.cluster
@@ -75,12 +77,17 @@ class StageRun:
         self._cluster.use(config.device)
         with seeded(config.seed, self._cluster.device):
             model = self._new_model(origin if isinstance(origin, Start) else None)
+            if is_rehearsal:
+                model = copy.deepcopy(model)  # A user's factory may give the same module again for the real run.
             updates_made = checkpoint.updates if checkpoint else 0
             self._learner = Learner(config, model, self._cluster, stack, hooks.method, hooks.reward, updates_made)
         if checkpoint:
             self._learner.restore(checkpoint.state)
             model.covers = checkpoint.covers
             model.believes = checkpoint.believes
+        if is_rehearsal:
+            with seeded(config.seed, self._cluster.device):
+                self._learner.rehearse()
 
     def _new_model(self, start: Start | None) -> Model:
         config = self._config
@@ -139,10 +146,10 @@ class StageRun:
         """The policy as it stands, as it will be stored. A user's network is traced to ONNX."""
         model = self._learner.model
         policy = replace(model.as_policy(), provenance=self._provenance())
-        if self._has_built_in_policy():
+        if model.bot_is_built_in:
             return policy
         exporters = self._context.exporters
-        graph = (self._config.network.policy, policy.view.name, policy.view.rules)
+        graph = (self._config.network.policy, type(model.bot_module()), policy.view.name, policy.view.rules)
         if graph not in exporters:
             exporters[graph] = new_exporter()
         exported: Policy = exporters[graph].export(model.frozen(), policy)
@@ -153,10 +160,7 @@ class StageRun:
         model = self._learner.model
         if self._config.ppo.belief_share > 0:
             model.believes = True
-        return Start(model.as_policy(), None if self._has_built_in_policy() else self._checkpoint())
-
-    def _has_built_in_policy(self) -> bool:
-        return self._config.network.policy in MODULES
+        return Start(model.as_policy(), None if model.bot_is_built_in else self._checkpoint())
 
     def _provenance(self) -> dict[str, Any]:
         """How the policy was made, as its file records it."""
@@ -167,8 +171,8 @@ class StageRun:
             "hands": learner.hands,
             "seconds": round(self._seconds, 1),
             "processes": self._cluster.size,
-            "threads": len(learner.workers),
-            "precision": "bfloat16" if learner.bfloat16 else "float32",
+            "threads": learner.hardware.threads.count,
+            "precision": "bfloat16" if learner.hardware.bfloat16 else "float32",
             "versions": {name: version(name) for name in ("spades-env", "torch")},
         }
         if any(name.startswith("__main__:") for name in self._config.code_names()):

@@ -16,6 +16,7 @@ from spades_env.core.state import GAME
 from spades_env.jit.bits import count
 from spades_env.jit.compiler import Record, helper, kernel
 from spades_env.jit.rng import new_streams
+from spades_train.networks.hardware import receive
 
 SAMPLES = 2
 """The number of deals that are drawn for each position."""
@@ -79,9 +80,9 @@ def reader_loss(games: np.ndarray, clues: np.ndarray, outputs: Tensor, seed: int
 
     Its value means nothing, so the share of hidden cards that the samples misplace is returned with it.
     """
-    odds = odds_from_clues(len(games), clues, outputs.numpy(force=True))
+    odds = odds_from_clues(len(games), clues, receive(outputs))
     excess = np.zeros(outputs.shape, np.float32)
     misplaced = _compare_deals(games, clues, odds, np.empty(SAMPLES, GAME), new_streams(seed), excess)
     penalty = GENTLE_PULL * outputs.square() + HARD_PULL * (outputs.abs() - STRONG_OUTPUT).relu().square()
-    surrogate = outputs * torch.from_numpy(excess / SAMPLES).to(outputs.device)
+    surrogate = outputs * torch.from_numpy(excess / SAMPLES).to(outputs.device, non_blocking=True)
     return (surrogate + penalty).sum() / max(len(games), 1), misplaced

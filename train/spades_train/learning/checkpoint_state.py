@@ -2,8 +2,8 @@
 
 | name | holds |
 |---|---|
-| `policy.*`, `critic.*`, `belief.*` | the networks |
-| `method.*` | the method's own parameters and buffers |
+| `policy.*`, `critic.*`, `method.*` and more | the method's state, as `method_state` lists it |
+| `belief.*` | the belief |
 | `optimizer.*` | the optimizers' moments, by the name of the parameter |
 | `league.N.*` | the weights of each past policy |
 | `standing`, `hands_played` | the scores, bags and hands so far of every process's games |
@@ -16,20 +16,16 @@ import numpy as np
 from torch import nn
 
 from spades_agents.formats.tensor_file import Tensors, prefixed, section
-from spades_train.methods.base import Method
 from spades_train.networks.built_in import arrays, load_arrays
 from spades_train.networks.optimizer import Optimizer
 from spades_train.rollout.league import Pool
 from spades_train.rollout.tables import Tables
 from spades_train.run.cluster import Cluster
 
-_NETWORK_PREFIXES = ("policy.", "critic.")
-
 
 class TrainedParts(NamedTuple):
-    """The parts of a learner that its updates change."""
+    """The parts of a learner that its updates change, apart from its method."""
 
-    method: Method
     belief: nn.Module
     optimizers: tuple[Optimizer, ...]
     pool: Pool
@@ -38,11 +34,7 @@ class TrainedParts(NamedTuple):
 
     def state(self, updates: int, hands: int) -> Tensors:
         """Their arrays. It gathers the games of all the processes, so every process must call it together."""
-        state: Tensors = {}
-        for name, array in arrays(self.method).items():
-            stored_name = name if name.startswith(_NETWORK_PREFIXES) else f"method.{name}"
-            state[stored_name] = array
-        state |= prefixed(arrays(self.belief), "belief.")
+        state = prefixed(arrays(self.belief), "belief.")
         for optimizer in self.optimizers:
             state |= prefixed(optimizer.state(), "optimizer.")
         for index, weights in enumerate(self.pool.past):
@@ -54,9 +46,6 @@ class TrainedParts(NamedTuple):
 
     def restore(self, state: Tensors) -> tuple[int, int]:
         """Loads the arrays into the parts. Returns the numbers of updates and of hands so far."""
-        networks = {name: array for name, array in state.items() if name.startswith(_NETWORK_PREFIXES)}
-        method_state = networks | section(state, "method.")
-        load_arrays(self.method, method_state, "network or method than the run was started with")
         load_arrays(self.belief, section(state, "belief."), "network")
         for optimizer in self.optimizers:
             optimizer.restore(section(state, "optimizer."))

@@ -7,17 +7,16 @@ import numpy as np
 
 from spades_agents.arena.deals import TALLY, tally_hands
 from spades_agents.arena.results import Style
-from spades_agents.base import ASKED, Bot
+from spades_agents.base import Bot
 from spades_agents.habits import AS_OFFERED, CONVENTIONAL, NO_HABIT
 from spades_agents.scripted.bot import SCRIPTED
 from spades_agents.seating import tiers_of
 from spades_env import Rules
-from spades_env.core.state import NOBODY, take_games
+from spades_env.core.state import NOBODY
 from spades_train.config import Config
-from spades_train.learning.workers import Workers
 from spades_train.networks.model import Model
-from spades_train.rollout.collect import Seating
-from spades_train.rollout.league import MOST_RULES, PastSelf, Pool, has_state, load_for_tables, named_bots
+from spades_train.rollout.collect import Chooser, Collector, Seating, copying
+from spades_train.rollout.league import MOST_RULES, PastSelf, Pool, load_for_tables, named_bots
 from spades_train.rollout.recorded import Recorded, is_record, read_teacher
 from spades_train.rollout.tables import Tables
 from spades_train.rollout.variety import varied_rules
@@ -29,10 +28,9 @@ MIXED_HABITS = (CONVENTIONAL, CONVENTIONAL, AS_OFFERED, NO_HABIT)
 
 
 class Rollout(NamedTuple):
-    """The hands of one update, with a row for each game. The workers hold the decisions that were made in them."""
+    """The hands of one update, with a row for each game. The collector holds the decisions that were made in them."""
 
-    dealt: np.ndarray  # the games before the first move
-    scored: np.ndarray  # the games after the last
+    scored: np.ndarray  # the games after the last move
     is_learner: np.ndarray  # (games, players)
     solvable: np.ndarray  # whether every seat plays for the run's reward, as the solver assumes
 
@@ -59,10 +57,6 @@ class SelfPlay:
         if self._will_imitate(updates):
             self.teacher = self.recorded or bots[config.ppo.teacher]
 
-        # A scripted bot in a seat is played by compiled code, from its game's own random stream.
-        asked_bots = [bot for bot in bots.values() if bot.tier == ASKED or bot is self.teacher]
-        self.bots_have_state = any(has_state(bot) for bot in asked_bots)
-
     def _will_imitate(self, updates: int) -> bool:
         return updates < self._config.ppo.imitation_updates and not self._config.fits_critic_first
 
@@ -78,7 +72,9 @@ class SelfPlay:
         self._new_rules = []
         return new_rules
 
-    def play_hands(self, workers: Workers, teacher: Teacher | None, random: np.random.Generator) -> Rollout:
+    def play_hands(
+        self, collector: Collector, learner: Chooser, teacher: Teacher | None, random: np.random.Generator
+    ) -> Rollout:
         """Deals a hand at every table, seats the league, and has it played. A `teacher` moves for the learner."""
         games = self.tables.games
         streams = self.tables.deal(random)
@@ -86,25 +82,27 @@ class SelfPlay:
             recorded_moves = teacher.deal_into(games, random)
         elif teacher is not None:
             teacher.reseed(int(random.integers(2**32)))
-        dealt = take_games(games, np.arange(len(games)))
 
         past_self = self._draw_past_self(random)
         bots, seats = self.pool.seat(len(games), random, past_self)
         if isinstance(teacher, Recorded):
             seats[:] = NOBODY  # Every seat of a record is imitated.
-        seating = Seating(games, seats, tiers_of(bots, seats), self._draw_habits(seats, random), streams)
+        habits = self._draw_habits(seats, random)
+        seating = Seating(games, seats, tiers_of(bots, seats), habits, streams, np.arange(len(games)))
 
         if isinstance(teacher, Recorded):
-            workers.follow(seating, recorded_moves)
+            collector.follow(seating, recorded_moves)
+        elif teacher is not None:
+            collector.play(seating, bots, copying(teacher, collector.view))
         else:
-            workers.play(seating, bots, teacher)
+            collector.play(seating, bots, learner)
         self.tables.carry_over(random)
 
         is_learner = seats == NOBODY
         plays_for_reward = is_learner
         if past_self is not None:
             plays_for_reward = is_learner | (seats == bots.index(past_self))
-        return Rollout(dealt, games, is_learner, solvable=plays_for_reward.all(axis=1))
+        return Rollout(games, is_learner, solvable=plays_for_reward.all(axis=1))
 
     def _draw_past_self(self, random: np.random.Generator) -> PastSelf | None:
         if not self.pool.past:
@@ -118,13 +116,14 @@ class SelfPlay:
             return random.choice(MIXED_HABITS, seats.shape)
         return np.full_like(seats, AS_OFFERED)
 
-    def style_metrics(self, rollout: Rollout, workers: Workers) -> dict[str, float]:
+    def style_metrics(self, rollout: Rollout, collector: Collector) -> dict[str, float]:
         """How the learner played, in the hands with no practice bid. Only pure self-play counts, if there is any."""
         counted_seats = rollout.is_learner.copy()
         is_self_play = rollout.is_learner.all(axis=1)
         if is_self_play.any():
             counted_seats[~is_self_play] = False
-        counted_seats[workers.games_with_practice_bids()] = False
+        decisions = collector.played_decisions
+        counted_seats[decisions["game"][np.flatnonzero(decisions["practice"])]] = False
 
         tallies = np.zeros(counted_seats.shape, TALLY)
         tally_hands(rollout.scored, np.arange(len(rollout.scored)), tallies)

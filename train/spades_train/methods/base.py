@@ -1,14 +1,15 @@
 """The base of every method."""
 
 from collections import defaultdict
-from typing import Any
+from typing import Any, ClassVar
 
 import torch
 from torch import Tensor, nn
 
-from spades_env.errors import SpadesError, instance
+from spades_env.errors import SpadesError, brief, instance
 from spades_train.config import Config
-from spades_train.methods.batch import Batch
+from spades_train.methods.batch import Batch, Decisions
+from spades_train.methods.settings import Settings as NoSettings
 
 MASKED_SCORE = -1e9
 """The score of a move that is outside the mask."""
@@ -18,43 +19,80 @@ class Method(nn.Module):
     """How self-play chooses its moves, and what the policy learns from them. Only `loss` must be defined.
 
     The trainer plays the hands, seats the league, fits the critic, subsamples the decisions, averages the gradients,
-    saves checkpoints and evaluates. Parameters and buffers that a subclass adds are trained and saved with the rest.
+    saves checkpoints and evaluates. It makes one object of the method in each process.
 
-    An update calls `behaviour` all through the rollout, then `prepare` and `priority` for each minibatch, and then
-    `loss` for each minibatch. No hook is called in an update that imitates a teacher.
+    `start` runs once, when imitation is over. Each update then calls `act` all through the rollout, `before_update`,
+    `prepare` and `priority` for each minibatch, `loss` for each gradient step, and `after_update`. None of them runs
+    in an update that imitates a teacher. Only `loss` runs in train mode and with gradients on.
 
-    Each thread of each process calls the hooks on its own copy of the method, with its own share of the hands. The
-    copies in a process share their parameters and buffers and nothing else, so keep any state in those. A method that
-    changes a buffer, or draws from torch's random numbers, has only one copy in each process. Before a stage starts,
-    every hook is also tried on 16 hands, on a copy that is thrown away.
+    Keep in parameters and buffers whatever a resumed run must have back, since only those are saved. Parameters that
+    require gradients are trained. Torch's random numbers repeat from the run's seed, and differ between processes.
 
     Args:
-        policy: The module from (rows, features) to (rows, actions) scores. It becomes the exported bot.
+        policy: The module from (rows, features) to (rows, actions) scores.
         critic: The module from `batch.critic_input` to each team's value. The trainer fits it.
         config: The stage's settings.
 
     Attributes:
-        progress: The share of the budget that is spent. It is set on every copy before each update.
+        settings: The method's own settings, as an object of its class `Settings`.
+        progress: The share of the budget that is spent. It is set before each update.
         keep_share: The share of each prepared batch's rows that reach `loss`. It starts as `ppo.keep_share`.
     """
 
+    Settings: ClassVar[Any] = NoSettings
+    """Declares the method's own settings, as a subclass of `spades_train.Settings`."""
     uses_critic = True
     """False spares the critic's time, and leaves batches with no `advantage`."""
+    shared_state: tuple[str, ...] = ()
+    """The names of the buffers, or of the modules, whose floats are averaged over the processes after each update.
+
+    All the other buffers and frozen parameters of a method are each process's own.
+    """
+    stateless = False
+    """True lets the threads of a CPU call `behaviour`, `prepare`, `priority` and `loss` at once, which is quicker.
+
+    It promises that those change nothing, draw only from `batch.random`, and that `behaviour` and `loss` treat each
+    row by itself, since they are then given parts of the rows. A subclass does not inherit the promise.
+    """
+
+    def __init_subclass__(cls, **arguments: Any) -> None:
+        super().__init_subclass__(**arguments)
+        cls.stateless = vars(cls).get("stateless", False)
 
     def __init__(self, policy: nn.Module, critic: nn.Module, config: Config) -> None:
         super().__init__()
         self.policy = policy
         self.critic = critic
         self.config = config
+        self.settings = self.Settings.of(config.settings)
         self.progress = 0.0
         self.keep_share = config.ppo.keep_share
-        self.logged: dict[str, list[float]] = defaultdict(list)
+        self.logged: dict[str, list[float | Tensor]] = defaultdict(list)
+
+    def start(self) -> None:
+        """Runs once in a stage, when imitation is over, and not again on a resume.
+
+        It may add modules and parameters. A resume must then run it to make them again, and loads their saved values
+        over whatever it did.
+        """
+
+    def act(self, decisions: Decisions) -> Tensor:
+        """Gives the chance of each move in self-play. By default that is `behaviour` of the policy's scores.
+
+        It runs many times in a rollout, for all the games in which the learner has a choice, and again inside
+        `batch.play_out`.
+
+        Args:
+            decisions: The positions in which a move is wanted.
+
+        Returns:
+            (rows, actions) chances, which add up to 1 over each row's legal moves.
+        """
+        scores = self.policy(decisions.observation)
+        return self.behaviour(masked(scores, decisions.action_mask), decisions.action_mask)
 
     def behaviour(self, scores: Tensor, action_mask: Tensor) -> Tensor:
-        """Gives the chance of each move in self-play. By default that is the softmax of the scores.
-
-        It runs many times in a rollout, and again inside `batch.play_out`. It runs on each thread's copy, for those of
-        the thread's games in which the learner has a choice, in eval mode and with gradients off.
+        """Turns the policy's scores into chances, for the default `act`. By default it takes their softmax.
 
         Args:
             scores: The policy's (rows, actions) scores. Those of illegal moves are already very low.
@@ -65,18 +103,25 @@ class Method(nn.Module):
         """
         return scores.softmax(1)
 
+    def before_update(self, batch: Batch) -> None:
+        """Runs once in each update, after the rollout and before anything is learned from it.
+
+        Args:
+            batch: Every decision that was just made, except for practice bids. Each hand's rows are together. A column
+                that is set on it reaches the batches of the later hooks.
+        """
+
     def prepare(self, batch: Batch) -> Batch:
         """Gives the batch to learn from, which may have other rows or more columns. By default it is the same.
 
-        It runs once for each minibatch, after the rollout and before the update's first optimizer step, so the weights
-        are still those that played. It runs on each thread's copy, in eval mode and with gradients off. It does not
-        run while the policy waits for its critic after `init`.
+        It runs once for each minibatch, before the update's first optimizer step, so the weights are still those that
+        played.
 
         Args:
-            batch: All the decisions in this thread's part of the minibatch, except for practice bids.
+            batch: All the decisions in the minibatch's hands, except for practice bids.
 
         Returns:
-            The batch, or one that was picked from it by `batch[rows]`.
+            The batch, one that was picked from it by `batch[rows]`, or a copy that was kept from an earlier update.
         """
         return batch
 
@@ -84,7 +129,7 @@ class Method(nn.Module):
         """Says about how much each row adds to the gradient. By default all rows are alike.
 
         The trainer keeps `keep_share` of the rows, favouring those of high priority, and reweights them so that the
-        gradient is unbiased. It runs straight after each call of `prepare`, on the same copy, with gradients off.
+        gradient is unbiased. It runs straight after each call of `prepare`.
 
         Args:
             batch: What `prepare` returned, which may have no rows.
@@ -97,28 +142,48 @@ class Method(nn.Module):
     def loss(self, batch: Batch) -> Tensor:
         """Gives the loss to minimise. The trainer adds the critic's loss itself.
 
-        It runs once for each minibatch, on each thread's copy, in train mode. The gradients of all the copies are
-        averaged for one optimizer step. It is skipped where `prepare` did not run, or left fewer than two rows.
+        It runs once for each minibatch in each of the `ppo.epochs`, unless `prepare` left fewer than two rows.
 
         Args:
             batch: The rows that subsampling kept. Some may be padding, with a weight of 0, so take a mean as
                 `(values * batch.weight).sum()`.
 
         Returns:
-            One scalar that depends on `self.policy`.
+            One scalar that depends on the policy.
         """
         raise SpadesError("it defines no loss")
 
+    def after_update(self) -> None:
+        """Runs once in each update, after its last optimizer step."""
+
+    def exported(self) -> nn.Module:
+        """Gives the module that becomes the bot. By default it is the policy, as it always is until `start` has run.
+
+        Returns:
+            A module from (rows, features) to (rows, actions) scores. A copy of a built-in policy is stored as that
+            would be, and any other module as ONNX.
+        """
+        return self.policy
+
     def log(self, tag: str, value: Any) -> None:
-        """Records a figure, from any hook. Its mean over the update goes to TensorBoard and to `progress.metrics`.
+        """Records a figure, from any hook. Its mean over the update goes to the run's logs and `progress.metrics`.
 
         Args:
             tag: The figure's name, such as `loss/mine`.
-            value: A number, or a tensor that holds one.
+            value: A number, or a tensor that holds one. A tensor is read only when the update is over.
         """
-        if isinstance(value, Tensor):
-            value = value.detach()
-        self.logged[instance("tag", tag, str)].append(float(value))
+        values = self.logged[instance("tag", tag, str)]
+        if not isinstance(value, Tensor):
+            values.append(float(value))
+        elif value.numel() == 1:
+            values.append(value.detach().reshape(()).to(torch.float32, copy=True))
+        else:
+            raise SpadesError(f"log takes one number, and {brief(tag)} has the shape {tuple(value.shape)}")
+
+
+def masked(scores: Tensor, action_mask: Tensor) -> Tensor:
+    """The scores, with MASKED_SCORE for each illegal move."""
+    return torch.where(action_mask, scores, MASKED_SCORE)
 
 
 def greedy(scores: Tensor) -> Tensor:

@@ -11,6 +11,7 @@ class DeepMonteCarlo(Method):
     """The method `dmc`. Its settings are the config's section of that name."""
 
     uses_critic = False
+    stateless = True
 
     def __init__(self, policy: nn.Module, critic: nn.Module, config: Config) -> None:
         super().__init__(policy, critic, config)

@@ -33,6 +33,8 @@ class PlayoutMethod(Method):
         config: The stage's settings.
     """
 
+    stateless = True
+
     def __init__(self, policy: nn.Module, critic: nn.Module, config: Config) -> None:
         super().__init__(policy, critic, config)
         self.keep_share = config.playouts.keep_share

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor, nn
 
 from spades_train.config import Config
-from spades_train.methods.base import MASKED_SCORE, Method
+from spades_train.methods.base import Method, masked
 from spades_train.methods.batch import Batch
 
 ADVANTAGE_SCALE = 0.27
@@ -28,20 +28,25 @@ class PPO(Method):
         config: The stage's settings.
     """
 
+    stateless = True
+
     def priority(self, batch: Batch) -> Tensor:
         """A move's gradient grows with what is at stake, and with the chance that another might have been made."""
         other_move_chance = -batch.log_prob.expm1()
         priorities = batch.advantage.abs() * other_move_chance
+        if not self.config.ppo.solved_tricks:
+            return priorities
 
         # A solved row has no use for its advantage. Its stake is the gap between its best and worst cards, and
         # 2p(1 - p), where p is the chance of the card that was played, is large where the policy is undecided.
-        solved = batch[batch.solved]
+        solved_rows = batch.solved.nonzero()[:, 0]
+        solved = batch[solved_rows]
         best = solved.action_values.masked_fill(~solved.action_mask, -torch.inf).amax(1)
         worst = solved.action_values.masked_fill(~solved.action_mask, torch.inf).amin(1)
         stake = self.config.ppo.solved_weight * (best - worst) / ADVANTAGE_SCALE
-        solved_priorities = stake * 2 * solved.log_prob.exp() * other_move_chance[batch.solved]
+        solved_priorities = stake * 2 * solved.log_prob.exp() * other_move_chance[solved_rows]
         # A subclass's `prepare` may have left advantages of another type.
-        priorities[batch.solved] = solved_priorities.to(priorities.dtype)
+        priorities[solved_rows] = solved_priorities.to(priorities.dtype)
         return priorities
 
     def loss(self, batch: Batch) -> Tensor:
@@ -50,7 +55,7 @@ class PPO(Method):
         A solved decision's loss comes from its `action_values`, and not from its `advantage` or `policy_losses`.
         """
         settings = self.config.ppo
-        logits = self.policy(batch.observation).masked_fill(~batch.action_mask, MASKED_SCORE)
+        logits = masked(self.policy(batch.observation), batch.action_mask)
         log_probs = logits.log_softmax(1)
         probabilities = logits.softmax(1)  # `log_probs.exp()` is far slower, for the illegal moves.
 
@@ -97,6 +102,8 @@ class PPO(Method):
 
 class Imitation(PPO):
     """Behaviour cloning, with PPO's entropy bonus. The moves in its batches are the teacher's."""
+
+    stateless = True
 
     def __init__(self, policy: nn.Module, critic: nn.Module, config: Config) -> None:
         super().__init__(policy, critic, config)

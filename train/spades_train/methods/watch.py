@@ -10,6 +10,7 @@ class Watch(Method):
     """The method `watch`: the policy makes its best moves, and stays as it is."""
 
     uses_critic = False
+    stateless = True
 
     def behaviour(self, scores: Tensor, action_mask: Tensor) -> Tensor:
         """Always makes the best move."""

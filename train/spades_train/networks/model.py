@@ -3,7 +3,7 @@
 The *belief* estimates who holds the hidden cards. Search uses it to sample deals.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 
@@ -28,6 +28,7 @@ from spades_train.networks.checks import (
     Factory,
     Spec,
     check_module,
+    check_outputs,
     frozen_copy,
     make_module,
     runs_in_bfloat16,
@@ -98,6 +99,7 @@ class Model(nn.Module):
         believes: Whether the belief has been trained.
         belief_reads: CLUES if the belief reads each bid and card on its own, or else the name of the view it reads.
         allows_bfloat16: Whether the policy and the critic both run under bfloat16 autocast.
+        exported: Gives the module that becomes the bot, if the method has a say in that. Otherwise it is the policy.
     """
 
     def __init__(self, config: Config, policy: Factory | None = None, critic: Factory | None = None) -> None:
@@ -109,6 +111,7 @@ class Model(nn.Module):
         self.covers: Coverage = {}
         self.believes = False
         self.allows_bfloat16 = True
+        self.exported: Callable[[], nn.Module] | None = None
 
         canonical = self.view.canonical
         critic_names = critic_features(self.view)
@@ -154,15 +157,39 @@ class Model(nn.Module):
         self.allows_bfloat16 &= runs_in_bfloat16(module, inputs)
         return module
 
+    def bot_module(self) -> nn.Module:
+        """The module that becomes the bot."""
+        return self.policy if self.exported is None else self.exported()
+
+    def check_bot_module(self) -> None:
+        """Refuses a module for the bot that does not give a score for each action."""
+        observation = self.view.observe(sample_games(self.rules, CHECKED_POSITIONS)).observation
+        with torch.no_grad():
+            check_outputs("exported module", self.frozen().policy, torch.from_numpy(observation), self.view.actions)
+
+    def _is_like_the_policy(self, module: nn.Module) -> bool:
+        """Whether the module's weights would do for the policy, as those of a copy would."""
+        return type(module) is type(self.policy) and _shapes(module) == _shapes(self.policy)
+
+    @property
+    def bot_is_built_in(self) -> bool:
+        """Whether the bot is a built-in network, which is stored as its weights and not as a graph."""
+        return self.settings.policy in MODULES and self._is_like_the_policy(self.bot_module())
+
     def frozen(self) -> Masked:
-        """A copy of the policy, which further training leaves alone."""
-        return Masked(frozen_copy(self.policy), self.shown).eval()
+        """A copy of the bot's module, which further training leaves alone."""
+        return Masked(frozen_copy(self.bot_module()), self.shown).eval()
+
+    def snapshot(self) -> Tensors:
+        """The weights for a past policy: the bot's, unless they would not fit the policy's module."""
+        module = self.bot_module()
+        return arrays(module if self._is_like_the_policy(module) else self.policy)
 
     def player(self, view: View, weights: Tensors) -> Policy:
         """The policy with these weights. A built-in network plays in `view`, and then needs no torch."""
         architecture = self.settings.policy
         if architecture not in MODULES:
-            frozen = self.frozen()
+            frozen = Masked(frozen_copy(self.policy), self.shown).eval()
             load_arrays(frozen.policy, weights, "network")
             return function_policy(self.view, frozen.scores)
         layers = as_layers(weights)
@@ -172,9 +199,12 @@ class Model(nn.Module):
         return Policy(view, Network(view, architecture, layers), view.rules)
 
     def as_policy(self) -> Policy:
-        """A copy of the policy as it stands, for the run's own rules, with its belief and a built-in critic."""
+        """A copy of the bot as it stands, for the run's own rules, with its belief and a built-in critic."""
         view = self.view.under(self.rules)
-        player = self.player(view, arrays(self.policy))
+        if self.bot_is_built_in:
+            player = self.player(view, arrays(self.bot_module()))
+        else:
+            player = function_policy(self.view, self.frozen().scores)
         belief = None
         if self.believes:
             belief = make_belief(self.belief_reads, view.rules, as_layers(arrays(self.belief)))
@@ -189,3 +219,7 @@ class Model(nn.Module):
             belief=belief,
             critic=critic,
         )
+
+
+def _shapes(module: nn.Module) -> dict[str, torch.Size]:
+    return {name: tensor.shape for name, tensor in module.state_dict().items()}

@@ -1,59 +1,62 @@
-"""Running a network on the features that a rollout stored. All that bfloat16 changes about a network's inputs is here.
+"""Running a network on the features that a rollout stored.
 
 `features` is a `Rows`, which has a row for each position, often quantised to one byte a feature. `rows` are indices
-into it.
+into it, or None for all. A GPU is sent the bytes, and widens them to floats itself.
 """
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
+from spades_env.views.canonical.features import STEPS
 from spades_train.networks.built_in import Stack
+from spades_train.networks.hardware import Hardware, receive
 from spades_train.rollout.rows import Rows
 
-BFLOAT16_ROWS = 64
-"""Each new shape costs the bfloat16 library a set-up, so batches are padded to a multiple of this many rows."""
+
+def widened(feature_bytes: Tensor) -> Tensor:
+    """Quantised features as float32, from 0 to 1."""
+    return feature_bytes.float().mul_(1 / STEPS)
+
+
+class Inputs:
+    """Makes a network's inputs from stored features. `shown` says which features it may see, or is None for all."""
+
+    def __init__(self, shown: np.ndarray | None, hardware: Hardware) -> None:
+        self.shown = None if shown is None else hardware.send(shown.astype(np.float32))
+        self.hardware = hardware
+
+    def __call__(self, features: Rows, rows: np.ndarray | None = None) -> Tensor:
+        """A new float32 tensor on the device, with zeros for the features that the network may not see."""
+        if self.hardware.is_host:
+            floats = torch.from_numpy(features.take(_listed(features, rows), self.hardware.threads))
+        else:
+            stored = features.stored if rows is None else features.gather(rows, self.hardware.threads)
+            sent = self.hardware.send(stored)[:, : features.columns]
+            floats = widened(sent) if features.is_quantised else sent
+        return floats if self.shown is None else floats.mul_(self.shown)
 
 
 class Runner:
-    """Gives a network its inputs: converted to floats, masked, padded and on its device.
+    """Runs a network on its `inputs`, with all the changes that bfloat16 calls for."""
 
-    Args:
-        network: The module to run.
-        shown: Which features it may see, or None for all.
-        device: Where the network is.
-        bfloat16: Whether it is run under bfloat16 autocast.
-    """
-
-    def __init__(self, network: nn.Module, shown: np.ndarray | None, device: torch.device, bfloat16: bool) -> None:
+    def __init__(self, network: nn.Module, inputs: Inputs) -> None:
         self._network = network
-        self._shown = shown
-        self._device = device
-        self._row_multiple = BFLOAT16_ROWS if bfloat16 else 1
+        self._inputs = inputs
+        self._hardware = inputs.hardware
         # A user's network is promised float32. A built-in one is spared the cast, unless its inputs must be masked.
-        self._takes_bfloat16 = bfloat16 and isinstance(network, Stack) and shown is None
-
-    def padded(self, rows: np.ndarray) -> np.ndarray:
-        """The rows, followed by as many repeats of them as the precision calls for."""
-        padding = -len(rows) % self._row_multiple
-        return np.resize(rows, len(rows) + padding)
-
-    def inputs(self, features: Rows, rows: np.ndarray) -> Tensor:
-        """Some rows of the features as float32, with zeros for those that the network may not see."""
-        floats = features.take(rows)
-        if self._shown is not None:
-            floats *= self._shown
-        return torch.from_numpy(floats).to(self._device)
+        self._takes_bfloat16 = isinstance(network, Stack) and inputs.shown is None
 
     def outputs(self, features: Rows, rows: np.ndarray | None = None) -> Tensor:
-        """The network's outputs for some rows of the features, or for all."""
-        if rows is None:
-            rows = np.arange(len(features.stored))
-        padded_rows = self.padded(rows)
+        """The network's outputs. The caller's context says whether they have gradients."""
+        if not (self._hardware.bfloat16 and self._hardware.is_host):
+            return self._network(self._inputs(features, rows))
+        rows = _listed(features, rows)
+        padded_rows = self._hardware.padded(rows)
         if self._takes_bfloat16 and features.is_quantised:
-            inputs = torch.from_numpy(features.take_bfloat16(padded_rows)).view(torch.bfloat16).to(self._device)
+            inputs = torch.from_numpy(features.take_bfloat16(padded_rows)).view(torch.bfloat16)
         else:
-            inputs = self.inputs(features, padded_rows)
+            inputs = self._inputs(features, padded_rows)
         return self._network(inputs)[: len(rows)]
 
 
@@ -63,24 +66,26 @@ class CriticRunner(Runner):
     With two teams, a critic may give only the value for the team of the mover, which is the seat to act.
     """
 
-    def __init__(
-        self, network: nn.Module, shown: np.ndarray | None, device: torch.device, bfloat16: bool, teams: int
-    ) -> None:
-        super().__init__(network, shown, device, bfloat16)
+    def __init__(self, network: nn.Module, inputs: Inputs, teams: int) -> None:
+        super().__init__(network, inputs)
         self._teams = teams
         self.gives_one_value = False
         """Whether it has been seen to give only the mover's value."""
 
-    def values(self, features: Rows, rows: np.ndarray | None = None) -> np.ndarray:
+    def team_values(self, features: Rows, rows: np.ndarray | None = None) -> Tensor:
         """(rows, teams): each team's value, starting with the mover's."""
         outputs = self.outputs(features, rows)
         self.gives_one_value = outputs.shape[1:] != (self._teams,)
-        return team_values(outputs, self._teams).contiguous().numpy(force=True)
+        if not self.gives_one_value:
+            return outputs
+        mover_values = outputs.flatten()
+        return torch.stack([mover_values, -mover_values], 1)
+
+    def values(self, features: Rows, rows: np.ndarray | None = None) -> np.ndarray:
+        """`team_values` on the host, with no gradients."""
+        with self._hardware.inference():
+            return receive(self.team_values(features, rows))
 
 
-def team_values(outputs: Tensor, teams: int) -> Tensor:
-    """A critic's outputs as (rows, teams). If it gives only the mover's value, the other team's is minus that."""
-    if outputs.shape[1:] == (teams,):
-        return outputs
-    mover_values = outputs.flatten()
-    return torch.stack([mover_values, -mover_values], 1)
+def _listed(features: Rows, rows: np.ndarray | None) -> np.ndarray:
+    return np.arange(len(features.stored)) if rows is None else rows

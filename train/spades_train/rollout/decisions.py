@@ -16,7 +16,7 @@ from spades_env.views.view import Encoded
 
 DECISION = np.dtype(
     [
-        ("game", "i4"),  # its number among the worker's games
+        ("game", "i4"),  # its number among the process's games
         ("seat", "i4"),
         ("team", "i4"),
         ("step", "i4"),  # the moves before it in its hand, with each look at the cards instead of a blind bid
@@ -25,6 +25,8 @@ DECISION = np.dtype(
         ("tricks_left", "i4"),
         ("action", "i4"),
         ("log_prob", "f4"),
+        ("returns", "f4"),  # the reward of the hand for the team, once that is known
+        ("advantage", "f4"),  # likewise
         ("is_bid", "?"),
         ("practice", "?"),  # a forced bid, which the policy did not choose
         # The cards on offer are noted in the tricks that can be solved. The solver adds their values.

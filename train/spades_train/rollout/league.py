@@ -15,6 +15,7 @@ from spades_agents.bots.names import borrowed
 from spades_agents.bots.neural import NeuralBot
 from spades_agents.bots.spelling import split_team
 from spades_agents.formats.tensor_file import Tensors
+from spades_agents.policy.networks import Network
 from spades_agents.policy.policy import Policy
 from spades_agents.scripted.bot import NORMAL, SCRIPTED, ScriptedBot
 from spades_env import Rules
@@ -129,12 +130,12 @@ class PastSelf(Bot):
 
     def __init__(self, policy: Policy) -> None:
         super().__init__("past", policy.rules)
-        self._policy = policy
+        self.policy = policy
 
     def choose(self, infostates: np.ndarray) -> np.ndarray:
         """The legal move with the highest score in each information state."""
-        seen = self._policy.view.observe(infostates)
-        scores = np.fmax(self._policy.scores(seen.observation, seen.action_mask), LEAST_SCORE)
+        seen = self.policy.view.observe(infostates)
+        scores = np.fmax(self.policy.scores(seen.observation, seen.action_mask), LEAST_SCORE)
         best_actions = np.where(seen.action_mask, scores, -np.inf).argmax(axis=1)
         raw_actions = seen.to_raw(best_actions)
         write_representatives(infostates, LOWEST, raw_actions)
@@ -193,6 +194,8 @@ def has_state(bot: Bot) -> bool:
     """Whether threads that shared the bot could fail to repeat from the seed."""
     if isinstance(bot, ForEachRules):
         bot = bot.first
+    if isinstance(bot, PastSelf):
+        return not isinstance(bot.policy.scores, Network)  # Nothing is known of a user's module.
     is_deterministic_script = bot.tier >= NORMAL
     is_deterministic_policy = isinstance(bot, NeuralBot) and not bot.temperature and bot.skill == 1
     return not (is_deterministic_script or is_deterministic_policy)

@@ -18,14 +18,14 @@ from spades_env.errors import SpadesError
 from spades_env.jit.compiler import Record, helper, kernel
 from spades_env.jit.rng import new_streams
 from spades_env.views.view import NOT_OFFERED
-from spades_train.rollout.collect import Chooser, Collector, Seating, finish_hands, sample_moves, smallest_dtype
+from spades_train.rollout.collect import Chooser, Collector, Seating, finish_hands, sample_moves
 from spades_train.rollout.decisions import DECISION, NO_PRACTICE
 from spades_train.rollout.rewards import RewardOfGames
-from spades_train.rollout.rows import BLOCK, Rows, blocks
+from spades_train.rollout.rows import Rows, blocks
+from spades_train.rollout.stored import NO_ROW, smallest_dtype
 
 NEVER = 1000
 """More cards than a hand has, so a line that stops after this many is played to the end."""
-NO_ROW = -1
 Critic = Callable[[Rows, np.ndarray | None], np.ndarray]
 """Gives a value for each team, the mover's first, from some rows of its inputs or from all."""
 
@@ -72,16 +72,16 @@ class Replays(NamedTuple):
     """Replays the hands that a collector holds. The `rows` of its methods are the collector's."""
 
     collector: Collector
-    choose: Chooser
+    chooser: Chooser
     critic: Critic
+    block_size: int  # the most rows that a network is given at once
     reward: RewardOfGames
     rewards: np.ndarray  # of the hands as they were played
     solved_tricks: int  # The critic does not learn from this many last tricks.
-    random: np.random.Generator
 
     def positions(self, rows: np.ndarray) -> np.ndarray:
         """The whole games, as they stood at these decisions."""
-        decisions = self.collector.take(rows)
+        decisions = self.collector.stored.take(rows)
         games = take_games(self.collector.dealt, decisions["game"])
         _replay(games, self.collector.seating.games, decisions)
         return games
@@ -91,15 +91,15 @@ class Replays(NamedTuple):
         games = self.positions(rows)
         return are_discourteous(games, self._raw_actions(games, actions))
 
-    def gains(self, rows: np.ndarray, actions: np.ndarray, horizon: int, last_tricks: int) -> np.ndarray:
+    def gains(self, rows: np.ndarray, actions: np.ndarray, horizon: int, last_tricks: int, seed: int) -> np.ndarray:
         """What each action gains for the mover's team. It is 0 before a practice bid, which would not be repeated."""
-        decisions = self.collector.take(rows)
+        decisions = self.collector.stored.take(rows)
         games = self.positions(rows)
         kernels.try_actions(games, np.arange(len(rows)), self._raw_actions(games, actions))
 
         stops = self._stops(decisions, horizon, max(last_tricks, self.solved_tricks))
         played_values = self._played_values(decisions, stops)
-        alternative_values = self._alternative_values(games, decisions, stops)
+        alternative_values = self._alternative_values(games, decisions, stops, seed)
         is_comparable = rows > self._last_practice_rows()[decisions["game"]]
         return np.asarray((alternative_values - played_values) * is_comparable)
 
@@ -131,19 +131,19 @@ class Replays(NamedTuple):
         all_decisions = self.collector.played_decisions
         values = self.rewards[decisions["game"], decisions["team"]]
         stop_rows = _first_decisions(all_decisions, decisions["game"], stops)
-        for block in blocks(np.flatnonzero(stop_rows != NO_ROW)):
-            critic_values = self.critic(self.collector.critic_inputs, stop_rows[block])
+        for block in blocks(np.flatnonzero(stop_rows != NO_ROW), self.block_size):
+            critic_values = self.critic(self.collector.stored.critic_inputs, stop_rows[block])
             moving_teams = all_decisions["team"][stop_rows[block]]
             values[block] = _value_for(decisions["team"][block], critic_values, moving_teams)
         return np.asarray(values)
 
-    def _alternative_values(self, games: np.ndarray, decisions: np.ndarray, stops: np.ndarray) -> np.ndarray:
+    def _alternative_values(self, games: np.ndarray, decisions: np.ndarray, stops: np.ndarray, seed: int) -> np.ndarray:
         """Plays on from `games`, in which the other moves have been made. Returns each line's worth to its team."""
         played = self.collector.seating
         hands = decisions["game"]
         teams = decisions["team"]
-        streams = new_streams(int(self.random.integers(2**63)), len(games))
-        seating = Seating(games, played.seats[hands], played.tiers[hands], played.habits[hands], streams)
+        streams = new_streams(seed, len(games))
+        seating = Seating(games, played.seats[hands], played.tiers[hands], played.habits[hands], streams, hands)
 
         values = self._play_to_stops(seating, stops, teams)
         ended = np.flatnonzero(np.isnan(values))
@@ -157,19 +157,21 @@ class Replays(NamedTuple):
         view = self.collector.view
         table = seating.games["table"]
         values = np.full(len(stops), np.nan, np.float32)
-        room = view.empty(BLOCK, smallest_dtype(view))
-        discarded_decisions = np.empty(BLOCK, DECISION)
+        block_size = min(self.block_size, len(stops))
+        room = view.empty(block_size, smallest_dtype(view))
+        discarded_decisions = np.empty(block_size, DECISION)
 
         def decide(rows: np.ndarray) -> None:
             is_at_stop = table["plays"][rows] >= stops[rows]
-            for block in blocks(rows[is_at_stop]):
+            for block in blocks(rows[is_at_stop], block_size):
                 critic_values = self.critic(self.collector.critic_inputs_of(seating, block), None)
                 # The teams sit in turn round the table, so a seat's number can stand for its team's.
                 values[block] = _value_for(teams[block], critic_values, table["turn"][block])
                 table["phase"][block] = SCORED  # No more of the line is played.
-            for block in blocks(rows[~is_at_stop]):
+            for block in blocks(rows[~is_at_stop], block_size):
                 seen = view.observe(seating.games, rows=block, out=room.rows(slice(len(block))))
-                sample_moves(seating, block, seen, self.choose, NO_PRACTICE, discarded_decisions)
+                chances = self.chooser.chances(seating, block, seen)
+                sample_moves(seating, block, seen, chances, NO_PRACTICE, discarded_decisions)
 
-        finish_hands(seating, self.collector.bots, view, decide)
+        finish_hands(seating, self.collector.bots, view, decide, self.collector.threads)
         return values

@@ -7,14 +7,15 @@ import numpy as np
 from spades_env.jit.compiler import kernel
 from spades_env.views.canonical.features import STEPS
 from spades_env.views.canonical.ramps import write_floats
+from spades_train.rollout.threads import ONE_THREAD, Threads
 
 BLOCK = 1024
-"""A network is given at most this many rows at once, outside the rollout and the losses."""
+"""The most rows that a CPU works on at once, where it has the choice, so that their floats stay in its cache."""
 
 
-def blocks(rows: np.ndarray) -> list[np.ndarray]:
-    """The rows in pieces of at most BLOCK."""
-    return [rows[start : start + BLOCK] for start in range(0, len(rows), BLOCK)]
+def blocks(rows: np.ndarray, size: int = BLOCK) -> list[np.ndarray]:
+    """The rows in pieces of at most this size."""
+    return [rows[start : start + size] for start in range(0, len(rows), size)]
 
 
 @kernel
@@ -49,13 +50,20 @@ class Rows(NamedTuple):
         """Whether the features are stored as bytes."""
         return bool(self.stored.dtype == np.uint8)
 
-    def take(self, rows: np.ndarray) -> np.ndarray:
+    def take(self, rows: np.ndarray, threads: Threads = ONE_THREAD) -> np.ndarray:
         """A new array of these rows, as float32."""
         if not self.is_quantised:
             return np.asarray(self.stored[rows])
         floats = np.empty((len(rows), self.columns), np.float32)
-        _unpack(self.stored, np.ascontiguousarray(rows), floats)
+        rows = np.ascontiguousarray(rows)
+        threads.over(len(rows), lambda part: _unpack(self.stored, rows[part], floats[part]))
         return floats
+
+    def gather(self, rows: np.ndarray, threads: Threads) -> np.ndarray:
+        """A new array of these rows as they are stored, with any later columns too."""
+        gathered = np.empty((len(rows), self.stored.shape[1]), self.stored.dtype)
+        threads.over(len(rows), lambda part: self.stored.take(rows[part], axis=0, out=gathered[part], mode="clip"))
+        return gathered
 
     def take_bfloat16(self, rows: np.ndarray) -> np.ndarray:
         """These rows of quantised features in bfloat16, which holds them exactly. NumPy has only its bits."""

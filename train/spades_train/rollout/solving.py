@@ -25,6 +25,9 @@ from spades_train.rollout.collect import Collector
 from spades_train.rollout.replay import repeat_move
 from spades_train.rollout.rewards import POINTS_A_UNIT
 
+GAMES_A_TASK = 128
+"""Some hands take far longer to solve than others, so the threads take them in small lots."""
+
 
 def why_solver_cannot_serve(config: Config) -> str | None:
     """What the solver needs and the run lacks, as words to follow "needs". It is None if the solver can be used."""
@@ -114,17 +117,19 @@ def solve_last_tricks(collector: Collector, tricks: int, win_share: float, solva
         win_share: The built-in reward's weight of winning.
         solvable: For each game, whether all of its seats play for that reward, as the solver assumes.
     """
-    decisions = collector.played_decisions
-    is_late = (decisions["offers"] > 0) & (decisions["tricks_left"] <= tricks)
-    rows = np.flatnonzero(is_late & solvable[decisions["game"]])
-    rows = rows[np.argsort(decisions["game"][rows], kind="stable")]
-
     chance_before = win_chances(collector.dealt)
     per_win = win_share * POINTS_A_UNIT / swing_scale(chance_before)[:, 0]
     weights = RewardWeights(per_win, per_point=1 - win_share, chance_before=chance_before)
-    _solve_hands(
-        decisions, rows, collector.dealt, collector.seating.games, weights, np.empty(1, GAME), new_solver_memory()
-    )
+    decisions = collector.played_decisions
+    finished = collector.seating.games
+
+    def solve_games(games: slice) -> None:
+        rows = collector.rows_of(games)
+        is_late = (decisions["offers"][rows] > 0) & (decisions["tricks_left"][rows] <= tricks)
+        rows = rows[is_late & solvable[decisions["game"][rows]]]
+        _solve_hands(decisions, rows, collector.dealt, finished, weights, np.empty(1, GAME), new_solver_memory())
+
+    collector.threads.over(len(finished), solve_games, GAMES_A_TASK)
 
 
 def policy_values(decisions: np.ndarray) -> np.ndarray:

@@ -7,7 +7,7 @@ methods of `Cluster` in the same order, since each waits for the others. For a p
 import atexit
 import functools
 import os
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping
 from datetime import timedelta
 from typing import Any, TypeVar, cast
 
@@ -129,23 +129,14 @@ class Cluster:
             distributed.broadcast(values, src=0, group=self._tensor_group)
             tensor.detach().copy_(values)
 
-    def average(self, shares: Sequence[Mapping[str, Tensor]]) -> dict[str, Tensor]:
-        """The mean of each named tensor over all the threads of all the processes.
-
-        `shares` has the tensors of each of this process's threads. They are joined into one, for a single all-reduce.
-        """
-        first_share = shares[0]
-        threads_in_all = self.size * len(shares)
-        if threads_in_all == 1 or not first_share:
-            return dict(first_share)
-        total = _joined(first_share)
-        for share in shares[1:]:
-            total += _joined(share)
-        if self.size > 1:
-            distributed.all_reduce(total, group=self._tensor_group)
-        mean = total.div_(threads_in_all)
-        parts = mean.split([tensor.numel() for tensor in first_share.values()])
-        return {name: part.view_as(tensor) for (name, tensor), part in zip(first_share.items(), parts, strict=True)}
+    def average(self, tensors: Mapping[str, Tensor]) -> dict[str, Tensor]:
+        """The mean of each named tensor over the processes. They are joined into one, for a single all-reduce."""
+        if self.size == 1 or not tensors:
+            return dict(tensors)
+        total = torch.cat([tensor.flatten() for tensor in tensors.values()])
+        distributed.all_reduce(total, group=self._tensor_group)
+        means = total.div_(self.size).split([tensor.numel() for tensor in tensors.values()])
+        return {name: mean.view_as(tensor) for (name, tensor), mean in zip(tensors.items(), means, strict=True)}
 
     def check_same(self, weights: Mapping[str, Tensor], bfloat16: bool) -> None:
         """Stops a run whose processes' weights have parted. What rounding alone has done is undone."""
@@ -160,7 +151,3 @@ class Cluster:
                 raise SpadesError(
                     f"rank {process_rank} has parted from rank 0 at {parted[0]}: resume from the last checkpoint"
                 )
-
-
-def _joined(tensors: Mapping[str, Tensor]) -> Tensor:
-    return torch.cat([tensor.flatten() for tensor in tensors.values()])

@@ -28,6 +28,7 @@ STORED_DEFAULTS: NestedSettings = {
     "evaluation_updates": None,
     "evaluation_games": 100,
     "stages": [],
+    "settings": {},
     "network": {
         "policy": "residual",
         "critic": "residual",
@@ -47,6 +48,7 @@ STORED_DEFAULTS: NestedSettings = {
     "ppo": {
         "hands": 1024,
         "minibatches": 8,
+        "epochs": 1,
         "keep_share": 0.25,
         "imitation_updates": 20,
         "teacher": "hard-scripted",

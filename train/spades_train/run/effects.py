@@ -70,11 +70,11 @@ class Work:
     @property
     def fits_critic(self) -> bool:
         """Whether the method has a use for the critic."""
-        return self.config.method not in ("dmc", "watch")
+        return self.config.method not in ("dmc", "nfsp", "watch")
 
-    def uses_method(self, method: str) -> bool:
-        """Whether some update will be made by the built-in method of this name."""
-        return self.config.method == method and not self.only_imitates
+    def uses_method(self, *methods: str) -> bool:
+        """Whether some update will be made by a built-in method that has one of these names."""
+        return self.config.method in methods and not self.only_imitates
 
 
 class Row(NamedTuple):
@@ -129,7 +129,7 @@ CONDITIONS = (
     Row("method", lambda work: work.only_watches or not work.only_imitates, _ONLY_IMITATES),
     Row(
         "reward.function reward.win_share league.opponent league.partners league.opponents playouts.* dmc.* "
-        "ppo.clip ppo.solved_*",
+        "settings.* ppo.clip ppo.solved_*",
         lambda work: not work.only_imitates,
         _ONLY_IMITATES,
     ),
@@ -140,24 +140,30 @@ CONDITIONS = (
         _ONLY_IMITATES,
     ),
     # The method.
-    Row("ppo.clip ppo.solved_*", lambda work: work.uses_method("ppo"), "needs method = ppo"),
+    Row("ppo.clip", lambda work: work.uses_method("ppo", "mmd"), "needs method = ppo or mmd"),
+    Row("ppo.solved_*", lambda work: work.uses_method("ppo"), "needs method = ppo"),
     Row("ppo.solved_weight", lambda work: work.config.ppo.solved_tricks, "has no effect while the solver is off"),
     Row("playouts.*", lambda work: work.uses_method("playouts"), "needs method = playouts"),
     Row("dmc.*", lambda work: work.uses_method("dmc"), "needs method = dmc"),
     Row(
         "ppo.entropy ppo.final_entropy ppo.bid_entropy_factor",
-        lambda work: work.uses_method("ppo") or (work.imitates and not work.only_watches),
-        "needs method = ppo, or a teacher to imitate",
+        lambda work: work.uses_method("ppo", "mmd") or (work.imitates and not work.only_watches),
+        "needs method = ppo or mmd, or a teacher to imitate",
     ),
     Row(
-        "ppo.learning_rate variety.rule_rate_factor reward.function reward.win_share",
+        "ppo.learning_rate ppo.epochs variety.rule_rate_factor reward.function reward.win_share",
         lambda work: not work.only_watches,
         "has no effect with method = watch, which trains only the belief",
     ),
     Row(
-        "network.critic network.critic_sees_all ppo.critic_rate_factor ppo.trace_decay ppo.keep_share",
+        "network.critic network.critic_sees_all ppo.critic_rate_factor ppo.trace_decay",
         lambda work: work.fits_critic,
         "needs a method that uses the critic",
+    ),
+    Row(
+        "ppo.keep_share",
+        lambda work: work.config.method not in ("dmc", "watch"),
+        "needs a method that uses the critic, or nfsp",
     ),
     Row(
         "reward.win_share",
@@ -216,7 +222,7 @@ CONDITIONS = (
     Row("evaluation_seconds", lambda work: not work.config.evaluation_updates, "is replaced by evaluation_updates"),
 )
 _ONLY_WHILE_TRAINING = Row(
-    "method ppo.* playouts.* dmc.* variety.* league.* reward.function reward.win_share",
+    "method settings.* ppo.* playouts.* dmc.* variety.* league.* reward.function reward.win_share",
     lambda work: work.budget_left,
     "has no effect once the budget is spent: give more minutes or updates",
 )
@@ -273,8 +279,9 @@ def settings_to_train_again(config: Config) -> NestedSettings:
     Otherwise the file would be refused.
     """
     defaults = flat_settings(Config())
-    resets = {key: defaults[key] for key in unread_keys(config)}
-    return nested(flat_settings(config) | resets)
+    unread = unread_keys(config)
+    resets = {key: defaults[key] for key in unread if key in defaults}  # A method's own settings are only left out.
+    return nested(resets | {key: value for key, value in flat_settings(config).items() if key not in unread})
 
 
 def contradictions(config: Config) -> list[str]:

@@ -150,7 +150,7 @@ def read_plan(folder: RunFolder) -> Plan:
 def _plan_of_checkpoint(config: Config) -> Plan:
     """A checkpoint does not say which keys were given, so those that are not at their defaults count as such."""
     defaults = flattened(STORED_DEFAULTS)
-    asked = frozenset(key for key, value in flat_settings(config).items() if value != defaults[key])
+    asked = frozenset(key for key, value in flat_settings(config).items() if value != defaults.get(key))
     return Plan((Stage(config, asked),), Defaults.of_earlier_releases())
 
 

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-from spades_env.errors import SpadesError
+from spades_env.errors import SpadesError, suggest
 from spades_train.config import Config, flat_settings, is_size, naming_stage
 from spades_train.overlay import FlatSettings, flattened
 from spades_train.run.effects import Work, is_default, why_solver_is_idle, why_unread
@@ -51,11 +51,13 @@ class StageEffects:
 
     def has_given_value(self, key: str) -> bool:
         """Whether the plan holds the very value that the stage is given."""
-        return bool(self._planned_values.get(key) == self.given_values[key])
+        return key in self._planned_values and bool(self._planned_values[key] == self.given_values[key])
 
     def why_overruled(self, key: str) -> str | None:
         """The sentence that says why the plan holds another value than the given one, or None."""
         value = self.given_values[key]
+        if key.startswith("settings.") and key not in self._planned_values:
+            return self._why_not_a_setting(key)
         if self.has_given_value(key) or is_default(key, value, self.config):
             return None
         if is_size(key) and value < self._planned_values[key]:
@@ -65,6 +67,11 @@ class StageEffects:
             return f"{key} needs {why_solver_is_idle(self.config)}: leave it out, or set it to 0"
         return None
 
+    def _why_not_a_setting(self, key: str) -> str:
+        names = self.config.settings
+        advice = suggest(key.removeprefix("settings."), names) if names else "it has none of its own"
+        return f"{key} is not a setting of the method {self.config.method}: {advice}"
+
     def is_a_choice(self, key: str) -> bool:
         """Whether the setting says anything. A default does not, and nor does what the run has already."""
         value = self._planned_values[key]
@@ -72,7 +79,7 @@ class StageEffects:
             return False
         if self.stored is None:
             return True
-        stored_value = self._stored_values[key]
+        stored_value = self._stored_values.get(key)
         return value != stored_value and not code_has_moved(key, stored_value, value)
 
 

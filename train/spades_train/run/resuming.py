@@ -108,7 +108,7 @@ def check_can_go_on(stored: Config, changed: Config, folder: Path) -> None:
     """Refuses the changes from `stored` that a stage cannot take once it has begun."""
     before = flat_settings(stored)
     for key, value in flat_settings(changed).items():
-        if value == before[key]:
+        if value == before.get(key):
             continue
         if key in _FIXED_AT_THE_START:
             raise SpadesError(f"{folder} was started with other {key} settings, which cannot change")

@@ -205,6 +205,9 @@ class RunFolder:
         try:
             _write_checkpoint(checkpoint_path, checkpoint, policy)
             save_policy(policy, policy_path)
+            # A method may export another kind of module once it has started.
+            for other_suffix in set(SUFFIXES) - {policy_path.suffix}:
+                policy_path.with_suffix(other_suffix).unlink(missing_ok=True)
             write_file(self.config, json.dumps(settings_to_train_again(checkpoint.config), indent=2).encode())
         except FileInUseError as error:
             if last:

@@ -66,6 +66,7 @@ nav:
       - how-to/other-libraries.md
       - how-to/comparing.md
       - how-to/benchmark.md
+      - how-to/equilibrium.md
       - how-to/own-bot.md
       - how-to/your-game.md
       - how-to/learn-from-records.md
@@ -99,6 +100,7 @@ nav:
       - measurements/libraries.md
       - measurements/model-card.md
       - measurements/bots.md
+      - measurements/equilibrium.md
       - measurements/checks.md
   - glossary.md
   - For developers:

@@ -6,7 +6,7 @@ from spades_agents import play_match
 from spades_agents.formats.hard_tier import shipped_for_table
 from spades_agents.policy.coverage import gap_in
 from spades_env import Rules
-from spades_env.core.rules import PRESETS
+from spades_env.core.rules import FULL_SIZE_PRESETS
 from spades_train.rollout.variety import NUMBERS, random_rules
 
 SEED = 1000
@@ -27,7 +27,7 @@ def house_rules(table: Rules, count: int) -> list[Rules]:
 
 
 if __name__ == "__main__":
-    for preset in PRESETS:
+    for preset in FULL_SIZE_PRESETS:
         match = play_match("hard-shipped", "hard-scripted", games=600, rules=preset, seed=SEED)
         print("{}: {:.1%} ({:.1%} to {:.1%})".format(preset, match.win_rate, *match.ci95), flush=True)
     below = []

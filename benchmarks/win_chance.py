@@ -12,13 +12,14 @@ from spades_agents.seating import play_bots
 from spades_env import Rules
 from spades_env.core import kernels
 from spades_env.core.chance import FIT, Fit, win_chances
-from spades_env.core.rules import PRESETS
+from spades_env.core.rules import FULL_SIZE_PRESETS
 from spades_env.core.state import NOBODY, take_games
 from spades_env.envs.batch import new_batch_state
 from spades_env.jit.rng import new_streams
 
 HOUSE = ({"target": 250}, {"target": 1000}, {"hand_limit": 4}, {"bag_limit": 5}, {"nil_bonus": 50}, {"floor": -100})
-RULES = {name: Rules.preset(name) for name in PRESETS} | {str(options): Rules.preset(**options) for options in HOUSE}
+RULES = {name: Rules.preset(name) for name in FULL_SIZE_PRESETS}
+RULES |= {str(options): Rules.preset(**options) for options in HOUSE}
 Sample = tuple[np.ndarray, np.ndarray]
 
 

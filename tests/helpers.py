@@ -10,7 +10,7 @@ import pytest
 
 from spades_agents.formats.policy_file import as_stored, open_policy
 from spades_env import Game, Rules
-from spades_env.core.rules import PRESETS
+from spades_env.core.rules import FULL_SIZE_PRESETS
 from spades_train import Config
 
 ROOT = Path(__file__).parent.parent
@@ -21,7 +21,7 @@ VARIANTS = {
     "zero-limit": Rules.preset("classic", zero_bid=True, hand_limit=3, minimum_contract=4, set_points=-8),
     "two-deck-jokers": Rules.preset("six-pairs", jokers=True, removed=[], high_twos="2H 2S 2C", nil=True, nil_pass=3),
 }
-EVERY_KIND = {name: Rules.preset(name) for name in PRESETS} | VARIANTS
+EVERY_KIND = {name: Rules.preset(name) for name in FULL_SIZE_PRESETS} | VARIANTS
 every_kind = pytest.mark.parametrize("rules", EVERY_KIND.values(), ids=EVERY_KIND)
 TINY = {
     "network": {"width": 32, "layers": 2, "critic_width": 32, "belief_width": 32},

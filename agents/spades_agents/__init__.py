@@ -12,6 +12,7 @@ from spades_agents.bots.names import load, policy_bot
 from spades_agents.bots.spelling import BOTS
 from spades_agents.envs.demonstrations import demonstrations
 from spades_agents.envs.vector import SpadesVectorEnv, sb3_vec_env
+from spades_agents.equilibrium.distance import NashConv, nash_conv
 from spades_agents.evaluation.suite import Evaluation, evaluate
 
 # It has no vector entry point, since `gymnasium.make_vec` would prefer that and then refuse wrappers.
@@ -23,12 +24,14 @@ __all__ = [
     "BotError",
     "Evaluation",
     "MatchResult",
+    "NashConv",
     "SpadesVectorEnv",
     "Tournament",
     "advise",
     "demonstrations",
     "evaluate",
     "load",
+    "nash_conv",
     "play_match",
     "play_tournament",
     "playouts",

@@ -39,7 +39,7 @@ _CLASSIC: dict[str, Any] = {
 }
 _SIX = _CLASSIC | {"players": 6, "decks": 2, "removed": ("3C",), "nil": False}
 _JOKERS: dict[str, Any] = {"jokers": True, "removed": ("2C", "2H")}
-PRESETS: dict[str, dict[str, Any]] = {
+FULL_SIZE_PRESETS: dict[str, dict[str, Any]] = {
     "standard": {},
     "classic": _CLASSIC | {"blind_numbers": True},
     "solo": _CLASSIC | {"teams": 4},
@@ -54,6 +54,19 @@ PRESETS: dict[str, dict[str, Any]] = {
     "mirror": {"bidding": "mirror", "blind": "never"},
     "suicide": {"bidding": "suicide", "blind": "never"},
 }
+"""The games that people play. A policy ships for each, the browser table offers them, and training draws from them."""
+_TINY_DECK = ("JH", "QH", "KH", "AH", "JS", "QS", "KS", "AS")
+_TINY: dict[str, Any] = {
+    "removed": tuple(card for card in CARD_NAMES if card not in _TINY_DECK),
+    "break_spades": False,
+    "blind": "never",
+    "nil_bonus": 10,
+    "bag_penalty": 0,
+    "target": 200,
+    "floor": -200,
+}
+"""A game of two tricks, which is small enough to solve exactly."""
+PRESETS = FULL_SIZE_PRESETS | {"tiny": _TINY}
 _FIXED_BIDDING_NEEDS = {"nil": True, "blind": "never", "minimum_contract": 0, "zero_bid": False, "cap_contract": False}
 """The values that other options must have under Whiz, Mirror and Suicide."""
 

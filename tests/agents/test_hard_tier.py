@@ -11,20 +11,20 @@ from spades_agents.formats.hard_tier import SHIPPED
 from spades_agents.formats.policy_file import as_stored, open_policy
 from spades_agents.formats.tensor_file import write_tensors
 from spades_env import BatchEnv, Rules, SpadesError
-from spades_env.core.rules import PRESETS
+from spades_env.core.rules import FULL_SIZE_PRESETS
 
 STORED = DATA / "policy-v1.safetensors"
 UNCOVERED = Rules(players=3, teams=3, decks=2, removed=["2C"])
 
 
-@pytest.mark.parametrize("preset", PRESETS)
+@pytest.mark.parametrize("preset", FULL_SIZE_PRESETS)
 def test_every_preset_has_a_strong_policy(preset):
     match = play_match("hard", "hard-scripted", games=120, rules=preset)
     assert match.ci95[0] > 1.1 / Rules.preset(preset).teams
     assert match.sources["hard"].startswith(str(SHIPPED))
 
 
-@pytest.mark.parametrize("preset", PRESETS)
+@pytest.mark.parametrize("preset", FULL_SIZE_PRESETS)
 def test_the_shipped_policies_still_make_their_moves(preset):
     expected = json.loads((DATA / "shipped-moves.json").read_text())[preset]
     assert (load("hard", preset).act(stacked(positions(preset, len(expected)))) == expected).mean() > 0.99

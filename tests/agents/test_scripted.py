@@ -199,3 +199,21 @@ def test_house_rules_are_played_with_sense(bot):
         "nil",
         "bid",
     ]
+
+
+def top_ranks(ranks, preset="standard"):
+    return Rules.preset(preset, removed=[card for card in CARD_NAMES if card[0] not in ranks])
+
+
+@pytest.mark.parametrize(
+    "rules", [Rules.preset("tiny"), top_ranks("AK"), top_ranks("AKQJT9"), top_ranks("AKQJT", "solo")], ids=range(4)
+)
+def test_the_tiers_keep_their_order_on_short_decks(rules):
+    for better, worse in (("easy", "random"), ("normal", "easy"), ("hard-scripted", "normal")):
+        assert play_match(better, worse, hands=4000, rules=rules).margin_ci95[0] > 0
+
+
+@pytest.mark.parametrize("bot", ["normal", "hard-scripted"])
+def test_a_short_deck_is_judged_by_the_cards_that_it_has(bot):
+    assert move(bot, "AS KS", rules=top_ranks("AK")) == move(bot, "3S 2S", rules=top_ranks("32")) == "bid-2"
+    assert move(bot, "KH KD", rules=top_ranks("AK")) == "nil"

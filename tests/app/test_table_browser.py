@@ -9,7 +9,7 @@ from playwright.sync_api import expect
 from browsing import PHONE, deal, play_hand, state
 from helpers import DATA
 from spades_env import Rules, read_records
-from spades_env.core.rules import PRESETS
+from spades_env.core.rules import FULL_SIZE_PRESETS
 
 pytestmark = pytest.mark.slow
 
@@ -181,7 +181,7 @@ def assert_fits(page, scrolls=False, check=FAULTS):
     assert {size: found for size, found in faults.items() if found} == {}
 
 
-@pytest.mark.parametrize("preset", PRESETS)
+@pytest.mark.parametrize("preset", FULL_SIZE_PRESETS)
 def test_everything_fits_every_screen(visit, preset):
     deal(page := visit(**PHONE), preset)
     while page.locator("#hand .card").count() > Rules.preset(preset).tricks - 2:

@@ -20,7 +20,7 @@ from spades_app.table.recent import MAX_HELD
 from spades_app.table.server import MAX_UPLOAD, make_app, serve
 from spades_app.table.sessions import Lineup, Sitting
 from spades_env import Game, Rules, SpadesError
-from spades_env.core.rules import PRESETS
+from spades_env.core.rules import FULL_SIZE_PRESETS
 
 
 @pytest.fixture
@@ -37,7 +37,7 @@ def cards_in(text):
     return set(re.findall(r"\b(?:[2-9TJQKA][CDHS]|[BL]J)\b", re.sub(r'"promoted": \[.*?]', "", text)))
 
 
-@pytest.mark.parametrize("preset", PRESETS)
+@pytest.mark.parametrize("preset", FULL_SIZE_PRESETS)
 def test_no_response_names_a_hidden_card(client, preset):
     """A twin game from the same seed says what the person may know at each moment."""
     (path, frames), twin = start(client, rules=preset), Game(preset, 0)

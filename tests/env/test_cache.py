@@ -177,7 +177,7 @@ import importlib, pathlib, sys
 from numba.core.dispatcher import Dispatcher
 import spades_agents, spades_env
 from spades_app.cli import spades
-from spades_env.core.rules import PRESETS
+from spades_env.core.rules import FULL_SIZE_PRESETS
 
 spades.main(["warm-up"], standalone_mode=False)
 kernels = {}
@@ -192,7 +192,7 @@ called = {name for kernel in kernels for name in kernel.py_func.__code__.co_name
 kernels = {kernel: name for kernel, name in kernels.items() if name not in called}
 warmed = {kernel: list(kernel.signatures) for kernel in kernels}
 
-for preset in PRESETS:
+for preset in FULL_SIZE_PRESETS:
     game, bot = spades_env.Game(preset, seed=1), spades_agents.load("hard", preset)
     while game.turn is not None:
         if len(game.moves) % 25 == 0:

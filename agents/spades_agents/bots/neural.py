@@ -171,11 +171,23 @@ class NeuralBot(Bot):
         """
         infostates, batched = read_infostates(self.rules, observation)
         scores = self.scores(infostates)
-        chances = softmax(self._tempered(scores))
+        chances = self._with_skill_and_conventions(infostates, scores, softmax(self._tempered(scores)))
+        return chances if batched else chances[0]
+
+    def move_chances(self, infostates: np.ndarray) -> np.ndarray:
+        """The (positions, raw actions) chances with which `choose` plays, at any temperature."""
+        scores = self.scores(infostates)
+        chances = softmax(self._tempered(scores)) if self.temperature else self._one_hot(scores.argmax(axis=1))
+        return self._with_skill_and_conventions(infostates, scores, chances)
+
+    def _with_skill_and_conventions(
+        self, infostates: np.ndarray, scores: np.ndarray, chances: np.ndarray
+    ) -> np.ndarray:
+        """What the chances of the policy's moves become, through weak moves and the choice among touching cards."""
         if self.skill < 1:
             weak_moves, allowed = weak_moves_in(self.rules, infostates, scores)
             weak_chance = np.where(allowed, weak_move_chance(self.skill), 0.0)
             chances += weak_chance[:, None] * (self._one_hot(weak_moves) - chances)
         if self.policy.card_conventions:
             chances = conventional_chances(self.rules, infostates, chances, self.temperature)
-        return chances if batched else chances[0]
+        return chances

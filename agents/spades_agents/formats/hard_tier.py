@@ -20,7 +20,7 @@ from spades_agents.policy.beliefs import Belief
 from spades_agents.policy.coverage import gap_in
 from spades_agents.policy.policy import Policy
 from spades_env import Rules
-from spades_env.core.rules import PRESETS, TABLE_OPTIONS, options_up_to
+from spades_env.core.rules import FULL_SIZE_PRESETS, TABLE_OPTIONS, options_up_to
 from spades_env.errors import SpadesError
 from spades_env.files import FilePath, replacing, user_folder
 
@@ -48,7 +48,7 @@ def _shipped(name: str) -> Policy:
 def shipped_for_table(rules: Rules) -> Policy | None:
     """The shipped policy for as many players, teams and decks."""
     table_of = operator.attrgetter(*TABLE_OPTIONS)
-    for name in PRESETS:
+    for name in FULL_SIZE_PRESETS:
         if table_of(Rules.preset(name)) == table_of(rules):
             return _shipped("partnership" if name == "standard" else name)
     return None

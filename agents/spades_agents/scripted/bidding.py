@@ -2,14 +2,15 @@
 
 Each tier first decides whether to bid nil. If not, it adjusts what the hand is worth, and bids the whole part of that.
 `easy` adds a random error, `normal` leaves out doubtful tricks, and `hard-scripted` also weighs the other bids, the
-bags and the score.
+bags and the score. On a deck of fewer than ten tricks, `hard-scripted` bids by `short_deck_bidding` instead.
 
 Throughout, `bids` is the set of open bids, in which bit `n` allows the move `NIL + n`, and `tricks` is what the hand
-is worth by `evaluate`.
+is worth by `hand_worth`.
 """
 
 from spades_agents.scripted.evaluation import nil_risk, safe_for_nil, trump_length
 from spades_agents.scripted.passing import after_passing
+from spades_agents.scripted.short_deck import FULL_DECK_TRICKS
 from spades_agents.scripted.tactics import is_partner, own_team
 from spades_env.core.card_sets import length
 from spades_env.core.cards import SPADES
@@ -118,10 +119,19 @@ def _may_try_nil(table: Record, bids: int) -> bool:
     return bool(has(bids, NIL_BIT) and table.rules.nil_bonus > 0 and not _partner_bid_nil(table))
 
 
-@large_helper
-def easy_bid(table: Record, hand: Hand, bids: int, tricks: float, stream: Record) -> int:
-    """Returns the bid of `easy`, which misjudges its hand by between half a trick under and one and a half over."""
-    estimate = tricks + 2 * draw_fraction(stream) - 0.5
+@helper
+def easy_errors(rules: Record) -> tuple[float, float]:
+    """Returns the least error by which `easy` misjudges its hand, and the width of the range of its errors.
+
+    They run from half a trick under to one and a half over. On a short deck the range shrinks about its middle.
+    """
+    spread = 2 * min(rules.tricks / FULL_DECK_TRICKS, 1.0)
+    return 0.5 - spread / 2, spread
+
+
+@helper
+def easy_bid_for(table: Record, hand: Hand, bids: int, estimate: float) -> int:
+    """Returns the bid of `easy` when it takes the hand to be worth `estimate`, of which only the whole part counts."""
     if table.rules.bidding == SUICIDE:
         wants_nil = estimate < SUICIDE_BID
     else:
@@ -129,6 +139,13 @@ def easy_bid(table: Record, hand: Hand, bids: int, tricks: float, stream: Record
     if wants_nil and has(bids, NIL_BIT):
         return NIL
     return nearest_bid(bids, estimate)
+
+
+@large_helper
+def easy_bid(table: Record, hand: Hand, bids: int, tricks: float, stream: Record) -> int:
+    """Returns the bid of `easy`, which misjudges its hand at random."""
+    least_error, spread = easy_errors(table.rules)
+    return easy_bid_for(table, hand, bids, tricks + spread * draw_fraction(stream) + least_error)
 
 
 @large_helper

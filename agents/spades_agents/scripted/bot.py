@@ -4,9 +4,11 @@ import numpy as np
 
 from spades_agents.base import Bot
 from spades_agents.scripted.bidding import easy_bid, hard_bid, hard_blind_choice, normal_bid
-from spades_agents.scripted.evaluation import evaluate
+from spades_agents.scripted.evaluation import hand_worth
 from spades_agents.scripted.hard_play import hard_card
 from spades_agents.scripted.passing import card_to_pass
+from spades_agents.scripted.short_deck import is_short
+from spades_agents.scripted.short_deck_bidding import short_deck_bid
 from spades_agents.scripted.simple_play import easy_card, normal_card
 from spades_env import Rules
 from spades_env.core.bidding import open_bids
@@ -27,9 +29,11 @@ def _scripted_bid(tier: int, table: Record, hand: Hand, stream: Record) -> int:
     bids = open_bids(table, hand)
     if table.phase == BLIND_CHOICE:
         return hard_blind_choice(table, bids) if tier == HARD else LOOK
-    tricks = evaluate(table.rules, hand)
+    tricks = hand_worth(table.rules, hand)
     if tier == EASY:
         return easy_bid(table, hand, bids, tricks, stream)
+    if tier == HARD and is_short(table.rules):
+        return short_deck_bid(table, hand, bids, tricks)
     if tier == HARD:
         return hard_bid(table, hand, bids, tricks)
     return normal_bid(table, hand, bids, tricks)

@@ -3,6 +3,7 @@
 Both are rules of thumb, as a card player counts. A hand's worth is the sum of its high spades, its long spades, the
 high cards of its side suits, and the short suits that it can trump. Each decimal is the part of a trick that the thing
 is worth at a table of four. The scripted bots are fixed yardsticks, so these numbers must not change.
+On a deck of fewer than ten tricks, the bots count as `short_deck` says instead.
 
 A `Hand` is two bit sets: the cards held, and those held twice when there are two decks. `rules.promoted` is the number
 of jokers and high twos, which rank above the ace of spades.
@@ -10,6 +11,7 @@ of jokers and high twos, which rank above the ace of spades.
 
 import numpy as np
 
+from spades_agents.scripted.short_deck import is_short, short_deck_nil_chance, short_deck_worth
 from spades_env.core.card_sets import ALL_SPADES, length, ranks_in
 from spades_env.core.cards import RANKS, SPADES, SUIT_COUNT, SUIT_SIZE
 from spades_env.core.state import Hand
@@ -20,6 +22,8 @@ FIVE, SEVEN, TEN, JACK, QUEEN, KING, ACE = (RANKS.index(rank) for rank in "57TJQ
 USUAL_PLAYERS = 4
 USUAL_SPADES = 3
 """A hand with more spades than this is long in them."""
+SAFE_NIL_CHANCE = 0.6
+"""On a short deck, a hand is safe for a nil if its chance is above this."""
 
 
 @helper
@@ -103,11 +107,20 @@ def _ruffing_tricks(hand: Hand) -> float:
 
 @large_helper
 def evaluate(rules: Record, hand: Hand) -> float:
-    """Returns the tricks that the hand should take. High cards are worth less at a fuller table."""
+    """Returns the tricks that the hand should take with a full deck. High cards are worth less at a fuller table.
+
+    Stored critics and beliefs read this number under all rules, so it is the same for a short deck.
+    """
     tricks = _spade_tricks(rules, hand) + _ruffing_tricks(hand)
     for suit in range(SPADES):
         tricks += _side_tricks(hand, suit)
     return float(tricks * USUAL_PLAYERS / rules.players)
+
+
+@helper
+def hand_worth(rules: Record, hand: Hand) -> float:
+    """Returns the tricks that the hand should take, with a deck of any size."""
+    return short_deck_worth(rules, hand) if is_short(rules) else evaluate(rules, hand)
 
 
 @helper
@@ -117,7 +130,12 @@ def _holds_above(hand: Hand, suit: int, rank: int) -> bool:
 
 @helper
 def safe_for_nil(rules: Record, hand: Hand) -> bool:
-    """Says whether the hand has at most three spades, all low, and in the side suits nothing above one queen."""
+    """Says whether the hand has at most three spades, all low, and in the side suits nothing above one queen.
+
+    On a short deck, it says whether the nil is likely enough to be made.
+    """
+    if is_short(rules):
+        return short_deck_nil_chance(rules, hand) > SAFE_NIL_CHANCE
     highest_low_spade = SEVEN + rules.promoted // 2
     if length(hand, SPADES) > USUAL_SPADES or _holds_above(hand, SPADES, highest_low_spade):
         return False
@@ -166,4 +184,4 @@ def evaluate_seat(games: np.ndarray, seat: int) -> tuple[float, bool]:
     """Returns the worth of one seat's hand in the first game, and whether it is safe for a nil."""
     game = games[0]
     hand = game.cards[seat], game.twins[seat]
-    return evaluate(game.table.rules, hand), safe_for_nil(game.table.rules, hand)
+    return hand_worth(game.table.rules, hand), safe_for_nil(game.table.rules, hand)

@@ -10,13 +10,21 @@ from spades_env.jit.rng import draw_below, draw_member
 
 
 @helper
+def easy_tosses_a_coin(rules: Record) -> bool:
+    """Says whether `easy` plays half of its cards as `normal` does.
+
+    Where the rules do the bidding, careless play alone would be no better than `random`.
+    """
+    return bool(rules.bidding != FREE)
+
+
+@helper
 def easy_card(table: Record, legal: int, stream: Record) -> int:
     """Returns the card of `easy`, which is any of the `legal` ones at random, unless it has a nil to keep."""
     if on_nil(table, table.turn):
         losers = legal & ~winners(table, legal)
         return lowest_rank(losers if losers else legal)
-    # Where the rules do the bidding, careless play alone would be no better than `random`. So it tosses a coin.
-    if table.rules.bidding != FREE and draw_below(stream, 2) == 1:
+    if easy_tosses_a_coin(table.rules) and draw_below(stream, 2) == 1:
         return normal_card(table, legal)
     return draw_member(stream, legal)
 

@@ -9,10 +9,11 @@ from spades_agents.arena.match import play_match
 from spades_agents.bots.names import load
 from spades_agents.envs.demonstrations import demonstrations
 from spades_agents.envs.vector import SpadesVectorEnv
+from spades_agents.equilibrium.distance import nash_conv
 from spades_agents.evaluation.partners import Partner
 from spades_app.table.sheet import sheet_of
 from spades_env import BatchEnv, Game, Rules
-from spades_env.core.rules import PRESETS
+from spades_env.core.rules import FULL_SIZE_PRESETS
 from spades_env.envs.aec import SpadesEnv
 from spades_env.jit.cache import cache_root
 from spades_env.seat import seat_json
@@ -61,13 +62,14 @@ def _step_environments(view: str) -> None:
 def _play_everything() -> None:
     """A kernel is compiled once for all rules, but the policies that ship for other tables use other kernels."""
     rules_by_table: dict[tuple[int, int, int], Rules] = {}
-    for rules in map(Rules.preset, PRESETS):
+    for rules in map(Rules.preset, FULL_SIZE_PRESETS):
         rules_by_table.setdefault((rules.players, rules.teams, rules.decks), rules)
     for rules in rules_by_table.values():
         _play_and_advise(rules)
     for view in VIEWS:
         _step_environments(view)
     play_match(["hard-shipped", Partner("timid", Rules())], "easy", games=2)
+    nash_conv("easy", Rules.preset("tiny", bidding="mirror"))  # With no choice of bids, it is solved at once.
 
 
 def _train_briefly() -> None:

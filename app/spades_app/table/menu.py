@@ -11,7 +11,7 @@ from spades_agents.bots.description import Description
 from spades_agents.bots.spelling import split_name
 from spades_env import Rules
 from spades_env.core.options import Number
-from spades_env.core.rules import OPTIONS, PRESETS
+from spades_env.core.rules import FULL_SIZE_PRESETS, OPTIONS
 from spades_env.errors import OptionError, SpadesError, instance, one_of
 
 SKILLS = {f"hard@{skill}%": f"hard at {skill}% skill" for skill in (20, 40, 60, 80)}
@@ -78,7 +78,7 @@ class Menu:
     """
 
     def __init__(self, policies: Sequence[str], rules: Sequence[str]) -> None:
-        self.rules = {name: Rules.preset(name) for name in PRESETS}
+        self.rules = {name: Rules.preset(name) for name in FULL_SIZE_PRESETS}
         self._titles = dict(SKILLS)
         self._preselected: dict[str, str] = {}
         self._policies: dict[str, Description] = {}
@@ -105,7 +105,7 @@ class Menu:
     def _add_rules(self, rules: Rules, source: str) -> None:
         name = next((name for name, known in self.rules.items() if known == rules), None)
         if name is None:
-            number = len(self.rules) - len(PRESETS) + 1
+            number = len(self.rules) - len(FULL_SIZE_PRESETS) + 1
             name = f"house {number}: {Path(source).name.lower()}"
             self.rules[name] = rules
             self._titles[name] = _title(source)

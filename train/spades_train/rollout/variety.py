@@ -16,7 +16,7 @@ from typing import Any
 import numpy as np
 
 from spades_env import Rules, get_view
-from spades_env.core.rules import ADDED_OPTIONS, OPTIONS, PRESETS, TABLE_OPTIONS, added_options_in, using
+from spades_env.core.rules import ADDED_OPTIONS, FULL_SIZE_PRESETS, OPTIONS, TABLE_OPTIONS, added_options_in, using
 from spades_env.errors import SpadesError, brief
 from spades_train.config import Variety
 
@@ -77,7 +77,7 @@ def widest(rules: Rules, favourites: Sequence[dict[str, Any]] = ()) -> Rules:
 def _presets(rules: Rules) -> list[Rules]:
     """The other presets for the same table. `classic` differs most, and so counts twice."""
     presets = []
-    for name in (*PRESETS, "classic"):
+    for name in (*FULL_SIZE_PRESETS, "classic"):
         preset = Rules.preset(name)
         deck_fits = preset.deck == rules.deck or (_changes_decks(preset) and _changes_decks(rules))
         if _table(preset) == _table(rules) and preset != rules and deck_fits:

@@ -18,6 +18,7 @@ import {
   tricksBid,
   without,
 } from "./position.mjs";
+import { isShort, shortDeckSafeForNil, shortDeckWorth } from "./short_deck.mjs";
 
 const [SEVEN, JACK, QUEEN, KING, ACE] = [5, 9, 10, 11, 12];
 const RULED_OUT = 500; // The bid filter puts an unsound bid twice this far below the rest.
@@ -69,6 +70,7 @@ function sideHonourTricks(ranks) {
 }
 
 function expectedTricks(table) {
+  if (isShort(table)) return shortDeckWorth(table);
   const spades = inSuit(table, table.hand, SPADES).length;
   const sideSuits = SIDE_SUITS.map((suit) => ranksIn(table, table.hand, suit));
   let tricks = spadeTricks(table);
@@ -109,6 +111,7 @@ function afterPassing(table) {
 }
 
 function safeForNil(table, hand) {
+  if (isShort(table)) return shortDeckSafeForNil(table, hand);
   const spades = ranksIn(table, hand, SPADES);
   const sideRanks = SIDE_SUITS.flatMap((suit) => ranksIn(table, hand, suit));
   const highestSafeSpade = SEVEN + Math.floor(table.rules.promoted / 2);

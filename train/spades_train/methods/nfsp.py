@@ -86,12 +86,13 @@ class FictitiousSelfPlay(Method):
             self.observations, self.action_masks, self.actions = kept
 
         # Once it is full, the nth move takes the place of a random one of the n so far, if that one is still kept.
-        counts = self.moves_offered + 1 + torch.arange(len(responses), device=best_actions.device)
-        places = (responses.random(len(responses)).double() * counts).long()
-        replaces = places < len(self.actions)
-        replaces[:room] = False
+        rows = torch.arange(len(responses), device=best_actions.device)[room:]
+        places = (responses.random(len(rows)).double() * (self.moves_offered + 1 + rows)).long()
+        is_kept = places < len(self.actions)
+        last_rows = torch.full_like(self.actions, -1).scatter_reduce_(0, places[is_kept], rows[is_kept], "amax")
+        is_replaced = last_rows >= 0  # Where two moves draw one place, the later has it.
         for old, new in zip(kept, offered, strict=True):
-            old[places[replaces]] = new[replaces]
+            old[is_replaced] = new[last_rows[is_replaced]]
         self.moves_offered += len(responses)
 
     def prepare(self, batch: Batch) -> Batch:

@@ -6,6 +6,8 @@ from hypothesis import settings
 # Every compiled index is checked, so a gap in a face's checks fails a test and does not corrupt memory.
 os.environ["NUMBA_BOUNDSCHECK"] = "1"
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+# Torch's threads would spin while they wait, which makes a test on two threads crawl beside the other tests.
+os.environ["OMP_WAIT_POLICY"] = "PASSIVE"
 os.environ["SDL_VIDEODRIVER"] = "dummy"
 
 pytest_plugins = ["browsing"]

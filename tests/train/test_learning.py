@@ -22,6 +22,7 @@ from spades_train.learning.minibatches import MinibatchBuilder
 from spades_train.learning.set_up import wants_bfloat16
 from spades_train.methods.ppo import Imitation
 from spades_train.methods.source import Source
+from spades_train.networks.built_in import use_compiled_scores
 from spades_train.networks.hardware import Hardware
 from spades_train.networks.model import Model
 from spades_train.networks.optimizer import Optimizer, orthogonalise
@@ -149,6 +150,19 @@ def test_in_bfloat16_a_network_scores_stored_bytes_as_it_scores_floats(count):
     torch.testing.assert_close(from_bytes, from_floats)
 
 
+@pytest.mark.parametrize("rules", ["standard", "joker-deuce", "six-pairs"])
+def test_the_compiled_scores_and_their_gradients_are_those_of_torch(rules):
+    model = new_model(rules)
+    observation = torch.tensor(model.view.convert(stacked(positions(rules, 100)))["observation"])
+    results = []
+    for is_compiled in (False, True):
+        use_compiled_scores(model, is_compiled)
+        scores = model.policy(observation)
+        results.append((scores, torch.autograd.grad(scores.sin().sum(), list(model.policy.parameters()))))
+    assert type(results[0][0].grad_fn) is not type(results[1][0].grad_fn)
+    torch.testing.assert_close(*results, atol=1e-4, rtol=1e-4)
+
+
 def test_returns_change_sides_with_the_team():
     decisions = np.zeros(2, DECISION)
     decisions["team"] = decisions["clock"] = [0, 1]
@@ -200,6 +214,15 @@ def test_a_score_blind_policy_and_its_checkpoint_ignore_the_standing(tmp_path, n
     for bot in (tmp_path, max(tmp_path.glob("checkpoints/*"))):
         level, late = load(bot).probabilities(stacked(games))
         assert level == pytest.approx(late, abs=1e-6)
+
+
+def test_the_critics_stored_inputs_are_those_of_each_position_by_itself():
+    played = Played(new_model())
+    rows = np.arange(played.collector.size)
+    games = Replays(played.collector, *[None] * 6).positions(rows)
+    seating = Seating.for_self_play(Rules(), len(rows))._replace(games=games)
+    afresh = played.collector.critic_inputs_of(seating, rows)
+    assert np.array_equal(afresh.stored, played.collector.stored.critic_inputs.stored[rows])
 
 
 def test_wild_bids_cover_the_legal_ones_and_are_marked_as_practice():

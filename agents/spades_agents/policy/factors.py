@@ -151,3 +151,39 @@ def action_scores(view: View, observation: np.ndarray, outputs: np.ndarray) -> n
     scores = np.empty((len(observation), view.actions), np.float32)
     _write_scores(observation, outputs, factors.by_depth, factors.bids, factors.any_bid, scores)
     return scores
+
+
+@kernel
+def _spread_gradients(
+    observation: np.ndarray, by_score: np.ndarray, by_depth: np.ndarray, bids: np.ndarray, any_bid: int, out: np.ndarray
+) -> None:
+    """The transpose of `_write_scores`. It adds to `out`, and passes over the illegal moves, whose gradients are 0."""
+    first_bid = by_score.shape[1] - len(bids)
+    for row in range(len(out)):
+        marks = observation[row]
+        for action in range(by_score.shape[1]):
+            gradient = by_score[row, action]
+            if gradient == 0:
+                continue
+            if action >= first_bid:
+                out[row, bids[action - first_bid]] += gradient
+                out[row, any_bid] += ANY_BID_WEIGHT * gradient
+                continue
+            slot = min(action // SUIT_SIZE, SPADES)
+            depth = action - SUIT_SIZE * slot
+            start = MARKS_PER_SLOT * slot
+            place_key = _key(slot, marks[start + LOWEST_CHOICE], marks[start + HIGHEST_CHOICE])
+            role_key = _key(SUIT_COUNT + slot, marks[start + CHEAPEST_WINNER], marks[start + HIGHEST_LOSER])
+            out[row, action] += gradient
+            out[row, by_depth[place_key, depth]] += gradient
+            out[row, by_depth[role_key, depth]] += gradient
+
+
+def output_gradients(view: View, observation: np.ndarray, score_gradients: np.ndarray) -> np.ndarray:
+    """Returns the gradient of a loss for a network's outputs, from its gradient for their `action_scores`."""
+    factors = factors_of(view)
+    observation = np.require(observation, np.float32, ("C", "W"))
+    score_gradients = np.require(score_gradients, np.float32, ("C", "W"))
+    gradients = np.zeros((len(observation), len(factors.names)), np.float32)
+    _spread_gradients(observation, score_gradients, factors.by_depth, factors.bids, factors.any_bid, gradients)
+    return gradients

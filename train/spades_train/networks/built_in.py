@@ -13,6 +13,7 @@ from spades_agents.policy.networks import ARCHITECTURES, Network, Shapes, suit_c
 from spades_env.core.cards import SIDE_CARDS, SPADES, SUIT_COUNT, SUIT_SIZE
 from spades_env.errors import SpadesError
 from spades_env.views.view import CanonicalView, View
+from spades_train.networks.compiled_scores import compiled_scores
 
 SMALL_START = 0.01
 """The factor on the first weights of a layer whose outputs should start near zero."""
@@ -58,6 +59,9 @@ class FactoredScores(nn.Module):
         factors = factors_of(view)
         self.any_bid = factors.any_bid
         self.cards = view.cards
+        self.view = view
+        self.is_compiled = False
+        """Whether compiled code takes the place of torch's operations. `use_compiled_scores` sets it."""
         self.register_buffer("mark_weights", torch.tensor(factors.mark_weights, dtype=torch.float32), persistent=False)
         self.register_buffer("key_bases", torch.tensor(factors.key_bases, dtype=torch.int64), persistent=False)
         self.register_buffer("by_depth", torch.tensor(factors.by_depth, dtype=torch.int64), persistent=False)
@@ -65,6 +69,8 @@ class FactoredScores(nn.Module):
 
     def forward(self, observation: Tensor, outputs: Tensor) -> Tensor:
         """The (rows, actions) scores, from the marks in the observation and a network's (rows, factors) outputs."""
+        if self.is_compiled:
+            return compiled_scores(self.view, observation, outputs)
         marks = observation[:, :MARK_COLUMNS] * self.mark_weights
         outputs = outputs.float()
 
@@ -79,6 +85,13 @@ class FactoredScores(nn.Module):
         card_scores = depth_scores + torch.cat([side_suits, place_and_role[:, SPADES]], 1)
         bid_scores = outputs.index_select(1, self.bids) + 2 * outputs[:, self.any_bid, None]
         return torch.cat([card_scores, bid_scores], 1)
+
+
+def use_compiled_scores(module: nn.Module, is_compiled: bool) -> None:
+    """Chooses the form of every `FactoredScores` inside a module."""
+    for part in module.modules():
+        if isinstance(part, FactoredScores):
+            part.is_compiled = is_compiled
 
 
 class ResidualPolicy(Residual):

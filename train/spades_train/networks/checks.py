@@ -20,6 +20,7 @@ from spades_env.core.start import new_games
 from spades_env.errors import SpadesError, brief, fault
 from spades_env.jit.rng import new_streams
 from spades_env.views.view import View
+from spades_train.networks.built_in import use_compiled_scores
 
 
 @dataclass(frozen=True)
@@ -107,11 +108,13 @@ def sample_games(rules: Rules, count: int) -> np.ndarray:
 
 
 def frozen_copy(module: nn.Module) -> nn.Module:
-    """A copy that is not trained: on the CPU, in float32 and in eval mode."""
+    """A copy that is not trained, and can be traced: on the CPU, in float32 and in eval mode."""
     try:
-        return copy.deepcopy(module).cpu().float().eval().requires_grad_(False)
+        frozen = copy.deepcopy(module).cpu().float().eval().requires_grad_(False)
     except Exception as error:
         raise SpadesError(f"the module cannot be copied: {fault(error)}") from error
+    use_compiled_scores(frozen, False)
+    return frozen
 
 
 def check_outputs(role: str, module: Callable[[Tensor], Any], inputs: Tensor, size: int) -> Tensor:

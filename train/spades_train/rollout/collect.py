@@ -26,7 +26,7 @@ from spades_env.views.canonical.ramps import ramp_blocks, workspace
 from spades_env.views.view import Encoded, View
 from spades_train.rollout.decisions import NO_PRACTICE, Practice, make_sampled_moves
 from spades_train.rollout.league import has_state
-from spades_train.rollout.privileged import PRIVILEGED, privileged_features, write_privileged
+from spades_train.rollout.privileged import APPRAISAL, PRIVILEGED, privileged_features, write_privileged
 from spades_train.rollout.rows import BLOCK, Rows
 from spades_train.rollout.stored import NO_ROW, Stored
 from spades_train.rollout.threads import ONE_THREAD, Threads
@@ -140,6 +140,7 @@ class Collector:
         self._counts_by_game = np.empty(games, np.int64)
 
         # Scratch arrays for the encoders.
+        self._appraisals = np.zeros((games, view.rules.players), APPRAISAL)
         self._seen = view.empty(games)
         self._seen_canonically = view.canonical.empty(games)
         self._privileged_ramps = ramp_blocks(PRIVILEGED, privileged_features(view))
@@ -185,6 +186,7 @@ class Collector:
         self.size = 0
         self._rows_by_game[:] = NO_ROW
         self._counts_by_game[:] = 0
+        self._appraisals["is_known"] = False
         self.seating = seating
         self.bots = bots
         self.dealt = take_games(seating.games, seating.hands)
@@ -199,7 +201,7 @@ class Collector:
         def encode(part: slice) -> None:
             if seen is not seen_by_critic:
                 self.view.observe(seating.games, rows=game_rows[part], out=seen.rows(part))
-            self._encode_for_critic(seating, game_rows[part], seen_by_critic.rows(part))
+            self._encode_for_critic(seating, game_rows[part], self._appraisals, seen_by_critic.rows(part))
 
         def move(part: slice, chances: np.ndarray) -> None:
             sample_moves(seating, game_rows[part], seen.rows(part), chances, practice, decisions[part])
@@ -231,7 +233,7 @@ class Collector:
         critic_inputs = stored.critic_inputs.stored[new_rows]
         return seen, self._seen_canonically.rows(scratch_rows)._replace(observation=critic_inputs)
 
-    def _encode_for_critic(self, seating: Seating, game_rows: np.ndarray, out: Encoded) -> None:
+    def _encode_for_critic(self, seating: Seating, game_rows: np.ndarray, appraisals: np.ndarray, out: Encoded) -> None:
         self.view.canonical.observe(seating.games, rows=game_rows, out=out)
         privileged_columns = self.stored.critic_inputs.columns - self.view.canonical.size
         write_privileged(
@@ -240,6 +242,7 @@ class Collector:
             out.slots,
             seating.seats,
             seating.tiers,
+            appraisals,
             self._privileged_ramps,
             *workspace(PRIVILEGED, privileged_columns),
             out.observation,
@@ -249,7 +252,5 @@ class Collector:
         """The critic's inputs in some other games, which are not stored."""
         feature_bytes = np.empty((len(game_rows), self.stored.critic_inputs.columns), np.uint8)
         out = self.view.canonical.empty(len(game_rows))._replace(observation=feature_bytes)
-        self.threads.over(
-            len(game_rows), lambda part: self._encode_for_critic(seating, game_rows[part], out.rows(part))
-        )
+        self._encode_for_critic(seating, game_rows, np.zeros(seating.seats.shape, APPRAISAL), out)
         return Rows.whole(feature_bytes)

@@ -24,7 +24,7 @@ from spades_env.core.bidding import seat_after
 from spades_env.core.card_sets import length, suit_of
 from spades_env.core.cards import MAX_SPADES, SIDE_CARDS, SUIT_COUNT
 from spades_env.core.rules import MAX_PLAYERS
-from spades_env.core.state import NOBODY
+from spades_env.core.state import NOBODY, Hand
 from spades_env.jit.bits import has, lowest
 from spades_env.jit.compiler import Record, helper, kernel
 from spades_env.jit.vectors import LANES
@@ -43,6 +43,11 @@ PRIVILEGED = np.dtype(
         *((name, "i2", (MAX_PLAYERS,)) for name in _BY_SEAT),
     ]
 )
+
+APPRAISAL = np.dtype(
+    [("cards", "i8"), ("twins", "i8"), ("strength", "i2"), ("nil_risk", "i2"), ("is_known", "?")], align=True
+)
+"""The last appraisal of a seat's hand. A hand changes only when its own seat plays, so most can be used again."""
 
 
 @functools.lru_cache(maxsize=64)
@@ -76,14 +81,29 @@ def judged_features(view: View) -> tuple[str, ...]:
 
 
 @helper
-def _note_privileged(game: Record, slots: np.ndarray, seats: np.ndarray, tiers: np.ndarray, facts: Record) -> None:
+def _appraise(rules: Record, hand: Hand, appraisal: Record) -> None:
+    cards, twins = hand
+    if appraisal.is_known and appraisal.cards == cards and appraisal.twins == twins:
+        return
+    appraisal.is_known = True
+    appraisal.cards = cards
+    appraisal.twins = twins
+    appraisal.strength = int(10 * evaluate(rules, hand))
+    appraisal.nil_risk = int(100 * nil_risk(rules, hand))
+
+
+@helper
+def _note_privileged(
+    game: Record, slots: np.ndarray, seats: np.ndarray, tiers: np.ndarray, appraisals: np.ndarray, facts: Record
+) -> None:
     table = game.table
     ranked = ranked_cards(table)
     for place in range(table.rules.players):
         seat = seat_after(table, table.turn, place)
         hand = game.cards[seat], game.twins[seat]
-        facts.strength[place] = int(10 * evaluate(table.rules, hand))
-        facts.nil_risk[place] = int(100 * nil_risk(table.rules, hand))
+        _appraise(table.rules, hand, appraisals[seat])
+        facts.strength[place] = appraisals[seat].strength
+        facts.nil_risk[place] = appraisals[seat].nil_risk
         facts.stranger[place] = seats[seat] != NOBODY
         facts.weak[place] = tiers[seat] == NORMAL
         if place == 0:
@@ -106,6 +126,7 @@ def write_privileged(
     slots: np.ndarray,
     seats: np.ndarray,
     tiers: np.ndarray,
+    appraisals: np.ndarray,
     ramps: np.ndarray,
     facts: np.ndarray,
     numbers: np.ndarray,
@@ -114,12 +135,13 @@ def write_privileged(
 ) -> None:
     """Fills the last columns of `out` for each of `games[rows]`, in bytes.
 
+    `appraisals` is (games, players), and starts each hand as zeros.
     `facts`, `numbers` and `feature_bytes` are a `workspace`.
     """
     # The workspace's bytes end in LANES spare ones, so this counts the features back from the end of a row.
     first_column = LANES - len(feature_bytes)
     for index in range(len(rows)):
         row = rows[index]
-        _note_privileged(games[row], slots[index], seats[row], tiers[row], facts[0])
+        _note_privileged(games[row], slots[index], seats[row], tiers[row], appraisals[row], facts[0])
         write_feature_bytes(ramps, numbers, feature_bytes)
         copy_feature_bytes(feature_bytes, out[index, first_column:])

@@ -55,7 +55,7 @@ FULL_SIZE_PRESETS: dict[str, dict[str, Any]] = {
     "suicide": {"bidding": "suicide", "blind": "never"},
 }
 """The games that people play. A policy ships for each, the browser table offers them, and training draws from them."""
-_TINY_DECK = ("JH", "QH", "KH", "AH", "JS", "QS", "KS", "AS")
+_TINY_DECK = ("9H", "TH", "JH", "QH", "KH", "AH", "KS", "AS")
 _TINY: dict[str, Any] = {
     "removed": tuple(card for card in CARD_NAMES if card not in _TINY_DECK),
     "break_spades": False,

@@ -78,7 +78,7 @@ def every_hand(rules):
 
 
 def best_of_all_plans(outcomes):
-    """The most that any plan wins, which is one action for each thing known. An outcome is (choices, weighted margin)."""
+    """The most that any plan wins. A plan has an action for each thing known, and an outcome is (choices, margin)."""
     options = defaultdict(set)
     for choices, _ in outcomes:
         for known, action in choices:
@@ -241,7 +241,8 @@ def make_easy(rules, seed):
 def test_factories_and_programs_are_measured(tmp_path):
     assert nash_conv(f"{__name__}:make_easy", THREE_SEATS).gains == nash_conv("easy", THREE_SEATS).gains
     (program := tmp_path / "first_legal.py").write_text(
-        "import json, sys\nfor line in sys.stdin: print(json.dumps({'action': json.loads(line)['legal'][0]}), flush=True)"
+        "import json, sys\nfor line in sys.stdin:\n"
+        "    print(json.dumps({'action': json.loads(line)['legal'][0]}), flush=True)"
     )
     result = nash_conv(f'cmd:"{sys.executable}" "{program}"', THREE_SEATS)
     assert result.gains == nash_conv(FirstLegal("mine", THREE_SEATS), THREE_SEATS).gains

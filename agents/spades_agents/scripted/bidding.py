@@ -10,7 +10,7 @@ is worth by `hand_worth`.
 
 from spades_agents.scripted.evaluation import nil_risk, safe_for_nil, trump_length
 from spades_agents.scripted.passing import after_passing
-from spades_agents.scripted.short_deck import FULL_DECK_TRICKS
+from spades_agents.scripted.short_deck import FULL_DECK_TRICKS, is_short
 from spades_agents.scripted.tactics import is_partner, own_team
 from spades_env.core.card_sets import length
 from spades_env.core.cards import SPADES
@@ -116,7 +116,9 @@ def _nil_appeal(table: Record, hand: Hand) -> int:
 
 @helper
 def _may_try_nil(table: Record, bids: int) -> bool:
-    return bool(has(bids, NIL_BIT) and table.rules.nil_bonus > 0 and not _partner_bid_nil(table))
+    """A partner's nil rules out another, except on a short deck, where many hands can take no trick."""
+    partner_allows_it = is_short(table.rules) or not _partner_bid_nil(table)
+    return bool(has(bids, NIL_BIT) and table.rules.nil_bonus > 0 and partner_allows_it)
 
 
 @helper
@@ -152,7 +154,8 @@ def easy_bid(table: Record, hand: Hand, bids: int, tricks: float, stream: Record
 def normal_bid(table: Record, hand: Hand, bids: int, tricks: float) -> int:
     """Returns the bid of `normal`: nil on a safe hand unless all else is against it, or the tricks that are likely."""
     rules = table.rules
-    nil_is_sound = safe_for_nil(rules, after_passing(rules, hand)) and _nil_appeal(table, hand) > LEAST_NIL_APPEAL
+    has_some_appeal = is_short(rules) or _nil_appeal(table, hand) > LEAST_NIL_APPEAL
+    nil_is_sound = has_some_appeal and safe_for_nil(rules, after_passing(rules, hand))
     too_weak_for_suicide_bid = rules.bidding == SUICIDE and tricks < SUICIDE_BID - 0.5
     if _may_try_nil(table, bids) and (nil_is_sound or too_weak_for_suicide_bid):
         return NIL

@@ -16,7 +16,7 @@ FULL_DECK_TRICKS = 10
 """A deck with fewer tricks than this is short."""
 
 # Each card that is out above a card multiplies its chance of taking a trick by one of these.
-SPADE_WINS = 0.65
+SPADE_WINS = 0.7
 SIDE_CARD_WINS = 0.4
 SPADE_SPOILS_NIL = 0.55
 SIDE_CARD_SPOILS_NIL = 0.4

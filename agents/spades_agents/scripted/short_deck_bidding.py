@@ -23,7 +23,7 @@ TRUST_IN_BIDS = 0.5
 """How far the claims are scaled towards adding up to the tricks in the hand."""
 SPREAD = 0.2
 """The width of the logistic curve in tricks, for each unit of the square root of the tricks in a hand."""
-ROUNDING = 0.5
+ROUNDING = 0.35
 """A team that expects this much less than its contract makes it half of the time."""
 
 

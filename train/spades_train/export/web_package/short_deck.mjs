@@ -4,7 +4,7 @@
 import { SPADES, inSuit, range, rankOf, suitOf, without } from "./position.mjs";
 
 const FULL_DECK_TRICKS = 10;
-const SPADE_WINS = 0.65;
+const SPADE_WINS = 0.7;
 const SIDE_CARD_WINS = 0.4;
 const SPADE_SPOILS_NIL = 0.55;
 const SIDE_CARD_SPOILS_NIL = 0.4;

@@ -131,12 +131,13 @@ function lowestPartnerBid(table) {
 function bidsNil(table, tricks) {
   const { legal, options } = table;
   const partnerBid = lowestPartnerBid(table);
-  if (!legal.includes("nil") || options.nil_bonus === 0 || partnerBid === 0) return false;
+  if (!legal.includes("nil") || options.nil_bonus === 0) return false;
+  if (partnerBid === 0 && !isShort(table)) return false;
   if (options.bidding === "suicide" && tricks < 3.5) return true;
   const longestSideSuit = Math.max(...SIDE_SUITS.map((suit) => inSuit(table, table.hand, suit).length));
   const partnerIsWeak = partnerBid === 1 || partnerBid === 2;
   const isAhead = deficit(table, table.seat) < 0;
-  const everyReasonAgainst = longestSideSuit <= 4 && partnerIsWeak && isAhead;
+  const everyReasonAgainst = !isShort(table) && longestSideSuit <= 4 && partnerIsWeak && isAhead;
   return safeForNil(table, afterPassing(table)) && !everyReasonAgainst;
 }
 

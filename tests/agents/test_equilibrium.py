@@ -177,7 +177,7 @@ def test_the_chances_are_those_with_which_the_bot_plays(make_bot):
     chances = chances_of(bot, games)(games)
     actions = bot.choose(take_games(games, np.arange(len(games)).repeat(draws))).reshape(-1, draws)
     shares = np.array([np.bincount(row, minlength=chances.shape[1]) for row in actions]) / draws
-    assert (abs(shares - chances) <= 4.5 * np.sqrt(chances * (1 - chances) / draws) + 1e-3).all()
+    assert (abs(shares - chances) <= 4.5 * np.sqrt(chances * abs(1 - chances) / draws) + 1e-3).all()
     assert chances.sum(axis=1) == pytest.approx(1) and chances.max(axis=1).min() < 0.9
 
 

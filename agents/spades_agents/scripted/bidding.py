@@ -8,6 +8,8 @@ Throughout, `bids` is the set of open bids, in which bit `n` allows the move `NI
 is worth by `hand_worth`.
 """
 
+import math
+
 from spades_agents.scripted.evaluation import nil_risk, safe_for_nil, trump_length
 from spades_agents.scripted.passing import after_passing
 from spades_agents.scripted.short_deck import FULL_DECK_TRICKS, is_short
@@ -127,7 +129,7 @@ def easy_errors(rules: Record) -> tuple[float, float]:
 
     They run from half a trick under to one and a half over. On a short deck the range shrinks about its middle.
     """
-    spread = 2 * min(rules.tricks / FULL_DECK_TRICKS, 1.0)
+    spread = 2 * math.sqrt(min(rules.tricks / FULL_DECK_TRICKS, 1.0))
     return 0.5 - spread / 2, spread
 
 

@@ -10,11 +10,13 @@ import math
 from spades_agents.scripted.passing import after_passing
 from spades_agents.scripted.short_deck import short_deck_nil_chance
 from spades_agents.scripted.tactics import is_partner, own_team
+from spades_env.core.card_sets import ALL_SPADES
+from spades_env.core.hidden import unseen_cards
 from spades_env.core.moves import NIL, ZERO_BID
 from spades_env.core.points import contract_points, nil_points
 from spades_env.core.scoring import contract
 from spades_env.core.state import NO_BID, Hand
-from spades_env.jit.bits import lowest, without_lowest
+from spades_env.jit.bits import count, highest, lowest, without_lowest
 from spades_env.jit.compiler import Record, helper, large_helper
 
 NIL_CLAIM = 0.2
@@ -36,7 +38,14 @@ def _claim(table: Record, seat: int) -> float:
 
 
 @helper
-def _expected_tricks(table: Record, worth: float) -> tuple[float, float]:
+def _sure_tricks(table: Record, hand: Hand) -> int:
+    """The hand's spades that rank above all the other seats' spades."""
+    best_other_spade = highest(unseen_cards(table, hand)[0] & ALL_SPADES)
+    return count((hand[0] & ALL_SPADES) >> (best_other_spade + 1))
+
+
+@helper
+def _expected_tricks(table: Record, hand: Hand, worth: float) -> tuple[float, float]:
     """The tricks of the bidder, and those of its partners who have bid. The other partners will bid their own."""
     all_claims = worth
     partners_claims = 0.0
@@ -46,7 +55,7 @@ def _expected_tricks(table: Record, worth: float) -> tuple[float, float]:
         if is_partner(table, seat) and table.bid[seat] != NO_BID:
             partners_claims += _claim(table, seat)
     scale = 1 + TRUST_IN_BIDS * (table.rules.tricks / all_claims - 1)
-    return scale * worth, scale * partners_claims
+    return max(scale * worth, float(_sure_tricks(table, hand))), scale * partners_claims
 
 
 @helper
@@ -64,7 +73,7 @@ def _contract_value(rules: Record, tricks_bid: int, expected_tricks: float) -> f
 def short_deck_bid(table: Record, hand: Hand, bids: int, worth: float) -> int:
     """Returns the best of the open `bids`, for a hand that is `worth` so many tricks."""
     rules = table.rules
-    bidders_tricks, partners_tricks = _expected_tricks(table, worth)
+    bidders_tricks, partners_tricks = _expected_tricks(table, hand, worth)
     partners_bid = contract(table, own_team(table))
     best_move = NIL
     best_value = -math.inf

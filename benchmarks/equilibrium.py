@@ -14,7 +14,7 @@ from spades_agents.equilibrium.distance import STATES_AT_ONCE, strategy_of
 from spades_agents.equilibrium.tree import GameTree, game_tree
 from spades_env import Rules, get_view
 
-ITERATIONS = 300
+ITERATIONS = 100
 BIDS = ("nil", "bid-1", "bid-2")
 
 

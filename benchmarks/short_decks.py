@@ -9,7 +9,7 @@ from spades_agents import play_match
 from spades_env import Rules
 from spades_env.core.cards import CARD_NAMES, RANKS
 
-SEED = 2000
+SEED = 3000
 HANDS = 12_000
 PAIRS = (
     ("hard-scripted", "normal"),

@@ -23,9 +23,9 @@ NIL_CLAIM = 0.2
 """The tricks that a seat is expected to take, if it bid none."""
 TRUST_IN_BIDS = 0.5
 """How far the claims are scaled towards adding up to the tricks in the hand."""
-SPREAD = 0.2
+SPREAD = 0.15
 """The width of the logistic curve in tricks, for each unit of the square root of the tricks in a hand."""
-ROUNDING = 0.35
+ROUNDING = 0.6
 """A team that expects this much less than its contract makes it half of the time."""
 
 

@@ -27,6 +27,8 @@ TILE = 64
 GAIN_BITS = 16
 """A ramp's `gain` is a fraction with this many binary places."""
 _FLOATS_A_STORE = 8
+_MAY_FUSE = ["contract"]
+"""With this flag, a multiplication and an addition may become one instruction."""
 
 RAMP_BLOCK = np.dtype(
     [
@@ -136,35 +138,101 @@ def write_ramps(_typing_context: Any, out_type: Any, numbers_type: Any, block_ty
     return types.void(out_type, numbers_type, block_type), build
 
 
-@intrinsic
-def add_rows(
-    _typing_context: Any, out_type: Any, tile_type: Any, rows_type: Any, factors_type: Any, _count_type: Any
-) -> Any:
-    """`add_rows(out, tile, rows, factors, count)` sets TILE floats of `out` to a weighted sum of rows of a tile.
+def _row_address(context: Any, builder: Any, matrix_type: Any, matrix: Any, row: Any, pointee: Any) -> Any:
+    """The address of `matrix[row]`, whose numbers must be next to each other, as a pointer to `pointee`."""
+    array = context.make_array(matrix_type)(context, builder, matrix)
+    row_bytes = builder.extract_value(array.strides, 0)
+    row_start = builder.gep(builder.bitcast(array.data, BYTE.as_pointer()), [builder.mul(row_bytes, row)])
+    return builder.bitcast(row_start, pointee.as_pointer())
 
-    It is the sum of `tile[rows[i]] * factors[i]` for each `i` under `count`, and stays in registers. With a plain loop,
-    a network takes 1.6 times as long.
+
+def _are_for_rows(vector_type: Any, matrix_type: Any, rows_type: Any, factors_type: Any) -> bool:
+    """Whether these are the types that `row_adder` and `row_spreader` take."""
+    are_floats = all(_is_contiguous(array, types.float32) for array in (vector_type, factors_type))
+    return are_floats and matrix_type.dtype == types.float32 and _is_contiguous(rows_type, types.int64)
+
+
+def row_adder(width: int) -> Callable[..., Any]:
+    """Makes `add(out, matrix, rows, factors, count)`, which sets `width` floats of `out` to a weighted sum of rows.
+
+    It is the sum of `matrix[rows[i], :width] * factors[i]` for each `i` under `count`, and stays in registers. With a
+    plain loop, a network takes 1.6 times as long.
     """
-    are_floats = all(_is_contiguous(array, types.float32) for array in (out_type, tile_type, factors_type))
-    if not (are_floats and _is_contiguous(rows_type, types.int64)):
+
+    @intrinsic
+    def add(
+        _typing_context: Any, out_type: Any, matrix_type: Any, rows_type: Any, factors_type: Any, _count: Any
+    ) -> Any:
+        if not _are_for_rows(out_type, matrix_type, rows_type, factors_type):
+            return None
+
+        def build(context: Any, builder: Any, _signature: Any, arguments: Any) -> None:
+            out, matrix, rows, factors, count = arguments
+            floats = ir.VectorType(FLOAT, width)
+            total = cgutils.alloca_once(builder, floats)
+            builder.store(floats(None), total)
+            with cgutils.for_range(builder, count) as loop:
+                row = builder.load(_address(context, builder, rows_type, rows, loop.index, INDEX))
+                factor = builder.load(_address(context, builder, factors_type, factors, loop.index, FLOAT))
+                row_values = builder.load(_row_address(context, builder, matrix_type, matrix, row, floats), align=4)
+                product = builder.fmul(row_values, _broadcast(builder, factor, width), flags=_MAY_FUSE)
+                builder.store(builder.fadd(builder.load(total), product, flags=_MAY_FUSE), total)
+            builder.store(builder.load(total), _address(context, builder, out_type, out, INDEX(0), floats), align=4)
+
+        return types.void(out_type, matrix_type, rows_type, factors_type, types.int64), build
+
+    return add
+
+
+add_rows = row_adder(TILE)
+
+
+def row_spreader(width: int) -> Callable[..., Any]:
+    """Makes `spread(vector, matrix, rows, factors, count)`, the transpose of what `row_adder` makes.
+
+    It adds `vector[:width] * factors[i]` to `matrix[rows[i], :width]` for each `i` under `count`.
+    """
+
+    @intrinsic
+    def spread(
+        _context: Any, vector_type: Any, matrix_type: Any, rows_type: Any, factors_type: Any, _count: Any
+    ) -> Any:
+        if not _are_for_rows(vector_type, matrix_type, rows_type, factors_type):
+            return None
+
+        def build(context: Any, builder: Any, _signature: Any, arguments: Any) -> None:
+            vector, matrix, rows, factors, count = arguments
+            floats = ir.VectorType(FLOAT, width)
+            values = builder.load(_address(context, builder, vector_type, vector, INDEX(0), floats), align=4)
+            with cgutils.for_range(builder, count) as loop:
+                row = builder.load(_address(context, builder, rows_type, rows, loop.index, INDEX))
+                factor = builder.load(_address(context, builder, factors_type, factors, loop.index, FLOAT))
+                target = _row_address(context, builder, matrix_type, matrix, row, floats)
+                product = builder.fmul(values, _broadcast(builder, factor, width), flags=_MAY_FUSE)
+                builder.store(builder.fadd(builder.load(target, align=4), product, flags=_MAY_FUSE), target, align=4)
+
+        return types.void(vector_type, matrix_type, rows_type, factors_type, types.int64), build
+
+    return spread
+
+
+@intrinsic
+def differing_bits(_typing_context: Any, first_type: Any, second_type: Any, _start_type: Any) -> Any:
+    """`differing_bits(first, second, start)` has bit `i` set where two arrays differ at `start + i`, for 64 places.
+
+    The numbers of each array must be next to each other. They are compared by their bits.
+    """
+    if first_type.dtype != second_type.dtype:
         return None
 
-    def build(context: Any, builder: Any, _signature: Any, arguments: Any) -> None:
-        out, tile, rows, factors, count = arguments
-        floats = ir.VectorType(FLOAT, TILE)
-        may_fuse = ["contract"]  # The multiplication and the addition may become one instruction.
-        total = cgutils.alloca_once(builder, floats)
-        builder.store(floats(None), total)
-        with cgutils.for_range(builder, count) as loop:
-            row = builder.load(_address(context, builder, rows_type, rows, loop.index, INDEX))
-            factor = builder.load(_address(context, builder, factors_type, factors, loop.index, FLOAT))
-            row_start = builder.mul(row, INDEX(TILE))
-            row_values = builder.load(_address(context, builder, tile_type, tile, row_start, floats), align=4)
-            product = builder.fmul(row_values, _broadcast(builder, factor, TILE), flags=may_fuse)
-            builder.store(builder.fadd(builder.load(total), product, flags=may_fuse), total)
-        builder.store(builder.load(total), _address(context, builder, out_type, out, INDEX(0), floats), align=4)
+    def build(context: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
+        first, second, start = arguments
+        numbers = ir.VectorType(ir.IntType(first_type.dtype.bitwidth), INDEX.width)
+        first_numbers = builder.load(_address(context, builder, first_type, first, start, numbers), align=1)
+        second_numbers = builder.load(_address(context, builder, second_type, second, start, numbers), align=1)
+        return builder.bitcast(builder.icmp_unsigned("!=", first_numbers, second_numbers), INDEX)
 
-    return types.void(out_type, tile_type, rows_type, factors_type, types.int64), build
+    return types.int64(first_type, second_type, types.int64), build
 
 
 @intrinsic
@@ -178,7 +246,7 @@ def prefetch(_typing_context: Any, array_type: Any, _row_type: Any) -> Any:
         array_value, row = arguments
         array = context.make_array(array_type)(context, builder, array_value)
         row_bytes = builder.extract_value(array.strides, 0)
-        row_start = builder.gep(builder.bitcast(array.data, BYTE.as_pointer()), [builder.mul(row_bytes, row)])
+        row_start = _row_address(context, builder, array_type, array_value, row, BYTE)
         function_type = ir.FunctionType(ir.VoidType(), [row_start.type, WORD, WORD, WORD])
         llvm_prefetch = cgutils.get_or_insert_function(builder.module, function_type, "llvm.prefetch.p0")
         for_writing = WORD(1)

@@ -48,8 +48,8 @@ def test_the_stand_in_keeps_the_device_apart_from_the_host():
 def test_every_method_trains_and_resumes_on_a_device_as_it_does_on_the_host(tmp_path, monkeypatch, settings):
     ppo = {"hands": 8, "minibatches": 1, "imitation_updates": 1}
     config = tiny(updates=3, precision="float32", ppo=ppo, **settings)
-    # The compiled scores would round their gradients in another order.
-    monkeypatch.setattr("spades_train.learning.set_up.use_compiled_scores", lambda *_: None)
+    # The host's compiled layers would round their sums in another order.
+    monkeypatch.setattr("spades_train.learning.learner.use_compiled_code", lambda *_: None)
     on_host = train(config, tmp_path / "host", progress=False)
 
     monkeypatch.setattr(Cluster, "use", lambda cluster, _device: setattr(cluster, "device", DEVICE))

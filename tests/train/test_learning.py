@@ -22,7 +22,7 @@ from spades_train.learning.minibatches import MinibatchBuilder
 from spades_train.learning.set_up import wants_bfloat16
 from spades_train.methods.ppo import Imitation
 from spades_train.methods.source import Source
-from spades_train.networks.built_in import use_compiled_scores
+from spades_train.networks.built_in import use_compiled_code
 from spades_train.networks.hardware import Hardware
 from spades_train.networks.model import Model
 from spades_train.networks.optimizer import Optimizer, orthogonalise
@@ -142,6 +142,7 @@ def test_in_bfloat16_a_network_scores_stored_bytes_as_it_scores_floats(count):
     model = new_model()
     features = Played(model).collector.stored.features
     rows = np.arange(count)[::-1]
+    use_compiled_code(model, True)
     runner = Runner(model.policy, Inputs(None, Hardware(bfloat16=True)))
     with torch.no_grad(), torch.autocast("cpu", torch.bfloat16):
         from_bytes = runner.outputs(features, rows)
@@ -150,16 +151,24 @@ def test_in_bfloat16_a_network_scores_stored_bytes_as_it_scores_floats(count):
     torch.testing.assert_close(from_bytes, from_floats)
 
 
-@pytest.mark.parametrize("rules", ["standard", "joker-deuce", "six-pairs"])
-def test_the_compiled_scores_and_their_gradients_are_those_of_torch(rules):
-    model = new_model(rules)
+@pytest.mark.parametrize(
+    ("rules", "view", "width"),
+    [
+        ("standard", "canonical", 160),
+        ("joker-deuce", "raw", 64),
+        ("six-pairs", "canonical", 16),
+        ("tiny", "history", 20),
+    ],
+)
+def test_the_compiled_layers_give_the_scores_and_the_gradients_of_torchs(rules, view, width):
+    model = new_model(rules, view=view, width=width)
     observation = torch.tensor(model.view.convert(stacked(positions(rules, 100)))["observation"])
     results = []
     for is_compiled in (False, True):
-        use_compiled_scores(model, is_compiled)
+        use_compiled_code(model, is_compiled)
         scores = model.policy(observation)
         results.append((scores, torch.autograd.grad(scores.sin().sum(), list(model.policy.parameters()))))
-    assert type(results[0][0].grad_fn) is not type(results[1][0].grad_fn)
+    assert model.policy.is_sparse == (width != 20)
     torch.testing.assert_close(*results, atol=1e-4, rtol=1e-4)
 
 

@@ -29,7 +29,7 @@ def chooser_of(method: Method, view: View, inputs: Inputs, has_started: bool) ->
             return checked_chances(method, "act", decisions.action_mask, decisions)
 
     def by_behaviour(_seating: Seating, _rows: np.ndarray, seen: Encoded) -> np.ndarray:
-        """What the default `act` does, through a `Runner`, which is quicker in bfloat16."""
+        """What the default `act` does, through a `Runner`, which is quicker."""
         action_mask = hardware.send(seen.action_mask.astype(bool))
         with hardware.inference():
             scores = Runner(method.policy, inputs).outputs(Rows(seen.observation, view.size))

@@ -22,12 +22,11 @@ from spades_train.networks.hardware import Hardware
 from spades_train.networks.model import Model
 from spades_train.networks.runners import CriticRunner, Inputs, Runner, widened
 from spades_train.rollout.replay import Replays
-from spades_train.rollout.rows import Rows
+from spades_train.rollout.rows import BLOCK, Rows
 from spades_train.rollout.subsampling import subsample
 
 Gradients = dict[str, Tensor]
 
-MOST_ROWS_A_PART = 2048
 METHOD_LOSS = "loss/total"
 """The tag under which the method's loss is logged."""
 
@@ -96,7 +95,7 @@ class Losses:
         return _mean(self._threads.map(gradients_of_part, range(count)))
 
     def _part_count(self, rows: int) -> int:
-        return len(self._threads.parts(rows, MOST_ROWS_A_PART)) if self._hardware.splits_networks else 1
+        return len(self._threads.parts(rows, BLOCK)) if self._hardware.splits_networks else 1
 
     def _method_loss(self, lesson: ForMethod, sample: Sample, random: np.random.Generator) -> Tensor:
         batch = picked(lesson.batch, sample.places, random)

@@ -42,6 +42,7 @@ from spades_train.methods.base import Method
 from spades_train.methods.ppo import Imitation
 from spades_train.methods.source import Source
 from spades_train.methods.watch import Watch
+from spades_train.networks.built_in import use_compiled_code
 from spades_train.networks.hardware import receive
 from spades_train.networks.model import Model, seeded
 from spades_train.networks.runners import CriticRunner, Inputs
@@ -108,6 +109,8 @@ class Learner:
         self.recorded = self._self_play.recorded
 
         self.hardware = make_hardware(self.method, cluster.device, bfloat16, threads, stack)
+        for module in (self.method, model.belief):
+            use_compiled_code(module, self.hardware.splits_networks)
         self._policy_inputs = Inputs(model.shown, self.hardware)
         self._critic_inputs = Inputs(model.shown_to_critic, self.hardware)
         self._critic = CriticRunner(self.method.critic, self._critic_inputs, model.rules.teams)

@@ -18,7 +18,7 @@ from spades_train.methods.playouts import PlayoutMethod
 from spades_train.methods.ppo import PPO
 from spades_train.methods.settings import Settings
 from spades_train.methods.watch import Watch
-from spades_train.networks.built_in import Stack, use_compiled_scores
+from spades_train.networks.built_in import Stack
 from spades_train.networks.checks import imported
 from spades_train.networks.hardware import HOST, Hardware
 from spades_train.networks.model import Model
@@ -76,7 +76,6 @@ def make_hardware(
     """Starts the threads, which `stack` closes, and decides whether they may call the networks."""
     has_built_in_networks = isinstance(method.policy, Stack) and isinstance(method.critic, Stack)
     splits_networks = device == HOST and method.stateless and has_built_in_networks
-    use_compiled_scores(method, splits_networks)
     torch_splits_products = device == HOST and not splits_networks
     stack.enter_context(library_threads(thread_count if torch_splits_products else 1))
 

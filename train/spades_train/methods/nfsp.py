@@ -80,7 +80,7 @@ class FictitiousSelfPlay(Method):
         offered = responses.observation.half(), responses.action_mask, best_actions
 
         room = max(self.settings.reservoir - len(self.actions), 0)
-        kept = self.observations, self.action_masks, self.actions
+        kept: tuple[Tensor, ...] = (self.observations, self.action_masks, self.actions)
         if room:
             kept = tuple(torch.cat([old, new[:room]]) for old, new in zip(kept, offered, strict=True))
             self.observations, self.action_masks, self.actions = kept

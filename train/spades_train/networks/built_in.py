@@ -14,6 +14,7 @@ from spades_env.core.cards import SIDE_CARDS, SPADES, SUIT_COUNT, SUIT_SIZE
 from spades_env.errors import SpadesError
 from spades_env.views.view import CanonicalView, View
 from spades_train.networks.compiled_scores import compiled_scores
+from spades_train.networks.sparse_layer import can_be_sparse, sparse_linear
 
 SMALL_START = 0.01
 """The factor on the first weights of a layer whose outputs should start near zero."""
@@ -35,10 +36,15 @@ class Stack(nn.Module):
 class Residual(Stack):
     """A perceptron with a skip connection round each hidden layer after the first."""
 
+    is_sparse = False
+    """Whether the first layer is a sparse product, which also takes features as bytes. `use_compiled_code` sets it."""
+
     def forward(self, inputs: Tensor) -> Tensor:
         """Reads as many of the last columns of its input as its first layer takes."""
         first, *trunk, last = self.layers
-        hidden = first(inputs[:, -first.in_features :]).relu_()
+        inputs = inputs[:, -first.in_features :]
+        hidden = sparse_linear(first, inputs) if self.is_sparse else first(inputs)
+        hidden = hidden.relu_()
         for layer in trunk:
             change = layer(hidden).relu_()
             # Where no gradient needs `change`, adding in place saves an allocation.
@@ -61,7 +67,7 @@ class FactoredScores(nn.Module):
         self.cards = view.cards
         self.view = view
         self.is_compiled = False
-        """Whether compiled code takes the place of torch's operations. `use_compiled_scores` sets it."""
+        """Whether compiled code takes the place of torch's operations. `use_compiled_code` sets it."""
         self.register_buffer("mark_weights", torch.tensor(factors.mark_weights, dtype=torch.float32), persistent=False)
         self.register_buffer("key_bases", torch.tensor(factors.key_bases, dtype=torch.int64), persistent=False)
         self.register_buffer("by_depth", torch.tensor(factors.by_depth, dtype=torch.int64), persistent=False)
@@ -85,13 +91,6 @@ class FactoredScores(nn.Module):
         card_scores = depth_scores + torch.cat([side_suits, place_and_role[:, SPADES]], 1)
         bid_scores = outputs.index_select(1, self.bids) + 2 * outputs[:, self.any_bid, None]
         return torch.cat([card_scores, bid_scores], 1)
-
-
-def use_compiled_scores(module: nn.Module, is_compiled: bool) -> None:
-    """Chooses the form of every `FactoredScores` inside a module."""
-    for part in module.modules():
-        if isinstance(part, FactoredScores):
-            part.is_compiled = is_compiled
 
 
 class ResidualPolicy(Residual):
@@ -145,6 +144,15 @@ class SuitsPolicy(Stack):
 
 MODULES = {"residual": ResidualPolicy, "suits": SuitsPolicy}
 """The module of each built-in architecture."""
+
+
+def use_compiled_code(module: nn.Module, is_compiled: bool) -> None:
+    """Has the built-in networks inside a module use the forms that are quicker on a CPU, or torch's own operations."""
+    for part in module.modules():
+        if isinstance(part, FactoredScores):
+            part.is_compiled = is_compiled
+        elif isinstance(part, Residual):
+            part.is_sparse = is_compiled and can_be_sparse(part.layers[0])
 
 
 def arrays(module: nn.Module) -> Tensors:

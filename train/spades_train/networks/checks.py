@@ -20,7 +20,7 @@ from spades_env.core.start import new_games
 from spades_env.errors import SpadesError, brief, fault
 from spades_env.jit.rng import new_streams
 from spades_env.views.view import View
-from spades_train.networks.built_in import use_compiled_scores
+from spades_train.networks.built_in import use_compiled_code
 
 
 @dataclass(frozen=True)
@@ -113,7 +113,7 @@ def frozen_copy(module: nn.Module) -> nn.Module:
         frozen = copy.deepcopy(module).cpu().float().eval().requires_grad_(False)
     except Exception as error:
         raise SpadesError(f"the module cannot be copied: {fault(error)}") from error
-    use_compiled_scores(frozen, False)
+    use_compiled_code(frozen, False)
     return frozen
 
 

@@ -11,6 +11,7 @@ import torch
 from torch import Tensor
 
 from spades_agents.policy.factors import MARK_COLUMNS, action_scores, output_gradients
+from spades_env.views.canonical.features import STEPS
 from spades_env.views.view import View
 
 
@@ -30,4 +31,6 @@ class _Scores(torch.autograd.Function):
 def compiled_scores(view: View, observation: Tensor, outputs: Tensor) -> Tensor:
     """The (rows, actions) scores, from the marks in the observation and a network's (rows, factors) outputs."""
     marks = observation[:, :MARK_COLUMNS].float().contiguous().numpy(force=True)
+    if observation.dtype == torch.uint8:
+        marks *= 1 / STEPS
     return _Scores.apply(outputs.float(), marks, view)

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor, nn
 
 from spades_env.views.canonical.features import STEPS
-from spades_train.networks.built_in import Stack
+from spades_train.networks.built_in import Residual
 from spades_train.networks.hardware import Hardware, receive
 from spades_train.rollout.rows import Rows
 
@@ -31,33 +31,35 @@ class Inputs:
         if self.hardware.is_host:
             floats = torch.from_numpy(features.take(_listed(features, rows), self.hardware.threads))
         else:
-            stored = features.stored if rows is None else features.gather(rows, self.hardware.threads)
-            sent = self.hardware.send(stored)[:, : features.columns]
+            sent = self.as_stored(features, rows)
             floats = widened(sent) if features.is_quantised else sent
         return floats if self.shown is None else floats.mul_(self.shown)
 
+    def as_stored(self, features: Rows, rows: np.ndarray | None) -> Tensor:
+        """All the features, in their stored type, on the device. On the host they may share the stored memory."""
+        stored = features.stored if rows is None else features.gather(rows, self.hardware.threads)
+        return self.hardware.send(stored)[:, : features.columns]
+
 
 class Runner:
-    """Runs a network on its `inputs`, with all the changes that bfloat16 calls for."""
+    """Runs a network on its `inputs`, padded as the precision needs. A sparse first layer is given the bytes."""
 
     def __init__(self, network: nn.Module, inputs: Inputs) -> None:
         self._network = network
         self._inputs = inputs
         self._hardware = inputs.hardware
-        # A user's network is promised float32. A built-in one is spared the cast, unless its inputs must be masked.
-        self._takes_bfloat16 = isinstance(network, Stack) and inputs.shown is None
 
     def outputs(self, features: Rows, rows: np.ndarray | None = None) -> Tensor:
         """The network's outputs. The caller's context says whether they have gradients."""
-        if not (self._hardware.bfloat16 and self._hardware.is_host):
-            return self._network(self._inputs(features, rows))
-        rows = _listed(features, rows)
-        padded_rows = self._hardware.padded(rows)
-        if self._takes_bfloat16 and features.is_quantised:
-            inputs = torch.from_numpy(features.take_bfloat16(padded_rows)).view(torch.bfloat16)
+        count = len(features.stored if rows is None else rows)
+        if self._hardware.bfloat16 and self._hardware.is_host:
+            rows = self._hardware.padded(_listed(features, rows))
+        is_sparse = isinstance(self._network, Residual) and self._network.is_sparse
+        if is_sparse and features.is_quantised and self._inputs.shown is None:
+            inputs = self._inputs.as_stored(features, rows)
         else:
-            inputs = self._inputs(features, padded_rows)
-        return self._network(inputs)[: len(rows)]
+            inputs = self._inputs(features, rows)
+        return self._network(inputs)[:count]
 
 
 class CriticRunner(Runner):

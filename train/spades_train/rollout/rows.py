@@ -5,12 +5,11 @@ from typing import NamedTuple
 import numpy as np
 
 from spades_env.jit.compiler import kernel
-from spades_env.views.canonical.features import STEPS
 from spades_env.views.canonical.ramps import write_floats
 from spades_train.rollout.threads import ONE_THREAD, Threads
 
-BLOCK = 1024
-"""The most rows that a CPU works on at once, where it has the choice, so that their floats stay in its cache."""
+BLOCK = 4096
+"""The most rows that a CPU works on at once, where it has the choice, so that their results stay in its cache."""
 
 
 def blocks(rows: np.ndarray, size: int = BLOCK) -> list[np.ndarray]:
@@ -22,16 +21,6 @@ def blocks(rows: np.ndarray, size: int = BLOCK) -> list[np.ndarray]:
 def _unpack(stored: np.ndarray, rows: np.ndarray, out: np.ndarray) -> None:
     for index in range(len(rows)):
         write_floats(stored[rows[index]], out[index], out.shape[1])
-
-
-@kernel
-def _unpack_bfloat16(stored: np.ndarray, rows: np.ndarray, out: np.ndarray) -> None:
-    for index in range(len(rows)):
-        feature_bytes = stored[rows[index]]
-        bits = out[index]
-        for column in range(len(bits)):
-            feature = np.float32(np.float32(feature_bytes[column]) * np.float32(1 / STEPS))
-            bits[column] = feature.view(np.uint32) >> 16  # A bfloat16 is the upper half of a float32.
 
 
 class Rows(NamedTuple):
@@ -64,9 +53,3 @@ class Rows(NamedTuple):
         gathered = np.empty((len(rows), self.stored.shape[1]), self.stored.dtype)
         threads.over(len(rows), lambda part: self.stored.take(rows[part], axis=0, out=gathered[part], mode="clip"))
         return gathered
-
-    def take_bfloat16(self, rows: np.ndarray) -> np.ndarray:
-        """These rows of quantised features in bfloat16, which holds them exactly. NumPy has only its bits."""
-        bits = np.empty((len(rows), self.columns), np.uint16)
-        _unpack_bfloat16(self.stored, np.ascontiguousarray(rows), bits)
-        return bits

@@ -10,6 +10,7 @@ import subprocess
 import sys
 import threading
 from collections import Counter
+from dataclasses import replace
 from functools import partial
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
@@ -25,7 +26,7 @@ from spades_app.cli import main
 from spades_env import Game, Rules, SpadesError, get_view
 from spades_env.position import read_request
 from spades_train import export_module
-from spades_train.export.web import least_request
+from spades_train.export.web import export_web, least_request
 
 pytestmark = pytest.mark.slow
 HOUSE = {
@@ -196,3 +197,13 @@ def test_the_manuals_page_plays_in_chromium_with_no_bundler(site, browser):
                 game.next_hand()
         page.close()
         server.shutdown()
+
+
+def test_its_weak_moves_are_those_of_normal_on_short_decks(site):
+    low_cards = [card for card in Rules().deck if card[0] in "234567"]
+    short_decks = [Rules.preset("tiny"), Rules(removed=low_cards, nil_pass=1)]
+    network = load("hard-shipped").policy
+    for_any_deck = replace(network, covers=network.covers | {"tricks": "any", "nil_bonus": "any"})
+    export_web([for_any_deck.under(rules) for rules in short_decks], site / "short")
+    (site / "short" / "node_modules").symlink_to(site / "bot" / "node_modules")
+    assert "vectors agree" in run(["npm", "test"], site / "short")

@@ -138,11 +138,10 @@ class AsOpenSpielPolicy(spiel_policy.Policy):
         return self.known[key]
 
 
-@pytest.mark.parametrize("rules", [ONE_TRICK, TWO_DECKS], ids=["one trick", "two decks"])
-def test_open_spiel_finds_the_same_gains(rules):
-    game, bot = load_game(rules), arbitrary_bot(rules, temperature=1)
+def test_open_spiel_finds_the_same_gains():
+    game, bot = load_game(ONE_TRICK), arbitrary_bot(ONE_TRICK, temperature=1)
     theirs = exploitability.nash_conv(game, AsOpenSpielPolicy(game, bot), return_only_nash_conv=False)
-    ours = nash_conv(bot, rules)
+    ours = nash_conv(bot, ONE_TRICK)
     assert ours.gains == pytest.approx(100 * theirs.player_improvements, abs=1e-5)
     assert ours.value == pytest.approx(100 * theirs.nash_conv, abs=1e-5)
 

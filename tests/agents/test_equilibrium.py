@@ -139,9 +139,10 @@ class AsOpenSpielPolicy(spiel_policy.Policy):
 
 
 def test_open_spiel_finds_the_same_gains():
-    game, bot = load_game(ONE_TRICK), arbitrary_bot(ONE_TRICK, temperature=1)
+    rules = with_deck("KH AH KS AS", cap_contract=True)  # With fewer ways to bid, OpenSpiel takes half as long.
+    game, bot = load_game(rules), arbitrary_bot(rules, temperature=1)
     theirs = exploitability.nash_conv(game, AsOpenSpielPolicy(game, bot), return_only_nash_conv=False)
-    ours = nash_conv(bot, ONE_TRICK)
+    ours = nash_conv(bot, rules)
     assert ours.gains == pytest.approx(100 * theirs.player_improvements, abs=1e-5)
     assert ours.value == pytest.approx(100 * theirs.nash_conv, abs=1e-5)
 

@@ -5,7 +5,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from helpers import DATA, ROOT
+from helpers import DATA
 from spades_agents import evaluate, load, play_match, policy_bot
 from spades_agents.evaluation import suite
 from spades_agents.evaluation.partners import PARTNERS, Partner
@@ -82,13 +82,3 @@ def test_the_command_prints_and_plots(small, spades, tmp_path):
     assert "nil-lover" in spades("evaluate", "easy", "--quick", "--plot", tmp_path / "easy.svg")
     assert "house_rules" in (tmp_path / "easy.svg").read_text()
     assert "unknown bot" in spades("evaluate", "eesy", refused=True)
-
-
-@pytest.mark.slow
-def test_an_exploiter_finds_a_planted_habit(spades, tmp_path, monkeypatch):
-    monkeypatch.chdir(ROOT / "examples")
-    result = json.loads(
-        spades("exploit", "planted_habit:Rattled", "--updates", 8, "--games", 160, "--out", tmp_path / "run", "--json")
-    )
-    assert result["ci95"][0] > result["untrained"]["ci95"][1]
-    assert result["bots"]["exploiter"] == load(tmp_path / "run").identity()

@@ -1,16 +1,21 @@
 """Outcomes by deal, tournaments, runs side by side, and data for offline learning."""
 
+import importlib
 import json
+import sys
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
 from PIL import Image
+from scipy import stats
 
-from helpers import DATA, names, tiny
-from spades_agents import demonstrations, load, play_match, play_tournament
+from helpers import DATA, ROOT, names, tiny
+from spades_agents import demonstrations, load, nash_conv, play_match, play_tournament
 from spades_env import Game, GameRecord, Rules, read_dataset, read_transitions, write_records
 from spades_env.records.record import HandRecord
 from spades_train import train
+from spades_train.run.intervals import mean_over_seeds
 
 
 def test_the_deals_add_up_to_the_match(spades):
@@ -58,8 +63,54 @@ def test_runs_are_grouped_by_all_but_their_seed(tmp_path, spades):
     text = spades(*arguments, "hard-scripted", DATA / "policy-v1.onnx", "--plot", tmp_path / "more.png")
     _heading, two_seeds, _one_seed, scripted, *_ = (line.split() for line in text.splitlines())
     assert two_seeds[:3] == ["ppo.entropy=0.1", "2", "128"]
-    assert scripted == ["hard-scripted", "1", "-", "-", "50.0%", "-"]
+    assert scripted == ["hard-scripted", "1", "-", "-", "50.0%", "-", "-"]
     assert "twice" in spades("compare", tmp_path / "a", tmp_path / "a", refused=True)
+
+    sampling = json.loads(
+        spades("compare", f"{tmp_path / '[ab]'}@temperature=1.0", tmp_path / "a", "--games", 4, "--json")
+    )
+    means = {name: group["win_rate"] for name, group in sampling["means"].items()}
+    assert {name: mean["seeds"] for name, mean in means.items()} == {"all runs @temperature=1": 2, "all runs": 1}
+    assert [mean["ci95"] is None for mean in means.values()] == [False, True]
+    assert "tiny" in spades(*arguments, "--exact", refused=True)
+
+
+def test_the_interval_over_seeds_is_students_and_counts_each_seed_once():
+    figures = [(0, 0.5), (1, 0.55), (2, 0.63)]
+    expected = stats.ttest_1samp([0.5, 0.55, 0.63], 0).confidence_interval()
+    assert mean_over_seeds(figures).ci95 == pytest.approx(tuple(expected))
+    assert mean_over_seeds([*figures, (2, 0.63)]) == mean_over_seeds(figures)
+    assert mean_over_seeds([(0, 0.1), (1, 0.9)], most=1.0).ci95 == (0.0, 1.0)
+
+
+@pytest.mark.slow
+def test_a_sweep_on_tiny_gets_its_nash_conv_and_its_row_beside_the_baselines(tmp_path, spades, monkeypatch, capsys):
+    runs = [tmp_path / f"mine-{seed}" for seed in range(2)]
+    for seed, run in enumerate(runs):
+        train(tiny(rules="tiny", seed=seed, updates=3), run, progress=False)
+    result = json.loads(spades("compare", *runs, "--exact", "--games", 2, "--json"))
+    distances = [run["nash_conv"] for run in result["groups"]["all runs"]]
+    mean = result["means"]["all runs"]["nash_conv"]
+    assert distances[0] == nash_conv(runs[0], rules="tiny").value
+    assert mean["ci95"][0] <= mean["mean"] == pytest.approx(np.mean(distances))
+
+    monkeypatch.syspath_prepend(ROOT / "benchmarks")
+    baselines = importlib.import_module("baselines")
+    monkeypatch.setattr(baselines, "ProcessPoolExecutor", ThreadPoolExecutor)
+    monkeypatch.setattr(baselines.Exact, "fixed_bots", ["easy"])
+    monkeypatch.setitem(baselines.RECIPES, "default", DATA / "config-v1.toml")
+
+    def rows(*arguments):
+        options = ["--exact", "--updates", 3, "--workers", 1, "--out", tmp_path / "out", "--recipes", "default"]
+        monkeypatch.setattr(sys, "argv", ["baselines.py", *map(str, [*arguments, *options])])
+        baselines.main()
+        return [line.strip("| ").split(" | ") for line in capsys.readouterr().out.splitlines()[2:]]
+
+    assert rows("--finished") == []
+    default, mine, easy = rows(*runs, "--seeds", 1)
+    assert (default[:3], mine[:3]) == (["`default`", "1", "96"], [f"`{tmp_path / 'mine-*'}`", "2", "96"])
+    assert mine[3].startswith(f"{mean['mean']:.2f} (")
+    assert rows("--finished") == [default, easy]
 
 
 @pytest.mark.parametrize("view", ["raw", "canonical"])

@@ -13,7 +13,6 @@ from spades_agents.policy.networks import Network
 from spades_env import Game, SpadesError, get_view
 from spades_train import Config, resume, train
 from spades_train.automatic import complete
-from spades_train.exploiting import RECIPE, exploit
 from spades_train.fine_tuning import Start, pruned
 from spades_train.overlay import laid_over, without
 from spades_train.rollout.recorded import Recorded
@@ -60,13 +59,6 @@ def test_init_takes_the_settings_that_a_policy_stores(tmp_path):
     for name, cause in (("hard@60%", "init takes no skill"), ("normal", "init needs a policy")):
         with pytest.raises(SpadesError, match=cause):
             tuned(tmp_path / "refused", name)
-
-
-def test_an_exploiter_learns_in_its_only_update(tmp_path, monkeypatch):
-    monkeypatch.setitem(RECIPE, "ppo", RECIPE["ppo"] | {"hands": 8})
-    monkeypatch.setitem(RECIPE, "init", str(STORED))
-    trained = open_policy(exploit("normal", tmp_path, games=2, seed=0, updates=1, threads=1).run.policy)
-    assert not np.array_equal(trained.scores.layers[-1][0], open_policy(STORED).scores.layers[-1][0])
 
 
 def test_it_starts_from_the_policy_and_its_critic_and_can_face_a_fixed_opponent(tmp_path):

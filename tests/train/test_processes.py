@@ -109,6 +109,8 @@ def test_two_agents_that_differ_train_one_network_survive_a_kill_and_notice_when
     assert "rank 1 has parted" in one["parted"] == other["parted"]
     provenance = open_policy(out).provenance
     assert (provenance["updates"], provenance["threads"], provenance["precision"]) == (total, 2, "float32")
+    logged_updates = [int(line.split(",")[1]) for line in folder.metrics.read_text().splitlines()[1:]]
+    assert logged_updates == list(range(1, max(len(logged_updates), total) + 1))
 
 
 def test_a_process_with_no_gpu_of_its_own_is_refused(monkeypatch):

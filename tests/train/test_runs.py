@@ -34,6 +34,10 @@ def run(out, **changes):
     return out
 
 
+def logged_updates(out):
+    return [int(line.split(",")[1]) for line in (out / "metrics.csv").read_text().splitlines()[1:]]
+
+
 def wait_for(condition, process):
     deadline = time.monotonic() + 240
     while not condition():
@@ -80,6 +84,7 @@ def test_a_stopped_run_resumes_to_the_same_weights(tmp_path, recipe, unbroken, s
     spades("train", "--resume", "--out", out)
     assert weights(out) == unbroken
     assert len(list((out / "checkpoints").iterdir())) == 3
+    assert logged_updates(out) == list(range(1, UPDATES + 1))
 
 
 def test_a_full_disk_and_a_damaged_checkpoint_lose_only_the_last_steps(tmp_path, monkeypatch, unbroken):
@@ -95,6 +100,7 @@ def test_a_full_disk_and_a_damaged_checkpoint_lose_only_the_last_steps(tmp_path,
     newest.write_bytes(newest.read_bytes()[:-8] + b"scrawled")
     resume(tmp_path, progress=False)
     assert weights(tmp_path) == unbroken
+    assert logged_updates(tmp_path) == list(range(1, UPDATES + 1))
 
 
 def test_a_nan_stops_the_run_and_keeps_the_last_good_checkpoint(tmp_path, monkeypatch):

@@ -25,6 +25,7 @@ from spades_train.learning.learner import Learner
 from spades_train.networks.built_in import MODULES
 from spades_train.networks.model import Model, seeded
 from spades_train.run.cluster import Cluster
+from spades_train.run.metrics_file import StageRows
 from spades_train.run.reporting import Reporter
 from spades_train.run.run_folder import Checkpoint, RunFolder, budget_spent
 
@@ -93,12 +94,12 @@ class StageRun:
         model.covers = start.policy.covers if config.variety.inherits else {}
         return model
 
-    def train(self, folder: RunFolder) -> Outcome:
-        """Updates until the budget is spent or a stop is asked for, and saves in `folder`."""
+    def train(self, folder: RunFolder, rows: StageRows) -> Outcome:
+        """Updates until the budget is spent or a stop is asked for, and saves in `folder`. Its metrics go to `rows`."""
         learner = self._learner
         self._save(folder)
         if self._cluster.is_first:
-            reporter = Reporter(self._config, folder.logs, learner.updates + 1, self._context.hooks.progress)
+            reporter = Reporter(self._config, folder.logs, rows, learner.updates + 1, self._context.hooks.progress)
             self._reporter = self._stack.enter_context(closing(reporter))
 
         finished = self._update_until_done(folder)
@@ -193,7 +194,7 @@ class StageRun:
         """What the first process does after each update: it evaluates if that is due, logs, and calls back."""
         if self._evaluation_is_due() and not self._context.stop.is_set():
             metrics |= self._evaluate()
-        self._reporter.update(self._learner.updates, self._learner.hands, metrics, self._share_spent())
+        self._reporter.update(self._learner.updates, self._learner.hands, self._seconds, metrics, self._share_spent())
         self._call_back(metrics)
 
     def _evaluation_is_due(self) -> bool:

@@ -21,6 +21,7 @@ from spades_train.plan import first_stage_to_train, new_plan, open_stage, resume
 from spades_train.rollout.rewards import RewardFunction
 from spades_train.run.cluster import Cluster
 from spades_train.run.effects import unread_keys
+from spades_train.run.metrics_file import StageRows
 from spades_train.run.plan_file import Plan, Stage, write_plan
 from spades_train.run.resuming import Changes
 from spades_train.run.run_folder import RunFolder
@@ -147,7 +148,8 @@ def _train_stage(plan: Plan, folders: Sequence[RunFolder], index: int, context: 
         if folder is not folders[-1]:  # The last is the run's own folder, which is locked already.
             cluster.on_first_process(lambda: stack.enter_context(folder.locked()))
         config, origin = cluster.on_first_process(lambda: open_stage(plan, folders, index))
-        outcome = StageRun(config, origin, context, stack).train(folder)
+        rows = StageRows(folders[-1].metrics, stage=index + 1)
+        outcome = StageRun(config, origin, context, stack).train(folder, rows)
     if cluster.is_first and not outcome.stopped:
         _warn_if_time_ran_out_early(plan.stages[index], outcome.updates)
     return outcome

@@ -3,14 +3,18 @@
 import contextlib
 import json
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
+from spades_agents import nash_conv
 from spades_agents.evaluation.suite import Evaluation, evaluate
 from spades_app.cli.arena import describe_match, span, verdict
-from spades_app.cli.options import check_plot, citation, in_columns
+from spades_app.cli.options import check_plot, citation, in_columns, refuse_unused
 from spades_app.cli.training import new_folder, tune_allocator
+
+if TYPE_CHECKING:
+    from spades_train.exploiting import Exploit
 
 
 def describe_evaluation(result: Evaluation) -> str:
@@ -43,29 +47,48 @@ def evaluate_bot(bot: str, quick: bool, workers: int | None, plot: str | None, a
         result.plot(plot)
 
 
+def describe_exploit(result: "Exploit") -> str:
+    """The whole report of an exploiter, for a terminal."""
+    gain = result.gain
+    margin_gain = f"{gain.margin_per_hand:+.1f} points a hand"
+    if gain.margin_ci95:
+        margin_gain += f" ({span(gain.margin_ci95, '+.1f')})"
+    stopped_early = ", stopped early," if result.run.stopped else ""
+    least_win_rate = max(result.trained.ci95[0], result.untrained.ci95[0])
+    lines = [
+        describe_match(result.trained),
+        "",
+        f"before training, {verdict(result.untrained)}",
+        f"gain on the same deals: {gain.win_rate:+.1%} of the games ({span(gain.ci95, '+.1%')}), {margin_gain}",
+        f"{result.run.hands:,} hands of training{stopped_early} made {result.run.policy}",
+        f"a best response wins at least {least_win_rate:.1%}; a longer run or another method may find more",
+    ]
+    return "\n".join(lines)
+
+
 @click.command("exploit")
 @click.argument("bot")
+@click.option("--exact", is_flag=True, help="Train nothing, and work out nash_conv. It needs a game such as tiny.")
+@click.option("--init", help="The policy to start from. Default: the bot's own, or else hard-shipped.")
 @click.option("--minutes", type=float, help="Of training. Default: 5.")
 @click.option("--updates", type=int, help="In place of minutes. Such a run repeats from its seed.")
-@click.option("--games", type=int, default=2000, show_default=True, help="In the match that follows.")
+@click.option("--games", type=int, default=2000, show_default=True, help="In each match, before and after training.")
 @click.option("--seed", type=int, default=0, show_default=True)
-@click.option("--rules", help="A preset or a rules file.")
+@click.option("--rules", help="A preset or a rules file. Default: standard, or tiny with --exact.")
 @click.option("--threads", type=int)
 @click.option("--out", type=click.Path(path_type=Path), help="The exploiter's run. Default: a new folder in runs/.")
 @click.option("--json", "as_json", is_flag=True)
-def exploit_bot(bot: str, out: Path | None, as_json: bool, **options: Any) -> None:
-    """Train a best response to a bot, and report what it wins."""
+def exploit_bot(bot: str, exact: bool, rules: str | None, out: Path | None, as_json: bool, **training: Any) -> None:
+    """Train a best response to a bot, or work one out exactly, and report what it gains."""
+    if exact:
+        refuse_unused("with --exact, which trains nothing and plays no match", "out", *training)
+        distance = nash_conv(bot, rules="tiny" if rules is None else rules)
+        click.echo(json.dumps(distance.to_dict(), indent=2) if as_json else str(distance))
+        return
+
     from spades_train.exploiting import exploit  # This loads torch.
 
     tune_allocator()
     with contextlib.nullcontext(out) if out else new_folder() as folder:
-        result = exploit(bot, folder, **options)
-    if as_json:
-        click.echo(json.dumps(result.to_dict(), indent=2))
-        return
-    stopped_early = ", stopped early," if result.run.stopped else ""
-    least_win_rate, _ = result.trained.ci95
-    click.echo(describe_match(result.trained))
-    click.echo(f"\nbefore training, {verdict(result.untrained)}")
-    click.echo(f"{result.run.hands:,} hands of training{stopped_early} made {result.run.policy}")
-    click.echo(f"a best response wins at least {least_win_rate:.1%}; a longer run or another method may find more")
+        result = exploit(bot, folder, rules=rules, **training)
+    click.echo(json.dumps(result.to_dict(), indent=2) if as_json else describe_exploit(result))

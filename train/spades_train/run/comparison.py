@@ -1,35 +1,23 @@
-"""Comparing runs: those that differ only in their seed are one recipe.
+"""Comparing runs: all play the same deals against one opponent, and a recipe is the mean of its seeds."""
 
-Each run's final policy plays the same deals against one opponent. The runs are then grouped by the settings in which
-their plans differ, and those settings are the group's name.
-"""
-
-import json
-import os
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Any, NamedTuple
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
-from spades_agents import play_match
+from spades_agents import nash_conv, play_match
 from spades_agents.arena.results import MatchResult
-from spades_agents.formats.policy_file import open_policy
 from spades_env import Rules, __version__
-from spades_env.errors import SpadesError, import_extra
+from spades_env.errors import import_extra
 from spades_env.files import FilePath
-from spades_train.config import Config, flat_settings
-from spades_train.networks.checks import is_nameless
-from spades_train.run.effects import why_solver_is_idle
-from spades_train.run.plan_file import Plan, read_plan
-from spades_train.run.run_folder import Checkpoint, RunFolder, budget_spent, stage_name
+from spades_train.run.grouping import Entrant, group_runs
+from spades_train.run.intervals import SeedMean, mean_over_seeds
+from spades_train.run.run_folder import RunFolder
 
 OPPONENT = "hard-scripted"
 
-_NOT_THE_RECIPE = ("seed", "checkpoint_", "keep_", "evaluation_")
-"""The beginnings of the keys in which the runs of one recipe may differ."""
-_SHOWN_HASH_DIGITS = 12
 _POINTS_OF_A_CURVE = 100
 
 
@@ -47,6 +35,8 @@ class RunResult:
     ci95: tuple[float, float]
     curve: dict[str, list[float]]
     """The `hands`, `minutes` and `win_rate` of each evaluation during training."""
+    nash_conv: float | None = None
+    """None unless the comparison is exact."""
 
     @property
     def is_run(self) -> bool:
@@ -55,11 +45,28 @@ class RunResult:
 
 
 @dataclass(frozen=True)
+class GroupMeans:
+    """A group's figures, over its seeds."""
+
+    win_rate: SeedMean
+    nash_conv: SeedMean | None
+
+    @classmethod
+    def of(cls, runs: Sequence[RunResult]) -> "GroupMeans":
+        """The means of a group's runs."""
+        win_rates = [(run.seed, run.win_rate) for run in runs]
+        nash_convs = [(run.seed, run.nash_conv) for run in runs if run.nash_conv is not None]
+        return cls(mean_over_seeds(win_rates, most=1.0), mean_over_seeds(nash_convs) if nash_convs else None)
+
+
+@dataclass(frozen=True)
 class Comparison:
     """The result of `compare_runs`."""
 
     groups: dict[str, list[RunResult]]
     """Each recipe's finished runs, under the settings that set it apart. A stopped run stands alone."""
+    means: dict[str, GroupMeans]
+    """Under the same names."""
     games: int
     seed: int
     bots: dict[str, dict[str, Any]]
@@ -67,116 +74,50 @@ class Comparison:
     version: str = __version__
 
 
-class _Recipe(NamedTuple):
-    """All that decides what a run learns, but for its seed."""
-
-    values: dict[str, str]
-    """Each setting as a group's name shows it. The keys of an earlier stage begin with the name of its folder."""
-    implied_keys: set[str]
-    """The keys whose values follow from the other settings, and so set no run apart."""
-
-
-def compare_runs(paths: Sequence[str], games: int, seed: int) -> Comparison:
+def compare_runs(paths: Sequence[str], games: int, seed: int, exact: bool = False) -> Comparison:
     """Plays each run's final policy against `OPPONENT`, and groups the runs by their recipes.
 
     Args:
-        paths: The runs' folders. Any other name is a bot, which plays under the first run's rules.
+        paths: The runs' folders, each with any settings of a bot. Any other name is a bot, which plays under the first
+            run's rules.
         games: How many games each of them plays.
         seed: Of the deals, which are the same for all.
+        exact: Whether to work out each one's `nash_conv` too, which needs a game that is small enough to solve.
     """
-    if len({os.path.realpath(path) for path in paths}) < len(paths):
-        raise SpadesError("a run is named twice, which would hide the spread over seeds")
-    checkpoints = {path: RunFolder(path).latest() for path in paths if os.path.isdir(path)}
-    rules_of_runs = {path: checkpoint.config.resolved_rules() for path, checkpoint in checkpoints.items()}
-    rules_of_other_bots = next(iter(rules_of_runs.values()), Rules())
-    recipe_names = _recipe_names({path: _recipe_of(path) for path in checkpoints})
+    groups = group_runs(paths)
+    runs = [entrant.run for entrants in groups.values() for entrant in entrants if entrant.run]
+    rules_of_other_bots = runs[0].config.resolved_rules() if runs else Rules()
 
-    comparison = Comparison(groups={}, games=games, seed=seed, bots={})
-    for path in paths:
-        rules = rules_of_runs.get(path, rules_of_other_bots)
-        match = play_match([path], OPPONENT, games=games, rules=rules, seed=seed, progress=True)
-        if path in checkpoints:
-            result = _result_of_run(path, checkpoints[path], match)
-            group = f"{path}, stopped early" if result.stopped else recipe_names[path]
-        else:
-            result = _result_of_bot(path, match)
-            group = path
-        comparison.groups.setdefault(group, []).append(result)
-        comparison.bots.update(match.bots)
+    comparison = Comparison(groups={}, means={}, games=games, seed=seed, bots={})
+    for group, entrants in groups.items():
+        results = []
+        for entrant in entrants:
+            rules = entrant.run.config.resolved_rules() if entrant.run else rules_of_other_bots
+            # This comes first, so that a game which is too large is refused before it is played.
+            distance = nash_conv(entrant.name, rules=rules).value if exact else None
+            match = play_match([entrant.name], OPPONENT, games=games, rules=rules, seed=seed, progress=True)
+            results.append(replace(_result_of(entrant, match), nash_conv=distance))
+            comparison.bots.update(match.bots)
+        comparison.groups[group] = results
+        comparison.means[group] = GroupMeans.of(results)
     return comparison
 
 
-def _recipe_of(path: str) -> _Recipe:
-    plan = read_plan(RunFolder(path))
-    recipe = _Recipe(values={}, implied_keys=set())
-    for index, stage in enumerate(plan.stages):
-        is_last = index == len(plan.stages) - 1
-        prefix = "" if is_last else f"{stage_name(index)}."
-        for key, value in _single_values(stage.config).items():
-            if not key.startswith(_NOT_THE_RECIPE):
-                recipe.values[prefix + key] = json.dumps(value)
-        if why_solver_is_idle(stage.config):
-            recipe.implied_keys.add(prefix + "ppo.solved_tricks")
-    recipe.values.update(_identity_of_code(plan, path))
-    return recipe
-
-
-def _single_values(config: Config) -> dict[str, Any]:
-    """The config's settings, with a key for each option of the rules and for each named bot."""
-    settings = flat_settings(config) | {"rules": config.resolved_rules().to_dict()}
-    values: dict[str, Any] = {}
-    for key, value in settings.items():
-        if isinstance(value, dict):
-            values |= {f"{key}.{name}": inner for name, inner in value.items()}
-        else:
-            values[key] = value
-    return values
-
-
-def _identity_of_code(plan: Plan, path: str) -> dict[str, str]:
-    """What tells the user's networks, method and reward from another run's, where their names do not."""
-    names = [name for stage in plan.stages for name in stage.config.code_names()]
-    like_no_other_run = {"run": path}
-    if any(is_nameless(name) for name in names):
-        return like_no_other_run
-    if any(name.startswith("__main__:") for name in names):
-        script_hash = open_policy(path).provenance.get("script_sha256")
-        return {"script": script_hash[:_SHOWN_HASH_DIGITS]} if script_hash else like_no_other_run
-    return {}
-
-
-def _recipe_names(recipes: dict[str, _Recipe]) -> dict[str, str]:
-    """For each run, its values of the keys in which the runs differ. Runs of one recipe get one name."""
-    all_keys = dict.fromkeys(key for recipe in recipes.values() for key in recipe.values)
-    differing_keys = []
-    for key in all_keys:
-        values = {recipe.values.get(key) for recipe in recipes.values() if key not in recipe.implied_keys}
-        if len(values) > 1:
-            differing_keys.append(key)
-    names = {}
-    for path, recipe in recipes.items():
-        settings = [f"{key}={recipe.values.get(key, 'none')}" for key in differing_keys]
-        names[path] = ", ".join(settings) or "all runs"
-    return names
-
-
-def _result_of_bot(name: str, match: MatchResult) -> RunResult:
+def _result_of(entrant: Entrant, match: MatchResult) -> RunResult:
+    name, run = entrant
+    if run is None:
+        return RunResult(
+            name, seed=None, stopped=False, hands=None, minutes=None, win_rate=match.win_rate, ci95=match.ci95, curve={}
+        )
     return RunResult(
-        name, seed=None, stopped=False, hands=None, minutes=None, win_rate=match.win_rate, ci95=match.ci95, curve={}
-    )
-
-
-def _result_of_run(path: str, checkpoint: Checkpoint, match: MatchResult) -> RunResult:
-    hands_per_update = checkpoint.hands / max(checkpoint.updates, 1)
-    return RunResult(
-        folder=path,
-        seed=checkpoint.config.seed,
-        stopped=budget_spent(checkpoint.config, checkpoint.updates, checkpoint.seconds) < 1,
-        hands=checkpoint.hands,
-        minutes=checkpoint.seconds / 60,
+        folder=name,
+        seed=run.config.seed,
+        stopped=run.stopped,
+        hands=run.hands,
+        minutes=run.seconds / 60,
         win_rate=match.win_rate,
         ci95=match.ci95,
-        curve=_learning_curve(RunFolder(path), hands_per_update),
+        curve=_learning_curve(run.folder, hands_per_update=run.hands / max(run.updates, 1)),
     )
 
 

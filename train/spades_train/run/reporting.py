@@ -1,4 +1,4 @@
-"""What a run shows as it goes: a progress bar, TensorBoard's figures and warnings."""
+"""What a run shows as it goes: a progress bar, its metrics for TensorBoard and as CSV, and warnings."""
 
 import sys
 from collections.abc import Iterator
@@ -16,6 +16,7 @@ from spades_agents.policy.policy import Policy
 from spades_agents.scripted.bot import SCRIPTED
 from spades_env.errors import log
 from spades_train.config import Config
+from spades_train.run.metrics_file import MetricsFile, StageRows
 
 EVALUATION_SEED = 1 << 40
 """Far from the seeds that people type, so that a final match never repeats the deals watched in training."""
@@ -41,8 +42,9 @@ class _Bar(tqdm):
 class Reporter:
     """Shows the progress of one stage. Only the first process has one."""
 
-    def __init__(self, config: Config, logs: Path, first_update: int, show_progress: bool) -> None:
-        """What the folder `logs` holds from `first_update` on was lost with a stop, and TensorBoard will hide it."""
+    def __init__(self, config: Config, logs: Path, rows: StageRows, first_update: int, show_progress: bool) -> None:
+        """What `logs` and `rows` hold from `first_update` on was lost with a stop, and is hidden or dropped."""
+        self._metrics_file = MetricsFile(rows, first_update)
         self._evaluation_games = config.evaluation_games
         self._writer: Any = SummaryWriter(str(logs), purge_step=first_update, flush_secs=10)
         """None once the log has failed."""
@@ -58,8 +60,9 @@ class Reporter:
         self._watches_nil = rules.nil and has_partners and rules.bidding != "mirror"
         self._mean_nil_rate = HEALTHY_NIL_RATE
 
-    def update(self, updates: int, hands: int, metrics: dict[str, float], share_spent: float) -> None:
+    def update(self, updates: int, hands: int, seconds: float, metrics: dict[str, float], share_spent: float) -> None:
         """Logs the `metrics` of an update, and moves the bar to that share of the budget."""
+        self._metrics_file.add(updates, hands, seconds, metrics)
         if self._writer:
             with self._writing():
                 for tag, value in metrics.items():
@@ -87,8 +90,9 @@ class Reporter:
         return figures
 
     def close(self) -> None:
-        """Ends the bar, and writes out what is left of the log."""
+        """Ends the bar, and writes out what is left of the logs."""
         self._bar.close()
+        self._metrics_file.close()
         if self._writer:
             with self._writing():
                 self._writer.close()

@@ -3,13 +3,15 @@
 | in the folder | holds |
 |---|---|
 | `recipe.json` | the plan of the whole run (`plan_file`) |
+| `metrics.csv` | a row for each update of every stage (`metrics_file`) |
 | `stage-1/`, `stage-2/`, ... | each stage but the last, laid out as the rows below |
 | `checkpoints/update-N.safetensors` | the policy and the trainer's state after N updates |
 | `policy.safetensors`, or `policy.onnx` for a user's network | the policy of the newest checkpoint |
 | `config.json` | the stage's config |
 | `tensorboard/` | its log |
 
-Each file is written under a temporary name and then moved into place, so a kill never leaves half of one.
+Each file but the logs is written under a temporary name and then moved into place,
+so a kill never leaves half of one.
 """
 
 import errno
@@ -106,6 +108,7 @@ class RunFolder:
     def __init__(self, path: FilePath) -> None:
         self.path = as_path(path)
         self.recipe = self.path / "recipe.json"
+        self.metrics = self.path / "metrics.csv"
         self.config = self.path / "config.json"
         self.logs = self.path / "tensorboard"
         self._checkpoints = self.path / "checkpoints"

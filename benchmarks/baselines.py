@@ -34,6 +34,7 @@ RECIPES = {path.stem: path for path in [CONFIGS / "default.toml", *sorted(CONFIG
 UPDATES = 300
 EVALUATIONS = 10
 """The points of each curve in the chart."""
+EVALUATION_GAMES = 100
 CHART_GAMES = 1000
 CHART_SEED = 1000
 SCORES_FILE = "scores.json"
@@ -46,6 +47,7 @@ class Suite:
     """The table for the standard game, whose columns are the tracks of the quick suite."""
 
     rules = "standard"
+    settings = ()
     columns = ("ladder", "partners", "house_rules", "mistakes")
     fixed_bots = ("easy", "normal", "hard-scripted", "hard-shipped")
     number_format = ".1%"
@@ -60,6 +62,7 @@ class Exact:
     """The table for `tiny`, whose columns are the distances from equilibrium of a bot and of its mixed strategy."""
 
     rules = "tiny"
+    settings = ("reward.win_share=0",)  # NashConv counts the margin, so the recipes play for that.
     columns = ("nash_conv", "at temperature 1")
     fixed_bots = ("random", "easy", "normal", "hard-scripted")
     number_format = ".2f"
@@ -124,7 +127,9 @@ def baselines_of(recipe: str, table: Table, args: argparse.Namespace) -> list[Ba
     else:
         budget = {"minutes": args.minutes, "evaluation_seconds": 60 * args.minutes / EVALUATIONS}
     # By default the threads and the precision follow the machine, and both change the weights.
-    config = load_config(RECIPES[recipe]).changed(rules=table.rules, threads=1, precision="float32", **budget)
+    config = load_config(RECIPES[recipe]).changed(threads=1, precision="float32")
+    config = config.changed(rules=table.rules, evaluation_games=EVALUATION_GAMES, **budget)
+    config = config.with_settings(table.settings)
     folder = args.out / f"{recipe}-{digest(config.given())}"
     return [Baseline(config.changed(seed=seed), folder / f"seed-{seed}") for seed in range(args.seeds)]
 

@@ -97,6 +97,7 @@ def test_a_sweep_on_tiny_gets_its_nash_conv_and_its_row_beside_the_baselines(tmp
     monkeypatch.syspath_prepend(ROOT / "benchmarks")
     baselines = importlib.import_module("baselines")
     monkeypatch.setattr(baselines, "ProcessPoolExecutor", ThreadPoolExecutor)
+    monkeypatch.setattr(baselines, "EVALUATION_GAMES", 2)
     monkeypatch.setattr(baselines.Exact, "fixed_bots", ["easy"])
     monkeypatch.setitem(baselines.RECIPES, "default", DATA / "config-v1.toml")
 

@@ -15,6 +15,7 @@ validation:
   anchors: warn
 not_in_nav: |
   /examples/
+  /train/
 
 theme:
   name: material

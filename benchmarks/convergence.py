@@ -1,6 +1,6 @@
 """NashConv on `tiny` over training, for PPO, MMD and NFSP: python benchmarks/convergence.py
 
-It prints the table of docs/measurements/training.md, and redraws its chart.
+It prints the table of docs/measurements/equilibrium.md, and redraws its chart.
 """
 
 import tempfile
@@ -16,8 +16,14 @@ from spades_train import Progress, load_config, train
 ROOT = Path(__file__).parent.parent
 RECIPE = load_config(ROOT / "configs" / "equilibrium.toml")
 COLOURS = {"ppo": "#1c6b49", "mmd": "#1f5fa8", "nfsp": "#b3261e"}
-SEEDS = range(3)
-MEASURED_UPDATES = (1, 10, 30, 100, 200, RECIPE.updates)
+TUNED = {
+    "ppo": ["ppo.entropy=0.5", "ppo.final_entropy=0.02"],
+    "mmd": ["ppo.final_entropy=0"],
+    "nfsp": ["ppo.learning_rate=0.02"],
+}
+"""What each method changes in the recipe. These were chosen on seed 0."""
+SEEDS = (1, 2, 3)
+MEASURED_UPDATES = (1, 10, 30, 100, RECIPE.updates)
 
 
 def curve(method: str, seed: int) -> list[float]:
@@ -31,7 +37,8 @@ def curve(method: str, seed: int) -> list[float]:
             values.append(nash_conv(bot, "tiny").value)
 
     with tempfile.TemporaryDirectory() as out:
-        train(RECIPE.changed(method=method, seed=seed, threads=1), out, callback=measure, progress=False)
+        config = RECIPE.changed(method=method, seed=seed, threads=1).with_settings(TUNED[method])
+        train(config, out, callback=measure, progress=False)
     return values
 
 

@@ -13,16 +13,18 @@ from mkdocs.structure.files import File, Files
 
 REPOSITORY = Path(__file__).parent.parent
 TOP_LEVEL_PAGES = ("CHANGELOG.md", "CONTRIBUTING.md")
+SOURCES = ("examples/*.py", "train/spades_train/methods/mmd.py", "train/spades_train/methods/nfsp.py")
 
 
 def on_files(files: Files, config: MkDocsConfig) -> Files:
-    """Adds a page for each top-level document and for each example."""
+    """Adds a page for each top-level document and for each file of Python that the manual links to."""
     for name in TOP_LEVEL_PAGES:
         markdown = (REPOSITORY / name).read_text(encoding="utf-8").replace("](docs/", "](")
         files.append(File.generated(config, name, content=markdown))
-    for example in sorted(REPOSITORY.glob("examples/*.py")):
-        markdown = f"# examples/{example.name}\n\n```python\n{example.read_text(encoding='utf-8')}```\n"
-        files.append(File.generated(config, f"examples/{example.stem}.md", content=markdown))
+    for source in sorted(path for pattern in SOURCES for path in REPOSITORY.glob(pattern)):
+        name = source.relative_to(REPOSITORY).as_posix()
+        markdown = f"# {name}\n\n```python\n{source.read_text(encoding='utf-8')}```\n"
+        files.append(File.generated(config, name.removesuffix(".py") + ".md", content=markdown))
     return files
 
 
@@ -30,4 +32,4 @@ def on_page_markdown(markdown: str, **_: Any) -> str:
     """Removes the step out of docs/ from each link to those files."""
     for name in TOP_LEVEL_PAGES:
         markdown = markdown.replace(f"../{name}", name)
-    return re.sub(r"\.\./(examples/\w+)\.py\)", r"\1.md)", markdown)
+    return re.sub(r"\.\./((?:examples|train)/[\w/]+)\.py\)", r"\1.md)", markdown)

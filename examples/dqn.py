@@ -1,17 +1,18 @@
 """Deep Q-learning with a replay buffer and a target network, as a method of the trainer.
 
-python examples/dqn.py --out runs/dqn
-
-From this folder, the command line trains it too: spades train --set method=dqn:DQN --set settings.epsilon=0.1
+python examples/dqn.py trains it on the small game `tiny`, and prints its distance from equilibrium.
 """
 
+import argparse
 import copy
+from pathlib import Path
 
 import torch
-from report import parser, report
 
+import spades_agents
 import spades_train
 
+RECIPE = Path(__file__).parent.parent / "configs" / "equilibrium.toml"
 ILLEGAL = -1e9
 COLUMNS = ("observation", "action", "returns", "done", "next_observation", "next_action_mask")
 
@@ -77,8 +78,11 @@ class DQN(spades_train.Method):
 
 
 if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--out", default="runs/dqn")
+    parser.add_argument("--updates", type=int)
     args = parser.parse_args()
-    config = spades_train.Config(minutes=args.minutes, seed=args.seed, ppo={"solved_tricks": 0})
-    run = spades_train.train(config, args.out, method=DQN)
-    report("after self-play", run.bot(), args.games)
+    config = spades_train.load_config(RECIPE).changed(updates=args.updates)
+    bot = spades_train.train(config, args.out, method=DQN).bot()
+    print(spades_agents.nash_conv("random", rules="tiny"))
+    print(spades_agents.nash_conv(bot, rules="tiny"))

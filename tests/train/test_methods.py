@@ -11,7 +11,7 @@ from torch import nn
 
 import spades_train
 from helpers import DATA, ROOT, TINY, VARIANTS, tiny, weights
-from spades_agents import load, play_match
+from spades_agents import load, nash_conv, play_match
 from spades_agents.search.values import margins
 from spades_env import Game, Rules, SpadesError, get_view
 from spades_train import PPO, Config, Method, PlayoutMethod, load_config, resume, train
@@ -49,10 +49,18 @@ def test_the_manuals_examples_change_what_is_learned(tmp_path, manual, name, fig
 
 
 @pytest.mark.slow
-def test_the_manuals_own_algorithm_learns(tmp_path, manual):
-    config = tiny(updates=40, ppo={"hands": 128, "imitation_updates": 0, "solved_tricks": 0})
-    run = train(config, tmp_path, progress=False, **manual["reinforce"][1])
-    assert play_match(run.bot(), "random", hands=400).margin_ci95[0] > 100
+@pytest.mark.parametrize(
+    ("method", "settings", "most"),
+    [("ppo", [], 8), ("mmd", [], 8), ("nfsp", ["ppo.learning_rate=0.02"], 25), ("reinforce", [], 8), ("dqn", [], 25)],
+)
+def test_each_algorithm_nears_equilibrium_on_tiny(tmp_path, monkeypatch, manual, method, settings, most):
+    """It starts as a random player, whose NashConv is 61. That of `hard-scripted` is 19."""
+    monkeypatch.syspath_prepend(ROOT / "examples")
+    own_methods = {"reinforce": manual["reinforce"][1]["method"], "dqn": "dqn:DQN"}
+    recipe = load_config(ROOT / "configs" / "equilibrium.toml").changed(updates=60, threads=1)
+    config = recipe.with_settings(["ppo.hands=256", *settings])
+    run = train(config, tmp_path, method=own_methods.get(method, method), progress=False)
+    assert nash_conv(run.bot(), "tiny").value < most
 
 
 class Guessing(PPO):

@@ -23,7 +23,7 @@ class MagneticMirrorDescent(PPO):
     stateless = True  # The magnet changes only in `start` and `after_update`.
 
     class Settings(settings.Settings):
-        pull: float = Field(default=0.1, ge=0, le=100)
+        pull: float = Field(default=0.3, ge=0, le=100)
         """The weight of the KL divergence from the magnet."""
         magnet_rate: float = Field(default=0.05, ge=0, le=1)
         """The share of the way to the policy that the magnet's weights move in each update."""

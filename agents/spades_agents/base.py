@@ -2,6 +2,7 @@
 
 import threading
 from collections.abc import Callable, Mapping
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -34,6 +35,14 @@ class BotError(SpadesError):
 
 class OtherRulesError(OptionError):
     """A bot cannot play the rules that it was asked to."""
+
+
+@dataclass(frozen=True)
+class BadAnswer:
+    """What a bot gives in place of a move when it has no legal one. It is treated as an illegal move is."""
+
+    why: str
+    """The words that follow the bot's name in a message, such as "answered 'hello'"."""
 
 
 class Bot:
@@ -169,16 +178,23 @@ def bot_action(bot: Bot, game: Game) -> int:
 
 def _ask(bot: Bot, games: np.ndarray, rows: np.ndarray, check: Callable[..., int]) -> np.ndarray:
     """The bot's legal actions. `check` is a kernel that finds the first illegal one, and may also make the moves."""
-    answers = _one_for_each(bot, bot.choose(infostates_of(games, rows)), len(rows))
-    actions = _as_actions(bot.rules, answers)
+    answers = one_for_each(bot, bot.choose(infostates_of(games, rows)), len(rows))
+    actions = as_actions(bot.rules, answers)
     first_illegal = check(games, rows, actions)
     if first_illegal != kernels.ALL_LEGAL:
-        game = Game.unpack(bot.rules, games[rows[first_illegal]].tobytes())
-        raise BotError(f"bot {bot.name} made an illegal move: {game.refusal(answers[first_illegal])}")
+        raise illegal_move_error(bot, games[rows[first_illegal]], answers[first_illegal])
     return actions
 
 
-def _one_for_each(bot: Bot, answers: Any, positions: int) -> Any:
+def illegal_move_error(bot: Bot, packed_game: np.void, answer: Any) -> BotError:
+    """The error that says what was wrong with the bot's answer in this game."""
+    if isinstance(answer, BadAnswer):
+        return BotError(f"bot {bot.name} {answer.why}")
+    game = Game.unpack(bot.rules, packed_game.tobytes())
+    return BotError(f"bot {bot.name} made an illegal move: {game.refusal(answer)}")
+
+
+def one_for_each(bot: Bot, answers: Any, positions: int) -> Any:
     """The answers as a list or an array, if there is one for each position."""
     if np.iterable(answers):
         if not isinstance(answers, np.ndarray):
@@ -188,7 +204,7 @@ def _one_for_each(bot: Bot, answers: Any, positions: int) -> Any:
     raise BotError(f"bot {bot.name} answered {brief(answers)}, not one action for each of {positions} positions")
 
 
-def _as_actions(rules: Rules, answers: Any) -> np.ndarray:
+def as_actions(rules: Rules, answers: Any) -> np.ndarray:
     """A new array that a kernel can read. An answer that names no action becomes one that is never legal."""
     if isinstance(answers, np.ndarray) and answers.dtype == np.int64 and answers.ndim == 1:
         return np.array(answers)

@@ -10,6 +10,7 @@ import numpy as np
 
 from spades_agents.base import ASKED, Bot, make_moves
 from spades_agents.habits import AS_OFFERED, by_habit
+from spades_agents.referee import Referee
 from spades_agents.scripted.bot import move_of_tier
 from spades_env.core.engine import hand_of, make_move
 from spades_env.core.state import NOBODY, SCORED
@@ -71,7 +72,9 @@ def tiers_of(bots: Sequence[Bot], seats: np.ndarray) -> np.ndarray:
     return np.array(tiers, np.int64)[seats]
 
 
-def play_bots(games: np.ndarray, bots: Sequence[Bot], seats: np.ndarray, streams: np.ndarray) -> None:
+def play_bots(
+    games: np.ndarray, bots: Sequence[Bot], seats: np.ndarray, streams: np.ndarray, referee: Referee | None = None
+) -> None:
     """Plays each game until its hand is over or the turn comes to a seat that no bot holds.
 
     Args:
@@ -79,16 +82,21 @@ def play_bots(games: np.ndarray, bots: Sequence[Bot], seats: np.ndarray, streams
         bots: The bots that hold seats in them.
         seats: (games, players): the index of the bot in each seat, or NOBODY.
         streams: One random stream for each game, which the scripted bots draw from.
+        referee: It asks the bots, and a game that is forfeited to it stops there. With None, each position stands
+            alone, and an illegal move is an error.
     """
+    move = make_moves if referee is None else referee.make_moves
     tiers = tiers_of(bots, seats)
     habits = np.full_like(tiers, AS_OFFERED)
     asked = np.empty(len(games), np.int64)
     while True:
         advance(games, seats, tiers, habits, streams, ASKS_ALWAYS, asked)
+        if referee is not None and referee.forfeits:
+            asked[referee.is_forfeited()] = HAND_OVER
         last_bot_asked = asked.max(initial=NOBODY)
         if last_bot_asked == NOBODY:
             return
         for index in range(last_bot_asked + 1):
             waiting_rows = np.flatnonzero(asked == index)
             if len(waiting_rows):
-                make_moves(bots[index], games, waiting_rows)
+                move(bots[index], games, waiting_rows)

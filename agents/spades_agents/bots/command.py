@@ -1,7 +1,7 @@
 """Bots that are other programs, which are named `cmd:PROGRAM`.
 
-For each move, the program reads a request (see `seat_json`) as one line of JSON, and writes `{"action": ...}` as one
-line. `ForeignBot` enforces the timeout.
+For each move, the program reads a request as one line of JSON, and writes `{"action": ...}` as one line. `ForeignBot`
+enforces the timeout. Each of its lanes has a process of its own, so all of a game's requests go to one.
 """
 
 import contextlib
@@ -16,13 +16,11 @@ import weakref
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
-import numpy as np
-
-from spades_agents.base import BotError
-from spades_agents.bots.foreign import DEFAULT_TIMEOUT, ForeignBot
-from spades_env import Game, Rules
+from spades_agents.base import BadAnswer, BotError
+from spades_agents.bots.foreign import DEFAULT_TIMEOUT, ForeignBot, Questions
+from spades_agents.bots.requests import RequestWriter
+from spades_env import Rules
 from spades_env.errors import SpadesError, brief
-from spades_env.seat import seat_json
 
 MAX_ANSWER_BYTES = 65_536
 SECONDS_TO_EXIT = 0.5
@@ -77,17 +75,18 @@ class CommandBot(ForeignBot):
             raise SpadesError(f"bot {name} cannot be split into words: {error}") from None
         if not self._command:
             raise SpadesError("cmd: must be followed by a program")
-        self._program: _Program | None = None
-        self._process()  # A program that cannot be started is refused now.
+        self._requests = RequestWriter(rules)
+        self._programs: dict[int, _Program] = {}
+        self._process(lane=0)  # A program that cannot be started is refused now.
 
     def __getstate__(self) -> dict[str, Any]:
-        return super().__getstate__() | {"_program": None}
+        return super().__getstate__() | {"_programs": {}}
 
-    def _process(self) -> Any:
-        """The program's process, which is started if this Python process has none."""
-        if self._program is None or self._program.parent_pid != os.getpid():
-            self._program = self._start()
-        return self._program.process
+    def _process(self, lane: int) -> Any:
+        """The process of this lane, which is started if this Python process has none."""
+        if lane not in self._programs or self._programs[lane].parent_pid != os.getpid():
+            self._programs[lane] = self._start()
+        return self._programs[lane].process
 
     def _start(self) -> _Program:
         try:
@@ -102,29 +101,28 @@ class CommandBot(ForeignBot):
 
     def close(self) -> None:
         """Ends the program. It is started again if the bot is asked for another move."""
-        if self._program:
-            self._program.stop()
-        self._program = None
+        while self._programs:
+            _, program = self._programs.popitem()
+            program.stop()
 
-    def _answers(self, infostates: np.ndarray) -> Iterator[int]:
-        process = self._process()
-        for infostate in infostates:
-            # An information state is a packed game that holds only what the seat to act can see.
-            game = Game.unpack(self.rules, infostate.tobytes())
-            yield self._answer(process, seat_json(game, game.turn or 0))
+    def _answers(self, questions: Questions, lane: int) -> Iterator[int | BadAnswer]:
+        process = self._process(lane)  # It is started before any thread is, so `close` cannot miss it.
+        return (self._answer(process, request) for request in self._requests.lines(questions))
 
-    def _answer(self, process: Any, request: dict[str, Any]) -> int:
+    def _answer(self, process: Any, request: bytes) -> int | BadAnswer:
         """Sends one request, and reads the action in the reply."""
         try:
-            process.stdin.write(json.dumps(request).encode() + b"\n")
+            process.stdin.write(request)
             line = process.stdout.readline(MAX_ANSWER_BYTES)
         except OSError:
             line = b""
         if not line:
             raise BotError(f"bot {self.name} exited with status {process.wait()} without answering")
+        if len(line) == MAX_ANSWER_BYTES:  # The rest of it would be taken for the next answer.
+            raise BotError(f"bot {self.name} answered with a line of {MAX_ANSWER_BYTES:,} bytes or more")
         try:
             return self.rules.parse_action(json.loads(line)["action"])
         except (KeyError, IndexError, TypeError, ValueError, RecursionError):
             reply = brief(line.decode(errors="replace").strip())
-            example = json.dumps({"action": request["legal"][0]})
-            raise BotError(f"bot {self.name} answered {reply}, not a legal move such as {example}") from None
+            example = json.dumps({"action": json.loads(request)["legal"][0]})
+            return BadAnswer(f"answered {reply}, not a legal move such as {example}")

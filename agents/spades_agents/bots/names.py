@@ -10,8 +10,9 @@ from spades_agents.bots.description import Description, bot_of
 from spades_agents.bots.expert import ExpertBot
 from spades_agents.bots.foreign import DEFAULT_TIMEOUT
 from spades_agents.bots.neural import NeuralBot
-from spades_agents.bots.python import PythonBot, differing_option
+from spades_agents.bots.python import differing_option, from_factory, from_object, is_factory
 from spades_agents.policy.policy import Scores, function_policy
+from spades_agents.referee import GameFollower, is_stateful
 from spades_env import Rules, get_view
 from spades_env.core.rules import RulesLike
 from spades_env.errors import SpadesError, function, instance
@@ -134,20 +135,24 @@ def borrowed(bot: Any, rules: Rules, seed: int | None, timeout: float = DEFAULT_
 
 
 def name_of(player: Any) -> str:
-    """What results call an object that plays: its `name`, or else that of its class."""
-    return str(getattr(player, "name", type(player).__name__))
+    """What results call an object that plays: its `name`, or else that of its class, or of the factory that it is."""
+    default = getattr(player, "__name__", type(player).__name__)
+    return str(getattr(player, "name", default))
 
 
 def as_bot(bot: Any, rules: Rules, seed: int | None, timeout: float = DEFAULT_TIMEOUT) -> Bot:
-    """A Bot from a name, a Bot, or any object with `act`. `timeout` serves a bot that takes one and names none."""
+    """A Bot from a name, a Bot, an object with `act` or its factory. `timeout` serves one that names none."""
     if isinstance(bot, str | os.PathLike):
         return Description.parse(bot, seed).with_default_timeout(timeout).load(Rules.load(rules))
     name = name_of(bot)
+    if is_factory(bot):
+        return from_factory(name, bot, rules, seed, timeout)
     if option := differing_option(bot, rules):
         raise SpadesError(f"bot {name} was loaded for rules with another {option}")
     defines_choose = isinstance(bot, Bot) and type(bot).choose is not Bot.choose
-    if not defines_choose:
-        return PythonBot(name, rules, bot, timeout)
+    needs_copies = is_stateful(bot) and not isinstance(bot, GameFollower)
+    if needs_copies or not defines_choose:
+        return from_object(name, bot, rules, timeout)
     if not hasattr(bot, "source"):
         raise SpadesError(f"bot {name} must call Bot.__init__(name, rules)")
     return bot

@@ -40,6 +40,7 @@ class Request(Checked):
     """A decision as a game sends it. The keys from `phase` on follow from the rest, and are checked if given."""
 
     rules: Any = None
+    game: Any = None  # The arena tells a program which game it is asked about. A built-in bot has no use for that.
     seat: int
     dealer: int
     scores: Sequence[int]

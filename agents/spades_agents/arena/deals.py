@@ -4,19 +4,23 @@ A deal is played once for each team: the first side takes that team's seats, and
 deal's games share a random stream, so in a whole game every later hand is dealt alike too.
 """
 
-from collections import defaultdict
-from collections.abc import Callable, Sequence
+import copy
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, fields
 
 import numpy as np
 
+from spades_agents.arena.recording import Recorder, ScoreSheets
+from spades_agents.arena.signals import signals_delayed
+from spades_agents.arena.terms import Terms
 from spades_agents.base import Bot
+from spades_agents.referee import GameFollower, Referee
 from spades_agents.seating import play_bots
-from spades_env import Game, GameRecord, Rules
+from spades_env import GameRecord, Rules
 from spades_env.core import kernels
 from spades_env.core.scoring import bid_nil, charged_points, contract, counted_tricks
 from spades_env.core.start import new_games
-from spades_env.core.state import NOBODY, take_games
+from spades_env.core.state import NOBODY, SCORED, take_games
 from spades_env.jit.compiler import kernel
 from spades_env.jit.rng import new_streams
 from spades_env.records.record import HandRecord
@@ -64,6 +68,8 @@ class PlayedDeals:
     """For each team, 1 for a win. A truncated game goes to the team ahead, and a tie is shared."""
     truncated: np.ndarray
     """For each team, whether the game was stopped before it had a winner."""
+    illegal_moves: np.ndarray
+    """For each team, how many of its answers were not legal moves."""
 
     @classmethod
     def join(cls, parts: Sequence["PlayedDeals"]) -> "PlayedDeals":
@@ -74,9 +80,11 @@ class PlayedDeals:
 
 @kernel
 def tally_hands(games: np.ndarray, rows: np.ndarray, tallies: np.ndarray) -> None:
-    """Adds each game's scored hand to its row of the (games, seats) tallies."""
+    """Adds each game's scored hand to its row of the (games, seats) tallies. A forfeited hand is not scored."""
     for index in range(len(games)):
         table = games[index].table
+        if table.phase != SCORED:
+            continue
         for seat in range(table.rules.players):
             tally = tallies[rows[index], seat]
             team = seat % table.rules.teams
@@ -98,7 +106,27 @@ def tally_hands(games: np.ndarray, rows: np.ndarray, tallies: np.ndarray) -> Non
                 tally.nils_made += table.tricks[seat] == 0
 
 
-def _seat_bots(rules: Rules, sides: Sides, deals: range) -> tuple[list[Bot], np.ndarray, np.ndarray]:
+def private_copy(bot: Bot) -> Bot:
+    """A bot that can be reseeded without touching the original. A user's own bot cannot be copied, and is shared."""
+    return bot if isinstance(bot, GameFollower) else copy.copy(bot)
+
+
+def _distinct(bots: Iterable[Bot]) -> list[Bot]:
+    return list({id(bot): bot for bot in bots}.values())
+
+
+def _seeded_copies(sides: Sides, seed: int, first_deal: int) -> list[Bot]:
+    """The members of both sides, for the piece that starts with this deal."""
+    entered = [private_copy(bot) for side in sides for bot in side]
+    _, _, bot_seeds = _seeds(seed, first_deal)
+    for bot, bot_seed in zip(_distinct(entered), bot_seeds, strict=False):
+        bot.reseed(bot_seed)
+    return entered
+
+
+def _seat_bots(
+    rules: Rules, sides: Sides, pieces: Sequence[range], seed: int
+) -> tuple[list[Bot], np.ndarray, np.ndarray]:
     """Seats the sides. The members of a side move round its seats from one deal to the next.
 
     Returns:
@@ -106,15 +134,17 @@ def _seat_bots(rules: Rules, sides: Sides, deals: range) -> tuple[list[Bot], np.
         members of its side with shape (deals, games of a deal, seats).
     """
     first_side, second_side = sides
-    entered = [*first_side, *second_side]
-    bots = list({id(bot): bot for bot in entered}.values())
-    index_of_entered = np.array([bots.index(bot) for bot in entered])
+    entered_by_piece = [_seeded_copies(sides, seed, piece.start) for piece in pieces]
+    bots = _distinct(bot for entered in entered_by_piece for bot in entered)
+    indices_by_piece = [[bots.index(bot) for bot in entered] for entered in entered_by_piece]
+    indices_by_deal = np.repeat(indices_by_piece, [len(piece) for piece in pieces], axis=0)
 
-    deal, first_sides_team, seat = np.ogrid[deals.start : deals.stop, : rules.teams, : rules.players]
+    first_deal = pieces[0].start
+    deal, first_sides_team, seat = np.ogrid[first_deal : pieces[-1].stop, : rules.teams, : rules.players]
     is_first_side = seat % rules.teams == first_sides_team
     side_size = np.where(is_first_side, len(first_side), len(second_side))
     members = (seat // rules.teams + deal) % side_size
-    seats = index_of_entered[np.where(is_first_side, members, len(first_side) + members)]
+    seats = indices_by_deal[deal - first_deal, np.where(is_first_side, members, len(first_side) + members)]
     return bots, seats.reshape(-1, rules.players), members
 
 
@@ -138,80 +168,95 @@ def _start_games(rules: Rules, deals: range, seed: int, distinct: bool) -> tuple
     return new_games(rules, deal_streams[first_game:end_game]), play_streams[first_game:end_game]
 
 
-def play_deals(
-    rules: Rules,
-    sides: Sides,
-    deals: range,
-    seed: int,
-    max_hands: int | None,
-    record: Callable[[GameRecord], None] | None = None,
-    distinct: bool = False,
-) -> PlayedDeals:
-    """Plays a piece of a match, with all its games in step.
+def play_deals(sides: Sides, pieces: Sequence[range], terms: Terms, recorder: Recorder | None) -> PlayedDeals:
+    """Plays some pieces of a match, with all their games in step.
 
     Args:
-        rules: The rules of the match.
-        sides: The bots, which are reseeded.
-        deals: The numbers of the deals, all in one block of DEAL_BLOCK.
-        seed: The seed of the match.
-        max_hands: The hands after which a game is truncated, or None to play single hands.
-        record: It is called with each game.
-        distinct: Whether every game has cards of its own.
+        sides: The bots. Each piece plays with its own copies.
+        pieces: The numbers of each piece's deals. They follow each other, all in one block of DEAL_BLOCK.
+        terms: The options of the match.
+        recorder: It is given each game that is finished, in order, even if play is then stopped.
     """
-    single_hands = max_hands is None
-    bots, seats, members = _seat_bots(rules, sides, deals)
-    _, _, bot_seeds = _seeds(seed, deals.start)
-    for bot, bot_seed in zip(bots, bot_seeds, strict=False):
-        bot.reseed(bot_seed)
-    games, streams = _start_games(rules, deals, seed, distinct)
-
+    rules = terms.rules
+    deals = range(pieces[0].start, pieces[-1].stop)
+    bots, seats, members = _seat_bots(rules, sides, pieces, terms.seed)
+    games, streams = _start_games(rules, deals, terms.seed, terms.distinct)
+    first_game = deals.start * rules.teams
+    referee = Referee(first_game + np.arange(len(games)), terms.seed, terms.illegal, terms.concurrency)
+    sheets = ScoreSheets(rules, terms.max_hands)
     tallies = np.zeros((len(games), rules.players), TALLY)
     winners = np.full(len(games), NOBODY)
-    recorded_hands: defaultdict[int, list[HandRecord]] = defaultdict(list)
-    rows = np.arange(len(games))  # Finished games leave `games`. This is where each of the rest began.
-    for _ in range(max_hands or 1):
-        play_bots(games, bots, seats[rows], streams)
-        tally_hands(games, rows, tallies)
-        if record:
-            for index, row in enumerate(rows.tolist()):
-                recorded_hands[row].append(HandRecord.of(Game.unpack(rules, games[index].tobytes())))
-        winners[rows] = games["table"]["winner"]
-        unfinished = np.flatnonzero(winners[rows] == NOBODY)
-        if len(unfinished) == 0:
-            break
-        games, streams, rows = take_games(games, unfinished), streams[unfinished], rows[unfinished]
-        kernels.next_hands(games)
 
-    if record:
-        for row, hands in recorded_hands.items():
-            names = [bots[index].name for index in seats[row]]
-            record(GameRecord(rules, [0] * rules.teams, [0] * rules.teams, hands, names, single_hand=single_hands))
-    return _by_deal(rules, members, tallies, winners, single_hands)
+    try:
+        for _ in range(terms.max_hands):
+            rows = referee.numbers - first_game  # Finished games leave `games`. This is where each of the rest began.
+            try:
+                play_bots(games, bots, seats[rows], streams, referee)
+            finally:
+                if recorder:
+                    with signals_delayed():
+                        sheets.note(games, referee.numbers, referee.is_forfeited())
+            referee.end_hands(games, bots, seats[rows])
+            tally_hands(games, rows, tallies)
+            winners[rows] = games["table"]["winner"]
+            unfinished = np.flatnonzero((winners[rows] == NOBODY) & ~referee.is_forfeited())
+            if len(unfinished) == 0:
+                break
+            games = take_games(games, unfinished)
+            streams = streams[unfinished]
+            referee.keep_rows(unfinished)
+            kernels.next_hands(games)
+    finally:
+        if recorder:
+            with signals_delayed():
+                for number in sorted(sheets.finished):
+                    players = [bots[index] for index in seats[number - first_game]]
+                    _record(recorder, terms, sheets.hands[number], players, referee.sitting_numbered(number).name)
+
+    illegal_moves = np.zeros((len(winners), rules.teams), np.int64)
+    for (number, seat), count in referee.illegal_moves.items():
+        illegal_moves[number - first_game, seat % rules.teams] += count
+    return _by_deal(terms, members, tallies, winners, illegal_moves)
+
+
+def _record(recorder: Recorder, terms: Terms, hands: list[HandRecord], players: list[Bot], sitting_name: str) -> None:
+    """Records one game, and tells the user's bots in it which record it is."""
+    teams = terms.rules.teams
+    names = [bot.name for bot in players]
+    recorder(GameRecord(terms.rules, [0] * teams, [0] * teams, hands, names, single_hand=terms.single_hands))
+    for bot in _distinct(players):
+        if isinstance(bot, GameFollower):
+            bot.game_recorded(sitting_name, recorder.games)
 
 
 def _by_deal(
-    rules: Rules, members: np.ndarray, tallies: np.ndarray, winners: np.ndarray, single_hands: bool
+    terms: Terms, members: np.ndarray, tallies: np.ndarray, winners: np.ndarray, illegal_moves: np.ndarray
 ) -> PlayedDeals:
     """Credits each game to its winner, and groups the games by deal."""
-    teams = rules.teams
+    teams = terms.rules.teams
+    deals = len(winners) // teams
+    side = np.tile(1 - np.eye(teams, dtype=int), (deals, 1))  # In a deal's game g, the first side is team g.
     team_tallies = tallies[:, :teams]  # Seat t is in team t.
-    points = team_tallies["charged_points" if single_hands else "points"].astype(float)
+    points = team_tallies["charged_points" if terms.single_hands else "points"].astype(float)
     is_ahead = points == points.max(axis=1, keepdims=True)
-    if single_hands:
+    if terms.single_hands:
         truncated = np.zeros(points.shape, bool)
         won = is_ahead
     else:
-        truncated = np.broadcast_to(winners[:, None] == NOBODY, points.shape)
+        truncated = np.repeat(winners[:, None] == NOBODY, teams, axis=1)
         won = np.where(truncated, is_ahead, winners[:, None] == np.arange(teams))
+    if terms.illegal == "forfeit":
+        forfeited, forfeiting_teams = np.nonzero(illegal_moves)
+        won[forfeited] = side[forfeited] != side[forfeited, forfeiting_teams, None]
+        truncated[forfeited] = False
     credit = won / won.sum(axis=1, keepdims=True)
 
-    deals = len(winners) // teams
-    side_in_each_game = 1 - np.eye(teams, dtype=int)  # In a deal's game g, the first side is team g.
     return PlayedDeals(
-        side=np.broadcast_to(side_in_each_game, (deals, teams, teams)),
+        side=side.reshape(deals, teams, teams),
         member=members,
-        tally=tallies.reshape(deals, teams, rules.players),
+        tally=tallies.reshape(deals, teams, -1),
         points=points.reshape(deals, teams, teams),
         credit=credit.reshape(deals, teams, teams),
         truncated=truncated.reshape(deals, teams, teams),
+        illegal_moves=illegal_moves.reshape(deals, teams, teams),
     )

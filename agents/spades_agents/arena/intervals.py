@@ -31,9 +31,12 @@ def ratio_interval(totals: np.ndarray, counts: np.ndarray) -> Interval | None:
     """An interval for sum(totals) / sum(counts), by the delta method and Student's t. None if all deals agree."""
     from scipy.special import stdtrit
 
+    # A deal has no count if all its games were forfeited in their first hands.
+    totals = totals[counts > 0]
+    counts = counts[counts > 0]
     # Between bots that nearly always play alike, only the few deals that differ tell of the spread.
     _, repeats = np.unique(totals / counts, return_counts=True)
-    differing_deals = len(totals) - repeats.max()
+    differing_deals = len(totals) - repeats.max(initial=0)
     if differing_deals == 0:
         return None
     # One degree of freedom is given up for the long tails that nils and sets make.

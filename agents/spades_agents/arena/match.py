@@ -1,12 +1,13 @@
 """A match on duplicate deals.
 
-The deals are cut into pieces, which threads play with their own copies of the bots. Each piece is seeded from the
-match's seed and its first deal, so the result does not depend on which thread plays it.
+The deals are cut into pieces, each with its own copies of the bots. A piece is seeded from the match's seed and its
+first deal, so the result does not depend on which thread plays it, nor on which pieces are played in step with it.
+
+The games of a piece move in step, and so finish together. A bot that is asked one position at a time may take hours
+over a large piece, and a match that stopped would then have finished nothing. So its pieces start small, and grow.
 """
 
-import copy
-import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from itertools import pairwise
@@ -16,21 +17,21 @@ from threadpoolctl import threadpool_limits
 from tqdm import tqdm
 
 from spades_agents.arena.deals import DEAL_BLOCK, PlayedDeals, play_deals
+from spades_agents.arena.recording import Recorder
 from spades_agents.arena.results import MatchResult, summarise
+from spades_agents.arena.signals import exit_on_signal
+from spades_agents.arena.terms import Terms
 from spades_agents.base import Bot
 from spades_agents.bots.foreign import DEFAULT_TIMEOUT, ForeignBot
 from spades_agents.bots.names import borrowed
 from spades_agents.bots.spelling import split_team
 from spades_env import GameRecord, Rules
-from spades_env.core.episode import MAX_HANDS
 from spades_env.core.rules import RulesLike
-from spades_env.errors import SpadesError, flag, function, log, whole_number
-from spades_env.records.record import HandRecord
+from spades_env.errors import SpadesError, function, log
 
-DEFAULT_GAMES = 1000
-MAX_MATCH_GAMES = 2_000_000
-MAX_SEED = 2**63 - 1
-MAX_WORKERS = 1024
+PIECE_SHARE = 4
+"""A piece that grows has at most one deal for this many that came before it."""
+LARGEST_GROWN_PIECE = 32
 
 
 def usable_cores() -> int:
@@ -38,29 +39,6 @@ def usable_cores() -> int:
     from joblib import cpu_count
 
     return int(cpu_count())
-
-
-def _checked_length(games: int | None, hands: int | None) -> tuple[str, int]:
-    """The unit in which a match is counted, and how many of them were asked for."""
-    if games is not None and hands is not None:
-        raise SpadesError("give games or hands, not both")
-    if hands is not None:
-        return "hands", whole_number("hands", hands, 1, MAX_MATCH_GAMES)
-    if games is not None:
-        return "games", whole_number("games", games, 1, MAX_MATCH_GAMES)
-    return "games", DEFAULT_GAMES
-
-
-def _checked_max_hands(rules: Rules, unit: str, max_hands: int | None) -> int | None:
-    """The hands after which a game is truncated, or None in a match of single hands."""
-    if unit == "hands":
-        if max_hands is not None:
-            raise SpadesError("max_hands is for whole games, and does not go with hands")
-        return None
-    if max_hands is not None:
-        return whole_number("max_hands", max_hands, 1, MAX_HANDS)
-    # This is far more than a game that can end needs.
-    return rules.hand_limit + max(1000, (rules.target - rules.floor) // 10)
 
 
 def load_team(entrant: Any, rules: Rules, seed: int, timeout: float, stack: ExitStack) -> list[Bot]:
@@ -77,15 +55,33 @@ def load_team(entrant: Any, rules: Rules, seed: int, timeout: float, stack: Exit
     return [stack.enter_context(borrowed(member, rules, seed, timeout)) for member in members]
 
 
-def private_copy(bot: Bot) -> Bot:
-    """A bot that can be reseeded without touching the original. A user's own bot cannot be copied, and is shared."""
-    return bot if isinstance(bot, ForeignBot) else copy.copy(bot)
-
-
-def _pieces(deals: int, largest: int) -> list[range]:
+def _whole_pieces(deals: int, largest: int) -> list[range]:
     """Cuts the deals into pieces of work, none of which spans two blocks of seeds."""
     cuts = sorted({*range(0, deals, largest), *range(0, deals, DEAL_BLOCK), deals})
     return [range(start, stop) for start, stop in pairwise(cuts)]
+
+
+def _growing_pieces(deals: int, largest: int) -> list[range]:
+    """As `_whole_pieces`, but the first have one deal each."""
+    pieces = []
+    start = 0
+    while start < deals:
+        size = min(max(start // PIECE_SHARE, 1), largest, LARGEST_GROWN_PIECE)
+        end_of_block = start - start % DEAL_BLOCK + DEAL_BLOCK
+        pieces.append(range(start, min(start + size, end_of_block, deals)))
+        start = pieces[-1].stop
+    return pieces
+
+
+def _in_groups(pieces: list[range], least_deals: int) -> list[list[range]]:
+    """Joins pieces of one block into groups that are played in step, and have at least so many deals if they can."""
+    groups: list[list[range]] = []
+    for piece in pieces:
+        starts_a_block = piece.start % DEAL_BLOCK == 0
+        if starts_a_block or piece.start - groups[-1][0].start >= least_deals:
+            groups.append([])
+        groups[-1].append(piece)
+    return groups
 
 
 @contextmanager
@@ -101,19 +97,40 @@ def _mapper(workers: int) -> Iterator[Callable[..., Iterator[Any]]]:
         pool.shutdown(wait=False, cancel_futures=True)
 
 
-class _Recorder:
-    """Passes games on to the user's function, and counts those that are the same as the one before."""
+def as_recorder(record: Any) -> Recorder | None:
+    """A user's `record` option as a `Recorder`. One that is a recorder already goes on counting."""
+    if record is None or isinstance(record, Recorder):
+        return record
+    return Recorder(function("record", record))
 
-    def __init__(self, record: Callable[[GameRecord], None]) -> None:
-        self.repeats = 0
-        self._record = record
-        self._last_hands: list[HandRecord] = []
 
-    def __call__(self, game: GameRecord) -> None:
-        if game.hands == self._last_hands:
-            self.repeats += 1
-        self._last_hands = list(game.hands)
-        self._record(game)
+def play_sides(
+    sides: Sequence[list[Bot]], terms: Terms, recorder: Recorder | None = None, pieces_may_grow: bool = True
+) -> MatchResult:
+    """Plays a match between bots that are loaded. The suite, whose every draw is frozen, lets no piece grow."""
+    bots = sides[0] + sides[1]
+    users_bots = [bot for bot in bots if isinstance(bot, ForeignBot)]
+    has_slow_bot = not all(bot.batched for bot in users_bots)
+    cut = _growing_pieces if has_slow_bot and pieces_may_grow else _whole_pieces
+    pieces = cut(terms.deals, largest=min(bot.deals_at_once for bot in bots))
+    # Each deal is several games, so a lane has another to ask about while one waits for the other seats.
+    groups = _in_groups(pieces, least_deals=(terms.concurrency or 1) if has_slow_bot else 1)
+
+    # The user's code is called in order, from one thread, unless `concurrency` allows more.
+    calls_users_code = recorder is not None or bool(users_bots)
+    threads = 1 if calls_users_code else min(terms.workers or usable_cores(), len(groups))
+    teams = terms.rules.teams
+    hide_bar = None if terms.progress else True  # With None, tqdm shows it only at a terminal.
+    parts = []
+    with (
+        threadpool_limits(1, "blas"),  # The products are too small to share, and waiting BLAS threads stall badly.
+        _mapper(threads) as map_groups,
+        tqdm(total=terms.deals * teams, unit=terms.unit.removesuffix("s"), disable=hide_bar, leave=False) as bar,
+    ):
+        for played in map_groups(lambda group: play_deals(sides, group, terms, recorder), groups):
+            parts.append(played)
+            bar.update(len(played.side) * teams)
+    return summarise(PlayedDeals.join(parts), sides, terms)
 
 
 def play_match(
@@ -130,6 +147,8 @@ def play_match(
     record: Callable[[GameRecord], None] | None = None,
     progress: bool = False,
     distinct: bool = False,
+    illegal: str = "raise",
+    concurrency: int | None = None,
 ) -> MatchResult:
     """Plays two entrants against each other on duplicate deals.
 
@@ -137,7 +156,7 @@ def play_match(
 
     Args:
         first: The entrant whose side the result takes: a bot's name, `A+B` for a mixed team, any object with `act`,
-            or a list of a team's members.
+            the factory of one, or a list of a team's members.
         second: The entrant that holds all the other teams, in any of the same forms.
         games: How many whole games to play. The default is 1,000.
         hands: How many single hands to play from 0-0, in place of games.
@@ -146,49 +165,42 @@ def play_match(
         max_hands: A game that lasts this many hands goes to the team ahead. By default games are played out.
         workers: How many threads play. The default is one for each core. The result does not depend on it.
         timeout: The seconds that a bot of your own may take for a move, unless it has a timeout already.
-        record: A function that is called with each game's `GameRecord`.
+        record: A function that is called with each game's `GameRecord`. If the match stops early, it has still been
+            given every game that was finished.
         progress: Whether to show a progress bar at a terminal.
         distinct: Whether every game has a deal of its own. That suits a dataset, and makes a noisier match.
+        illegal: What an answer that is not a legal move does. `"raise"` stops the match, `"random"` puts a random
+            legal move in its place, and `"forfeit"` ends that game as a loss.
+        concurrency: The most games that a bot of your own is asked about at once. The result does not depend on it.
+            By default it is 1, and a `batched` bot has no limit.
 
     Returns:
         The win rate and the margin with their intervals, and how each side played.
     """
-    rules = Rules.load(rules)
-    unit, length = _checked_length(games, hands)
-    deals = math.ceil(length / rules.teams)
-    seed = whole_number("seed", seed, 0, MAX_SEED)
-    max_hands = _checked_max_hands(rules, unit, max_hands)
-    workers = usable_cores() if workers is None else whole_number("workers", workers, 1, MAX_WORKERS)
-    hide_bar = None if flag("progress", progress) else True  # With None, tqdm shows it only at a terminal.
-    distinct = flag("distinct", distinct)
-    recorder = None if record is None else _Recorder(function("record", record))
-
+    terms = Terms.checked(
+        rules=rules,
+        games=games,
+        hands=hands,
+        seed=seed,
+        max_hands=max_hands,
+        workers=workers,
+        progress=progress,
+        distinct=distinct,
+        illegal=illegal,
+        concurrency=concurrency,
+    )
+    recorder = as_recorder(record)
+    earlier_repeats = recorder.repeats if recorder else 0
     with ExitStack() as stack:
+        if recorder:
+            stack.enter_context(exit_on_signal())
         sides = [
-            load_team(first, rules, 2 * seed, timeout, stack),
-            load_team(second, rules, 2 * seed + 1, timeout, stack),
+            load_team(first, terms.rules, 2 * terms.seed, timeout, stack),
+            load_team(second, terms.rules, 2 * terms.seed + 1, timeout, stack),
         ]
-        bots = sides[0] + sides[1]
-        pieces = _pieces(deals, largest=min(bot.deals_at_once for bot in bots))
+        result = play_sides(sides, terms, recorder)
 
-        def play(piece: range) -> PlayedDeals:
-            copies = [[private_copy(bot) for bot in side] for side in sides]
-            return play_deals(rules, copies, piece, seed, max_hands, recorder, distinct)
-
-        # The user's code is called in order, from one thread.
-        calls_users_code = recorder is not None or any(isinstance(bot, ForeignBot) for bot in bots)
-        threads = 1 if calls_users_code else min(workers, len(pieces))
-        # The products are too small to share, and waiting BLAS threads stall badly on a busy machine.
-        stack.enter_context(threadpool_limits(1, "blas"))
-        map_pieces = stack.enter_context(_mapper(threads))
-        bar = tqdm(total=deals * rules.teams, unit=unit.removesuffix("s"), disable=hide_bar, leave=False)
-        stack.enter_context(bar)
-        parts = []
-        for piece, played in zip(pieces, map_pieces(play, pieces), strict=True):
-            parts.append(played)
-            bar.update(len(piece) * rules.teams)
-
-    if recorder and recorder.repeats:
+    if recorder and (repeats := recorder.repeats - earlier_repeats):
         advice = "--distinct, or distinct=True, gives every game its own deal"
-        log.warning(f"{recorder.repeats:,} recorded games repeat another, move for move; {advice}")
-    return summarise(PlayedDeals.join(parts), rules, sides, unit, seed)
+        log.warning(f"{repeats:,} recorded games repeat another, move for move; {advice}")
+    return result

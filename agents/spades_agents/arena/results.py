@@ -9,8 +9,9 @@ import numpy as np
 
 from spades_agents.arena.deals import TALLY, PlayedDeals, Sides
 from spades_agents.arena.intervals import ratio_interval, win_interval
+from spades_agents.arena.terms import Terms
 from spades_agents.base import Bot
-from spades_env import Rules, __version__
+from spades_env import __version__
 
 _PER_DEAL = ("deal_wins", "deal_margins", "deal_hands")
 
@@ -69,7 +70,7 @@ class MatchResult:
         rules: The name of the rules.
         unit: `"games"`, or `"hands"` when each game is a single hand.
         games: How many games were played.
-        hands: How many hands those had in all.
+        hands: How many hands those had in all. A hand that was forfeited does not count, here or in the margin.
         truncated: How many games were stopped at `max_hands`, and given to the team ahead.
         win_rate: The share of the games that the first entrant won.
         ci95: The 95% interval of `win_rate`.
@@ -85,6 +86,8 @@ class MatchResult:
         deal_wins: For each deal, the share of its games that were won. Deals are independent, and their games are not.
         deal_margins: For each deal, the points over the other teams in all of its games.
         deal_hands: For each deal, the hands in all of its games.
+        illegal: What an answer that was not a legal move did: `"raise"`, `"random"` or `"forfeit"`.
+        illegal_moves: How many such answers each entrant gave. With `"forfeit"`, each lost it a game.
     """
 
     entrants: tuple[str, str]
@@ -107,6 +110,8 @@ class MatchResult:
     deal_wins: tuple[float, ...] = field(default=(), repr=False)
     deal_margins: tuple[float, ...] = field(default=(), repr=False)
     deal_hands: tuple[int, ...] = field(default=(), repr=False)
+    illegal: str = "raise"
+    illegal_moves: tuple[int, int] = (0, 0)
 
     def to_dict(self, per_deal: bool = False) -> dict[str, Any]:
         """The result as plain data, ready for JSON.
@@ -147,8 +152,9 @@ def _styles_by_member(played: PlayedDeals, names: list[str], is_sides_seat: np.n
     return styles
 
 
-def summarise(played: PlayedDeals, rules: Rules, sides: Sides, unit: str, seed: int) -> MatchResult:
+def summarise(played: PlayedDeals, sides: Sides, terms: Terms) -> MatchResult:
     """The result of a match in which these deals were played."""
+    rules = terms.rules
     entered = [bot for side in sides for bot in side]
     names = distinct_names(entered)
     bots = dict(zip(names, entered, strict=True))
@@ -164,14 +170,14 @@ def summarise(played: PlayedDeals, rules: Rules, sides: Sides, unit: str, seed: 
     return MatchResult(
         entrants=("+".join(first_names), "+".join(second_names)),
         rules=rules.name,
-        unit=unit,
+        unit=terms.unit,
         games=len(deal_wins) * rules.teams,
         hands=int(deal_hands.sum()),
         truncated=int(played.truncated[:, :, 0].sum()),
         win_rate=float(deal_wins.mean()),
         ci95=win_interval(deal_wins),
         chance_win_rate=1 / rules.teams,
-        margin_per_hand=float(deal_margins.sum() / deal_hands.sum()),
+        margin_per_hand=float(deal_margins.sum() / max(deal_hands.sum(), 1)),
         margin_ci95=ratio_interval(deal_margins, deal_hands),
         styles=(Style.of(played.tally[is_firsts_seat]), Style.of(played.tally[~is_firsts_seat])),
         seats=(
@@ -179,8 +185,13 @@ def summarise(played: PlayedDeals, rules: Rules, sides: Sides, unit: str, seed: 
             _styles_by_member(played, second_names, ~is_firsts_seat),
         ),
         sources={name: bot.source for name, bot in bots.items() if bot.source},
-        seed=seed,
+        seed=terms.seed,
         bots={name: bot.identity() for name, bot in bots.items()},
+        illegal=terms.illegal,
+        illegal_moves=(
+            int(played.illegal_moves[is_firsts_team].sum()),
+            int(played.illegal_moves[~is_firsts_team].sum()),
+        ),
         deal_wins=tuple(deal_wins.tolist()),
         deal_margins=tuple(deal_margins.tolist()),
         deal_hands=tuple(deal_hands.tolist()),

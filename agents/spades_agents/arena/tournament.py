@@ -7,7 +7,7 @@ from itertools import combinations, combinations_with_replacement
 from typing import Any
 
 from spades_agents.arena.intervals import Interval
-from spades_agents.arena.match import load_team, play_match
+from spades_agents.arena.match import as_recorder, load_team, play_match
 from spades_agents.arena.ratings import Matches, fit_ratings
 from spades_agents.arena.results import MatchResult, distinct_names
 from spades_agents.base import Bot
@@ -112,6 +112,7 @@ def play_tournament(entrants: Sequence[Any], *, cross_play: Any = None, **option
     size = whole_number("the number of entrants", len(entrants), 2, MAX_ENTRANTS)
     seed = options.get("seed", 0)
     timeout = options.get("timeout", DEFAULT_TIMEOUT)
+    options["record"] = as_recorder(options.get("record"))
     with ExitStack() as stack:
         teams = [load_team(entrant, rules, seed, timeout, stack) for entrant in entrants]
         opponent = []

@@ -7,6 +7,7 @@ import numpy as np
 
 from spades_agents.base import Bot
 from spades_agents.bots.names import as_bot
+from spades_agents.referee import Referee, is_stateful
 from spades_env import Rules
 from spades_env.core.state import NOBODY
 from spades_env.errors import SpadesError
@@ -45,6 +46,8 @@ class OtherSeats:
         """Every bot that is on offer or still seated."""
         self.seats = np.full((games, rules.players), NOBODY)
         """The index into `bots` for each seat of each game, and NOBODY for the learner's."""
+        self.referee = Referee(np.arange(games))
+        """It asks the bots. An episode is one game to it."""
         self._warned = False
 
         opposing_seats = [seat for seat in range(rules.players) if seat % rules.teams != 0]
@@ -90,6 +93,7 @@ class OtherSeats:
 
     def draw(self, rows: np.ndarray, random: np.random.Generator) -> None:
         """Seats bots for a new episode of these games. In each game, one bot fills all the seats of a role."""
+        self.referee.start_games(rows)
         for offers in self._offers.values():
             for number, bots in enumerate(offers.lists):
                 indices = np.array([self.bots.index(bot) for bot in bots])
@@ -98,9 +102,20 @@ class OtherSeats:
                 self.seats[drawing_rows, offers.seats] = drawn
 
     def reseed(self, random: np.random.Generator) -> None:
-        """Gives each bot on offer a seed from the generator."""
+        """Gives each bot on offer a seed from the generator. Every game must then start a new episode."""
+        seeds = []
         for bot in self._on_offer():
-            bot.reseed(int(random.integers(2**63)))
+            seeds.append(int(random.integers(2**63)))
+            bot.reseed(seeds[-1])
+        self.referee = Referee(np.arange(len(self.seats)), seeds[0])
+
+    def has_stateful_bots(self) -> bool:
+        """Whether any bot needs to be told how hands end."""
+        return any(is_stateful(bot) for bot in self.bots)
+
+    def end_hands(self, games: np.ndarray, among: Any = True) -> None:
+        """Tells the stateful bots of the hands that are scored, as `Referee.end_hands` does."""
+        self.referee.end_hands(games, self.bots, self.seats, among)
 
     def warn_of_illegal_move(self) -> None:
         """Warns the caller of `step` that its action was replaced, the first time only."""

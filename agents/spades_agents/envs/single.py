@@ -5,7 +5,6 @@ from typing import Any, ClassVar
 import gymnasium
 import numpy as np
 
-from spades_agents.base import bot_action
 from spades_agents.envs.seats import OtherSeats, final_infos
 from spades_env import Game, GameRecord
 from spades_env.core.episode import EPISODES
@@ -15,6 +14,16 @@ from spades_env.envs.aec import SpadesEnv
 from spades_env.errors import flag, one_of
 
 LEARNER = "player_0"
+_ONLY_ROW = np.zeros(1, np.int64)
+
+
+def _after_last_card(game: Game) -> Game | None:
+    """A copy in which the hand is scored, if just one card is left to play."""
+    if len(game.plays) != game.rules.players * game.rules.tricks - 1:
+        return None
+    scored = game.copy()
+    scored.step(scored.legal_actions()[0])
+    return scored
 
 
 class SpadesGymEnv(gymnasium.Env[Any, Any]):
@@ -97,20 +106,27 @@ class SpadesGymEnv(gymnasium.Env[Any, Any]):
             The observation, the reward, `terminated`, `truncated` and the info. The info has `illegal` and
             `action_mask`, and at the end of an episode also `is_success`, `scores` and `illegal_moves`.
         """
-        self._aec.step(action)
+        self._move(action)
         illegal = self._aec.infos[LEARNER].get("illegal", False)
         if illegal:
             self._illegal_moves += 1
             self._others.warn_of_illegal_move()
         return self._play_bots(illegal)
 
+    def _move(self, action: Any) -> None:
+        """Makes any seat's move. If it ends the hand, the stateful bots are told."""
+        scored_hand = _after_last_card(self._aec.game) if self._others.has_stateful_bots() else None
+        self._aec.step(action)  # After the last card, this deals again at once.
+        if scored_hand is not None:
+            self._others.end_hands(scored_hand.packed)
+
     def _play_bots(self, illegal: bool) -> tuple[Any, float, bool, bool, dict[str, Any]]:
         """Plays on to the learner's turn or the episode's end, and returns what `step` does."""
         aec = self._aec
         while (seat := aec.game.turn) not in (0, None):
             bot = self._others.bots[self._others.seats[0, seat]]
-            # A bot answers with a raw action, and its name means the same in every view.
-            aec.step(self.rules.action_names[bot_action(bot, aec.game)])
+            (action,) = self._others.referee.actions(bot, aec.game.packed, _ONLY_ROW)
+            self._move(self.rules.action_names[action])  # It is a raw action, whose name means the same in every view.
 
         seen, reward, terminated, truncated, _ = aec.last()
         assert seen is not None

@@ -225,6 +225,7 @@ class SpadesVectorEnv(VectorEnv[Any, Any, Any]):
 
         # Seat 0 bids in every hand, so at most one hand ends between two of its turns.
         self._play_bots()
+        self._others.end_hands(self._games, among=~self._awaiting_reset)
         rewards = np.zeros((self.num_envs, self.rules.players))
         terminated = np.zeros(self.num_envs, bool)
         truncated = np.zeros(self.num_envs, bool)
@@ -273,7 +274,7 @@ class SpadesVectorEnv(VectorEnv[Any, Any, Any]):
             _start_games(self._games, rows, self._start_scores, self._start_bags)
 
     def _play_bots(self) -> None:
-        play_bots(self._games, self._others.bots, self._others.seats, self._bot_streams)
+        play_bots(self._games, self._others.bots, self._others.seats, self._bot_streams, self._others.referee)
 
     def _play_to_learner(self, illegal: np.ndarray) -> tuple[Any, dict[str, Any]]:
         """Plays all games on to the learner's turn, and returns the observations and the info there."""

@@ -9,7 +9,7 @@ from spades_agents.bots.description import Description
 from spades_agents.bots.expert import ExpertBot
 from spades_agents.bots.names import as_bot, name_of
 from spades_agents.bots.neural import NeuralBot
-from spades_agents.bots.python import FactoryError
+from spades_agents.bots.python import FactoryError, is_factory
 from spades_env import Rules
 
 
@@ -25,7 +25,7 @@ def _describe(bot: Any) -> Description | None:
 
 
 class Entrant:
-    """A bot's name or an object that plays. The bots that are loaded for it are closed when the stack unwinds.
+    """A bot's name, an object that plays, or its factory. The bots that are loaded for it close with the stack.
 
     An object plays its own rules itself. A policy keeps one set of weights throughout: the name `hard` stands for the
     policy that plays the standard rules, even where another is installed for other rules.
@@ -51,6 +51,8 @@ class Entrant:
         return None
 
     def _load(self, rules: Rules) -> Bot | None:
+        if is_factory(self._given):
+            return as_bot(self._given, rules, 0)
         # An object that names no rules is taken to play the standard ones.
         if not self._is_name and rules == getattr(self._given, "rules", Rules()):
             return as_bot(self._given, rules, 0)

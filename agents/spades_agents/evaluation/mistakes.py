@@ -11,7 +11,9 @@ from collections.abc import Callable
 import numpy as np
 
 from spades_agents.base import Bot
+from spades_agents.referee import Referee
 from spades_env import Game, Rules
+from spades_env.core.state import GAME
 
 NAMES = Rules().action_names
 TRICKS = 13
@@ -128,14 +130,22 @@ def last_bid_that_cannot_win(draw: random.Random) -> Position | None:
 KINDS = (nil_with_a_sure_trick, contract_over_13, sure_tricks_left_unbid, last_bid_that_cannot_win)
 
 
-def wrong_bids(bot: Bot, kind: Callable[[random.Random], Position | None], size: int) -> int:
-    """In how many of the first `size` positions of this kind the bot makes a wrong bid."""
+def wrong_bids(
+    bot: Bot, kind: Callable[[random.Random], Position | None], size: int, referee: Referee | None = None
+) -> int:
+    """In how many of the first `size` positions of this kind the bot makes a wrong bid, or gives no legal answer.
+
+    Each position is a game of its own. The `referee` of those games asks the bot, and counts its illegal answers.
+    """
     draw = random.Random(SEED)
     positions: list[Position] = []
     while len(positions) < size:
         if position := kind(draw):
             positions.append(position)
-    observations = [game.observe(0) for game, _ in positions]
-    batch = {key: np.stack([seen[key] for seen in observations]) for key in ("observation", "action_mask")}
-    actions = bot.act(batch)
-    return sum(NAMES[action] in wrong for action, (_, wrong) in zip(actions, positions, strict=True))
+    games = np.frombuffer(bytearray().join(game.packed.tobytes() for game, _ in positions), GAME)
+    rows = np.arange(size)
+    referee = referee or Referee(rows)
+    actions = referee.actions(bot, games, rows)
+    wrong_rows = {row for row, (_, wrong) in enumerate(positions) if NAMES[actions[row]] in wrong}
+    illegal_rows = {row for row, _ in referee.illegal_moves}
+    return len(wrong_rows | illegal_rows)

@@ -6,12 +6,16 @@ from typing import Any
 
 import numpy as np
 
+from spades_agents.arena.deals import private_copy
 from spades_agents.arena.intervals import Interval, win_interval
-from spades_agents.arena.match import play_match, private_copy
+from spades_agents.arena.match import play_sides
+from spades_agents.arena.terms import Terms, checked_concurrency, checked_illegal
 from spades_agents.base import Bot
+from spades_agents.bots.names import load
 from spades_agents.evaluation.entrant import Entrant
 from spades_agents.evaluation.mistakes import KINDS, wrong_bids
 from spades_agents.evaluation.partners import PARTNERS, Partner
+from spades_agents.referee import Referee
 from spades_env import Rules, __version__
 from spades_env.errors import flag, import_extra, log
 from spades_env.files import FilePath
@@ -51,6 +55,7 @@ class Row:
         ci95: The 95% interval of the score.
         count: How many games or positions there were.
         margin_per_hand: The points a hand over the opponent. It is None for positions.
+        illegal_moves: How many of the bot's answers were not legal moves.
     """
 
     name: str
@@ -58,6 +63,7 @@ class Row:
     ci95: Interval
     count: int
     margin_per_hand: float | None = None
+    illegal_moves: int = 0
 
 
 @dataclass(frozen=True)
@@ -96,6 +102,8 @@ class Evaluation:
         suite: The name of the suite.
         seed: The seed of its first row.
         version: The version of this package.
+        illegal: What an answer that was not a legal move did: `"raise"`, `"random"` or `"forfeit"`.
+        illegal_moves: How many such answers the bot gave in all.
     """
 
     bot: str
@@ -105,6 +113,8 @@ class Evaluation:
     suite: str = SUITE
     seed: int = SEED
     version: str = __version__
+    illegal: str = "raise"
+    illegal_moves: int = 0
 
     def to_dict(self) -> dict[str, Any]:
         """The result as plain data, ready for JSON."""
@@ -122,11 +132,13 @@ class Evaluation:
 class _Scorer:
     """Plays the tracks, and notes the identity of every bot that takes part."""
 
-    def __init__(self, quick: bool, workers: int | None, progress: bool) -> None:
+    def __init__(self, quick: bool, workers: int | None, progress: bool, illegal: str, concurrency: int | None) -> None:
         self.bots: dict[str, dict[str, Any]] = {}
         self._divisor = QUICK_SHARE if quick else 1
         self._workers = workers
         self._progress = progress
+        self.illegal = checked_illegal(illegal)
+        self._concurrency = checked_concurrency(concurrency)
 
     def ladder(self, player: Bot) -> Track:
         rows = [self._match_row(opponent, [player], opponent, games) for opponent, games in LADDER.items()]
@@ -146,42 +158,58 @@ class _Scorer:
         rows = []
         for kind in KINDS:
             player.reseed(SEED)
-            is_right = np.arange(positions) >= wrong_bids(player, kind, positions)  # Only their number matters.
-            rows.append(Row(kind.__name__.replace("_", " "), float(is_right.mean()), win_interval(is_right), positions))
+            referee = Referee(np.arange(positions), SEED, self.illegal, self._concurrency)
+            mistakes = wrong_bids(player, kind, positions, referee)
+            is_right = np.arange(positions) >= mistakes  # Only their number matters.
+            name = kind.__name__.replace("_", " ")
+            illegal_moves = referee.illegal_moves.total()
+            rows.append(Row(name, float(is_right.mean()), win_interval(is_right), positions, None, illegal_moves))
         return Track.of(rows)
 
     def _match_row(self, row_name: str, team: list[Bot], opponent: str, games: int) -> Row:
-        match = play_match(
-            team,
-            opponent,
+        terms = Terms.checked(
             games=games // self._divisor,
             rules=team[0].rules,
             seed=_ROW_SEEDS[row_name],
             workers=self._workers,
             progress=self._progress,
+            illegal=self.illegal,
+            concurrency=self._concurrency,
         )
+        match = play_sides([team, [load(opponent, terms.rules, 0)]], terms, pieces_may_grow=False)
         for name, identity in match.bots.items():
             # A factory may make another bot for other rules, and each is cited.
             if self.bots.setdefault(name, identity) != identity:
                 self.bots[f"{name} ({row_name})"] = identity
-        return Row(row_name, match.win_rate, match.ci95, match.games, match.margin_per_hand)
+        return Row(row_name, match.win_rate, match.ci95, match.games, match.margin_per_hand, match.illegal_moves[0])
 
 
-def evaluate(bot: Any, quick: bool = False, *, workers: int | None = None, progress: bool = False) -> Evaluation:
+def evaluate(
+    bot: Any,
+    quick: bool = False,
+    *,
+    workers: int | None = None,
+    progress: bool = False,
+    illegal: str = "raise",
+    concurrency: int | None = None,
+) -> Evaluation:
     """Scores a bot on the fixed suite, so that its figures can be compared with anyone's.
 
     Args:
-        bot: A bot's name, a `Bot`, or any object with `act`. An object is scored as it is, with the weights and the
-            settings that it has now.
+        bot: A bot's name, a `Bot`, any object with `act`, or the factory of one. An object is scored as it is, with the
+            weights and the settings that it has now.
         quick: Whether to play only a tenth of each row.
         workers: How many threads play. The default is one for each core.
         progress: Whether to show progress bars at a terminal.
+        illegal: What an answer that is not a legal move does, as for `play_match`. Unless that is `"raise"`, such an
+            answer on the track of mistakes counts as a mistake.
+        concurrency: The most games that a bot of your own is asked about at once, as for `play_match`.
 
     Returns:
         The score of each track and of each of its rows.
     """
     quick = flag("quick", quick)
-    scorer = _Scorer(quick, workers, progress)
+    scorer = _Scorer(quick, workers, progress, illegal, concurrency)
     tracks: dict[str, Track | None] = dict.fromkeys(("ladder", "partners", "house_rules", "mistakes"))
     with ExitStack() as stack:
         entrant = Entrant(bot, stack)
@@ -201,4 +229,5 @@ def evaluate(bot: Any, quick: bool = False, *, workers: int | None = None, progr
             tracks["mistakes"] = scorer.mistakes(standard_player)
         if len(house_players) == len(HOUSE_RULES):
             tracks["house_rules"] = scorer.house_rules(house_players)
-    return Evaluation(entrant.name, quick, tracks, scorer.bots)
+    illegal_moves = sum(row.illegal_moves for track in tracks.values() if track for row in track.rows)
+    return Evaluation(entrant.name, quick, tracks, scorer.bots, illegal=scorer.illegal, illegal_moves=illegal_moves)

@@ -24,6 +24,18 @@ _STYLE_ROWS = {
     "tricks_per_hand": ("tricks a seat", ".2f"),
 }
 """For each field of a `Style`, its label and its format."""
+ILLEGAL_EFFECTS = {"random": "each replaced by a random legal move", "forfeit": "each forfeiting its game"}
+
+illegal_option = click.option(
+    "--illegal",
+    default="raise",
+    show_default=True,
+    metavar="raise|random|forfeit",
+    help="Whether an illegal answer stops the match, is replaced at random, or loses that game.",
+)
+concurrency_option = click.option(
+    "--concurrency", type=int, help="How many games your own bot is asked about at once. Default: 1."
+)
 
 
 def _cell(value: float | None, number_format: str) -> str:
@@ -45,7 +57,11 @@ def verdict(match: MatchResult) -> str:
     margin = f"{match.margin_per_hand:+.1f} points a hand"
     if match.margin_ci95:
         margin += f" ({span(match.margin_ci95, '+.1f')})"
-    return f"{first} against {second}: won {match.win_rate:.1%} ({win_interval}), {margin}"
+    line = f"{first} against {second}: won {match.win_rate:.1%} ({win_interval}), {margin}"
+    if match.illegal == "raise":
+        return line
+    by_first, by_second = match.illegal_moves
+    return f"{line}; illegal moves {by_first:,} and {by_second:,}, {ILLEGAL_EFFECTS[match.illegal]}"
 
 
 def _footer(matches: list[MatchResult]) -> str:
@@ -121,6 +137,8 @@ def describe_tournament(tournament: Tournament) -> str:
 @click.option("--max-hands", type=int, help="Give a game to the team ahead after this many. Default: play it out.")
 @click.option("--workers", type=int, help="Threads. Default: one a core.")
 @click.option("--timeout", type=float, default=60.0, show_default=True, help="Seconds that your own bot may take.")
+@illegal_option
+@concurrency_option
 @click.option("--record", metavar="FILE.jsonl", help="Save every game to a new file.")
 @click.option("--distinct", is_flag=True, help="Give every game its own deal, as for a dataset.")
 @click.option("--cross-play", metavar="BOT", help="Also play each two entrants as partners against this bot.")

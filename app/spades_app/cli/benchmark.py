@@ -8,7 +8,7 @@ from typing import Any
 import click
 
 from spades_agents.evaluation.suite import Evaluation, evaluate
-from spades_app.cli.arena import describe_match, span, verdict
+from spades_app.cli.arena import ILLEGAL_EFFECTS, concurrency_option, describe_match, illegal_option, span, verdict
 from spades_app.cli.options import check_plot, citation, in_columns
 from spades_app.cli.training import new_folder, tune_allocator
 
@@ -25,6 +25,8 @@ def describe_evaluation(result: Evaluation) -> str:
             margin = "" if row.margin_per_hand is None else f"{row.margin_per_hand:+.1f}"
             rows.append([f"  {row.name}", f"{row.score:.1%}", span(row.ci95, ".1%"), f"{row.count:,}", margin])
     suite = f"{result.suite}, quick" if result.quick else result.suite
+    if result.illegal != "raise":
+        suite += f"; illegal moves {result.illegal_moves:,}, {ILLEGAL_EFFECTS[result.illegal]}"
     return f"{in_columns(rows)}\n\n{suite}\n{citation(result)}"
 
 
@@ -32,12 +34,14 @@ def describe_evaluation(result: Evaluation) -> str:
 @click.argument("bot")
 @click.option("--quick", is_flag=True, help="Play a tenth of the suite.")
 @click.option("--workers", type=int, help="Threads. Default: one a core.")
+@illegal_option
+@concurrency_option
 @click.option("--plot", metavar="FILE.png", help="Draw every row.")
 @click.option("--json", "as_json", is_flag=True)
-def evaluate_bot(bot: str, quick: bool, workers: int | None, plot: str | None, as_json: bool) -> None:
+def evaluate_bot(bot: str, quick: bool, plot: str | None, as_json: bool, **options: Any) -> None:
     """Score a bot on the fixed suite."""
     check_plot(plot)
-    result = evaluate(bot, quick, workers=workers, progress=True)
+    result = evaluate(bot, quick, progress=True, **options)
     click.echo(json.dumps(result.to_dict(), indent=2) if as_json else describe_evaluation(result))
     if plot:
         result.plot(plot)

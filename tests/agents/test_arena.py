@@ -8,7 +8,7 @@ import psutil
 import pytest
 
 import spades_env
-from helpers import DATA, ROOT
+from helpers import DATA, ROOT, stacked
 from spades_agents import Bot, BotError, load, play_match, play_tournament
 from spades_agents.arena.match import usable_cores
 from spades_agents.bots.command import split_command
@@ -222,8 +222,9 @@ def test_repeated_games_are_pointed_out_and_can_be_avoided(caplog):
 def test_a_program_that_never_reads_is_ended_with_its_children(tmp_path):
     """It answers without looking, until the requests have filled the pipe."""
     (script := tmp_path / "bot.sh").write_text(f"""yes '{{"action": "bid-1"}}' &\necho $! > {tmp_path}/child\nwait\n""")
+    first_bids = stacked([Game(seed=0)] * 1000)
     with pytest.raises(BotError, match="no answer in 1 seconds"):
-        play_match(f"cmd:sh {script}", "easy", games=1000, timeout=1)
+        load(f"cmd:sh {script}", timeout=1).act(first_bids)
     child = int((tmp_path / "child").read_text())
     for _ in range(500):
         try:

@@ -81,6 +81,14 @@ def test_the_search_bot_beats_hard_scripted(monkeypatch):
     assert play_match("search_bot:SearchBot", "hard-scripted", hands=200).margin_ci95[0] > 0
 
 
+def test_the_habit_counter_beats_its_form_with_no_memory(monkeypatch):
+    monkeypatch.chdir(EXAMPLES)
+    counter, forgetful = (
+        play_match(f"habit_counter:{name}", "planted_habit:Rattled", games=16) for name in ("Counter", "Forgetful")
+    )
+    assert counter.margin_per_hand > forgetful.margin_per_hand + 10
+
+
 @pytest.mark.parametrize("rules", ["standard", VARIANTS["zero-limit"]])
 def test_ismcts_enters_the_arena(monkeypatch, rules):
     monkeypatch.syspath_prepend(EXAMPLES)

@@ -55,7 +55,6 @@ class Row:
         ci95: The 95% interval of the score.
         count: How many games or positions there were.
         margin_per_hand: The points a hand over the opponent. It is None for positions.
-        illegal_moves: How many of the bot's answers were not legal moves.
     """
 
     name: str
@@ -63,7 +62,6 @@ class Row:
     ci95: Interval
     count: int
     margin_per_hand: float | None = None
-    illegal_moves: int = 0
 
 
 @dataclass(frozen=True)
@@ -130,10 +128,11 @@ class Evaluation:
 
 
 class _Scorer:
-    """Plays the tracks, and notes the identity of every bot that takes part."""
+    """Plays the tracks, notes the identity of every bot that takes part, and counts the entrant's illegal moves."""
 
     def __init__(self, quick: bool, workers: int | None, progress: bool, illegal: str, concurrency: int | None) -> None:
         self.bots: dict[str, dict[str, Any]] = {}
+        self.illegal_moves = 0
         self._divisor = QUICK_SHARE if quick else 1
         self._workers = workers
         self._progress = progress
@@ -162,8 +161,8 @@ class _Scorer:
             mistakes = wrong_bids(player, kind, positions, referee)
             is_right = np.arange(positions) >= mistakes  # Only their number matters.
             name = kind.__name__.replace("_", " ")
-            illegal_moves = referee.illegal_moves.total()
-            rows.append(Row(name, float(is_right.mean()), win_interval(is_right), positions, None, illegal_moves))
+            self.illegal_moves += referee.illegal_moves.total()
+            rows.append(Row(name, float(is_right.mean()), win_interval(is_right), positions))
         return Track.of(rows)
 
     def _match_row(self, row_name: str, team: list[Bot], opponent: str, games: int) -> Row:
@@ -177,11 +176,12 @@ class _Scorer:
             concurrency=self._concurrency,
         )
         match = play_sides([team, [load(opponent, terms.rules, 0)]], terms, pieces_may_grow=False)
+        self.illegal_moves += match.illegal_moves[0]
         for name, identity in match.bots.items():
             # A factory may make another bot for other rules, and each is cited.
             if self.bots.setdefault(name, identity) != identity:
                 self.bots[f"{name} ({row_name})"] = identity
-        return Row(row_name, match.win_rate, match.ci95, match.games, match.margin_per_hand, match.illegal_moves[0])
+        return Row(row_name, match.win_rate, match.ci95, match.games, match.margin_per_hand)
 
 
 def evaluate(
@@ -229,5 +229,6 @@ def evaluate(
             tracks["mistakes"] = scorer.mistakes(standard_player)
         if len(house_players) == len(HOUSE_RULES):
             tracks["house_rules"] = scorer.house_rules(house_players)
-    illegal_moves = sum(row.illegal_moves for track in tracks.values() if track for row in track.rows)
-    return Evaluation(entrant.name, quick, tracks, scorer.bots, illegal=scorer.illegal, illegal_moves=illegal_moves)
+    return Evaluation(
+        entrant.name, quick, tracks, scorer.bots, illegal=scorer.illegal, illegal_moves=scorer.illegal_moves
+    )

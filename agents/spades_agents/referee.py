@@ -4,6 +4,7 @@ Whoever plays an array of games keeps one `Referee` for it. The referee holds a 
 holds the players that were made for that game's seats. So no bot has a memory that outlives a game or spans two.
 """
 
+import copy
 import secrets
 from collections import Counter
 from collections.abc import Sequence
@@ -125,9 +126,15 @@ class Referee:
                 self._sittings.pop(number, None)
         self.numbers[rows] += len(self.numbers)
 
-    def keep_rows(self, rows: np.ndarray) -> None:
+    def keep_rows(self, rows: slice | np.ndarray) -> None:
         """Notes that the array now holds only the games that were in these rows."""
         self.numbers = self.numbers[rows]
+
+    def part(self, rows: slice | np.ndarray) -> "Referee":
+        """The same referee, for an array that holds only these rows of the games."""
+        part = copy.copy(self)
+        part.keep_rows(rows)
+        return part
 
     def is_forfeited(self) -> np.ndarray:
         """Whether each row's game has been forfeited."""

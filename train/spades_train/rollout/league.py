@@ -1,10 +1,11 @@
 """Who sits with the learner: itself, scripted bots, its own past policies, and any bots that the config names.
 
 The league gives each bot a share of the games, as the learner's opponents or as its partners. For every update, each
-game draws one such seating by those shares. In the games that are left, the learner holds every seat.
+game draws one such seating by those shares. In the games that are left, the learner holds every seat. If the league
+has a stateful bot, which must see a game through, a table draws its seating only when it starts a new game.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack
 from typing import NamedTuple
 
@@ -16,9 +17,10 @@ from spades_agents.bots.neural import NeuralBot
 from spades_agents.bots.spelling import split_team
 from spades_agents.formats.tensor_file import Tensors
 from spades_agents.policy.policy import Policy
+from spades_agents.referee import GameFollower, Origins, Referee, is_stateful
 from spades_agents.scripted.bot import NORMAL, SCRIPTED, ScriptedBot
 from spades_env import Rules
-from spades_env.core.state import NOBODY, RULES, empty_games
+from spades_env.core.state import NOBODY, RULES, empty_games, take_games
 from spades_env.errors import SpadesError
 from spades_env.views.canonical.choices import LOWEST
 from spades_env.views.canonical.encoding import write_representatives
@@ -99,6 +101,39 @@ class Pool:
         return np.where(is_held, members[(place_in_team + first_member) % len(members)], NOBODY)
 
 
+class Sittings:
+    """Follows each table's game from hand to hand, for the bots that need to know one game from the next.
+
+    Nothing here is saved, so after a resume every table has a new seating and new players, at the scores that it had.
+
+    Args:
+        tables: How many tables there are.
+        bots: The bots that the league names.
+    """
+
+    def __init__(self, tables: int, bots: Iterable[Bot]) -> None:
+        self.referee = Referee(np.arange(tables))
+        self._keeps_seats = any(is_stateful(bot) for bot in bots)
+        self._seats: np.ndarray | None = None
+        self._goes_on = np.zeros(tables, bool)
+
+    def seats(self, drawn_seats: np.ndarray, random: np.random.Generator) -> np.ndarray:
+        """Who sits where for the next hand: as was drawn for it, except in a game that must keep its players."""
+        if not self._keeps_seats:
+            return drawn_seats
+        if self._seats is None:
+            self.referee = Referee(self.referee.numbers, seed=int(random.integers(2**63)))
+            self._seats = drawn_seats
+        self._seats = np.where(self._goes_on[:, None], self._seats, drawn_seats)
+        return self._seats
+
+    def end_hands(self, games: np.ndarray, bots: Sequence[Bot], seats: np.ndarray, goes_on: np.ndarray) -> None:
+        """Tells the stateful bots how the hands ended, and drops their players from each game that does not go on."""
+        self.referee.end_hands(games, bots, seats)
+        self.referee.start_games(np.flatnonzero(~goes_on))
+        self._goes_on = goes_on
+
+
 def _entries(league: League) -> list[Entry]:
     if league.opponent:
         return [Entry(league.opponent, 1.0, is_partner=False)]
@@ -141,7 +176,7 @@ class PastSelf(Bot):
         return raw_actions
 
 
-class ForEachRules(Bot):
+class ForEachRules(GameFollower):
     """One name, loaded for each set of rules at the tables, so that every game has a bot that plays its own."""
 
     def __init__(self, name: str, distinct_rules: Sequence[Rules], stack: ExitStack) -> None:
@@ -151,6 +186,7 @@ class ForEachRules(Bot):
             key = _rules_keys(empty_games(rules, 1)).tobytes()
             self._bots[key] = stack.enter_context(borrowed(name, rules, 0))
         self.first = next(iter(self._bots.values()))
+        self.stateful = any(is_stateful(bot) for bot in self._bots.values())
 
     def reseed(self, seed: int | None) -> None:
         """Restarts the random choices of all the bots."""
@@ -160,11 +196,28 @@ class ForEachRules(Bot):
     def choose(self, infostates: np.ndarray) -> np.ndarray:
         """Asks each bot about the information states that are under its rules."""
         actions = np.empty(len(infostates), np.int64)
+        for bot, rows in self._rows_by_bot(infostates):
+            actions[rows] = make_moves(bot, infostates, rows)
+        return actions
+
+    def choose_in(self, infostates: np.ndarray, origins: Origins) -> np.ndarray:
+        """As `choose`, for positions of these games."""
+        actions = np.empty(len(infostates), np.int64)
+        referee = origins.referee.part(origins.rows)
+        for bot, rows in self._rows_by_bot(infostates):
+            actions[rows] = referee.actions(bot, infostates, rows)
+        return actions
+
+    def hands_over(self, infostates: np.ndarray, origins: Origins, seat: int) -> None:
+        """Tells each bot of the hands that were played under its rules."""
+        for bot, rows in self._rows_by_bot(infostates):
+            if isinstance(bot, GameFollower):
+                bot.hands_over(take_games(infostates, rows), origins.take(rows), seat)
+
+    def _rows_by_bot(self, infostates: np.ndarray) -> Iterator[tuple[Bot, np.ndarray]]:
         keys = _rules_keys(infostates)
         for key in np.unique(keys):
-            rows = np.flatnonzero(keys == key)
-            actions[rows] = make_moves(self._bots[key.tobytes()], infostates, rows)
-        return actions
+            yield self._bots[key.tobytes()], np.flatnonzero(keys == key)
 
 
 def _rules_keys(games: np.ndarray) -> np.ndarray:

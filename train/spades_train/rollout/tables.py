@@ -40,8 +40,11 @@ class Tables:
         table["hands_played"] = self.hands_played
         return np.asarray(move_streams)
 
-    def carry_over(self, random: np.random.Generator) -> None:
-        """Notes the standing for each table's next hand: that of its game, or a new game's if that is over."""
+    def carry_over(self, random: np.random.Generator) -> np.ndarray:
+        """Notes the standing for each table's next hand: that of its game, or a new game's if that is over.
+
+        Returns whether each table's game goes on.
+        """
         table = self.games["table"]
         count = len(self.games)
         goes_on = (table["winner"] == NOBODY) & (random.random(count) > STALE_GAME_CHANCE)
@@ -56,3 +59,5 @@ class Tables:
         if self._variety.endings:
             is_ending = random.random(count) < self._variety.endings
             self.standing[is_ending] = last_standings(self.games, self._teams, random)[is_ending]
+            goes_on &= ~is_ending
+        return np.asarray(goes_on)

@@ -66,6 +66,7 @@ nav:
       - how-to/other-libraries.md
       - how-to/comparing.md
       - how-to/benchmark.md
+      - how-to/equilibrium.md
       - how-to/own-bot.md
       - how-to/your-game.md
       - how-to/learn-from-records.md
@@ -82,6 +83,7 @@ nav:
       - reference/arena.md
       - reference/suite.md
       - reference/config.md
+      - reference/methods.md
       - reference/requests.md
       - reference/records.md
       - reference/policy-files.md
@@ -99,6 +101,7 @@ nav:
       - measurements/libraries.md
       - measurements/model-card.md
       - measurements/bots.md
+      - measurements/equilibrium.md
       - measurements/checks.md
   - glossary.md
   - For developers:

@@ -102,6 +102,8 @@ class ForeignBot(GameFollower):
 
     batched = False
     """Whether it answers many positions in one call, and so has no use for lanes."""
+    asked_when_forced = False
+    """Whether it is asked even where only one move is legal."""
 
     def __init__(self, name: str, rules: Rules, timeout: float) -> None:
         super().__init__(name, rules)
@@ -137,7 +139,7 @@ class ForeignBot(GameFollower):
         seen = get_view("raw", self.rules).observe(infostates)
         questions = Questions(self.rules, infostates, seen.observation, seen.action_mask, origins)
         answers = seen.action_mask.argmax(axis=1).astype(object)  # Where a move is forced, this is it.
-        is_asked = (seen.action_mask.sum(axis=1) > 1) | self.stateful
+        is_asked = (seen.action_mask.sum(axis=1) > 1) | self.asked_when_forced
         lanes = self._lanes(origins, np.flatnonzero(is_asked))
         collected = self._run(self._answers(questions.take(indices), lane) for lane, indices in lanes.items())
         for indices, lanes_answers in zip(lanes.values(), collected, strict=True):

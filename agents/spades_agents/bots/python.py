@@ -60,6 +60,7 @@ class StatefulBot(PythonBot):
     """
 
     stateful = True
+    asked_when_forced = True
 
     def __init__(self, name: str, rules: Rules, player: Any, timeout: float, factory: Factory | None) -> None:
         super().__init__(name, rules, player, timeout)

@@ -85,7 +85,9 @@ def _stated_chances(bot: Bot, games: np.ndarray) -> np.ndarray:
     player = _player_behind(bot)
     stating = SimpleNamespace(act=player.probabilities, batched=getattr(player, "batched", False))
     infostates = _infostates(games)
-    answers = PythonBot(bot.name, bot.rules, stating, getattr(bot, "timeout", DEFAULT_TIMEOUT)).choose(infostates)
+    stating_bot = PythonBot(bot.name, bot.rules, stating, getattr(bot, "timeout", DEFAULT_TIMEOUT))
+    stating_bot.asked_when_forced = True
+    answers = stating_bot.choose(infostates)
     masks = get_view("raw", bot.rules).observe(infostates).action_mask
     try:
         chances = np.array([np.asarray(answer, float) for answer in answers])

@@ -16,7 +16,15 @@ from spades_env.core.state import NOBODY
 from spades_train.config import Config
 from spades_train.networks.model import Model
 from spades_train.rollout.collect import Chooser, Collector, Seating, copying
-from spades_train.rollout.league import MOST_RULES, PastSelf, Pool, load_for_tables, named_bots
+from spades_train.rollout.league import (
+    MOST_RULES,
+    PastSelf,
+    Pool,
+    Sittings,
+    load_for_tables,
+    named_bots,
+    refuse_stateful,
+)
 from spades_train.rollout.recorded import Recorded, is_record, read_teacher
 from spades_train.rollout.tables import Tables
 from spades_train.rollout.variety import varied_rules
@@ -52,10 +60,16 @@ class SelfPlay:
         self._new_rules = [rules for of_process in cluster.gather(distinct_rules) for rules in of_process]
 
         bots = {name: load_for_tables(name, table_rules, stack) for name in self._bot_names(updates)}
-        self.pool = Pool(config.league, model.rules, {name: bots[name] for name in named_bots(config.league)})
+        league_bots = {name: bots[name] for name in named_bots(config.league)}
+        self.pool = Pool(config.league, model.rules, league_bots)
+        self._sittings = Sittings(len(table_rules), league_bots.values())
+        if config.method == "playouts":
+            refuse_stateful(league_bots.values(), "sit in a run whose method plays hands out again")
         self.teacher: Teacher | None = None
         if self._will_imitate(updates):
             self.teacher = self.recorded or bots[config.ppo.teacher]
+        if isinstance(self.teacher, Bot):
+            refuse_stateful([self.teacher], "be the teacher")
 
     def _will_imitate(self, updates: int) -> bool:
         return updates < self._config.ppo.imitation_updates and not self._config.fits_critic_first
@@ -84,7 +98,8 @@ class SelfPlay:
             teacher.reseed(int(random.integers(2**32)))
 
         past_self = self._draw_past_self(random)
-        bots, seats = self.pool.seat(len(games), random, past_self)
+        bots, drawn_seats = self.pool.seat(len(games), random, past_self)
+        seats = self._sittings.seats(drawn_seats, random)
         if isinstance(teacher, Recorded):
             seats[:] = NOBODY  # Every seat of a record is imitated.
         habits = self._draw_habits(seats, random)
@@ -93,10 +108,11 @@ class SelfPlay:
         if isinstance(teacher, Recorded):
             collector.follow(seating, recorded_moves)
         elif teacher is not None:
-            collector.play(seating, bots, copying(teacher, collector.view))
+            collector.play(seating, bots, copying(teacher, collector.view), self._sittings.referee)
         else:
-            collector.play(seating, bots, learner)
-        self.tables.carry_over(random)
+            collector.play(seating, bots, learner, self._sittings.referee)
+        goes_on = self.tables.carry_over(random)
+        self._sittings.end_hands(games, bots, seats, goes_on)
 
         is_learner = seats == NOBODY
         plays_for_reward = is_learner

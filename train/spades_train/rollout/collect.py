@@ -13,6 +13,7 @@ import numpy as np
 
 from spades_agents.base import ASKED, Bot, make_moves
 from spades_agents.habits import AS_OFFERED
+from spades_agents.referee import Referee
 from spades_agents.seating import HAND_OVER, advance, tiers_of
 from spades_env import Rules
 from spades_env.core import kernels
@@ -61,9 +62,17 @@ class Chooser(NamedTuple):
 
 
 def finish_hands(
-    seating: Seating, bots: Sequence[Bot], view: View, decide: Callable[[np.ndarray], None], threads: Threads
+    seating: Seating,
+    bots: Sequence[Bot],
+    view: View,
+    decide: Callable[[np.ndarray], None],
+    threads: Threads,
+    referee: Referee | None = None,
 ) -> None:
-    """Plays every hand out. `decide` makes a move in each of the games in which the view gives the learner a choice."""
+    """Plays every hand out. `decide` makes a move in each of the games in which the view gives the learner a choice.
+
+    The `referee` tells the bots which game each position belongs to. Play-outs have none.
+    """
     games, seats, tiers, habits, streams, _ = seating
     asked = np.empty(len(games), np.int64)  # For each game: a bot's index, NOBODY or HAND_OVER.
 
@@ -78,16 +87,17 @@ def finish_hands(
         for index in range(last_asked + 1):
             bot_rows = np.flatnonzero(asked == index)
             if len(bot_rows):
-                _ask_bot(bots[index], games, bot_rows, threads)
+                _ask_bot(bots[index], games, bot_rows, threads, referee)
         learner_rows = np.flatnonzero(asked == NOBODY)
         if len(learner_rows):
             decide(learner_rows)
 
 
-def _ask_bot(bot: Bot, games: np.ndarray, rows: np.ndarray, threads: Threads) -> None:
+def _ask_bot(bot: Bot, games: np.ndarray, rows: np.ndarray, threads: Threads, referee: Referee | None) -> None:
+    move = make_moves if referee is None else referee.make_moves
     if has_state(bot):
         threads = ONE_THREAD
-    threads.over(len(rows), lambda part: make_moves(bot, games, rows[part]))
+    threads.over(len(rows), lambda part: move(bot, games, rows[part]))
 
 
 def sample_moves(
@@ -159,10 +169,11 @@ class Collector:
         rows = self._rows_by_game[games]
         return rows[rows != NO_ROW].astype(np.int64)
 
-    def play(self, seating: Seating, bots: Sequence[Bot], chooser: Chooser) -> None:
+    def play(self, seating: Seating, bots: Sequence[Bot], chooser: Chooser, referee: Referee | None = None) -> None:
         """Plays every game's hand out."""
         self._begin(seating, bots)
-        finish_hands(seating, bots, self.view, partial(self._decide, seating, chooser, self._practice), self.threads)
+        decide = partial(self._decide, seating, chooser, self._practice)
+        finish_hands(seating, bots, self.view, decide, self.threads, referee)
 
     def follow(self, seating: Seating, moves: np.ndarray) -> None:
         """Plays the hands by these (games, steps) raw actions. A game's row is filled up with -1 after its last."""

@@ -252,3 +252,10 @@ def has_state(bot: Bot) -> bool:
     is_deterministic_script = bot.tier >= NORMAL
     is_deterministic_policy = isinstance(bot, NeuralBot) and not bot.temperature and bot.skill == 1
     return not (is_deterministic_script or is_deterministic_policy)
+
+
+def refuse_stateful(bots: Iterable[Bot], role: str) -> None:
+    """Refuses a stateful bot in a role that would not show it one seat's decisions in order."""
+    for bot in bots:
+        if is_stateful(bot):
+            raise SpadesError(f"bot {bot.name} is stateful, so it cannot {role}")

@@ -177,13 +177,13 @@ def test_the_suite_scores_a_stateful_player_and_counts_bad_answers(diarist, monk
     assert result.illegal_moves == len(set(bad_answers)) == len(bad_answers)
 
 
-def test_a_wrapped_bot_gets_the_suite_scores_of_the_bot_itself(monkeypatch):
-    """The rows with `rollout` and `erratic` would differ if the suite's pieces grew."""
+def test_the_suite_plays_a_slow_bot_in_the_same_order_as_any_other(monkeypatch):
+    """The erratic partner would slip at other moves if the suite's pieces grew."""
     monkeypatch.setattr(suite, "QUICK_SHARE", 500)
     monkeypatch.setattr(suite, "LADDER", {"random": 500})
     monkeypatch.setattr(suite, "PARTNERS", ["erratic"])
-    wrapped = evaluate(acting(load("normal").act), quick=True, concurrency=2)
-    assert wrapped.tracks["partners"] == evaluate("normal", quick=True).tracks["partners"]
+    act = load("normal").act
+    assert evaluate(acting(act), True, concurrency=2).tracks == evaluate(acting(act, batched=True), True).tracks
 
 
 def test_only_a_stateful_bot_is_asked_at_a_forced_move():
@@ -427,7 +427,8 @@ def test_a_request_is_what_the_seat_knows(rules):
         def _answers(self, questions, lane):
             for index, line in enumerate(writer.lines(questions)):
                 game = questions.position(index)
-                assert json.loads(line) == seat_json(game, game.turn) | {"game": questions.sitting(index).name}
+                request = {"rules": None, "game": questions.sitting(index).name} | seat_json(game, game.turn)
+                assert line.decode() == json.dumps(request) + "\n"
                 checked.append(line)
                 yield game.legal_actions()[0]
 

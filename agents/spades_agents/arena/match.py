@@ -22,6 +22,7 @@ from spades_agents.arena.results import MatchResult, summarise
 from spades_agents.arena.signals import exit_on_signal
 from spades_agents.arena.terms import Terms
 from spades_agents.base import Bot
+from spades_agents.bots.command import CommandBot
 from spades_agents.bots.foreign import DEFAULT_TIMEOUT, ForeignBot
 from spades_agents.bots.names import borrowed
 from spades_agents.bots.spelling import split_team
@@ -73,6 +74,15 @@ def _growing_pieces(deals: int, largest: int) -> list[range]:
     return pieces
 
 
+def _least_deals_in_step(slow_bots: list[ForeignBot], terms: Terms, is_recorded: bool) -> int:
+    """How many deals to play in step, if one piece has fewer."""
+    if not slow_bots:
+        return 1
+    if not is_recorded and all(isinstance(bot, CommandBot) for bot in slow_bots):
+        return DEAL_BLOCK  # No record can be lost, and a step of a few games costs more than a quick program does.
+    return terms.concurrency or 1  # A deal is several games, so a lane has another while one waits for other seats.
+
+
 def _in_groups(pieces: list[range], least_deals: int) -> list[list[range]]:
     """Joins pieces of one block into groups that are played in step, and have at least so many deals if they can."""
     groups: list[list[range]] = []
@@ -110,11 +120,10 @@ def play_sides(
     """Plays a match between bots that are loaded. The suite, whose every draw is frozen, lets no piece grow."""
     bots = sides[0] + sides[1]
     users_bots = [bot for bot in bots if isinstance(bot, ForeignBot)]
-    has_slow_bot = not all(bot.batched for bot in users_bots)
-    cut = _growing_pieces if has_slow_bot and pieces_may_grow else _whole_pieces
+    slow_bots = [bot for bot in users_bots if not bot.batched]
+    cut = _growing_pieces if slow_bots and pieces_may_grow else _whole_pieces
     pieces = cut(terms.deals, largest=min(bot.deals_at_once for bot in bots))
-    # Each deal is several games, so a lane has another to ask about while one waits for the other seats.
-    groups = _in_groups(pieces, least_deals=(terms.concurrency or 1) if has_slow_bot else 1)
+    groups = _in_groups(pieces, _least_deals_in_step(slow_bots, terms, is_recorded=recorder is not None))
 
     # The user's code is called in order, from one thread, unless `concurrency` allows more.
     calls_users_code = recorder is not None or bool(users_bots)

@@ -188,8 +188,6 @@ def _ask(bot: Bot, games: np.ndarray, rows: np.ndarray, check: Callable[..., int
 
 def illegal_move_error(bot: Bot, packed_game: np.void, answer: Any) -> BotError:
     """The error that says what was wrong with the bot's answer in this game."""
-    if isinstance(answer, BadAnswer):
-        return BotError(f"bot {bot.name} {answer.why}")
     game = Game.unpack(bot.rules, packed_game.tobytes())
     return BotError(f"bot {bot.name} made an illegal move: {game.refusal(answer)}")
 

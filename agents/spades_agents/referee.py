@@ -102,11 +102,11 @@ class Referee:
         self, numbers: np.ndarray, seed: int = 0, illegal: str = "raise", concurrency: int | None = None
     ) -> None:
         self.numbers = numbers
+        self.illegal = illegal
         self.concurrency = concurrency
         self.illegal_moves: Counter[tuple[int, int]] = Counter()
         self.forfeits: dict[int, int] = {}
         self._seed = seed
-        self._illegal = illegal
         self._sittings: dict[int, Sitting] = {}
 
     def sitting(self, row: int) -> Sitting:
@@ -153,7 +153,7 @@ class Referee:
         checked = 0
         while (offset := kernels.first_illegal(games, rows[checked:], actions[checked:])) != kernels.ALL_LEGAL:
             index = checked + offset
-            if self._illegal == "raise":
+            if self.illegal == "raise":
                 raise illegal_move_error(bot, games[rows[index]], answers[index])
             actions[index] = self._penalise(games, rows[index])
             checked = index + 1
@@ -164,14 +164,14 @@ class Referee:
         number = int(self.numbers[row])
         seat = int(games["table"]["turn"][row])
         self.illegal_moves[number, seat] += 1
-        if self._illegal == "random":
+        if self.illegal == "random":
             return int(kernels.random_action(games[row : row + 1]))  # It draws from the game's own stream.
         self.forfeits[number] = seat
         return NO_ACTION
 
     def make_moves(self, bot: Bot, games: np.ndarray, rows: np.ndarray) -> None:
         """Has the bot move in these rows of the games."""
-        if self._illegal == "raise" and not isinstance(bot, GameFollower):
+        if self.illegal == "raise" and not isinstance(bot, GameFollower):
             make_moves(bot, games, rows)
             return
         actions = self.actions(bot, games, rows)

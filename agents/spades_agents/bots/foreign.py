@@ -14,7 +14,7 @@ from typing import Any
 
 import numpy as np
 
-from spades_agents.base import BotError, one_for_each
+from spades_agents.base import BadAnswer, BotError, one_for_each
 from spades_agents.referee import GameFollower, Origins, Referee, Sitting
 from spades_env import Game, Rules, get_view
 from spades_env.core.state import take_games
@@ -141,10 +141,20 @@ class ForeignBot(GameFollower):
         answers = seen.action_mask.argmax(axis=1).astype(object)  # Where a move is forced, this is it.
         is_asked = (seen.action_mask.sum(axis=1) > 1) | self.asked_when_forced
         lanes = self._lanes(origins, np.flatnonzero(is_asked))
-        collected = self._run(self._answers(questions.take(indices), lane) for lane, indices in lanes.items())
+        answering = (self._answers(questions.take(indices), lane) for lane, indices in lanes.items())
+        if origins.referee.illegal == "raise":
+            answering = (self._until_bad_answer(lanes_answers) for lanes_answers in answering)
+        collected = self._run(answering)
         for indices, lanes_answers in zip(lanes.values(), collected, strict=True):
             answers[indices] = np.fromiter(one_for_each(self, lanes_answers, len(indices)), object)
         return answers
+
+    def _until_bad_answer(self, answers: Iterator[Any]) -> Iterator[Any]:
+        """Passes answers on. A `BadAnswer` is an error at once, so that nothing more is asked in vain."""
+        for answer in answers:
+            if isinstance(answer, BadAnswer):
+                raise BotError(f"bot {self.name} {answer.why}")
+            yield answer
 
     def _lanes(self, origins: Origins, indices: np.ndarray) -> dict[int, np.ndarray]:
         """Shares these positions among the lanes. A lane that gets none is left out."""

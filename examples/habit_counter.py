@@ -1,15 +1,17 @@
 """A player with a memory. From this folder: spades arena habit_counter:Counter planted_habit:Rattled
 
-It plays as hard-scripted does, and watches how the seat on its left answers a bid of 1. If that seat then bids far more
-tricks than it takes, the player bids 1 whenever it can provoke it. `Forgetful` is the same player with no memory.
+It plays as hard-scripted does, and watches how the seat on its left answers when it happens to bid 1. If that seat then
+bids far more tricks than it takes, the player bids 1 whenever that can provoke it. `Forgetful` is the same player with
+no memory.
 """
+
+import statistics
 
 import spades_agents
 import spades_env
 
 ME = 0
 LEFT = 1  # In an observation and in a hand's result, seats are counted clockwise from one's own.
-CHEAP_BIDS = ("bid-2", "bid-3")  # To bid 1 in place of these costs little.
 TELLING_SHORTFALL = 2  # A sound bidder seldom takes this many tricks fewer than it bid.
 
 
@@ -23,16 +25,12 @@ class Counter:
 
     def act(self, observation):
         move = self.rules.action_names[self.bot.act(observation)]
-        if not move.startswith("bid-"):
+        has_the_habit = self.shortfalls and statistics.mean(self.shortfalls) >= TELLING_SHORTFALL
+        if not (has_the_habit and move.startswith("bid-")):
             return move
         game = spades_env.Game.from_observation(observation, self.rules, seed=0)
         can_provoke = game.bids[LEFT] is None and self.rules.find_action("bid-1") in game.legal_actions()
-        if not can_provoke:
-            return move
-        if not self.shortfalls:
-            return "bid-1" if move in CHEAP_BIDS else move
-        has_the_habit = sum(self.shortfalls) / len(self.shortfalls) >= TELLING_SHORTFALL
-        return "bid-1" if has_the_habit else move
+        return "bid-1" if can_provoke else move
 
     def hand_over(self, result):
         order = list(self.rules.bidders(result["dealer"]))

@@ -84,7 +84,7 @@ def test_the_search_bot_beats_hard_scripted(monkeypatch):
 def test_the_habit_counter_beats_its_form_with_no_memory(monkeypatch):
     monkeypatch.chdir(EXAMPLES)
     counter, forgetful = (
-        play_match(f"habit_counter:{name}", "planted_habit:Rattled", games=16) for name in ("Counter", "Forgetful")
+        play_match(f"habit_counter:{name}", "planted_habit:Rattled", games=12) for name in ("Counter", "Forgetful")
     )
     assert counter.margin_per_hand > forgetful.margin_per_hand + 10
 

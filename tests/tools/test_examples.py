@@ -10,7 +10,7 @@ import torch
 
 from helpers import ROOT, VARIANTS, python
 from spades_agents import load, play_match, policy_bot
-from spades_env import get_view
+from spades_env import Game, Rules, get_view
 
 pytestmark = pytest.mark.slow
 
@@ -81,12 +81,18 @@ def test_the_search_bot_beats_hard_scripted(monkeypatch):
     assert play_match("search_bot:SearchBot", "hard-scripted", hands=200).margin_ci95[0] > 0
 
 
-def test_the_habit_counter_beats_its_form_with_no_memory(monkeypatch):
-    monkeypatch.chdir(EXAMPLES)
-    counter, forgetful = (
-        play_match(f"habit_counter:{name}", "planted_habit:Rattled", games=12) for name in ("Counter", "Forgetful")
-    )
-    assert counter.margin_per_hand > forgetful.margin_per_hand + 10
+def test_the_habit_counter_provokes_only_an_opponent_that_it_saw_overbid():
+    example = runpy.run_path(EXAMPLES / "habit_counter.py")
+    first_bid = Game(seed=1, dealer=3).observe(0)
+
+    def bid_after(player_class, bid_on_left):
+        player = example[player_class](Rules(), 0)
+        player.hand_over({"dealer": 3, "bids": ["bid-1", bid_on_left, "bid-3", "bid-3"], "tricks": [3, 3, 4, 3]})
+        return player.act(first_bid)
+
+    assert bid_after("Counter", "bid-7") == "bid-1"
+    assert bid_after("Counter", "bid-3") == bid_after("Forgetful", "bid-7") != "bid-1"
+    assert play_match(example["Counter"], "random", games=2).win_rate == 1
 
 
 @pytest.mark.parametrize("rules", ["standard", VARIANTS["zero-limit"]])

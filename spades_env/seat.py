@@ -81,14 +81,15 @@ def _turn_line(game: "Game") -> str:
     return "The hand is over."
 
 
-def seat_text(game: "Game", seat: int) -> str:
-    """Returns what the seat knows, as lines of text that are addressed to it."""
+def seat_text(game: "Game", seat: int, with_rules: bool = True) -> str:
+    """Returns what the seat knows, as lines of text that are addressed to it. One of them may name the rules."""
     known = seat_json(game, seat)
     rules = game.rules
     no_cards = "none" if game.seen[seat] else "face down"
-    lines = [
-        f"You are seat {seat}, in team {seat % rules.teams}. Seat {known['dealer']} dealt.",
-        _rules_line(rules),
+    lines = [f"You are seat {seat}, in team {seat % rules.teams}. Seat {known['dealer']} dealt."]
+    if with_rules:
+        lines.append(_rules_line(rules))
+    lines += [
         *_standing_lines(known, rules),
         *_history_lines(known, rules),
         f"Your cards: {' '.join(known['hand']) or no_cards}",

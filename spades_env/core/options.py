@@ -102,7 +102,7 @@ class Sentence(NamedTuple):
     """A sentence of the browser table's help."""
 
     topic: str
-    """One of the headings in `spades_app.table.help.OUTLINE`."""
+    """One of the headings in `spades_env.help.OUTLINE`."""
     text: str
     """A format string over the options and properties of the rules. `{name:scores}` gives "scores 2" or "costs 1"."""
     when: "Callable[[Rules], object] | None" = None

@@ -14,13 +14,13 @@ from starlette.testclient import TestClient
 from helpers import DATA, VARIANTS, names
 from spades_agents import load
 from spades_agents.formats.hard_tier import SHIPPED
-from spades_app.table.help import help_for
 from spades_app.table.menu import Player
 from spades_app.table.recent import MAX_HELD
 from spades_app.table.server import MAX_UPLOAD, make_app, serve
 from spades_app.table.sessions import Lineup, Sitting
 from spades_env import Game, Rules, SpadesError
 from spades_env.core.rules import PRESETS
+from spades_env.help import help_for
 
 
 @pytest.fixture

@@ -8,6 +8,7 @@ import pytest
 from helpers import ROOT, every_kind, names, positions
 from spades_env import Game, Rules, env
 from spades_env.core.rules import PRESETS
+from spades_env.prompts import prompt_for
 from spades_env.views.raw import SEAT_FIELDS, layout
 
 
@@ -57,6 +58,7 @@ def test_redealing_the_hidden_cards_changes_nothing_seen_and_keeps_every_move_le
             for key, array in game.observe(seat, view).items():
                 assert np.array_equal(array, other.observe(seat, view)[key])
         assert game.describe(seat) == other.describe(seat)
+        assert prompt_for(game, seat) == prompt_for(other, seat)
         moved += other.dealt() != game.dealt()
         if index % 3 == 0:
             hands = [names(game, hand) for hand in other.dealt()]

@@ -6,11 +6,11 @@ from dataclasses import replace
 
 import pytest
 
-from spades_app.table.help import OUTLINE, help_for
 from spades_env import Game, Rules, get_view
 from spades_env.core.options import Number
 from spades_env.core.rules import ADDED_OPTIONS, BASE_OPTIONS, OPTIONS, using
 from spades_env.errors import OptionError
+from spades_env.help import OUTLINE, help_for
 
 
 @pytest.mark.parametrize(

@@ -5,6 +5,8 @@ of the result is known, and so is each decision's row. The hands are played agai
 """
 
 import math
+import os
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -18,6 +20,7 @@ from spades_env.core.rules import RulesLike
 from spades_env.core.state import NOBODY, SCORED, take_games
 from spades_env.envs.batch import BatchState, finish_hand, new_batch_state
 from spades_env.errors import SpadesError, whole_number
+from spades_env.files import FilePath, as_path
 from spades_env.jit.compiler import kernel
 from spades_env.jit.rng import seed_sequence
 from spades_env.views.view import View
@@ -38,6 +41,14 @@ class Round(NamedTuple):
     def hand_lengths(self) -> np.ndarray:
         """Returns how many decisions each game's hand had."""
         return np.bincount(np.concatenate([rows for rows, _ in self.moves]))
+
+    def hands(self) -> Iterator[tuple[np.ndarray, list[int]]]:
+        """Yields each game as it was dealt, with the raw actions of its hand."""
+        actions_by_game: list[list[int]] = [[] for _ in self.dealt]
+        for rows, raw_actions in self.moves:
+            for row, action in zip(rows.tolist(), raw_actions.tolist(), strict=True):
+                actions_by_game[row].append(action)
+        yield from zip(self.dealt, actions_by_game, strict=True)
 
 
 @kernel
@@ -113,6 +124,7 @@ def demonstrations(
     reward: str = "margin",
     episode: str = "game",
     dtype: Any = "float32",
+    chat_file: FilePath | None = None,
 ) -> dict[str, np.ndarray]:
     """Lets a bot play every seat, and returns its decisions.
 
@@ -126,6 +138,8 @@ def demonstrations(
         episode: With `"game"` the hands are those of whole games, so the scores vary. With `"hand"` each starts from
             no score.
         dtype: The type of the observations: `"float32"`, or `"uint8"` where the view allows it.
+        chat_file: A new file in which to write the decisions in words too, to fine-tune a language model. Each JSON
+            line has `messages`: the prompt of `text_env`, and the bot's move as the reply. Forced moves are left out.
 
     Returns:
         Arrays with one row for each decision, hand by hand and in order of play: `observation`, `action_mask`,
@@ -137,6 +151,8 @@ def demonstrations(
     settings = pack_episode(episode, reward, None, rules.hand_limit)
     hands = whole_number("hands", hands, 1, MAX_DEMONSTRATED)
     deal_seed, bot_seed = seed_sequence(seed).generate_state(2).tolist()
+    if chat_file is not None and os.path.lexists(as_path(chat_file)):
+        raise SpadesError(f"{chat_file} exists, and demonstrations never overwrite a file")
 
     games = min(math.ceil(hands / HANDS_A_GAME), MOST_GAMES)
     state = new_batch_state(rules, games, deal_seed)
@@ -146,4 +162,9 @@ def demonstrations(
         player.reseed(bot_seed)
         for hands_played in range(0, hands, games):
             rounds.append(_play_round(player, state, min(games, hands - hands_played), settings))
+    if chat_file is not None:
+        # An import at the top would have the kernel above compiled again whenever a word of a prompt changed.
+        from spades_agents.envs.chats import write_chats
+
+        write_chats(chat_file, rules, (hand for played in rounds for hand in played.hands()))
     return _lay_out(chosen_view, rounds, dtype)

@@ -15,7 +15,6 @@ from starlette.responses import Response
 from spades_agents.base import OtherRulesError
 from spades_agents.formats.legacy import stood_in_for
 from spades_app.table.frames import Frame
-from spades_app.table.help import help_for
 from spades_app.table.menu import LEVELS, Menu, Player
 from spades_app.table.recent import RecentGames, UnknownGameError
 from spades_app.table.saved import SavedGames
@@ -23,6 +22,7 @@ from spades_app.table.sessions import Lineup, Sitting
 from spades_app.table.viewing import MAX_WATCHED_HANDS, Viewing, bots_play
 from spades_env import Rules
 from spades_env.errors import NotARecordError, SpadesError, VersionError, brief, one_of
+from spades_env.help import help_for
 from spades_env.records.file import parse_records, record_text
 
 OFFERED_TO_RESUME = 3

@@ -4,9 +4,9 @@ from collections import Counter
 from typing import Any
 
 from spades_agents.advice.coach import hand_worth
-from spades_app.table.help import help_for
 from spades_app.table.sheet import sheet_of
 from spades_env import Game, Rules
+from spades_env.help import help_for
 
 Frame = dict[str, Any]
 

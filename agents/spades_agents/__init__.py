@@ -10,6 +10,7 @@ from spades_agents.arena.tournament import Tournament, play_tournament
 from spades_agents.base import Bot, BotError
 from spades_agents.bots.names import load, policy_bot
 from spades_agents.bots.spelling import BOTS
+from spades_agents.bots.text import text_bot
 from spades_agents.envs.demonstrations import demonstrations
 from spades_agents.envs.vector import SpadesVectorEnv, sb3_vec_env
 from spades_agents.evaluation.suite import Evaluation, evaluate
@@ -35,5 +36,6 @@ __all__ = [
     "policy_bot",
     "review",
     "sb3_vec_env",
+    "text_bot",
     "typed_position",
 ]

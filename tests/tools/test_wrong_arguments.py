@@ -51,6 +51,7 @@ def opening():
 
 FUNCTIONS = {
     spades_env.env: {},
+    spades_env.text_env: {},
     BatchEnv: {"num_games": 2},
     BatchEnv.from_games: {"games": [opening()]},
     Game: dict.fromkeys(("hands", "dealer", "scores", "bags")),
@@ -77,6 +78,7 @@ FUNCTIONS = {
     spades_agents.typed_position: {"hand": HAND},
     spades_agents.demonstrations: {"hands": 1},
     spades_agents.policy_bot: {"scores": scores},
+    spades_agents.text_bot: {"ask": str},
     spades_agents.sb3_vec_env: {"num_envs": 2, "view": "raw"},
     spades_agents.SpadesVectorEnv: {"num_envs": 2},
     SpadesGymEnv: {},
@@ -99,6 +101,7 @@ OBJECTS = {
     "aec": spades_env.env,
     "canonical aec": lambda: spades_env.env(view="canonical"),
     "parallel": spades_env.parallel_env,
+    "text": spades_env.text_env,
     "batch": lambda: BatchEnv(2),
     "canonical batch": lambda: BatchEnv(2, view="canonical"),
     "gym": SpadesGymEnv,

@@ -162,6 +162,14 @@ class ForeignBot(GameFollower):
             raise
 
 
+class AdaptableBot(ForeignBot):
+    """A bot of the user's that plays any rules, and so is made ready for each match instead of being checked."""
+
+    def adapted(self, name: str, rules: Rules, timeout: float) -> ForeignBot:
+        """The same player with this name, under these rules. `timeout` serves if it was given none of its own."""
+        raise NotImplementedError
+
+
 def stateful_error(name: str) -> BotError:
     """The refusal of a stateful bot where a position does not follow from the one before."""
     places = "the arena, the suite, the one-seat environments and the league"

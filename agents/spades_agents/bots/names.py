@@ -8,7 +8,7 @@ from typing import Any
 from spades_agents.base import Bot
 from spades_agents.bots.description import Description, bot_of
 from spades_agents.bots.expert import ExpertBot
-from spades_agents.bots.foreign import DEFAULT_TIMEOUT
+from spades_agents.bots.foreign import DEFAULT_TIMEOUT, AdaptableBot
 from spades_agents.bots.neural import NeuralBot
 from spades_agents.bots.python import differing_option, from_factory, from_object, is_factory
 from spades_agents.policy.policy import Scores, function_policy
@@ -151,7 +151,7 @@ def as_bot(bot: Any, rules: Rules, seed: int | None, timeout: float = DEFAULT_TI
         raise SpadesError(f"bot {name} was loaded for rules with another {option}")
     defines_choose = isinstance(bot, Bot) and type(bot).choose is not Bot.choose
     needs_copies = is_stateful(bot) and not isinstance(bot, GameFollower)
-    if needs_copies or not defines_choose:
+    if needs_copies or not defines_choose or isinstance(bot, AdaptableBot):
         return from_object(name, bot, rules, timeout)
     if not hasattr(bot, "source"):
         raise SpadesError(f"bot {name} must call Bot.__init__(name, rules)")

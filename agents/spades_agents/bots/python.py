@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from spades_agents.base import Bot, BotError, OtherRulesError
-from spades_agents.bots.foreign import DEFAULT_TIMEOUT, ForeignBot, Questions
+from spades_agents.bots.foreign import DEFAULT_TIMEOUT, AdaptableBot, ForeignBot, Questions
 from spades_agents.referee import Origins, Sitting, is_stateful
 from spades_env import Game, Rules
 from spades_env.errors import SpadesError, brief, fault
@@ -140,7 +140,7 @@ def hand_result(game: Game, seat: int) -> dict[str, Any]:
 
 def differing_option(player: Any, rules: Rules) -> str | None:
     """The first option in which a `Bot`'s rules are not these. Any other object is taken to play them."""
-    if not isinstance(player, Bot):
+    if not isinstance(player, Bot) or isinstance(player, AdaptableBot):
         return None
     differences = rules.differences(getattr(player, "rules", rules))
     return differences[0] if differences else None
@@ -175,14 +175,16 @@ def _make_player(name: str, factory: Factory, rules: Rules, seed: int | None) ->
         raise FactoryError(f"bot {name} could not be made: {fault(error)}") from error
 
 
-def from_object(name: str, player: Any, rules: Rules, timeout: float, factory: Factory | None = None) -> PythonBot:
+def from_object(name: str, player: Any, rules: Rules, timeout: float, factory: Factory | None = None) -> ForeignBot:
     """The bot that this object plays. `factory` is what made it, if that is known."""
+    if isinstance(player, AdaptableBot):
+        return player.adapted(name, rules, timeout)
     if is_stateful(player):
         return StatefulBot(name, rules, player, timeout, factory)
     return PythonBot(name, rules, player, timeout)
 
 
-def from_factory(name: str, factory: str | Factory, rules: Rules, seed: int | None, timeout: float) -> PythonBot:
+def from_factory(name: str, factory: str | Factory, rules: Rules, seed: int | None, timeout: float) -> ForeignBot:
     """The bot that a factory makes for these rules. It is given as itself, or as `module:factory`."""
     try:
         make = import_factory(factory) if isinstance(factory, str) else factory

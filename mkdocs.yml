@@ -68,6 +68,7 @@ nav:
       - how-to/benchmark.md
       - how-to/equilibrium.md
       - how-to/own-bot.md
+      - how-to/language-models.md
       - how-to/your-game.md
       - how-to/learn-from-records.md
       - how-to/hints.md

@@ -15,9 +15,9 @@ from spades_env.core.rules import MAX_POINTS, OPTIONS, Rules
 OUTLINE = {
     "The deal": ("table", "decks", "removed", "opener"),
     "Bidding": ("bidding", "contract", "minimum_contract", "cap_contract", "zero_bid"),
-    "Play": ("follow", "trumps", "lead", "break_spades"),
+    "Play": ("follow", "aces", "trumps", "lead", "break_spades"),
     "Scoring": ("made", "set_points", "overtrick_points", "bag_penalty", "ten_for_200", "boston_bonus"),
-    "Nil": ("nil_bonus", "nil_penalty", "nil_tricks_count", "nil_trick_points", "double_nil", "nil_pass"),
+    "Nil": ("nil_bonus", "nil_penalty", "nil_tricks_count", "nil_trick_points", "double_nil", "nil_pass", "no_pass"),
     "Blind bids": ("blind", "blind_timing", "only_nil", "blind_nil_bonus", "blind_nil_pass", "blind_bonus"),
     "The end": ("target", "hand_limit", "winner"),
 }
@@ -62,12 +62,15 @@ def _basics(rules: Rules) -> dict[str, str]:
         "table": "{players} play, " + sides + ", with {tricks} cards each.",
         "contract": "Partners' bids add up to a contract." if has_partners else "Your bid is your contract.",
         "follow": "Follow suit if you can. The highest spade wins a trick, or else the highest card of the suit led.",
-        "lead": "Aces are high. The winner of a trick leads the next.",
+        "aces": "Aces are high.",
+        "lead": "The winner of a trick leads the next.",
         "made": f"A contract that is made scores {TRICK_POINTS} for each trick bid.",
         "winner": "The highest score wins, and a tie is played off.",
     }
     if rules.promoted:
         basics["trumps"] = "These count as spades, above the ace and from the top: {promoted:reversed}."
+    if rules.nil_pass or rules.blind_nil_pass:
+        basics["no_pass"] = "Partners who both bid nil pass no cards."
     if not rules.blind_numbers:
         basics["only_nil"] = "The only blind bid is nil."
     return basics

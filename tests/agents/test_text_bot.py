@@ -1,5 +1,6 @@
 """A function from prompts to replies as a bot, and demonstrations in words."""
 
+import itertools
 import json
 import re
 import threading
@@ -83,15 +84,14 @@ def test_when_the_retries_run_out_the_match_decides():
 
 
 def test_it_is_asked_about_several_games_at_once_with_the_same_result():
-    threads = set()
+    calls = itertools.count()
+    both_are_waiting = threading.Barrier(2, timeout=60)
 
     def ask(prompt):
-        threads.add(threading.current_thread())
-        if "no bid yet" in prompt and len(threads) <= 2:
+        if next(calls) < 2:
             both_are_waiting.wait()
         return steady(prompt)
 
-    both_are_waiting = threading.Barrier(2, timeout=60)
     together = play_match(text_bot(ask), text_bot(steady, name="other"), hands=8, concurrency=2)
     assert together == play_match(text_bot(steady), text_bot(steady, name="other"), hands=8)
 

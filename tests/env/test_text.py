@@ -111,7 +111,7 @@ def test_the_wording_changes_only_with_its_version():
     """A language model's score is cited with the version. Raise it, and then write the new checksum here."""
     games = itertools.islice(positions("classic", 60), 0, None, 3)
     prompts = "".join(prompt_for(game, game.turn) for game in games)
-    assert (PROMPT_VERSION, zlib.crc32(prompts.encode())) == (1, 0)
+    assert (PROMPT_VERSION, zlib.crc32(prompts.encode())) == (1, 1460625593)
 
 
 @pytest.mark.parametrize(

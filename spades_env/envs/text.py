@@ -40,7 +40,7 @@ class SpadesTextEnv(SpadesEnv):
         self.observation_spaces = {
             agent: spaces.Text(MAX_PROMPT, charset=string.printable) for agent in self.possible_agents
         }
-        self.action_spaces = {agent: Replies(self.rules) for agent in self.possible_agents}
+        self.action_spaces = {agent: Replies(self.rules) for agent in self.possible_agents}  # type: ignore[misc]
 
     def observe(self, agent: str) -> str:
         """Returns an agent's prompt. It asks for a move only if that agent is to act.

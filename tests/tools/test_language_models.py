@@ -49,7 +49,7 @@ def test_the_page_shows_a_real_prompt():
 
 
 def test_the_model_example_reports_its_illegal_replies(capsys):
-    report = runpy.run_path(ROOT / "examples" / "language_model.py")["report"]
+    report = runpy.run_path(str(ROOT / "examples" / "language_model.py"))["report"]
     report(lambda _prompt: "<move>bid-3</move>", "stand-in", "random", hands=2)
     illegal, replies = map(int, re.search(r"illegal replies: (\d+) of (\d+)", capsys.readouterr().out).groups())
     bids = 4  # It holds two seats in each of two hands, and only its bids are legal.
@@ -66,7 +66,7 @@ def test_the_openenv_example_pays_the_margin_less_its_penalties(monkeypatch):
         create_fastapi_app=None,
     )
     monkeypatch.setitem(sys.modules, "openenv.core", core)
-    example = SimpleNamespace(**runpy.run_path(ROOT / "examples" / "openenv_server.py"))
+    example = SimpleNamespace(**runpy.run_path(str(ROOT / "examples" / "openenv_server.py")))
     environment = example.SpadesEnvironment()
 
     assert environment.reset(seed=0).prompt == environment.reset(seed=0).prompt

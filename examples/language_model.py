@@ -1,4 +1,4 @@
-"""A small language model in the arena: pip install "transformers>=5.23", and then python language_model.py
+"""A small language model in the arena: pip install "transformers>=5.27", and then python language_model.py
 
 Any chat model on the Hugging Face Hub, or in a folder, can be named with --model.
 """

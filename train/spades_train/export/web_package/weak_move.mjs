@@ -175,12 +175,22 @@ function chooseCard(table) {
   return sparingSpades(orElse(winners, legal))[0];
 }
 
-// Null where a weak move would be senseless: while a partner's nil stands, in passing, or on a bid that is ruled out.
+// Whether a nil of the seat's own side stands, or the card beats one that could be left with an opposing nil.
+function mayGiveAwayANil(table, card) {
+  const { seat, trick, best, options } = table;
+  if (teamOf(table, seat).some((member) => onNil(table, member))) return true;
+  const overtakes = trick.length > 0 && beats(table, card, best.card);
+  if (!overtakes) return false;
+  const yetToPlay = range(options.players - 1 - trick.length).map((step) => (seat + 1 + step) % options.players);
+  return [best.seat, ...yetToPlay].some((other) => onNil(table, other));
+}
+
+// Null where a weak move would be senseless: where it may give away a nil, in passing, or on a bid that is ruled out.
 export function weakMove(table, scores) {
   if (table.phase === "pass") return null;
   if (table.phase === "play") {
-    if (partners(table).some((seat) => onNil(table, seat))) return null;
     const card = chooseCard(table);
+    if (mayGiveAwayANil(table, card)) return null;
     return table.rules.card_conventions ? conventionalCard(table, card) : card;
   }
   const bid = table.phase === "blind" ? "look" : chooseBid(table);

@@ -8,7 +8,7 @@ import functools
 import json
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from typing import Annotated, Any
+from typing import Annotated, Any, NamedTuple
 
 import numpy as np
 from pydantic import BeforeValidator, Field, StrictInt, StrictStr
@@ -51,6 +51,8 @@ class Request(Checked):
     received: Cards = Field(default_factory=list)
     hands_left: int | None = None
     tiebreak: bool | None = None
+    exclude: Sequence[Any] = ()
+    advise: bool = False
     phase: str | None = None
     passes: Sequence[int] | None = None
     tricks: Sequence[int] | None = None
@@ -237,10 +239,36 @@ def _rules_of(request: Request, default: Rules) -> Rules:
     return _cached_rules(text)
 
 
-def read_request(request: Any, rules: Rules) -> Game:
-    """Checks a request's parsed JSON, and returns its position. It has these rules, unless it names others."""
+class Decision(NamedTuple):
+    """A position, and those of its legal actions that may be answered."""
+
+    game: Game
+    allowed: list[int]
+
+
+def _allowed_actions(game: Game, exclude: Sequence[Any]) -> list[int]:
+    """An excluded move need not be legal now, so that a game can send one list with all of its requests."""
+    try:
+        excluded = {game.rules.parse_move(move) for move in exclude}
+    except SpadesError as error:
+        raise SpadesError(f"exclude: {error}") from None
+    allowed = [action for action in game.legal_actions() if action not in excluded]
+    if not allowed:
+        legal = " ".join(game.rules.action_names[action] for action in game.legal_actions())
+        raise SpadesError(f"exclude leaves no legal move: the rules give {legal}")
+    return allowed
+
+
+def read_decision(request: Any, rules: Rules) -> Decision:
+    """Checks a request's parsed JSON, and returns what it asks. It has these rules, unless it names others."""
     if not isinstance(request, Mapping) or not all(isinstance(key, str) for key in request):
         raise SpadesError(f"a request is a table of keys such as seat and hand, not {brief(request)}")
     values = without_unused_keys(with_whole_numbers(request), Request)
     checked = Request(**values)
-    return position_of(checked, _rules_of(checked, rules))
+    game = position_of(checked, _rules_of(checked, rules))
+    return Decision(game, _allowed_actions(game, checked.exclude))
+
+
+def read_request(request: Any, rules: Rules) -> Game:
+    """As `read_decision`, for the position alone."""
+    return read_decision(request, rules).game

@@ -6,11 +6,12 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from spades_agents.nearest import nearest_move
 from spades_env import Game, Rules
 from spades_env.core import kernels
 from spades_env.core.hidden import infostates_of
 from spades_env.errors import IllegalActionError, OptionError, SpadesError, brief
-from spades_env.position import read_request
+from spades_env.position import read_decision
 from spades_env.views.reading import read_infostates
 
 if TYPE_CHECKING:
@@ -89,16 +90,17 @@ class Bot:
             request: The position, as a `cmd:` bot is sent it. If it names no rules, they are the bot's own.
 
         Returns:
-            The move's name, such as `"bid-3"` or `"QS"`.
+            The move's name, such as `"bid-3"` or `"QS"`. It is never one that the request lists in `exclude`.
         """
-        game = read_request(request, self.rules)
-        bot = self if game.rules == self.rules else self._cached_under(game.rules)
-        try:
-            action = bot.act(game.observe(game.turn or 0))
-            game.step(action)
-        except IllegalActionError as error:
-            raise BotError(f"bot {self.name} made an illegal move: {error}") from None
-        return game.rules.action_names[game.rules.find_action(action) or 0]
+        game, allowed = read_decision(request, self.rules)
+        bot = bot_under(self, game.rules)
+        excludes_a_move = allowed != game.legal_actions()
+        action = bot._choose_among(game, allowed) if excludes_a_move else _checked_act(bot, game)
+        return game.rules.action_names[action]
+
+    def _choose_among(self, game: Game, allowed: list[int]) -> int:
+        """Its move if that is allowed, or else the nearest that is. A bot that ranks its moves overrides this."""
+        return nearest_move(game, _checked_act(self, game), allowed)
 
     def _cached_under(self, rules: Rules) -> "Bot":
         """As `under`, but the bot is kept for later requests. The one that was used longest ago is dropped."""
@@ -154,6 +156,21 @@ class Bot:
 
     def close(self) -> None:
         """Releases any process that the bot holds."""
+
+
+def bot_under(bot: Bot, rules: Rules) -> Bot:
+    """The bot itself if these are its rules, and otherwise the same player for them, which it keeps."""
+    return bot if rules == bot.rules else bot._cached_under(rules)
+
+
+def _checked_act(bot: Bot, game: Game) -> int:
+    """The legal action with which the bot's `act` answers. The game is left as it is."""
+    try:
+        action = bot.act(game.observe(game.turn or 0))
+        game.copy().step(action)
+    except IllegalActionError as error:
+        raise BotError(f"bot {bot.name} made an illegal move: {error}") from None
+    return game.rules.find_action(action) or 0
 
 
 def make_moves(bot: Bot, games: np.ndarray, rows: np.ndarray) -> np.ndarray:

@@ -12,12 +12,15 @@ import numpy as np
 
 from spades_agents.base import MAX_DEALS, Bot
 from spades_agents.bots.evidence import in_points, share_played, weigh_evidence
+from spades_agents.bots.exclusion import NO_STAND_IN, stand_ins
 from spades_agents.bots.neural import NeuralBot
 from spades_agents.policy.conventions import conventional_moves
 from spades_agents.policy.networks import softmax
 from spades_agents.search.courtesy import DISCOURTESY_POINTS, are_discourteous
 from spades_agents.search.playouts import play_out
 from spades_agents.search.sampler import holder_odds
+from spades_env import Game
+from spades_env.core.hidden import infostates_of
 from spades_env.core.state import BLIND_CHOICE, take_games
 from spades_env.errors import SpadesError, real_number, whole_number
 from spades_env.jit.rng import new_streams
@@ -78,7 +81,17 @@ class ExpertBot(Bot):
 
     def choose(self, infostates: np.ndarray) -> np.ndarray:
         """The winner of the race in each position. The choice of whether to bid blind is the policy's."""
-        chances = softmax(self._searched.scores(infostates))
+        return self._choose_by(infostates, self._searched.scores(infostates))
+
+    def _choose_among(self, game: Game, allowed: list[int]) -> int:
+        infostate = infostates_of(game.packed, [0])
+        played_for = stand_ins(game, allowed)
+        scores = self._searched.scores(infostate, excluded=played_for == NO_STAND_IN)
+        (action,) = self._choose_by(infostate, scores)
+        return int(played_for[action])
+
+    def _choose_by(self, infostates: np.ndarray, scores: np.ndarray) -> np.ndarray:
+        chances = softmax(scores)
         likeliest = np.argsort(-chances, axis=1, kind="stable")[:, :MOST_MOVES]
         actions = likeliest[:, 0].copy()
         for row, candidates in enumerate(likeliest):

@@ -15,6 +15,7 @@ from typing import Any
 import numpy as np
 
 from spades_agents.base import Bot
+from spades_agents.bots.exclusion import NO_STAND_IN, stand_ins
 from spades_agents.bots.skill import weak_move_chance, weak_moves_in
 from spades_agents.formats.hard_tier import HARD_NAMES
 from spades_agents.policy.bid_filter import PENALTY, unsound_bids
@@ -23,7 +24,8 @@ from spades_agents.policy.conventions import conventional_chances, conventional_
 from spades_agents.policy.networks import softmax
 from spades_agents.policy.policy import Policy
 from spades_agents.search.endgame import search_endgames
-from spades_env import get_view
+from spades_env import Game, get_view
+from spades_env.core.hidden import infostates_of
 from spades_env.core.state import BIDDING
 from spades_env.errors import real_number
 from spades_env.jit.compiler import kernel
@@ -95,8 +97,11 @@ class NeuralBot(Bot):
         """Restarts the sampling of moves and of weak moves."""
         self._random = np.random.default_rng(seed_sequence(seed))
 
-    def scores(self, infostates: np.ndarray) -> np.ndarray:
-        """Log-odds with shape (positions, raw actions), and minus infinity for all that its view does not offer."""
+    def scores(self, infostates: np.ndarray, excluded: np.ndarray | None = None) -> np.ndarray:
+        """Log-odds with shape (positions, raw actions), and minus infinity for all that its view does not offer.
+
+        `excluded` has a truth for each raw action. Those actions get minus infinity too, and are not searched.
+        """
         view = self.policy.view
         all_rows = np.arange(len(infostates))
         scores = np.full((len(infostates), len(self.rules.action_names)), -math.inf, np.float32)
@@ -113,6 +118,8 @@ class NeuralBot(Bot):
         if self.policy.sound_bids:
             is_bidding = infostates["table"]["phase"][choosing_rows] == BIDDING
             self._filter_bids(infostates, choosing_rows[is_bidding], scores)
+        if excluded is not None:
+            scores[:, excluded] = -math.inf
         if self.policy.endgame:
             search_endgames(self.policy, infostates, scores)
         return scores
@@ -136,10 +143,22 @@ class NeuralBot(Bot):
 
     def choose(self, infostates: np.ndarray) -> np.ndarray:
         """The move in each position, at its temperature and skill."""
-        scores = self.scores(infostates)
+        return self._choose_by(infostates, self.scores(infostates))
+
+    def _choose_among(self, game: Game, allowed: list[int]) -> int:
+        infostate = infostates_of(game.packed, [0])
+        played_for = stand_ins(game, allowed)
+        excluded = played_for == NO_STAND_IN
+        scores = self.scores(infostate, excluded)
+        (action,) = self._choose_by(infostate, scores, excluded)
+        return int(played_for[action])
+
+    def _choose_by(self, infostates: np.ndarray, scores: np.ndarray, excluded: np.ndarray | None = None) -> np.ndarray:
         actions = self._sample(self._tempered(scores)) if self.temperature else scores.argmax(axis=1)
         if self.skill < 1:
             weak_moves, allowed = weak_moves_in(self.rules, infostates, scores)
+            if excluded is not None:
+                allowed &= ~excluded[weak_moves]
             plays_weakly = self._random.random(len(weak_moves)) < weak_move_chance(self.skill)
             actions = np.where(allowed & plays_weakly, weak_moves, actions)
         if self.policy.card_conventions:

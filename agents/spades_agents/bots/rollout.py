@@ -9,9 +9,12 @@ from typing import Any
 import numpy as np
 
 from spades_agents.base import MAX_DEALS, Bot
+from spades_agents.bots.exclusion import stand_ins
+from spades_agents.nearest import nearest_move
 from spades_agents.scripted.bot import ScriptedBot
 from spades_agents.search.playouts import play_out, representatives
 from spades_env import Game, Rules
+from spades_env.core.hidden import infostates_of
 from spades_env.core.redeal import EVEN_ODDS
 from spades_env.core.state import BIDDING, BLIND_CHOICE
 from spades_env.errors import whole_number
@@ -58,12 +61,23 @@ class RolloutBot(Bot):
         write_representatives(infostates, LOWEST, actions)
         for row, phase in enumerate(infostates["table"]["phase"].tolist()):
             if phase != BLIND_CHOICE:
-                actions[row] = self._best_move(infostates[row : row + 1], phase, actions[row])
+                infostate = infostates[row : row + 1]
+                legal = Game.unpack(self.rules, infostate.tobytes()).legal_actions()
+                actions[row] = self._best_move(infostate, phase, actions[row], legal)
         return actions
 
-    def _best_move(self, infostate: np.ndarray, phase: int, scripted_move: int) -> int:
-        legal = Game.unpack(self.rules, infostate.tobytes()).legal_actions()
-        moves = np.unique(representatives(infostate, legal, LOWEST))  # Of touching cards, only the lowest is tried.
+    def _choose_among(self, game: Game, allowed: list[int]) -> int:
+        infostate = infostates_of(game.packed, [0])
+        scripted_move = nearest_move(game, int(self._scripted.choose(infostate)[0]), allowed)
+        phase = int(infostate["table"]["phase"][0])
+        if phase == BLIND_CHOICE:
+            return scripted_move
+        (lowest_touching,) = representatives(infostate, [scripted_move], LOWEST)
+        best = self._best_move(infostate, phase, lowest_touching, allowed)
+        return int(stand_ins(game, allowed)[best])
+
+    def _best_move(self, infostate: np.ndarray, phase: int, scripted_move: int, allowed: list[int]) -> int:
+        moves = np.unique(representatives(infostate, allowed, LOWEST))  # Of touching cards, only the lowest is tried.
         if phase == BIDDING:
             moves = moves[self._tricks_bid[moves] <= self._tricks_bid[scripted_move] + MOST_EXTRA_TRICKS]
         if len(moves) <= 1:

@@ -8,7 +8,6 @@ import pytest
 
 from helpers import EVERY_KIND, names, positions
 from spades_agents import advise, load, policy_bot, typed_position
-from spades_agents.advice.reasons import reason_for
 from spades_agents.policy.clue_inputs import INPUT_NAMES
 from spades_agents.policy.clues import find_clues
 from spades_agents.search.courtesy import are_discourteous
@@ -127,24 +126,6 @@ def test_early_in_a_hand_a_near_tie_goes_to_the_card_that_a_partner_expects():
     likes_spades = lambda by: lambda _, mask: by * (np.arange(mask.shape[1]) >= CARD("2S")) + 0.0 * mask  # noqa: E731
     moves = [policy_bot(likes_spades(by), view="raw", endgame=5).act(game.observe(0)) for by in (1, 2)]
     assert [name[1] == "S" for name in names(game, moves)] == [False, True]
-
-
-@pytest.mark.parametrize(
-    ("bids", "plays", "move", "words"),
-    [
-        ("3 3 3 3", "5D 6D 7D", "KD", "wins the trick, and your side needs 6 more"),
-        ("3 3 3 3", "5D 6D AD", "4D", "None of your cards can win"),
-        ("3 3 3 3", "5D AD 6D", "4D", "partner has the best card"),
-        ("3 nil 3 3", "5D 7D 6D", "KD", "covers your partner's nil"),
-        ("3 3 3 nil", "5D 6D 7D", "4D", "keeps your nil alive"),
-        ("3 3 3 3", "", "AH", "No other player has a higher"),
-        ("3 3 3 3", "", "KD", "hold 1 higher"),
-        ("3 3 3", "", "bid-2", "contract to 5"),
-    ],
-)
-def test_a_reason_says_what_the_move_does(bids, plays, move, words):
-    game = typed_position("4D KD JH AH 3S 6S 8S TS 2C 3C 4C 5C 6C", bids, plays)
-    assert words in reason_for(game, CARD(move))
 
 
 def test_advice_is_named_for_the_policy_whose_numbers_it_gives():

@@ -1,18 +1,21 @@
 """Advice on a position, and the review of a game.
 
 Every legal move is played out by the policy on the same deals of the hidden cards, with touching cards tried as one
-move. The advice is the policy's favourite, unless the play-outs show another move to be clearly better.
+move. `verdict.py` picks the move from those play-outs and the policy's odds, and `reasons.py` says why it is good.
 """
 
+import functools
+from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from tqdm import tqdm
 
 from spades_agents.advice.reasons import reason_for
-from spades_agents.base import MAX_DEALS
-from spades_agents.bots.evidence import judge_moves
+from spades_agents.advice.verdict import Verdict, judge_moves, preferences_for
+from spades_agents.base import MAX_DEALS, bot_under
+from spades_agents.bots.exclusion import NO_STAND_IN, stand_ins
 from spades_agents.bots.expert import ExpertBot
 from spades_agents.bots.names import borrowed, policy_of
 from spades_agents.bots.neural import NeuralBot
@@ -27,11 +30,13 @@ from spades_env.core.hidden import infostates_of
 from spades_env.core.redeal import EVEN_ODDS
 from spades_env.core.start import check_hands
 from spades_env.core.state import take_games
-from spades_env.errors import SpadesError, as_integer, flag, instance, whole_number
+from spades_env.errors import SpadesError, as_integer, brief, flag, instance, whole_number
 from spades_env.jit.rng import new_streams, seed_sequence
+from spades_env.position import read_decision
 from spades_env.views.canonical.choices import HIGHEST
 
 ADVICE_DEALS = 256
+REMATCH_DEALS = 1024
 REVIEW_DEALS = 96
 
 
@@ -42,11 +47,14 @@ class Move:
     Attributes:
         name: Its name, such as `"bid-3"` or `"QS"`.
         action: Its number.
-        probability: The policy's preference for it. Touching cards share theirs equally.
-        win_chance: The team's mean chance of winning the game after its play-outs.
+        probability: The policy's own odds of it, before any play-out. Touching cards share theirs equally.
+        win_chance: The team's mean chance of winning the game after its play-outs. It is never above the advised
+            move's: moves that were ahead only by luck share one figure with that.
         margin: The mean points in this hand over the other teams, with each bag charged its share of the penalty.
         as_good: Whether it is the advised move, or the play-outs cannot tell it from that.
         plays_as: Of this card and those that touch it, the one that the adviser would play.
+        preference: How strongly the advice leans to it. These add up to 1, and the advised move has the most. Of
+            touching cards, the one that would be played has all of theirs.
     """
 
     name: str
@@ -56,6 +64,7 @@ class Move:
     margin: float
     as_good: bool = False
     plays_as: str = ""
+    preference: float = 0.0
 
 
 @dataclass(frozen=True)
@@ -64,7 +73,7 @@ class Advice:
 
     Attributes:
         best: The name of the advised move.
-        moves: Every legal move: the advised one, and then the rest with the policy's favourites first.
+        moves: Every legal move that is not excluded: the advised one, and then the rest in order of preference.
         tricks: The tricks that the hand was worth as dealt. It is None before the hand has been seen.
         safe_nil: Whether the hand was safe for nil as dealt. It is None before the hand has been seen.
         deals: On how many deals each move was tried.
@@ -73,7 +82,7 @@ class Advice:
         seed: The seed of the deals.
         bots: The adviser's `identity`, under its name.
         version: The version of this package.
-        reason: What the advised move does, in a line.
+        reason: Why the advised move is good, in a line that can be shown to a player.
     """
 
     best: str
@@ -87,6 +96,16 @@ class Advice:
     bots: dict[str, dict[str, Any]]
     version: str = __version__
     reason: str = ""
+
+    @property
+    def move(self) -> str:
+        """The same as `best`, under the name that `spades bot` and the web package give it."""
+        return self.best
+
+    @property
+    def win_chance(self) -> float:
+        """The team's chance of winning the game after the advised move."""
+        return self.moves[0].win_chance
 
 
 @dataclass(frozen=True)
@@ -173,69 +192,114 @@ def _as_played(coach: NeuralBot, infostate: np.ndarray, legal: np.ndarray, score
 
 def _summary(coach: NeuralBot, advises_its_favourite: bool) -> str:
     if advises_its_favourite:
-        return f"This is what {coach.name} would play, and trying the other moves found none clearly better."
-    return f"{coach.name} would play otherwise, but trying each move showed this one to be clearly better."
+        return f"This is the first choice of {coach.name}, and trying the other moves found none clearly better."
+    return f"At first sight {coach.name} would play otherwise, but trying each move showed this one to be better."
 
 
-def advise(game: Game, bot: Any = "hard", deals: int | None = None, seed: int | None = 0) -> Advice:
+def _asked(position: Any, bot: Any) -> tuple[Game, list[int], NeuralBot]:
+    """The game, the actions that may be advised, and the adviser. A request is read as `bot.move` reads it."""
+    if isinstance(position, Game):
+        return position, position.legal_actions(), adviser(bot, position.rules)
+    if not isinstance(position, Mapping):
+        raise SpadesError(f"game must be a Game or a request, not {brief(position)}")
+    if not isinstance(bot, NeuralBot | ExpertBot):
+        game, allowed = read_decision(position, Rules())
+        return game, allowed, adviser(bot, game.rules)
+    game, allowed = read_decision(position, bot.rules)
+    return game, allowed, adviser(bot_under(bot, game.rules), game.rules)
+
+
+class _Choices(NamedTuple):
+    """The different things that the seat may do. Touching cards are one choice.
+
+    Attributes:
+        actions: The action that is played for each choice.
+        index_of: The choice of each allowed action.
+        chances: The policy's odds of each choice, by the best of its cards.
+        card_shares: The policy's odds of each choice by all of its cards, divided among those that are allowed.
+    """
+
+    actions: np.ndarray
+    index_of: dict[int, int]
+    chances: np.ndarray
+    card_shares: np.ndarray
+
+
+def _choices(coach: NeuralBot, game: Game, infostate: np.ndarray, allowed: list[int]) -> _Choices:
+    played_for = stand_ins(game, allowed)
+    ranked = np.flatnonzero(played_for != NO_STAND_IN)
+    scores = coach.scores(infostate, excluded=played_for == NO_STAND_IN)[0, ranked].astype(float)
+    played_as = played_for[_as_played(coach, infostate, ranked, scores)]
+    actions, choice_of_ranked = np.unique(played_as, return_inverse=True)
+    choice_of = dict(zip(ranked.tolist(), choice_of_ranked.tolist(), strict=True))
+    index_of = {action: choice_of[action] for action in allowed}
+
+    # The raw view scores each of some touching cards, where the canonical view scores one for them all.
+    chances = softmax(np.array([scores[played_as == action].max() for action in actions]))
+    probabilities = np.bincount(choice_of_ranked, weights=softmax(scores))
+    allowed_cards = np.bincount(list(index_of.values()))
+    return _Choices(actions, index_of, chances, probabilities / allowed_cards)
+
+
+def _moves(rules: Rules, choices: _Choices, verdict: Verdict) -> list[Move]:
+    """Every allowed move, with the advised one first and the rest in order of preference."""
+    preferences = preferences_for(choices.chances, verdict.best)
+    moves = [
+        Move(
+            name=rules.action_names[action],
+            action=action,
+            probability=float(choices.card_shares[choice]),
+            win_chance=float(verdict.win_chances[choice]),
+            margin=float(verdict.margins[choice]),
+            as_good=bool(verdict.as_good[choice]),
+            plays_as=rules.action_names[choices.actions[choice]],
+            preference=float(preferences[choice]) if action == choices.actions[choice] else 0.0,
+        )
+        for action, choice in choices.index_of.items()
+    ]
+    advised = choices.actions[verdict.best]
+    return sorted(moves, key=lambda move: (move.action != advised, -move.preference, -move.probability))
+
+
+def advise(game: Game | Mapping[str, Any], bot: Any = "hard", deals: int | None = None, seed: int | None = 0) -> Advice:
     """Values every legal move of the seat to act, from what that seat knows alone.
 
     Args:
-        game: The position, which is left as it is.
+        game: The position, which is left as it is: a `Game`, or a request as `bot.move` takes. The moves in a request's
+            `exclude` are left out. If it names no rules, they are those of a loaded bot, and otherwise `standard`.
         bot: The policy that advises, as a name or a bot. It is used at its best, whatever its skill and temperature.
-        deals: On how many deals of the hidden cards each move is tried. The default is 256.
+        deals: On how many deals of the hidden cards each move is tried. By default that is 256, and a close call
+            between a few moves is tried again on 1,024.
         seed: For those deals. None draws one.
 
     Returns:
         The advised move, the reason for it, and the value of every move.
     """
-    seat, infostate, legal = _decision(game)
+    game, allowed, coach = _asked(game, bot)
+    seat, infostate, _ = _decision(game)
+    may_rematch = deals is None
     deals = ADVICE_DEALS if deals is None else whole_number("deals", deals, 1, MAX_DEALS)
-    coach = adviser(bot, game.rules)
     streams = new_streams(seed)
 
-    # Touching cards are one choice. The raw view scores each of them, so a choice is ranked by the best of its cards,
-    # and its preference is that of them all.
-    scores = coach.scores(infostate)[0, legal].astype(float)
-    played_as = _as_played(coach, infostate, legal, scores)
-    choices, choice_of_legal, cards_in_choice = np.unique(played_as, return_inverse=True, return_counts=True)
-    chances = softmax(np.array([scores[played_as == choice].max() for choice in choices]))
-    preferences = np.bincount(choice_of_legal, weights=softmax(scores))
-
+    choices = _choices(coach, game, infostate, allowed)
     odds = holder_odds(coach.policy, infostate)
-    results = play_out(coach.without_search(), infostate, choices, deals, odds, streams)
-    best_choice, as_good = judge_moves(coach.policy, infostate, results, chances)
-    best_action = int(choices[best_choice])
+    play = functools.partial(play_out, coach.without_search(), infostate, odds=odds, streams=streams)
+    play_again = functools.partial(play, deals=REMATCH_DEALS) if may_rematch else None
+    verdict = judge_moves(game.rules, infostate, play(choices.actions, deals), choices.chances, play_again)
 
-    names = game.rules.action_names
-    win_chances = results.win_chance.mean(axis=1)
-    margins = results.margin.mean(axis=1)
-    choice_of = dict(zip(legal.tolist(), choice_of_legal, strict=True))
-    moves = [
-        Move(
-            name=names[action],
-            action=action,
-            probability=float(preferences[choice] / cards_in_choice[choice]),
-            win_chance=float(win_chances[choice]),
-            margin=float(margins[choice]),
-            as_good=bool(as_good[choice]),
-            plays_as=names[choices[choice]],
-        )
-        for action, choice in choice_of.items()
-    ]
-    moves.sort(key=lambda move: (move.action != best_action, -chances[choice_of[move.action]]))
+    moves = _moves(game.rules, choices, verdict)
     tricks, safe_nil = hand_worth(game, seat) if game.seen[seat] else (None, None)
     return Advice(
-        best=names[best_action],
+        best=moves[0].name,
         moves=moves,
         tricks=tricks,
         safe_nil=safe_nil,
         deals=deals,
         adviser=coach.name,
-        summary=_summary(coach, advises_its_favourite=best_choice == int(chances.argmax())),
+        summary=_summary(coach, advises_its_favourite=verdict.best == int(choices.chances.argmax())),
         seed=as_integer(seed),
         bots={coach.name: coach.identity()},
-        reason=reason_for(game, best_action),
+        reason=reason_for(game, moves[0].action, allowed),
     )
 
 

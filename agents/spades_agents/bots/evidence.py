@@ -7,7 +7,6 @@ sampled gains update that prior. So a few lucky deals cannot overrule a confiden
 
 import numpy as np
 
-from spades_agents.policy.policy import Policy
 from spades_agents.search.playouts import Playouts
 from spades_agents.search.values import swing_scale
 from spades_env import Rules
@@ -25,14 +24,9 @@ The share is small early in a hand, when most of the variation is luck, and larg
 """
 TRICK_VARIANCE = 100
 """The square of a trick's ten points."""
-CLEAR = 3.0
-"""Advice leaves the policy only for a lead of this many standard errors."""
-NEGLIGIBLE = 1.0
-"""A gain of fewer points than this is not worth advising."""
-_LEAST_CHANCE = 1e-9
 
 
-def _variance(gains: np.ndarray) -> np.ndarray:
+def gain_variance(gains: np.ndarray) -> np.ndarray:
     """Of each row. One imagined deal that differs by a trick keeps a few equal results from looking certain."""
     return np.asarray(gains.var(axis=1) + TRICK_VARIANCE / gains.shape[1])
 
@@ -45,7 +39,7 @@ def weigh_evidence(gains: np.ndarray, log_odds: np.ndarray, played: float) -> tu
         log_odds: The policy's log-odds of each rival against its favourite.
         played: The share of the hand's cards that are down.
     """
-    variance = _variance(gains)
+    variance = gain_variance(gains)
     doubt = EARLY_DOUBT + (LATE_DOUBT - EARLY_DOUBT) * played**2
     prior_variance = 1 + variance * doubt**2
     sampling_variance = variance / gains.shape[1]
@@ -59,36 +53,12 @@ def share_played(rules: Rules, infostate: np.ndarray) -> float:
     return int(infostate["table"]["plays"][0]) / (rules.players * rules.tricks)
 
 
+def points_per_win(infostate: np.ndarray) -> float:
+    """About how many points of this hand are worth as much as the whole chance of winning the game."""
+    return float(100 / swing_scale(win_chances(infostate))[0, 0])
+
+
 def in_points(infostate: np.ndarray, results: Playouts) -> np.ndarray:
     """What play-outs are worth: mostly the chance of winning the game, on the scale of points, as in training."""
-    points_per_win = 100 / swing_scale(win_chances(infostate))[0, 0]
-    return np.asarray(WIN_SHARE * points_per_win * results.win_chance + (1 - WIN_SHARE) * results.margin)
-
-
-def _lead_over(worth: np.ndarray, move: int) -> tuple[np.ndarray, np.ndarray]:
-    """Each move's mean lead over this one, and the standard error of that."""
-    gains = worth - worth[move]
-    return gains.mean(axis=1), np.sqrt(_variance(gains) / gains.shape[1])
-
-
-def judge_moves(
-    policy: Policy, infostate: np.ndarray, results: Playouts, chances: np.ndarray
-) -> tuple[int, np.ndarray]:
-    """Of some moves played out on the same deals: the index of the one to advise, and which are as good as that.
-
-    It is the favourite by the policy's `chances`, unless another is better by more than noise can explain.
-    """
-    worth = in_points(infostate, results)
-    favourite = int(chances.argmax())
-    log_odds = np.log(np.maximum(chances, _LEAST_CHANCE) / chances[favourite])
-    true_gain, _ = weigh_evidence(worth - worth[favourite], log_odds, share_played(policy.rules, infostate))
-
-    lead, standard_error = _lead_over(worth, favourite)
-    clearly_better = (true_gain > NEGLIGIBLE) & (lead > CLEAR * standard_error)
-    best = favourite
-    if clearly_better.any():
-        best = int(np.where(clearly_better, true_gain, -np.inf).argmax())
-
-    lead, standard_error = _lead_over(worth, best)
-    too_close_to_tell = (true_gain > true_gain[best] - NEGLIGIBLE) & (lead > -CLEAR * standard_error)
-    return best, (lead >= 0) | too_close_to_tell
+    for_winning = WIN_SHARE * points_per_win(infostate) * results.win_chance
+    return np.asarray(for_winning + (1 - WIN_SHARE) * results.margin)

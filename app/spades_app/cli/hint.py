@@ -30,7 +30,7 @@ def _describe_hand(advice: Advice) -> str:
     if advice.tricks is None:
         return "cards unseen"
     safety = "safe" if advice.safe_nil else "not safe"
-    return f"as dealt, the hand is worth {advice.tricks:.1f} tricks, and is {safety} for nil"
+    return f"by a rule of thumb, the hand as dealt is worth {advice.tricks:.1f} tricks, and is {safety} for nil"
 
 
 def _remark(move: Move, advice: Advice) -> str:
@@ -44,10 +44,10 @@ def _describe_moves(advice: Advice) -> str:
     touching_groups: dict[str, list[Move]] = {}
     for move in advice.moves:
         touching_groups.setdefault(move.plays_as, []).append(move)
-    rows = [["move", f"{advice.adviser}'s preference", "chance to win the game", "points this hand", ""]]
+    rows = [["move", "preference", "chance to win the game", "points this hand", ""]]
     for group in touching_groups.values():
         names = " ".join(move.name for move in group)
-        preference = sum(move.probability for move in group)
+        preference = sum(move.preference for move in group)
         first = group[0]
         remark = _remark(first, advice)
         rows.append([names, f"{preference:.0%}", f"{first.win_chance:.0%}", f"{first.margin:+.0f}", remark])
@@ -58,7 +58,7 @@ def _describe_verdict(advice: Advice) -> str:
     verdict = f"advice: {advice.best}"
     if as_good := [move.name for move in advice.moves[1:] if move.as_good]:
         verdict += f" (about as good: {' '.join(as_good)})"
-    summary = f"{advice.summary} Each was tried on {advice.deals} deals of the hidden cards."
+    summary = f"{advice.summary} Each was tried on at least {advice.deals} deals of the hidden cards."
     return f"{verdict}\n{advice.reason}\n{summary}"
 
 

@@ -3,11 +3,12 @@
 import json
 import sys
 from collections.abc import Iterator
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
 import click
 from threadpoolctl import threadpool_limits
 
+from spades_agents.advice.coach import advise
 from spades_agents.base import Bot
 from spades_agents.bots.names import borrowed
 from spades_app.cli.options import named_rules
@@ -25,11 +26,23 @@ def _lines(stream: BinaryIO) -> Iterator[bytes]:
         yield line
 
 
-def _answer(bot: Bot, line: bytes) -> dict[str, str]:
+def _advice(bot: Bot, request: dict[str, Any]) -> dict[str, Any]:
+    advice = advise(request, bot)
+    return {
+        "move": advice.move,
+        "moves": [{"name": move.name, "preference": move.preference} for move in advice.moves],
+        "win_chance": advice.win_chance,
+        "reason": advice.reason,
+    }
+
+
+def _answer(bot: Bot, line: bytes) -> dict[str, Any]:
     if len(line) > MAX_REQUEST_BYTES:
         return {"error": f"the line is longer than the limit of {MAX_REQUEST_BYTES:,} bytes"}
     try:
-        return {"action": bot.move(json.loads(line))}
+        request = json.loads(line)
+        answer = {"action": bot.move(request)}
+        return answer | _advice(bot, request) if request.get("advise") else answer
     except SpadesError as error:
         return {"error": str(error)}
     except (ValueError, RecursionError):
@@ -41,7 +54,7 @@ def _answer(bot: Bot, line: bytes) -> dict[str, str]:
 @click.option("--rules", default="standard", show_default=True, help="For requests that name none.")
 @click.option("--seed", type=int, help="For a bot that makes random choices.")
 def serve_bot(name: str, rules: str, seed: int | None) -> None:
-    """Answer each line of JSON on standard input with a move, or with an error."""
+    """Answer each line of JSON on standard input with a move and any advice asked for, or with an error."""
     with borrowed(name, named_rules(rules), seed) as bot, threadpool_limits(1, "blas"):
         for line in _lines(sys.stdin.buffer):
             click.echo(json.dumps(_answer(bot, line)))

@@ -35,7 +35,10 @@ def coach_for(rules: Rules, bot: Bot | None = None) -> NeuralBot | None:
 def hint_for(game: Game, opponent: Bot) -> dict[str, Any]:
     """Advice for the person, whose turn it is. With no policy for the rules, it has a move and no numbers."""
     if coach := coach_for(game.rules, opponent):
-        return asdict(advise(game, coach))
+        hint = asdict(advise(game, coach))
+        for move in hint["moves"]:  # The page draws `probability`, which would favour a move that was overruled.
+            move["probability"] = move["preference"]
+        return hint
     rollouts_move = load("rollout", game.rules, 0).act(game.observe(PERSON))
     best = int(conventional_moves(infostates_of(game.packed, [0]), np.array([rollouts_move]))[0])
     return {

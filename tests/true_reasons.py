@@ -98,14 +98,14 @@ class Position:
         """The cards of a suit in other hands that would beat the move, were it led."""
         return [card for card in self.of_suit(self.out, suit) if self.winner([(0, self.move), (1, card)]) == 1]
 
-    def split(self, cards, card=None):
+    def split(self, cards):
         """How many of these cards of the move's suit are lower, how many higher, and how many there are."""
-        card = card or self.move
+        card = self.move
         ranks = [self.rank(other) for other in self.of_suit(cards, self.suit(card))]
         return sum(rank < self.rank(card) for rank in ranks), sum(rank > self.rank(card) for rank in ranks), len(ranks)
 
-    def is_low(self, card=None):
-        _, higher, total = self.split(self.out, card)
+    def is_low(self):
+        _, higher, total = self.split(self.out)
         return higher > total / 2
 
     def is_high(self):
@@ -321,11 +321,13 @@ def leads_low_at_a_nil(p):
     return attacks(p, p.later) and not p.trick and p.is_low() and is_as_low_as_any(p)
 
 
-@says("play", "It keeps the trick low, which puts pressure on an opponent's nil.")
+@says("play", "Going higher would make it easier for an opponent's nil to lose this trick.")
 def stays_low_at_a_nil(p):
-    best_card = dict(p.after())[p.winner(p.after())]
-    is_untrumped = p.suit(best_card) == p.suit(p.trick[0][1])
-    return attacks(p, p.later) and is_untrumped and p.is_low(best_card) and any(map(p.ahead, p.legal))
+    def safe_cards(card):
+        followers = p.of_suit(p.out, p.suit(p.trick[0][1]))
+        return sum(p.winner([*p.after(card), (None, other)]) is not None for other in followers)
+
+    return attacks(p, p.later) and safe_cards(p.move) < max(map(safe_cards, p.legal))
 
 
 # Trying for a trick: each way of trying, with each thing that it is for.
@@ -562,14 +564,16 @@ def too_weak_for_the_number(p, number, worth):
     return p.move == "nil" and p.numbers() == [number] and worth < number
 
 
-@says("bid", "A nil is a risk with these cards, taken for its NUM point(s).")
+@says("bid", "It plays for NUM point(s), which you win if you can lose every trick.")
 def plays_for_the_bonus(p, points):
     return p.move == "nil" and 0 < points == p.rules["nil_bonus"]
 
 
-@says("bid", "Your hand has few likely winners, and a nil scores NUM point(s) if you take no trick.")
-def weak_nil(p, points):
-    return plays_for_the_bonus(p, points) and sum(card[0] == "A" for card in p.hand) <= 2
+@says("bid", "You have no high spade, and a low card in each of your other suits, which gives a nil a good start.")
+def can_duck(p):
+    spades, *side_suits = (list(map(p.rank, p.of_suit(p.hand, suit))) for suit in "SHDC")
+    has_low_cards = all(min(ranks) < RANKS.index("7") for ranks in side_suits if ranks)
+    return p.move == "nil" and has_low_cards and all(rank < RANKS.index("T") for rank in spades)
 
 
 @says("bid", "A nil plays for NUM point(s), and passing NUM card(s) can make it safer.")

@@ -8,12 +8,13 @@ import numpy as np
 import pytest
 
 from helpers import REQUEST, positions
-from spades_agents import advise, load
+from spades_agents import advise, load, typed_position
 from spades_agents.advice.verdict import judge_moves, preferences_for
 from spades_agents.search.playouts import Playouts
 from spades_env import Game, Rules, SpadesError
 from spades_env.core.hidden import infostates_of
 from spades_env.position import read_request
+from spades_env.seat import seat_json
 from true_reasons import known_sentence
 
 FOLLOWING = REQUEST | {"hand": "Q9.KQJ42.75.Q987", "bids": [4, 3, 3, "nil"], "plays": [[0, "8H"]]}
@@ -38,7 +39,7 @@ def test_a_lead_that_may_be_luck_is_not_shown_beside_the_advice():
 
 @pytest.mark.parametrize(("truth", "best"), [([0.64, 0.71], 1), ([0.68, 0.62], 0)])
 def test_a_rematch_settles_whether_a_lead_was_luck(truth, best):
-    def play_again(actions):
+    def play_again(actions, chances):
         assert actions.tolist() == [0, 1]
         return played_out(truth, 4000)
 
@@ -55,9 +56,18 @@ def test_points_never_outweigh_a_clearly_better_chance_of_winning():
     assert verdict.as_good.tolist() == [False, True, False]
 
 
-def test_a_move_that_overrules_the_policy_takes_the_preference_of_those_that_it_passed():
-    assert preferences_for(CONFIDENT, 1) == pytest.approx([0, 0.99, 0.01])
+def test_a_move_that_overrules_the_policy_has_the_highest_preference():
+    assert preferences_for(CONFIDENT, 1) == pytest.approx([0.09, 0.9, 0.01])
     assert preferences_for(CONFIDENT, 0) == pytest.approx(CONFIDENT)
+
+
+def test_a_bid_that_only_misleads_the_policy_is_not_advised():
+    game = typed_position("J75.Q97.T764.542", "nil 6", scores="161 57", bags="1 7")
+    request = seat_json(game, 0) | {"exclude": ["nil", *range(6, 14)]}
+    advice = advise(request, deals=96)
+    bluff = next(move for move in advice.moves if move.name == "bid-5")
+    assert advice.move in ("bid-1", "bid-2", "bid-3")
+    assert bluff.win_chance < advice.win_chance and not bluff.as_good
 
 
 def test_no_number_contradicts_the_advice():

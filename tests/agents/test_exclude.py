@@ -53,7 +53,7 @@ def test_every_kind_of_bot_keeps_to_the_moves_that_are_left(name, monkeypatch):
 @pytest.mark.parametrize("name", ["hard", "normal", "rollout@2"])
 def test_blind_bids_and_passes_can_be_excluded(name):
     bot = load(name, VARIANTS["passing"], seed=0)
-    by_phase = {game.phase: game for game in positions(VARIANTS["passing"], 60)}
+    by_phase = {game.phase: game for game in positions(VARIANTS["passing"], 300)}
     for game in (by_phase["blind"], by_phase["pass"]):
         legal = names(game, game.legal_actions())
         assert bot.move(least_request(game) | {"exclude": legal[:-1]}) == legal[-1]

@@ -58,7 +58,7 @@ def test_a_reason_uses_only_what_the_seat_knows(name):
         ("3 3 nil 3", "5D 6D 7D", "4D", "breaks that nil"),
         ("3 3 3 3", "", "AH", "None of the hearts still out can beat it"),
         ("3 3 3 3", "", "KD", NO_SIMPLE_REASON),
-        ("3 3 3", "", "bid-3", "contract to 6"),
+        ("3 3 3", "", "bid-2", "contract to 5"),
     ],
 )
 def test_a_reason_says_why_the_move_is_good(bids, plays, move, words):

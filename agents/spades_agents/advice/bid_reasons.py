@@ -5,7 +5,8 @@ bid that it supports. Any other bid is put down to the rules, the score or the o
 """
 
 from spades_agents.advice.situation import Situation, counted
-from spades_agents.scripted.evaluation import evaluate_seat
+from spades_agents.scripted.evaluation import USUAL_SPADES, evaluate_seat
+from spades_env.core.cards import RANKS, SPADES, SUIT_SIZE
 from spades_env.core.points import BIG_CONTRACT, BIG_CONTRACT_BONUS, contract_points
 from spades_env.core.rules import SUICIDE_BID
 from spades_env.core.scoring import best_other_score
@@ -15,8 +16,9 @@ NEAR = 0.75
 """A hand's worth supports a bid that is within this many tricks of it."""
 SMALL_STRETCH = 2.0
 """The other bids can explain a bid that is up to this many tricks from the hand's worth."""
-WEAK_HAND = 1.5
-"""A hand that is worth fewer tricks than this is a reason to think of nil."""
+LOW_SIDE_RANK = RANKS.index("6")
+LOW_SPADE_RANK = RANKS.index("9")
+"""For a nil, a card is low up to these ranks."""
 
 
 def for_a_blind_choice(situation: Situation, move: str) -> str | None:
@@ -38,10 +40,20 @@ def for_a_blind_choice(situation: Situation, move: str) -> str | None:
     return f"{gamble}."
 
 
+def _can_duck_in_every_suit(situation: Situation) -> bool:
+    spade_ranks = [card - SPADES * SUIT_SIZE for card in situation.held_in(SPADES)]
+    if len(spade_ranks) > USUAL_SPADES or any(rank > LOW_SPADE_RANK for rank in spade_ranks):
+        return False
+    side_suits = filter(None, map(situation.held_in, range(SPADES)))
+    return all(min(cards) % SUIT_SIZE <= LOW_SIDE_RANK for cards in side_suits)
+
+
 def _for_nil(situation: Situation, worth: float, is_safe: bool) -> str | None:
     rules = situation.rules
     if is_safe:
         return "With no ace, no king and no high spade, your hand suits a nil."
+    if _can_duck_in_every_suit(situation):
+        return "You have no high spade, and a low card in each of your other suits, which gives a nil a good start."
     if rules.bidding == "suicide" and worth < SUICIDE_BID - NEAR:
         return f"Your other choice is to bid {SUICIDE_BID} or more, and your hand is worth about {worth:.1f} tricks."
     if rules.bidding == "whiz":
@@ -53,9 +65,7 @@ def _for_nil(situation: Situation, worth: float, is_safe: bool) -> str | None:
     bonus = counted(rules.nil_bonus, "point")
     if rules.nil_pass and not any(situation.game.bids[seat] in ("nil", "blind-nil") for seat in situation.partners):
         return f"A nil plays for {bonus}, and passing {counted(rules.nil_pass, 'card')} can make it safer."
-    if worth < WEAK_HAND:
-        return f"Your hand has few likely winners, and a nil scores {bonus} if you take no trick."
-    return f"A nil is a risk with these cards, taken for its {bonus}."
+    return f"It plays for {bonus}, which you win if you can lose every trick."
 
 
 def _legal_numbers(situation: Situation) -> list[int]:

@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from tqdm import tqdm
 
+from spades_agents.advice.bluffs import play_out_without_bluffs
 from spades_agents.advice.reasons import reason_for
 from spades_agents.advice.verdict import Verdict, judge_moves, preferences_for
 from spades_agents.base import MAX_DEALS, bot_under
@@ -192,7 +193,7 @@ def _as_played(coach: NeuralBot, infostate: np.ndarray, legal: np.ndarray, score
 
 def _summary(coach: NeuralBot, advises_its_favourite: bool) -> str:
     if advises_its_favourite:
-        return f"This is the first choice of {coach.name}, and trying the other moves found none clearly better."
+        return f"This is what {coach.name} would play, and trying the other moves found none clearly better."
     return f"At first sight {coach.name} would play otherwise, but trying each move showed this one to be better."
 
 
@@ -283,9 +284,10 @@ def advise(game: Game | Mapping[str, Any], bot: Any = "hard", deals: int | None 
 
     choices = _choices(coach, game, infostate, allowed)
     odds = holder_odds(coach.policy, infostate)
-    play = functools.partial(play_out, coach.without_search(), infostate, odds=odds, streams=streams)
+    play = functools.partial(play_out_without_bluffs, coach.without_search(), infostate, odds=odds, streams=streams)
     play_again = functools.partial(play, deals=REMATCH_DEALS) if may_rematch else None
-    verdict = judge_moves(game.rules, infostate, play(choices.actions, deals), choices.chances, play_again)
+    results = play(choices.actions, choices.chances, deals)
+    verdict = judge_moves(game.rules, infostate, results, choices.chances, play_again)
 
     moves = _moves(game.rules, choices, verdict)
     tricks, safe_nil = hand_worth(game, seat) if game.seen[seat] else (None, None)

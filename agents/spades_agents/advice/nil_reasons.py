@@ -7,6 +7,9 @@ from spades_agents.advice.situation import Situation
 from spades_env.core.card_sets import suit_of
 from spades_env.core.cards import SPADES, SUIT_NAMES
 
+REAL_PRESSURE = 0.25
+"""Staying low is put down to an opposing nil if it leaves this share of the suit's other cards unsafe to play."""
+
 
 def _leading_on_nil(situation: Situation, card: int) -> str | None:
     suit = SUIT_NAMES[suit_of(card)]
@@ -98,13 +101,16 @@ def for_breaking_a_nil(situation: Situation, card: int) -> str | None:
             return "A low lead is hard to play under, which puts pressure on an opponent's nil."
         return None
     best_card = card if situation.takes_the_lead(card) else situation.winning_card
-    stays_low = suit_of(best_card) == suit_led and situation.is_low(best_card)
-    could_go_higher = any(
-        situation.beats(other, best_card) and not situation.touch(card, other) for other in situation.legal
-    )
-    is_lowest_winner = not (situation.takes_the_lead(card) and situation.weaker(card))
-    if stays_low and could_go_higher and is_lowest_winner:
-        return "It keeps the trick low, which puts pressure on an opponent's nil."
+    if situation.takes_the_lead(card) and situation.weaker(card):
+        return None
+    # These are the cards that the nil could not safely play now, but could if the seat went as high as it can.
+    followers = situation.out_in(suit_led)
+    highest = max(situation.legal)
+    pressed = [
+        other for other in followers if situation.beats(other, best_card) and not situation.beats(other, highest)
+    ]
+    if situation.takes_the_lead(highest) and pressed and len(pressed) >= REAL_PRESSURE * len(followers):
+        return "Going higher would make it easier for an opponent's nil to lose this trick."
     return None
 
 

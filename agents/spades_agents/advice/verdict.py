@@ -115,7 +115,7 @@ def judge_moves(
     infostate: np.ndarray,
     results: Playouts,
     chances: np.ndarray,
-    play_again: Callable[[np.ndarray], Playouts] | None = None,
+    play_again: Callable[[np.ndarray, np.ndarray], Playouts] | None = None,
 ) -> Verdict:
     """Returns the verdict on some moves.
 
@@ -124,21 +124,23 @@ def judge_moves(
         infostate: An array of one information state.
         results: The play-outs of every move, on the same deals.
         chances: The policy's probability of each move.
-        play_again: Plays some actions out on new deals, for a rematch. Without it, there is none.
+        play_again: Given some actions and their chances, it plays them out on new deals. None means no rematch.
     """
     verdict = _judge(rules, infostate, results, chances)
     challengers = _challengers(verdict)
     if challengers and play_again:
         favourite = int(chances.argmax())
         moves = sorted({favourite, verdict.best, *challengers})
-        rematch = _judge(rules, infostate, play_again(results.actions[moves]), chances[moves])
+        new_results = play_again(results.actions[moves], chances[moves])
+        rematch = _judge(rules, infostate, new_results, chances[moves])
         verdict = _after_rematch(verdict, moves, rematch)
     return _without_contradiction(verdict)
 
 
 def preferences_for(chances: np.ndarray, best: int) -> np.ndarray:
-    """The policy's chances, except that each move which it ranked above the advised one gives that its share."""
-    overruled = chances > chances[best]
-    preferences = np.where(overruled, 0.0, chances)
-    preferences[best] += chances[overruled].sum()
+    """The policy's chances, shared out again so that the advised move has the largest. The rest keep their order."""
+    by_chance = np.argsort(-chances, kind="stable")
+    by_preference = [best, *by_chance[by_chance != best]]
+    preferences = np.empty_like(chances)
+    preferences[by_preference] = chances[by_chance]
     return preferences

@@ -4,7 +4,7 @@ It is read from a copy of the game without the hidden cards, so no reason can re
 numbers, which rise with strength in each suit, and make spades of jokers and high twos.
 """
 
-from functools import cached_property
+from functools import cache, cached_property, partial
 
 import numpy as np
 
@@ -31,11 +31,13 @@ class Situation:
         game: The game without the hidden cards.
         table: Its public record, which the engine's functions read.
         partners: The other seats of the team.
+        opponents: The seats of every other team.
         hand: The cards that the seat holds.
         out: The unplayed cards in other hands. With two decks, a card may be listed twice.
         tricks_left: The tricks that are not yet won, with the one in progress.
         later_seats: The seats that play to this trick after this one.
         winning_seat: The seat that is winning the trick so far. It is None on a lead.
+        winning_card: That seat's card. On a lead it means nothing.
     """
 
     def __init__(self, game: Game) -> None:
@@ -56,6 +58,11 @@ class Situation:
         self.tricks_left = int(self.table.tricks_left)
         self.later_seats = [(self.seat + step) % rules.players for step in range(1, rules.players - cards_in_trick)]
         self.winning_seat = int(self.table.best_seat) if cards_in_trick else None
+        self.winning_card = int(self.table.best_card)
+
+        # The record's fields are slow to read from Python, and these are asked for often.
+        self._voids = self.table.voids.tolist()
+        self._beating = cache(partial(beating, self.table))
 
     @property
     def is_last_hand(self) -> bool:
@@ -80,9 +87,11 @@ class Situation:
 
     def has_live_nil(self, seat: int) -> bool:
         """Whether the seat's nil still stands, and there are points in it."""
+        if not on_nil(self.table, seat):
+            return False
         is_blind = int(self.table.blind[seat])
         if_made, if_failed = (nil_points(rule_numbers(self.rules), is_blind, failed) for failed in (0, 1))
-        return on_nil(self.table, seat) and bool(if_made > if_failed)
+        return bool(if_made > if_failed)
 
     def tricks_count(self, seat: int) -> bool:
         """Whether a trick that the seat takes counts towards its team's contract."""
@@ -90,7 +99,7 @@ class Situation:
 
     def is_void(self, seat: int, suit: int) -> bool:
         """Whether the seat has shown that it lacks the suit."""
-        return has(int(self.table.voids[seat]), suit)
+        return has(self._voids[seat], suit)
 
     def card_of(self, action: int) -> int:
         """The card that an action plays."""
@@ -143,12 +152,7 @@ class Situation:
 
     def beats(self, card: int, earlier: int) -> bool:
         """Whether the card would take a trick from an earlier one."""
-        return has(beating(self.table, earlier), card)
-
-    @property
-    def winning_card(self) -> int:
-        """The card that is winning the trick so far, once one has been led."""
-        return int(self.table.best_card)
+        return has(self._beating(earlier), card)
 
     def suit_led(self, card: int) -> int:
         """The suit of the trick, once this card is played."""

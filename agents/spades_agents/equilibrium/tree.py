@@ -5,8 +5,9 @@ a choice, all that it knows is looked up in a trie: the moves so far, and then i
 apart so meet in one *information state*.
 
 A *sequence* is one move at one information state. A seat forgets nothing, so that move also stands for all of its
-earlier ones. Sequence `s`, for each seat `s`, is the empty one with which that seat starts. An *ending* is one hand
-that is played out, and keeps only its points and each seat's last sequence. Forced moves leave no trace.
+earlier ones. The first sequences are the empty ones with which the seats start, in order of seat. An *ending* is one
+hand that is played out, and keeps only its points and each seat's last sequence. A forced move has no
+information state and no sequence.
 """
 
 import functools

@@ -14,7 +14,8 @@ from spades_train.rollout.rows import Rows
 def chooser_of(method: Method, view: View, inputs: Inputs, has_started: bool) -> Chooser:
     """A chooser that asks the method's `act`. Each call is one round trip to the device.
 
-    A method that has not started, as while the policy waits for its critic, is played by the default `act`.
+    A method that has not started, as while the policy waits for its critic, is played by the default `act`, which
+    still calls the method's own `behaviour`.
     """
     hardware = inputs.hardware
 

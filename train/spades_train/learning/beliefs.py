@@ -24,7 +24,7 @@ GENTLE_PULL = 0.001
 """The weight of a penalty that pulls all of a reader's outputs towards 0."""
 STRONG_OUTPUT = 3.0
 HARD_PULL = 0.2
-"""The weight of a penalty on outputs past STRONG_OUTPUT. Odds are bounded, so no sample would call them back."""
+"""The weight of a penalty on outputs past STRONG_OUTPUT. Odds are bounded, so the samples give them no gradient."""
 
 
 def summary_loss(scores: Tensor, held: Tensor) -> Tensor:

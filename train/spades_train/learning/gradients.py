@@ -50,7 +50,7 @@ NO_SAMPLE = Sample(np.zeros(0, np.int64), np.zeros(0, np.float32))
 
 
 def _sample(priorities: np.ndarray, share: float, random: np.random.Generator) -> Sample:
-    """A lone row is left out, since batch normalisation cannot take it."""
+    """Subsamples a minibatch. One with a single row gives no sample, since batch normalisation cannot take it."""
     return NO_SAMPLE if len(priorities) < 2 else Sample(*subsample(priorities, share, random))
 
 
@@ -97,18 +97,18 @@ class Losses:
     def _part_count(self, rows: int) -> int:
         return len(self._threads.parts(rows, BLOCK)) if self._hardware.splits_networks else 1
 
-    def _method_loss(self, lesson: ForMethod, sample: Sample, random: np.random.Generator) -> Tensor:
-        batch = picked(lesson.batch, sample.places, random)
+    def _method_loss(self, for_method: ForMethod, sample: Sample, random: np.random.Generator) -> Tensor:
+        batch = picked(for_method.batch, sample.places, random)
         batch.weight = batch.weight * self._hardware.send(sample.weights)
         loss = checked_loss(self._method, batch)
         self._method.log(METHOD_LOSS, loss)
         return loss
 
-    def _value_loss(self, lesson: ForCritic, sample: Sample) -> Tensor:
-        values = self._critic.team_values(self._stored.critic_inputs, lesson.rows[sample.places])
-        targets = self._hardware.send(lesson.targets.take(sample.places, axis=0))
+    def _value_loss(self, for_critic: ForCritic, sample: Sample) -> Tensor:
+        values = self._critic.team_values(self._stored.critic_inputs, for_critic.rows[sample.places])
+        targets = self._hardware.send(for_critic.targets.take(sample.places, axis=0))
         squared_errors = (values - targets).square().mean(1)
-        return (squared_errors * self._hardware.send(sample.weights)).sum() * lesson.weight
+        return (squared_errors * self._hardware.send(sample.weights)).sum() * for_critic.weight
 
     def belief_gradients(
         self, minibatch: Minibatch, parameters: Mapping[str, Tensor], random: np.random.Generator

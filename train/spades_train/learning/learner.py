@@ -247,7 +247,10 @@ class Learner:
 
     @contextmanager
     def _experience(self, collector: Collector, method: Method) -> Iterator[tuple[MinibatchBuilder, Losses]]:
-        """Rewards the hands that were just played, to be learned from. Their batches are refused once it is left."""
+        """Rewards the hands that were just played, and yields what builds their minibatches and their losses.
+
+        The batches are valid only inside the `with` block, since the next rollout overwrites their memory.
+        """
         replays = Replays(
             collector=collector,
             chooser=self._learners_chooser(),

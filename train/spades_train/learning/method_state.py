@@ -51,7 +51,7 @@ class MethodState:
         return {name for name, _ in self._method.named_parameters(remove_duplicate=False)}
 
     def start(self) -> None:
-        """Runs the method's `start`. Any parameters that it adds begin alike in every process."""
+        """Runs the method's `start`. The trained parameters that it adds begin alike in every process."""
         with torch.no_grad():
             call_hook(self._method, "start")
         self._method.to(self._cluster.device)
@@ -91,7 +91,7 @@ class MethodState:
         return {name: tensor for name, tensor in floats.items() if name in network_buffers or _is_within(name, listed)}
 
     def state(self) -> Tensors:
-        """The arrays in the table above."""
+        """The arrays that this module's docstring lists."""
         method_arrays = arrays(self._method)
         exported = self.exported()
         networks = _NETWORKS if exported is self._method.policy else ("critic",)
@@ -128,7 +128,10 @@ class MethodState:
         load_arrays(self._method, method_arrays, "network or method than the run was started with")
 
     def _lacks_modules_for(self, saved: Tensors, buffer_names: set[str]) -> bool:
-        """Whether the saved state has more than `__init__` made, other than buffers of modules that it did make."""
+        """Whether `start` must run again, to make something that was saved and that `__init__` did not make.
+
+        One of the `buffer_names` does not count if its module exists, since `_resize_buffer` can register it.
+        """
         modules = dict(self._method.named_modules(remove_duplicate=False))
         missing_names = saved.keys() - self._first_shapes.keys()
         return any(name not in buffer_names or name.rpartition(".")[0] not in modules for name in missing_names)

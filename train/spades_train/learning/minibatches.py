@@ -118,11 +118,11 @@ class MinibatchBuilder:
         lambda_returns(decisions, values, self._rewards, gae_lambda, self._by_seat, returns)
         return returns
 
-    def _log_critic(self, lessons: list[ForCritic]) -> None:
-        for lesson in lessons:
-            if len(lesson.rows):
-                self._method.log("loss/value", np.square(lesson.errors).mean())
-                unexplained = (lesson.errors.var() + EPSILON) / (lesson.targets[:, 0].var() + EPSILON)
+    def _log_critic(self, critic_parts: list[ForCritic]) -> None:
+        for part in critic_parts:
+            if len(part.rows):
+                self._method.log("loss/value", np.square(part.errors).mean())
+                unexplained = (part.errors.var() + EPSILON) / (part.targets[:, 0].var() + EPSILON)
                 self._method.log("critic/explained_variance", 1 - unexplained)
 
     def _prepared(self, minibatches: list[Minibatch], random: np.random.Generator) -> list[Minibatch]:

@@ -72,8 +72,8 @@ class Method(nn.Module):
     def start(self) -> None:
         """Runs once in a stage, when imitation is over, and not again on a resume.
 
-        It may add modules and parameters. A resume must then run it to make them again, and loads their saved values
-        over whatever it did.
+        It may add modules and parameters. In that case the trainer does run it on a resume, to make them again, and
+        then loads their saved values over whatever it did.
         """
 
     def act(self, decisions: Decisions) -> Tensor:

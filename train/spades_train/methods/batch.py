@@ -37,7 +37,7 @@ class Batch:
     `batch[rows]` picks rows by a slice, by their numbers or by booleans. A method may set tensors of its own as
     attributes, and those are picked from too.
 
-    A batch is refused once its update is over, unless it was made by `copy`. A tensor taken from it stays good.
+    Reading a batch after its update raises an error, unless it was made by `copy`. A tensor taken from it stays valid.
     """
 
     observation: Tensor
@@ -151,7 +151,8 @@ class Batch:
                 taken to be at least `ppo.solved_tricks`, since the critic does not learn from solved tricks.
 
         Returns:
-            The reward that each action gains for the mover's team, over the one that was made.
+            The reward that each action gains for the mover's team, over the one that was made. It is 0 for a row that
+            came before a practice bid in its hand.
         """
         seed = int(self._random.integers(2**63))
         gains = partial(self._replays.gains, horizon=horizon, last_tricks=last_tricks, seed=seed)

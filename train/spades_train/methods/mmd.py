@@ -41,6 +41,7 @@ class MagneticMirrorDescent(PPO):
     def policy_losses(self, batch: Batch, log_prob: Tensor) -> Tensor:
         """PPO's clipped loss, and an estimate of the divergence from the policy that played."""
         log_ratio = (log_prob - batch.log_prob).clamp(max=MAX_LOG_RATIO)
+        # For the ratio r, this is r log r - (r - 1). Its mean over the moves played is KL(new policy || old policy).
         divergence = log_ratio.exp() * log_ratio - log_ratio.expm1()
         return super().policy_losses(batch, log_prob) + self.settings.step_penalty * divergence
 

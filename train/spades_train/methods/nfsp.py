@@ -36,7 +36,7 @@ class FictitiousSelfPlay(Method):
         anticipation: float = Field(default=0.25, gt=0, le=1)
         """The share of seats that play the best response in a hand."""
         epsilon: float = Field(default=0.06, ge=0, le=1)
-        """The share of those seats' moves that are made at random. They are not kept in the reservoir."""
+        """The share of those seats' moves that are made at random. The reservoir gets the greedy move instead."""
         reservoir: int = Field(default=50_000, ge=2, le=10**8)
         """The most moves that each process's reservoir holds."""
 
@@ -85,7 +85,8 @@ class FictitiousSelfPlay(Method):
             kept = tuple(torch.cat([old, new[:room]]) for old, new in zip(kept, offered, strict=True))
             self.observations, self.action_masks, self.actions = kept
 
-        # Once it is full, the nth move takes the place of a random one of the n so far, if that one is still kept.
+        # Reservoir sampling, for the moves that did not fit: the nth move ever offered draws a place from 0 to n - 1.
+        # If the reservoir has that place, the move replaces what is there.
         rows = torch.arange(len(responses), device=best_actions.device)[room:]
         places = (responses.random(len(rows)).double() * (self.moves_offered + 1 + rows)).long()
         is_kept = places < len(self.actions)

@@ -65,7 +65,7 @@ class Source:
         return self.policy_inputs.hardware.send(array)
 
     def column(self, name: str, rows: np.ndarray) -> Tensor:
-        """A new tensor of the column that `Batch` documents under this name. Raises `AttributeError` for no such."""
+        """A new tensor of the column that `Batch` documents under this name. Any other is an `AttributeError`."""
         stored = self.stored
         if name == "advantage" and not self.has_advantages:
             raise AttributeError("a batch has no advantage unless the method's uses_critic is true")

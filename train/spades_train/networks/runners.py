@@ -1,7 +1,7 @@
 """Running a network on the features that a rollout stored.
 
 `features` is a `Rows`, which has a row for each position, often quantised to one byte a feature. `rows` are indices
-into it, or None for all. A GPU is sent the bytes, and widens them to floats itself.
+into it, or None for all. A GPU is sent the bytes, and turns them into floats itself.
 """
 
 import numpy as np

@@ -36,7 +36,7 @@ class Differences(NamedTuple):
     """A typical position, and room for how each row of a group differs from it."""
 
     typical: np.ndarray  # of the inputs' own type
-    unit: float  # the feature that an input of 1 stands for
+    unit: float  # the factor from an input to its feature: 1 / STEPS for bytes, and 1 for floats
     counts: np.ndarray  # (GROUP,): in how many columns the row differs
     columns: np.ndarray  # (GROUP, inputs)
     amounts: np.ndarray  # (GROUP, inputs)
@@ -141,11 +141,11 @@ class _SparseLinear(torch.autograd.Function):
 
     @staticmethod
     @torch.autograd.function.once_differentiable
-    def backward(context: Any, by_output: Tensor) -> tuple[None, Tensor, Tensor]:
-        by_bias = by_output.sum(0)
-        by_weight = context.typical_features[:, None] * by_bias
-        context.multiply(by_weight.numpy(), by_output.contiguous().numpy(), True)
-        return None, by_weight.T, by_bias
+    def backward(context: Any, output_gradients: Tensor) -> tuple[None, Tensor, Tensor]:
+        bias_gradient = output_gradients.sum(0)
+        weight_gradient = context.typical_features[:, None] * bias_gradient
+        context.multiply(weight_gradient.numpy(), output_gradients.contiguous().numpy(), True)
+        return None, weight_gradient.T, bias_gradient
 
 
 def can_be_sparse(layer: nn.Linear) -> bool:

@@ -38,8 +38,8 @@ class Seating(NamedTuple):
 
     games: np.ndarray
     seats: np.ndarray  # indices of bots, and NOBODY where the learner sits
-    tiers: np.ndarray  # of the scripted bots, and ASKED for the other seats
-    habits: np.ndarray  # how the learner chooses among touching cards in each seat
+    tiers: np.ndarray  # which scripted bot compiled code plays in each seat, or ASKED where it plays none
+    habits: np.ndarray  # how the learner chooses in each seat among touching cards, which are equally strong
     streams: np.ndarray  # of random numbers, one for each game's moves
     hands: np.ndarray  # each game's number in the update. A play-out has that of the hand which it plays again.
 

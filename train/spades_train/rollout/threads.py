@@ -56,7 +56,7 @@ class Threads:
         return results
 
     def parts(self, rows: int, most_rows: int | None = None) -> list[slice]:
-        """Splits some rows into as many parts for each thread, with at most `most_rows` in a part."""
+        """Splits some rows so that each thread gets the same number of parts, with at most `most_rows` in a part."""
         threads = 1 if self._is_busy else max(min(self.count, rows // LEAST_ROWS), 1)
         parts_a_thread = 1 if most_rows is None else max(-(-rows // (threads * most_rows)), 1)
         return even_slices(rows, threads * parts_a_thread)

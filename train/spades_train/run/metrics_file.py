@@ -33,7 +33,10 @@ class StageRows(NamedTuple):
 
 
 def heading_of(metric: str) -> str:
-    """An apostrophe keeps a spreadsheet from taking a name for a formula or a number, and sets it apart from COUNTS."""
+    """The heading of a metric's column.
+
+    A leading apostrophe is added to a name that a spreadsheet could take for a formula or a number, or is in COUNTS.
+    """
     is_plain = metric[:1].isalpha() and metric not in COUNTS
     return metric if is_plain else f"'{metric}"
 
@@ -103,7 +106,7 @@ class MetricsFile:
         return [_line(row.get(heading, "") for heading in headings) for row in self._waiting_rows]
 
     def _is_kept(self, cells: list[str]) -> bool:
-        """Whether a stored row is of an update that stands. One that a kill cut short may lack its counts."""
+        """Whether a stored row is of an update that will not be made again. One that was cut before `hands` is not."""
         try:
             stage, update, _hands, *_ = cells
             return (int(stage), int(update)) < (self._stage, self._next_update)

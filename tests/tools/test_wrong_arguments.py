@@ -72,6 +72,7 @@ FUNCTIONS = {
     spades_agents.play_match: {"first": "easy", "second": "easy", "games": 2},
     spades_agents.play_tournament: {"entrants": ["easy", "easy"], "games": 2, "seed": 0, "rules": "standard"},
     spades_agents.evaluate: {"bot": DATA / "policy-v2.safetensors"},  # It can play no track.
+    spades_agents.nash_conv: {"bot": "easy", "rules": Rules.preset("tiny", bidding="mirror")},
     spades_agents.advise: {"game": opening(), "deals": 1},
     spades_agents.playouts: {"game": opening(), "deals": 1},
     spades_agents.review: {"record": record(), "deals": 1},
@@ -115,6 +116,7 @@ OBJECTS = {
 }
 PACKED = {
     "choose",
+    "move_chances",
     "scores",
     "unpack",
     "set_hands",
@@ -208,8 +210,9 @@ def test_every_public_name_is_tried():
         "Batch",
         "Hands",
         "Evaluation",
+        "NashConv",
     }
-    results |= {"Method", "PPO", "PlayoutMethod"}  # The trainer makes these.
+    results |= {"Method", "PPO", "PlayoutMethod", "Decisions", "Settings"}  # The trainer makes these.
     for package in (spades_env, spades_agents, spades_train):
         for name in set(package.__all__) - results:
             assert not callable(member := getattr(package, name)) or member in tried or name.endswith("Error"), name

@@ -73,7 +73,7 @@ class Played:
         config = Config(ppo={"entropy": 0.1, "nil_practice": 0.0} | ppo)
         self.method = (Imitation if imitate else PPO)(model.policy, model.critic, config)
         inputs = Inputs(None, hardware)
-        chooser = chooser_of(self.method, model.view, inputs, has_started=True)
+        chooser = chooser_of(self.method, model.view, inputs)
         self.collector = Collector(model.view, 32, Practice(config.ppo.nil_practice, config.ppo.wild_bids))
         self.collector.play(Seating.for_self_play(model.rules, 32), [], chooser)
         shaken(model.policy, 0.01)

@@ -12,7 +12,7 @@ from pydantic import Field
 from torch import nn
 
 import spades_train
-from helpers import ROOT, TINY, tiny, weights
+from helpers import DATA, ROOT, TINY, tiny, weights
 from spades_agents import load
 from spades_agents.formats.policy_file import open_policy
 from spades_env import Game, SpadesError, get_view
@@ -230,6 +230,30 @@ class MadeAtTheStart(PPO):
         return self.second
 
 
+class Counting(PPO):
+    """Its state is in a plain number, in a layer that `start` freezes, and in buffers that change their type."""
+
+    def __init__(self, *arguments):
+        super().__init__(*arguments)
+        self.steps = 0
+        self.register_buffer("mean", torch.tensor(0))
+        self.register_buffer("rounded", torch.tensor(1.0))
+        self.target = nn.Sequential(nn.Linear(1, 1), nn.Dropout()).requires_grad_(False)
+
+    def start(self):
+        self.keep_share = 0.5
+        self.policy.layers[0].requires_grad_(False)
+
+    def before_update(self, batch):
+        self.mean = 0.5 * self.mean + batch.returns.abs().mean()
+        self.rounded = self.rounded.bfloat16() * 1.013
+
+    def loss(self, batch):
+        assert self.policy.training and not self.target.training
+        self.steps += 1
+        return super().loss(batch) * (self.steps + self.mean + self.rounded * 1.013)
+
+
 def methods_with_state():
     with pytest.MonkeyPatch.context() as patch:
         patch.syspath_prepend(ROOT / "examples")
@@ -238,6 +262,7 @@ def methods_with_state():
         pytest.param("mmd", {}, id="mmd"),
         pytest.param("nfsp", {"reservoir": 400}, id="nfsp"),
         pytest.param(DQN, {"capacity": 1500}, id="dqn"),
+        pytest.param(Counting, {}, id="counting"),
         pytest.param(MadeAtTheStart, {}, id="made at the start"),
     ]
 
@@ -249,6 +274,18 @@ def test_a_method_with_state_resumes_exactly(tmp_path, method, settings):
     train(config, tmp_path / "parts", method=method, callback=stop_after(1), progress=False)
     resume(tmp_path / "parts", method=method, callback=stop_after(4), progress=False)
     assert weights(resume(tmp_path / "parts", method=method, progress=False).policy) == weights(whole.policy)
+
+
+def test_no_hook_runs_before_start_while_the_policy_waits_for_its_critic(tmp_path):
+    class Warm(PPO):
+        def start(self):
+            self.warmth = 2.0
+
+        def behaviour(self, scores, action_mask):
+            return (scores / self.warmth).softmax(1)
+
+    config = tiny(updates=3, init=DATA / "policy-v2.safetensors")
+    assert train(config, tmp_path, method=Warm, progress=False).updates == 3
 
 
 def test_a_resume_refuses_a_setting_that_would_reshape_a_buffer(tmp_path):

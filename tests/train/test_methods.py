@@ -153,6 +153,7 @@ def ppo(**members):
         (method(start=lambda self: 1 / 0), "Mine.start failed: ZeroDivisionError"),
         (method(before_update=lambda self, batch: batch.copy().play_out(batch.action)), "does not hold its games"),
         (method(uses_critic=False, before_update=lambda self, batch: batch.advantage), "uses_critic"),
+        (method(uses_critic=False, prepare=lambda self, batch: batch.play_out(batch.action, 1)), "needs the critic"),
         (method(before_update=lambda self, batch: self.log("x", batch.weight)), "log takes one number"),
         (ppo(after_update=lambda self: self.add_module("late", nn.Linear(1, 1))), "make it in __init__ or start"),
         (ppo(exported=lambda self: None), "what exported returns"),

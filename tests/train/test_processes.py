@@ -39,6 +39,7 @@ class Mine(PPO):
     def __init__(self, *arguments):
         super().__init__(*arguments)
         self.register_buffer("shared", torch.zeros(()))
+        self.in_float64 = torch.nn.Parameter(torch.tensor(np.log(0.1)))
         self.register_buffer("own", torch.zeros(0))
 
     def after_update(self):

@@ -11,12 +11,8 @@ from spades_train.rollout.collect import Chooser, Seating
 from spades_train.rollout.rows import Rows
 
 
-def chooser_of(method: Method, view: View, inputs: Inputs, has_started: bool) -> Chooser:
-    """A chooser that asks the method's `act`. Each call is one round trip to the device.
-
-    A method that has not started, as while the policy waits for its critic, is played by the default `act`, which
-    still calls the method's own `behaviour`.
-    """
+def chooser_of(method: Method, view: View, inputs: Inputs) -> Chooser:
+    """A chooser that asks the method's `act`. Each call is one round trip to the device."""
     hardware = inputs.hardware
 
     def by_act(seating: Seating, rows: np.ndarray, seen: Encoded) -> np.ndarray:
@@ -36,6 +32,6 @@ def chooser_of(method: Method, view: View, inputs: Inputs, has_started: bool) ->
             scores = Runner(method.policy, inputs).outputs(Rows(seen.observation, view.size))
             return checked_chances(method, "behaviour", action_mask, masked(scores, action_mask), action_mask)
 
-    if type(method).act is Method.act or not has_started:
+    if type(method).act is Method.act:
         return Chooser(by_behaviour, takes_parts=hardware.splits_networks)
     return Chooser(by_act, takes_parts=False)

@@ -153,7 +153,7 @@ class Learner:
                     minibatches = builder.build(settings.minibatches, policy_learns, random)
 
                 # The passes over the minibatches, for the policy and the critic.
-                self.method.train()
+                self._enter_train_mode()
                 if parameters := self._trained_parameters(policy_learns, imitates):
                     for minibatch in self._in_epochs(minibatches, random):
                         with self._timed("gradients"):
@@ -189,7 +189,7 @@ class Learner:
 
         with self._experience(collector, self.method) as (builder, losses):
             (minibatch,) = builder.build(1, policy_learns=True, random=random)
-            self.method.train()
+            self._enter_train_mode()
             gradients = losses.gradients(minibatch, self._optimizer.parameters, random)
             self._call_after_update()
         self._method_state.finish_update()
@@ -228,7 +228,9 @@ class Learner:
         return Collector(self.model.view, games, practice, self.hardware.threads)
 
     def _learners_chooser(self) -> Chooser:
-        return chooser_of(self.method, self.model.view, self._policy_inputs, self._method_state.has_started)
+        """The plain policy stands in for a method that awaits its own `start`, as while the critic is fitted."""
+        awaits_start = not self._method_state.has_started and type(self.method).start is not Method.start
+        return chooser_of(self._imitation if awaits_start else self.method, self.model.view, self._policy_inputs)
 
     def _start_method(self) -> None:
         self.method.eval()
@@ -304,6 +306,14 @@ class Learner:
             gradients = self.cluster.average(gradients)
             self._belief_optimizer.step(gradients, learning_rate, self.hardware.network_threads.map)
         self.model.believes = True
+
+    def _enter_train_mode(self) -> None:
+        """A frozen module of the method's, such as a target network, stays in eval mode."""
+        self.method.train()
+        for module in self.method.children():
+            flags = [parameter.requires_grad for parameter in module.parameters()]
+            if flags and not any(flags):
+                module.eval()
 
     def _call_after_update(self) -> None:
         self.method.eval()

@@ -10,10 +10,14 @@ buffer and frozen parameter, such as a replay buffer, is each process's own.
 | `critic.*` | the critic |
 | `method.*` | the rest of the first process's state. It has `method.policy.*` if the policy is not what is exported |
 | `process.N.*` | the own state of process N, from 1 on |
+| `number.N.*` | each plain attribute of process N's method that is a number, and has changed since `__init__` |
 | `method_started` | whether `start` has run |
-| `resized.*` | an empty mark for each buffer that has not kept the shape with which `__init__` made it |
+| `remade.*` | for each buffer that has another shape or type than `__init__` gave it, whether it is in bfloat16 |
+| `requires_grad.*` | that flag, for each parameter on which it has changed since `__init__` |
 """
 
+from collections.abc import Mapping
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -29,11 +33,20 @@ from spades_train.run.cluster import Cluster
 
 _NETWORKS = ("policy", "critic")
 _STARTED = "method_started"
+_SET_BY_THE_TRAINER = ("training", "progress")
 
 
 def _is_within(name: str, modules: Any) -> bool:
     """Whether the name is one of these, or that of something inside one of them."""
     return any(name == module or name.startswith(f"{module}.") for module in modules)
+
+
+def _changes(now: Mapping[str, Any], before: Mapping[str, Any]) -> dict[str, Any]:
+    return {name: value for name, value in now.items() if name not in before or value != before[name]}
+
+
+def _as_arrays(numbers: Mapping[str, Any]) -> Tensors:
+    return {name: np.array([number]) for name, number in numbers.items()}
 
 
 class MethodState:
@@ -43,22 +56,36 @@ class MethodState:
         self._method = method
         self._cluster = cluster
         self.has_started = False
-        self._first_shapes = {name: tensor.shape for name, tensor in method.state_dict().items()}
+        self._first_forms = self._forms()
+        self._first_numbers = self._numbers()
+        self._first_flags = self._gradient_flags()
         self._parameter_names = self._current_parameter_names()
         cluster.share(method.state_dict().values())
 
     def _current_parameter_names(self) -> set[str]:
-        return {name for name, _ in self._method.named_parameters(remove_duplicate=False)}
+        return set(self._gradient_flags())
+
+    def _gradient_flags(self) -> dict[str, bool]:
+        parameters = self._method.named_parameters(remove_duplicate=False)
+        return {name: parameter.requires_grad for name, parameter in parameters}
+
+    def _forms(self) -> dict[str, tuple[torch.Size, torch.dtype]]:
+        return {name: (tensor.shape, tensor.dtype) for name, tensor in self._method.state_dict().items()}
+
+    def _numbers(self) -> dict[str, Any]:
+        numbers = {name: value for name, value in vars(self._method).items() if isinstance(value, Real | np.bool_)}
+        return {name: value for name, value in numbers.items() if name not in _SET_BY_THE_TRAINER}
 
     def start(self) -> None:
-        """Runs the method's `start`. The trained parameters that it adds begin alike in every process."""
+        """Runs the method's `start`. The parameters that it adds begin alike in every process."""
         with torch.no_grad():
             call_hook(self._method, "start")
         self._method.to(self._cluster.device)
-        self._cluster.share(parameter for parameter in self._method.parameters() if parameter.requires_grad)
+        self._cluster.share(self._method.parameters())
         self._parameter_names = self._current_parameter_names()
         self.has_started = True
 
+    @torch.no_grad()
     def exported(self) -> nn.Module:
         """The module that is the bot for now."""
         if not self.has_started:
@@ -70,6 +97,10 @@ class MethodState:
         if added := self._current_parameter_names() - self._parameter_names:
             raise SpadesError(f"the method added the parameter {min(added)} in an update: make it in __init__ or start")
         shared = self._shared_floats()
+        if self._method.shared_state:
+            shapes = {name: tensor.shape for name, tensor in shared.items()}
+            if any(other != shapes for other in self._cluster.gather(shapes)):
+                raise SpadesError("shared_state lists a buffer whose shape is not the same in every process")
         for name, mean in self._cluster.average(shared).items():
             if mean is not shared[name]:
                 shared[name].copy_(mean)
@@ -99,16 +130,23 @@ class MethodState:
         for name, array in method_arrays.items():
             state[name if _is_within(name, networks) else f"method.{name}"] = array
 
-        own_names = [name for name in self._untrained_tensors() if not _is_within(name, _NETWORKS)]
-        own_states = self._cluster.gather({name: method_arrays[name] for name in own_names})
-        for process_rank, own_state in enumerate(own_states):
+        for process_rank, own_state in enumerate(self._cluster.gather(self._own_state(method_arrays))):
+            state |= prefixed(section(own_state, "number."), f"number.{process_rank}.")
+            state |= prefixed(section(own_state, "remade."), "remade.")
             if process_rank > 0:
-                state |= prefixed(own_state, f"process.{process_rank}.")
-            for name, array in own_state.items():
-                if array.shape != self._first_shapes.get(name):
-                    state[f"resized.{name}"] = np.zeros(0)
+                state |= prefixed(section(own_state, "tensor."), f"process.{process_rank}.")
+        state |= prefixed(_as_arrays(_changes(self._gradient_flags(), self._first_flags)), "requires_grad.")
         state[_STARTED] = np.array([self.has_started])
         return state
+
+    def _own_state(self, method_arrays: Tensors) -> Tensors:
+        """What may differ between the processes."""
+        own_names = [name for name in self._untrained_tensors() if not _is_within(name, _NETWORKS)]
+        state = prefixed({name: method_arrays[name] for name in own_names}, "tensor.")
+        for name, (_, dtype) in _changes(self._forms(), self._first_forms).items():
+            if name not in self._parameter_names:
+                state[f"remade.{name}"] = np.array([dtype == torch.bfloat16])
+        return state | prefixed(_as_arrays(_changes(self._numbers(), self._first_numbers)), "number.")
 
     def restore(self, state: Tensors) -> None:
         """Takes up a saved state. A process that the run did not have before gets the first one's."""
@@ -118,26 +156,33 @@ class MethodState:
         method_arrays |= {name: array for name, array in state.items() if _is_within(name, networks)}
         method_arrays |= section(state, f"process.{self._cluster.process_rank}.")
 
-        resized_names = section(state, "resized.").keys() & method_arrays.keys()
+        remade = {name: mark for name, mark in section(state, "remade.").items() if name in method_arrays}
         has_started = _STARTED in state and bool(state[_STARTED][0])
-        if has_started and self._lacks_modules_for(method_arrays, resized_names):
+        if has_started and self._lacks_modules_for(method_arrays, set(remade)):
             self.start()
         self.has_started = has_started
-        for name in resized_names:
-            self._resize_buffer(name, method_arrays[name])
+        for name, (is_bfloat16,) in remade.items():
+            saved = torch.tensor(method_arrays[name])
+            self._replace_buffer(name, saved.bfloat16() if is_bfloat16 else saved)
         load_arrays(self._method, method_arrays, "network or method than the run was started with")
+
+        for name, (flag,) in section(state, "requires_grad.").items():
+            self._method.get_parameter(name).requires_grad_(bool(flag))
+        numbers = section(state, "number.0.") | section(state, f"number.{self._cluster.process_rank}.")
+        for name, number in numbers.items():
+            setattr(self._method, name, number.item())
 
     def _lacks_modules_for(self, saved: Tensors, buffer_names: set[str]) -> bool:
         """Whether `start` must run again, to make something that was saved and that `__init__` did not make.
 
-        One of the `buffer_names` does not count if its module exists, since `_resize_buffer` can register it.
+        One of the `buffer_names` does not count if its module exists, since `_replace_buffer` can register it.
         """
         modules = dict(self._method.named_modules(remove_duplicate=False))
-        missing_names = saved.keys() - self._first_shapes.keys()
+        missing_names = saved.keys() - self._first_forms.keys()
         return any(name not in buffer_names or name.rpartition(".")[0] not in modules for name in missing_names)
 
-    def _resize_buffer(self, name: str, saved: np.ndarray) -> None:
+    def _replace_buffer(self, name: str, saved: Tensor) -> None:
         module_name, _, buffer_name = name.rpartition(".")
         module = dict(self._method.named_modules(remove_duplicate=False)).get(module_name)
-        if module is not None and name not in self._parameter_names:
-            module.register_buffer(buffer_name, torch.tensor(saved).to(self._cluster.device))
+        if module is not None:
+            module.register_buffer(buffer_name, saved.to(self._cluster.device))

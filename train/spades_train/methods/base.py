@@ -25,7 +25,7 @@ class Method(nn.Module):
     `prepare` and `priority` for each minibatch, `loss` for each gradient step, and `after_update`. None of them runs
     in an update that imitates a teacher. Only `loss` runs in train mode and with gradients on.
 
-    Keep in parameters and buffers whatever a resumed run must have back, since only those are saved. Parameters that
+    Keep in parameters, buffers and numbers whatever a resumed run must have back, since only those are saved. Parameters that
     require gradients are trained. Torch's random numbers repeat from the run's seed, and differ between processes.
 
     Args:

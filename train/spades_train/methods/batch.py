@@ -154,6 +154,8 @@ class Batch:
             The reward that each action gains for the mover's team, over the one that was made. It is 0 for a row that
             came before a practice bid in its hand.
         """
+        if not self._source.has_advantages and horizon < self._source.stored.view.rules.tricks:
+            raise SpadesError("play_out needs the critic for a horizon, and the method's uses_critic is false")
         seed = int(self._random.integers(2**63))
         gains = partial(self._replays.gains, horizon=horizon, last_tricks=last_tricks, seed=seed)
         return self._for_actions(gains, actions)

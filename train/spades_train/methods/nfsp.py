@@ -79,10 +79,11 @@ class FictitiousSelfPlay(Method):
         best_actions = self._best_moves(responses.observation, responses.action_mask).argmax(1)
         offered = responses.observation.half(), responses.action_mask, best_actions
 
-        room = max(self.settings.reservoir - len(self.actions), 0)
+        size = self.settings.reservoir
+        room = max(size - len(self.actions), 0)
         kept: tuple[Tensor, ...] = (self.observations, self.action_masks, self.actions)
-        if room:
-            kept = tuple(torch.cat([old, new[:room]]) for old, new in zip(kept, offered, strict=True))
+        if len(self.actions) != size:  # It is still filling, or a resume has changed its size.
+            kept = tuple(torch.cat([old[:size], new[:room]]) for old, new in zip(kept, offered, strict=True))
             self.observations, self.action_masks, self.actions = kept
 
         # Reservoir sampling, for the moves that did not fit: the nth move ever offered draws a place from 0 to n - 1.

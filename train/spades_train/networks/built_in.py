@@ -156,8 +156,12 @@ def use_compiled_code(module: nn.Module, is_compiled: bool) -> None:
 
 
 def arrays(module: nn.Module) -> Tensors:
-    """A copy of the module's state, as NumPy arrays."""
-    return {name: tensor.cpu().numpy().copy() for name, tensor in module.state_dict().items()}
+    """A copy of the module's state, as NumPy arrays. NumPy has no bfloat16, so that becomes float32."""
+    state = {}
+    for name, tensor in module.state_dict().items():
+        storable = tensor.float() if tensor.dtype == torch.bfloat16 else tensor
+        state[name] = storable.cpu().numpy().copy()
+    return state
 
 
 def load_arrays(module: nn.Module, state: Tensors, role: str) -> None:

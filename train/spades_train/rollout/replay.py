@@ -20,6 +20,7 @@ from spades_env.jit.rng import new_streams
 from spades_env.views.view import NOT_OFFERED
 from spades_train.rollout.collect import Chooser, Collector, Seating, finish_hands, sample_moves
 from spades_train.rollout.decisions import DECISION, NO_PRACTICE
+from spades_train.rollout.league import refuse_stateful
 from spades_train.rollout.rewards import RewardOfGames
 from spades_train.rollout.rows import Rows, blocks
 from spades_train.rollout.stored import NO_ROW, smallest_dtype
@@ -93,6 +94,7 @@ class Replays(NamedTuple):
 
     def gains(self, rows: np.ndarray, actions: np.ndarray, horizon: int, last_tricks: int, seed: int) -> np.ndarray:
         """What each action gains for the mover's team. It is 0 before a practice bid, which would not be repeated."""
+        refuse_stateful(self.collector.bots, "sit in a run whose method plays hands out again")
         decisions = self.collector.stored.take(rows)
         games = self.positions(rows)
         kernels.try_actions(games, np.arange(len(rows)), self._raw_actions(games, actions))

@@ -136,7 +136,8 @@ class Cluster:
         total = torch.cat([tensor.flatten() for tensor in tensors.values()])
         distributed.all_reduce(total, group=self._tensor_group)
         means = total.div_(self.size).split([tensor.numel() for tensor in tensors.values()])
-        return {name: mean.view_as(tensor) for (name, tensor), mean in zip(tensors.items(), means, strict=True)}
+        pairs = zip(tensors.items(), means, strict=True)
+        return {name: mean.view_as(tensor).to(tensor.dtype) for (name, tensor), mean in pairs}
 
     def check_same(self, weights: Mapping[str, Tensor], bfloat16: bool) -> None:
         """Stops a run whose processes' weights have parted. What rounding alone has done is undone."""

@@ -106,6 +106,8 @@ def _recipe_of(folder: RunFolder) -> _Recipe:
                 recipe.values[prefix + key] = json.dumps(value, sort_keys=True)
         if why_solver_is_idle(stage.config):
             recipe.implied_keys.add(prefix + "ppo.solved_tricks")
+    # Each process plays its own hands, so their number sets the size of a batch.
+    recipe.values["processes"] = str(open_policy(folder.path).provenance.get("processes", 1))
     recipe.values.update(_identity_of_code(plan, folder))
     return recipe
 

@@ -19,7 +19,7 @@ HOST = "127.0.0.1"
 MOST_SESSIONS = 64
 LEARNER = "player_0"
 ILLEGAL_REWARD = -0.1
-"""What a reply costs if it names no one legal move. A random move is then made for it. 100 points are worth 1."""
+"""What a bad reply costs, where 100 points are worth 1. A random move is then made in its place."""
 
 
 class Reply(Action):

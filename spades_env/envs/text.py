@@ -51,7 +51,7 @@ class SpadesTextEnv(SpadesEnv):
         return prompt_for(self.game, self._seat(agent))
 
     def raw_action(self, action: Any) -> int:
-        """Says which move a reply names. If it names no one legal move, an `IllegalActionError` says why.
+        """Says which move a reply names. Unless that is exactly one legal move, an `IllegalActionError` says why.
 
         Args:
             action: The reply.

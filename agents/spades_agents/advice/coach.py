@@ -54,8 +54,8 @@ class Move:
         margin: The mean points in this hand over the other teams, with each bag charged its share of the penalty.
         as_good: Whether it is the advised move, or the play-outs cannot tell it from that.
         plays_as: Of this card and those that touch it, the one that the adviser would play.
-        preference: How strongly the advice leans to it. These add up to 1, and the advised move has the most. Of
-            touching cards, the one that would be played has all of theirs.
+        preference: How strongly the advice leans to it. These add up to 1, and the advised move has the most. Among
+            touching cards, the one that would be played gets their whole preference.
     """
 
     name: str
@@ -133,7 +133,7 @@ class Mistake:
 
 
 def adviser(bot: Any, rules: Rules) -> NeuralBot:
-    """The bot's policy at its best, named for that: the numbers are not those of `expert`, or of a lower skill."""
+    """The bot's policy at full skill. It takes that policy's name, so that no advice seems to be `expert`'s."""
     loaded = policy_of(bot, rules)
     if isinstance(loaded, ExpertBot):
         name = loaded.searches_over
@@ -197,7 +197,7 @@ def _summary(coach: NeuralBot, advises_its_favourite: bool) -> str:
     return f"At first sight {coach.name} would play otherwise, but trying each move showed this one to be better."
 
 
-def _asked(position: Any, bot: Any) -> tuple[Game, list[int], NeuralBot]:
+def _read_position(position: Any, bot: Any) -> tuple[Game, list[int], NeuralBot]:
     """The game, the actions that may be advised, and the adviser. A request is read as `bot.move` reads it."""
     if isinstance(position, Game):
         return position, position.legal_actions(), adviser(bot, position.rules)
@@ -276,7 +276,7 @@ def advise(game: Game | Mapping[str, Any], bot: Any = "hard", deals: int | None 
     Returns:
         The advised move, the reason for it, and the value of every move.
     """
-    game, allowed, coach = _asked(game, bot)
+    game, allowed, coach = _read_position(game, bot)
     seat, infostate, _ = _decision(game)
     may_rematch = deals is None
     deals = ADVICE_DEALS if deals is None else whole_number("deals", deals, 1, MAX_DEALS)

@@ -26,7 +26,11 @@ _EXPLAIN: dict[Aim, Callable[[Situation, int], str | None]] = {
 
 
 def _aims_that_may_explain(situation: Situation, card: int) -> list[Aim]:
-    """No lesser aim is a reason to leave a partner's nil winning, and few are to rescue an opposing one."""
+    """The seat's aims, less those that would be a poor excuse while a nil bidder is winning the trick.
+
+    If that is a partner, only the team's nils can explain the card. If it is an opponent, and the card overtakes them
+    by choice, only a partner's nil or the contract can.
+    """
     aims = aims_of(situation)
     seat = situation.winning_seat
     if seat is None or not situation.has_live_nil(seat):

@@ -44,7 +44,11 @@ def _lead_over(worth: np.ndarray, move: int) -> tuple[np.ndarray, np.ndarray]:
 
 
 def _judge(rules: Rules, infostate: np.ndarray, results: Playouts, chances: np.ndarray) -> Verdict:
-    """The verdict of one set of deals, with the plain means of its play-outs."""
+    """The verdict of one set of deals, with the plain means of its play-outs.
+
+    A play-out's `worth` is its chance of winning and its margin together, in points. A move's `true_gain` is an
+    estimate of its lead in worth over the policy's favourite, from both the play-outs and the policy's odds.
+    """
     worth = in_points(infostate, results)
     favourite = int(chances.argmax())
     log_odds = np.log(np.maximum(chances, _LEAST_CHANCE) / chances[favourite])

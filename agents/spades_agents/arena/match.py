@@ -5,6 +5,9 @@ first deal, so the result does not depend on which thread plays it, nor on which
 
 The games of a piece move in step, and so finish together. A bot that is asked one position at a time may take hours
 over a large piece, and a match that stopped would then have finished nothing. So its pieces start small, and grow.
+
+So there are three runs of deals. A *block* shares the seed of its cards. A *piece* lies in one block, and shares its
+bots' seeds. A *group* is some pieces that are played in step, and is the only one that `concurrency` changes.
 """
 
 from collections.abc import Callable, Iterator, Sequence
@@ -31,7 +34,7 @@ from spades_env.core.rules import RulesLike
 from spades_env.errors import SpadesError, function, log
 
 PIECE_SHARE = 4
-"""A piece that grows has at most one deal for this many that came before it."""
+"""A growing piece has the number of deals before it divided by this, and at least one."""
 LARGEST_GROWN_PIECE = 32
 
 
@@ -80,7 +83,8 @@ def _least_deals_in_step(slow_bots: list[ForeignBot], terms: Terms, is_recorded:
         return 1
     if not is_recorded and all(isinstance(bot, CommandBot) for bot in slow_bots):
         return DEAL_BLOCK  # No record can be lost, and a step of a few games costs more than a quick program does.
-    return terms.concurrency or 1  # A deal is several games, so a lane has another while one waits for other seats.
+    # A deal is several games, so each of the bot's threads has another to ask about while one waits for other seats.
+    return terms.concurrency or 1
 
 
 def _in_groups(pieces: list[range], least_deals: int) -> list[list[range]]:
@@ -117,7 +121,10 @@ def as_recorder(record: Any) -> Recorder | None:
 def play_sides(
     sides: Sequence[list[Bot]], terms: Terms, recorder: Recorder | None = None, pieces_may_grow: bool = True
 ) -> MatchResult:
-    """Plays a match between bots that are loaded. The suite, whose every draw is frozen, lets no piece grow."""
+    """Plays a match between bots that are loaded.
+
+    The suite turns `pieces_may_grow` off. Other pieces would give the bots other seeds, and its scores must not change.
+    """
     bots = sides[0] + sides[1]
     users_bots = [bot for bot in bots if isinstance(bot, ForeignBot)]
     slow_bots = [bot for bot in users_bots if not bot.batched]
@@ -172,7 +179,8 @@ def play_match(
         rules: A preset, a rules file or a `Rules`.
         seed: For the deals and for the bots' random choices.
         max_hands: A game that lasts this many hands goes to the team ahead. By default games are played out.
-        workers: How many threads play. The default is one for each core. The result does not depend on it.
+        workers: How many threads play. The default is one for each core. The result does not depend on it. A match
+            with `record`, or with a bot of your own, uses just one.
         timeout: The seconds that a bot of your own may take for a move, unless it has a timeout already.
         record: A function that is called with each game's `GameRecord`. If the match stops early, it has still been
             given every game that was finished.

@@ -1,7 +1,7 @@
 """Bots that are other programs, which are named `cmd:PROGRAM`.
 
 For each move, the program reads a request as one line of JSON, and writes `{"action": ...}` as one line. `ForeignBot`
-enforces the timeout. Each of its lanes has a process of its own, so all of a game's requests go to one.
+enforces the timeout. Each lane (see `foreign.py`) has its own process, so all of a game's requests go to one.
 """
 
 import contextlib

@@ -51,7 +51,7 @@ class Questions:
         return Game.unpack(self.rules, self.infostates[index : index + 1].tobytes())
 
     def sitting(self, index: int) -> Sitting:
-        """The game that one position belongs to. Outside a match, an environment or a league, each has its own."""
+        """The game that one position belongs to. A position that is asked about through `choose` has a new one."""
         return self.origins.sitting(index)
 
 

@@ -58,9 +58,9 @@ class RequestWriter:
         rules = self._rules
         infostates = questions.infostates
         tables = map(_Table, *(infostates["table"][field].tolist() for field in _Table._fields))
-        secrets = (infostates[field].tolist() for field in ("cards", "twins", "gave"))
+        private_columns = (infostates[field].tolist() for field in ("cards", "twins", "gave"))
         lines = []
-        for index, (table, cards, twins, gave) in enumerate(zip(tables, *secrets, strict=True)):
+        for index, (table, cards, twins, gave) in enumerate(zip(tables, *private_columns, strict=True)):
             seat = table.turn
             partner = (seat + rules.teams) % rules.players
             bids = list(zip(table.bid[: rules.players], table.blind, table.zero, strict=False))

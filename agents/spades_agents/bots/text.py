@@ -39,7 +39,7 @@ class TextBot(AdaptableBot):
 
     @property
     def illegal_replies(self) -> int:
-        """How many of those named no one legal move."""
+        """How many of those did not name exactly one legal move."""
         return self._transcript.illegal_replies
 
     def under(self, rules: Rules) -> "TextBot":

@@ -36,11 +36,10 @@ browser: .venv/developing
 		|| echo "NO BROWSER: the table's page will not be tested. Install Chromium, or set SPADES_BROWSER" >&2
 
 # Imports and plays on the lowest version of every dependency that pyproject.toml allows.
-lowest: lowest-without-torch .venv-lowest/installed
-	.venv-lowest/bin/python tests/lowest/with_torch.py
+lowest: lowest-without-torch .venv-lowest-torch/installed
+	.venv-lowest-torch/bin/python tests/lowest/with_torch.py
 
-lowest-without-torch: .venv-lowest/without-torch
-	.venv-lowest/bin/python tests/lowest/without_torch.py
+lowest-without-torch: .venv-lowest/played
 
 bench: .venv/developing
 	$(BIN)/python benchmarks/run.py
@@ -57,26 +56,33 @@ soak: .venv/installed
 	$(BIN)/python $(PIP) -c constraints.txt -r requirements-dev.txt
 	touch $@
 
-# Lets the environment in the target's folder use whatever it lacks from .venv, so that torch is installed once.
-LAY_OVER_VENV = echo "import site; site.addsitedir('$$(cd .venv/lib/python*/site-packages && pwd)')" \
+# Lets the environment in the target's folder use whatever it lacks from some others, so that torch is installed once.
+lay_over = for venv in $(1); do echo "import site; site.addsitedir('$$(cd $$venv/lib/python*/site-packages && pwd)')"; done \
 	> "$$(echo $(@D)/lib/python*/site-packages)/shared.pth"
 
 # The older PettingZoo and Gymnasium that RLlib and AgileRL pin.
 .venv-pinned/installed: .venv/developing requirements-pinned.txt
 	$(PYTHON) -m venv .venv-pinned
-	$(LAY_OVER_VENV)
+	$(call lay_over,.venv)
 	.venv-pinned/bin/python $(PIP) -r requirements-pinned.txt
 	touch $@
 
-# This much needs nothing from .venv, so the two can be installed at the same time.
-.venv-lowest/without-torch: pyproject.toml tests/lowest/pins.py
+# Installed as the manual says for a server that only plays. It needs nothing from .venv, so both can install at once.
+.venv-lowest/installed: pyproject.toml tests/lowest/pins.py app/spades_app/without_training.py
 	$(PYTHON) -m venv --clear .venv-lowest
 	$(PYTHON) tests/lowest/pins.py > .venv-lowest/pins.txt
-	.venv-lowest/bin/python $(PIP) --no-compile $$(grep -v -e '^torch=' -e '^sb3-contrib=' .venv-lowest/pins.txt)
 	.venv-lowest/bin/python $(PIP) --no-deps -e .
+	.venv-lowest/bin/python -m spades_app.without_training all open-spiel > .venv-lowest/playing.txt
+	.venv-lowest/bin/python $(PIP) --no-compile --no-warn-conflicts -c .venv-lowest/pins.txt -r .venv-lowest/playing.txt
 	touch $@
 
-.venv-lowest/installed: .venv-lowest/without-torch .venv/developing | lowest-without-torch
-	$(LAY_OVER_VENV)
-	.venv-lowest/bin/python $(PIP) --no-compile -r .venv-lowest/pins.txt
+.venv-lowest/played: .venv-lowest/installed $(shell find spades_env agents train app tests/lowest -name '*.py')
+	.venv-lowest/bin/python tests/lowest/without_torch.py
+	touch $@
+
+# The same packages with the trainer's. They go in a second environment, so that the first never has torch.
+.venv-lowest-torch/installed: .venv-lowest/installed .venv/developing
+	$(PYTHON) -m venv --clear --without-pip .venv-lowest-torch
+	$(call lay_over,.venv-lowest .venv)
+	.venv-lowest-torch/bin/python $(PIP) --no-compile -r .venv-lowest/pins.txt
 	touch $@

@@ -1,10 +1,13 @@
 import os
 import re
+import tomllib
 import zipfile
 
 import pytest
+from packaging.requirements import Requirement
 
 from helpers import ROOT, python
+from spades_app import without_training
 
 
 @pytest.mark.slow
@@ -23,6 +26,20 @@ def test_the_wheel_is_whole_and_works_outside_the_checkout(tmp_path):
     # Playing would compile everything again, since the cache goes by a file's path.
     options = {"cwd": tmp_path, "env": os.environ | {"PYTHONPATH": str(site)}}
     assert python("-m", "spades_train", "export", "hard", **options).startswith(str(site))
+
+
+def test_an_install_without_training_lacks_only_torch_and_tensorboard(capsys):
+    """`make lowest` installs such a list, and plays on it."""
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
+    declared = set(map(Requirement, project["dependencies"] + project["optional-dependencies"]["play"]))
+    without_training.main(["play"])
+    listed = set(map(Requirement, capsys.readouterr().out.splitlines()))
+    assert listed < declared
+    assert {requirement.name for requirement in declared - listed} == {"torch", "tensorboard"}
+
+    with pytest.raises(SystemExit, match="2"):
+        without_training.main(["sb3"])
+    assert "'sb3' is not an extra that works without torch" in capsys.readouterr().err
 
 
 def test_the_links_in_the_docs_lead_somewhere():

@@ -18,6 +18,7 @@ from spades_app.cli.replay import replay
 from spades_app.cli.serving import serve_bot
 from spades_app.cli.training import train
 from spades_app.cli.warm_up import warm_up
+from spades_app.without_training import TRAINING_PACKAGES, how_to_add_training
 from spades_env import Rules, SpadesError
 from spades_env.errors import log
 
@@ -100,6 +101,10 @@ def _run(arguments: list[str]) -> int:
         return _refuse(error.format_message())
     except (SpadesError, OSError) as error:
         return _refuse(str(error))
+    except ModuleNotFoundError as error:
+        if error.name not in TRAINING_PACKAGES:
+            raise
+        return _refuse(f"this needs {error.name}, which is not installed: {how_to_add_training()}")
     return status or 0
 
 

@@ -1,6 +1,7 @@
 """`spades warm-up`, which uses each part of the package once so that its kernels are compiled and cached."""
 
 import tempfile
+from importlib.util import find_spec
 
 import click
 
@@ -11,6 +12,7 @@ from spades_agents.envs.demonstrations import demonstrations
 from spades_agents.envs.vector import SpadesVectorEnv
 from spades_agents.evaluation.partners import Partner
 from spades_app.table.sheet import sheet_of
+from spades_app.without_training import TRAINING_PACKAGES
 from spades_env import BatchEnv, Game, Rules
 from spades_env.core.rules import PRESETS
 from spades_env.envs.aec import SpadesEnv
@@ -87,13 +89,14 @@ def _train_briefly() -> None:
 
 
 @click.command("warm-up")
-@click.option("--no-training", is_flag=True, help="Leave out what only the trainer needs.")
+@click.option("--no-training", is_flag=True, help="Leave out the trainer, as an install without torch does.")
 def warm_up(no_training: bool) -> None:
     """Compile everything now, as when building an image. The cache then serves even if it is read-only."""
     root = cache_root()
     root.mkdir(parents=True, exist_ok=True)
     tempfile.TemporaryFile(dir=root).close()  # A cache that cannot be written is refused before any compiling.
     _play_everything()
-    if not no_training:
+    can_train = all(find_spec(package) for package in TRAINING_PACKAGES)
+    if can_train and not no_training:
         _train_briefly()
     click.echo(root)

@@ -3,6 +3,7 @@
 import gymnasium
 
 from spades_agents.advice.coach import advise, playouts, review
+from spades_agents.advice.file_review import review_file
 from spades_agents.advice.position import typed_position
 from spades_agents.arena.match import play_match
 from spades_agents.arena.results import MatchResult
@@ -34,6 +35,7 @@ __all__ = [
     "playouts",
     "policy_bot",
     "review",
+    "review_file",
     "sb3_vec_env",
     "typed_position",
 ]

@@ -11,8 +11,9 @@ from spades_env.errors import SpadesError, one_of
 from spades_env.files import FilePath, as_path
 from spades_env.game import Game
 from spades_env.records.file import count_moves, read_records
+from spades_env.records.players import Players, seated_games
 from spades_env.records.record import GameRecord
-from spades_env.views.view import get_view
+from spades_env.views.view import View, get_view
 
 MAX_DECISIONS = 2_000_000
 _NO_HAND = -1
@@ -67,9 +68,8 @@ def _next_rows(seats: np.ndarray, players: int) -> np.ndarray:
     return next_rows
 
 
-def _game_rows(record: GameRecord, reward: str, view_name: str) -> dict[str, np.ndarray]:
-    """One game's part of the dataset. It is empty if no hand is finished."""
-    view = get_view(view_name, record.rules)
+def _game_rows(record: GameRecord, reward: str, view: View) -> dict[str, np.ndarray]:
+    """One game's part of the dataset, for every seat. It is empty if no hand is finished."""
     finished = _finished_hands(record, reward)
     if finished is None:
         return {}
@@ -100,13 +100,28 @@ def _game_rows(record: GameRecord, reward: str, view_name: str) -> dict[str, np.
     }
 
 
-def read_dataset(path: FilePath, reward: str = "margin", view: str = "raw") -> dict[str, np.ndarray]:
+def _why_apart(view: View, first: View) -> str | None:
+    """Why the rows of a game in this view cannot join those of the `first` game, or None if they can."""
+    if view.rules == first.rules:
+        return None
+    if not view.reads_rules:
+        return f"the {view.name} view does not show the rules, as the canonical one does"
+    if view.feature_names != first.feature_names or view.action_names != first.action_names:
+        return "they need other features or actions"
+    return None
+
+
+def read_dataset(
+    path: FilePath, reward: str = "margin", view: str = "raw", players: Players = None
+) -> dict[str, np.ndarray]:
     """Reads a whole file of records as arrays, for offline learning. Unfinished hands are left out.
 
     Args:
-        path: The file. Its games must share their rules, and have at most 2,000,000 decisions in all.
+        path: The file. Its games may have at most 2,000,000 decisions in all. Their rules may differ only if the view
+            shows the rules, and has the same features and actions for all of them.
         reward: What a hand pays: `"margin"`, `"points"`, `"win"` or `"win-chance"`.
         view: How observations and actions are laid out.
+        players: A name, or a list of names. Only their decisions are kept. By default every seat's are.
 
     Returns:
         Arrays with a row for each decision. `observation`, `action_mask`, `action` and `seat` are the decision itself,
@@ -122,19 +137,23 @@ def read_dataset(path: FilePath, reward: str = "margin", view: str = "raw") -> d
         raise too_large
 
     parts = []
-    first_rules = None
+    first_view = None
     hand_count = 0
     decision_count = 0
-    for number, record in enumerate(read_records(path)):
-        if first_rules is None:
-            first_rules = record.rules
-        if record.rules != first_rules:
-            raise SpadesError(f"game {number + 1} of {path} has other rules than the first, and a dataset has one set")
-        rows = _game_rows(record, reward, view)
-        if not rows:
+    for number, record, seats in seated_games(read_records(path), players, str(path)):
+        if not seats:
             continue
+        game_view = get_view(view, record.rules)
+        first_view = first_view or game_view
+        if reason := _why_apart(game_view, first_view):
+            raise SpadesError(f"game {number} of {path} has other rules than the first, and {reason}")
+        every_seats_rows = _game_rows(record, reward, game_view)
+        if not every_seats_rows:
+            continue
+        is_kept = np.isin(every_seats_rows["seat"], seats)
+        rows = {name: column[is_kept] for name, column in every_seats_rows.items()}
         rows["hand"] = rows["hand"] + hand_count
-        rows["game"] = np.full(len(rows["hand"]), number)
+        rows["game"] = np.full(len(rows["hand"]), number - 1)
         parts.append(rows)
         hand_count = rows["hand"][-1] + 1
         decision_count += len(rows["hand"])

@@ -164,7 +164,7 @@ class _Opening(Checked):
     version: Any
     rules: Any = "standard"
     episode: Annotated[str, choice(*EPISODES)] = "game"
-    players: list[str] | None = None
+    players: list[str | None] | None = None
     scores: list[int] | None = None
     bags: list[int] | None = None
     notes: Any = None
@@ -218,8 +218,9 @@ def _open_record(line: dict[str, Any]) -> GameRecord:
         check_not_over(rules, scores)
     if given.players is not None and len(given.players) != rules.players:
         raise SpadesError(f"'players' must be {rules.players} names")
+    players = None if given.players is None else [name or "" for name in given.players]
     single_hand = given.episode == "hand"
-    return GameRecord(rules, scores[0].tolist(), bags[0].tolist(), players=given.players, single_hand=single_hand)
+    return GameRecord(rules, scores[0].tolist(), bags[0].tolist(), players=players, single_hand=single_hand)
 
 
 class _Replay(NamedTuple):

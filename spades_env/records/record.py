@@ -54,7 +54,7 @@ class GameRecord:
         scores: Each team's score at the start.
         bags: Each team's bags at the start.
         hands: Each hand's `dealer`, `hands` and `moves`, and the `scores` and `bags` after it.
-        players: A name for each seat, or None.
+        players: A name for each seat, which may be empty, or None.
         single_hand: Whether the episode was one hand, and not a whole game.
     """
 

@@ -137,9 +137,25 @@ def test_a_policy_is_carried_over_to_rules_that_its_own_view_cannot_show(tmp_pat
 
 @pytest.mark.parametrize("rules", [EVERY_KIND[name] for name in ("zero-limit", "whiz-passing", "six-pairs")])
 def test_hard_is_the_start_under_any_rules_that_it_covers(tmp_path, rules):
-    assert tuned(tmp_path, "hard", rules=rules).covers == {}
+    assert tuned(tmp_path, "hard", rules=rules).covers == load("hard", rules).policy.covers
     seen = stacked(positions(rules, 150))
     assert (load(tmp_path, rules).act(seen) == load("hard", rules).act(seen)).mean() > 0.97
+
+
+def test_fine_tuning_narrows_the_supported_rules_only_when_asked_to(tmp_path):
+    to_300 = {"rules": {"target": 300}}
+    train(tiny(updates=1, rules="whiz"), tmp_path / "whiz", progress=False)
+    assert tuned(tmp_path / "both", tmp_path / "whiz", **to_300).covers.keys() >= {"target", "bidding"}
+    assert load(tmp_path / "both", "whiz")
+    assert tuned(tmp_path / "own", tmp_path / "both", variety={"inherits": False}).covers == {}
+
+
+def test_no_rules_are_inherited_that_the_network_has_no_place_for(tmp_path):
+    assert tuned(tmp_path / "short", "hard", rules={"removed": "2C 2D 2H 2S"}).covers["tricks"] == [10, 12]
+    to_300 = {"rules": {"target": 300}}
+    assert tuned(tmp_path / "ladder", STORED, **to_300).covers == {}
+    with pytest.raises(SpadesError, match=r"variety\.inherits needs a view that shows the rules"):
+        tuned(tmp_path / "asked", STORED, variety={"inherits": True}, **to_300)
 
 
 def test_pruning_drops_only_the_layers_that_never_fire():
@@ -207,6 +223,3 @@ def test_a_games_own_records_can_teach(tmp_path, spades):
     assert (bot.act(fresh) == moves)[choices].mean() == pytest.approx(held_out, abs=0.04)
     assert held_out > 0.8
     assert agreement("--init", "hard", "--updates", 12) > Recorded(str(log)).agreement(load("hard").policy) + 0.03
-    assert "its own rules" in spades(
-        "train", f"--set=ppo.teacher={log}", "--rules", "whiz", "--out", tmp_path / "no", refused=True
-    )

@@ -121,9 +121,10 @@ def test_a_favourite_is_supported_as_far_as_it_was_met_and_resumes(favouring, tm
     assert weights(resume(tmp_path / "cut", progress=False).policy) == weights(favouring)
 
 
-def test_a_run_that_drops_its_column_does_not_inherit_the_claim(favouring, tmp_path):
-    config = tiny(updates=3, init=favouring, variety={"house_rules": 0.5, "inherits": True})
-    assert "nil_penalty" not in open_policy(train(config, tmp_path, progress=False).policy).covers
+def test_fine_tuning_under_other_rules_keeps_its_column_and_the_claim(favouring, tmp_path):
+    config = tiny(updates=1, init=favouring, ppo={"imitation_updates": 0, "learning_rate": 1e-12})
+    tuned = load(train(config, tmp_path, progress=False).policy, CHEAP).policy
+    assert weights_that_read_it(tuned) == pytest.approx(weights_that_read_it(open_policy(favouring)), abs=1e-6)
 
 
 def test_the_suits_network_gains_its_columns():

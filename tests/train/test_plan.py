@@ -256,16 +256,16 @@ def test_a_stage_lays_its_options_over_the_rules_as_they_were_at_the_start(tmp_p
     assert open_policy(outcome.policy).rules == Rules(bag_limit=5, target=300)
 
 
-def test_records_teach_only_their_own_rules_and_nothing_else_is_asked_of_them(tmp_path, records, spades):
+def test_records_must_fit_the_runs_view_and_nothing_else_is_asked_of_them(tmp_path, records, spades):
     run = tmp_path / "run"
     train(tiny(updates=1), run, progress=False)
     before = files_in(run)
-    for rules in ("six-trios", "whiz"):
+    for rules, cause in (("six-trios", "it has players = 6"), ("classic", "view has no place for its rules")):
         flags = ["--resume", "--out", run, "--updates", 3, "--set", f"ppo.teacher={records(rules)}"]
-        assert f"teaches its own rules ({rules})" in spades("train", *flags, refused=True)
+        assert cause in spades("train", *flags, refused=True)
     assert files_in(run) == before
 
-    teacher = {"teacher": str(tmp_path / "whiz.jsonl")}
+    teacher = {"teacher": records("whiz")}
     with pytest.raises(SpadesError, match="only imitates"):
         planned(Config(ppo=teacher), reward=lambda hands: hands.points)
     stages = planned(Config(stages=[{"ppo": teacher}, {"ppo": {"hands": 8}}]))

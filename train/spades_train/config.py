@@ -14,7 +14,7 @@ from spades_agents.policy.networks import ARCHITECTURES
 from spades_agents.policy.policy import MOST_TRICKS, PLAY_SETTINGS
 from spades_env import Rules
 from spades_env.checked import Checked, choice
-from spades_env.core.rules import OPTIONS
+from spades_env.core.rules import ADDED_OPTIONS, OPTIONS
 from spades_env.errors import SpadesError, brief, check_version, one_of
 from spades_env.views.view import VIEWS
 from spades_train import overlay
@@ -35,7 +35,10 @@ PLAY_KEYS = tuple(f"network.{name}" for name in PLAY_SETTINGS)
 CODE_KEYS = {"policy": "network.policy", "critic": "network.critic", "method": "method", "reward": "reward.function"}
 """The keys that may name a user's own code, each under the argument of `train` that passes such code in Python."""
 
-AFTER_INIT = {"ppo.learning_rate": 5e-4, "ppo.entropy": 0.02, "ppo.final_entropy": 0.01}
+BID_OPTIONS = ("blind_numbers", "zero_bid")
+"""The options of the rules that add actions to a view."""
+
+AFTER_INIT = {"ppo.learning_rate": 5e-4, "ppo.entropy": 0.02, "ppo.final_entropy": 0.01, "variety.inherits": True}
 """The defaults with `init`. The usual ones suit a policy that has everything to learn, and would blur a trained one."""
 
 Share = Annotated[float, Field(ge=0, le=1)]
@@ -85,6 +88,15 @@ def _built_in_or_named(*words: str) -> BeforeValidator:
     return BeforeValidator(validate)
 
 
+def _as_names(names: Any) -> Any:
+    """Lets one name stand for a list of one, and a number for a name, as `--set` reads a name that is all digits."""
+    if isinstance(names, str | int):
+        names = [names]
+    if not isinstance(names, list | tuple):
+        return names
+    return [str(name) if type(name) is int else name for name in names]
+
+
 def _known_version(version: Any) -> int:
     return check_version("the config", version, FORMAT_VERSION)
 
@@ -99,6 +111,8 @@ class Networks(Checked):
     critic_sees_all: bool = True
     """False shows the critic only what the mover knows, and chains advantages through that seat's own turns."""
     view: Annotated[str, choice(*VIEWS)] = "canonical"
+    view_options: list[Annotated[str, choice(*BID_OPTIONS, *ADDED_OPTIONS)]] = Field(default_factory=list)
+    """Options that the run's rules lack, and for which the view has actions or features all the same."""
     sound_bids: bool = False
     """The exported policy rules out bids that are wrong whatever the other hands hold. Training still tries them."""
     card_conventions: bool = False
@@ -127,6 +141,8 @@ class Ppo(Checked):
     """Updates that copy the teacher before the method starts."""
     teacher: str = Field(default=SCRIPTED_TEACHER, min_length=1)
     """A bot's name, or a file of records."""
+    teacher_players: Annotated[list[str], BeforeValidator(_as_names)] = Field(default_factory=list)
+    """The players in those records who are imitated. With none, every seat is."""
     optimizer: Annotated[str, choice("muon", "adam")] = "muon"
     """The optimizer of the hidden matrices. Adam trains the rest."""
     learning_rate: float = Field(default=5e-3, gt=0, le=1)
@@ -208,7 +224,7 @@ class Variety(Checked):
     card_habits: bool = False
     """Each seat chooses among touching cards by a habit that is drawn for the hand, and not always the highest."""
     inherits: bool = False
-    """The policy also supports the rules that `init` supports."""
+    """The policy also supports the rules that `init` supports. With `init` this is the default."""
     claims: list[Annotated[str, choice(*OPTIONS, "tricks")]] | None = None
     """The only options in which the policy supports other values than its own."""
 
@@ -341,6 +357,10 @@ class Config(Checked):
         if self.variety.house_rules and not VIEWS[self.network.view].reads_rules:
             raise ValueError(
                 f"variety.house_rules needs a view that shows the rules, which {self.network.view} does not"
+            )
+        if self.network.view_options and not VIEWS[self.network.view].reads_rules:
+            raise ValueError(
+                f"network.view_options needs a view that shows the rules, which {self.network.view} does not"
             )
         if self.network.endgame and not self.reward.see_score:
             raise ValueError("network.endgame needs a policy that sees the score")

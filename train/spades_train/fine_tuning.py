@@ -24,19 +24,21 @@ from spades_agents.formats.policy_file import MAX_BYTES, open_policy
 from spades_agents.formats.tensor_file import as_layers, as_tensors, section
 from spades_agents.policy.beliefs import CLUES, Reader, Summary
 from spades_agents.policy.clues import INPUTS
+from spades_agents.policy.coverage import Coverage, widened
 from spades_agents.policy.layouts import Layers, Names, belief_names, moved, policy_names
 from spades_agents.policy.networks import ARCHITECTURES, Network
 from spades_agents.policy.policy import PLAY_SETTINGS, Policy
 from spades_env import Rules, get_view
 from spades_env.errors import SpadesError
 from spades_env.files import read_file
-from spades_env.views.view import View
+from spades_env.views.view import VIEWS, View
 from spades_train.config import Config, is_own_code
 from spades_train.networks.built_in import Stack, as_module, load_arrays
 from spades_train.networks.checks import sample_games
 from spades_train.networks.model import Model, training_view
 from spades_train.overlay import FlatSettings
 from spades_train.rollout.privileged import judged_features
+from spades_train.rollout.recorded import is_record, read_teacher
 from spades_train.run.run_folder import Checkpoint, read_checkpoint
 
 PRUNING_POSITIONS = 4000
@@ -136,10 +138,11 @@ def check_start(config: Config, start: Start) -> None:
     for option in ("players", "teams", "decks"):
         if getattr(policy.rules, option) != getattr(rules, option):
             raise SpadesError(f"{start.name} is a policy for rules with a different number of {option}")
-    if config.variety.inherits and policy.rules != rules:
-        raise SpadesError(f"variety.inherits needs the rules that {start.name} was trained for ({policy.rules.name})")
 
     network = config.network
+    supports_other_rules = policy.covers or policy.rules != rules
+    if config.variety.inherits and supports_other_rules and not VIEWS[network.view].reads_rules:
+        raise SpadesError(f"variety.inherits needs a view that shows the rules, which {network.view} does not")
     architecture = _architecture(start)
     # A user's factory may have moved, so any will do here. Its weights must still fit when they are loaded.
     same_architecture = is_own_code(network.policy) if start.checkpoint else network.policy == architecture
@@ -194,9 +197,26 @@ def _starting_view(config: Config, view: View) -> str:
         view_of_rules = get_view(view.name, config.resolved_rules())
     except SpadesError:
         return "canonical"
-    if config.variety.house_rules and not view_of_rules.reads_rules:
+    if _meets_other_rules(config) and not view_of_rules.reads_rules:
         return "canonical"
     return view.name
+
+
+def _meets_other_rules(config: Config) -> bool:
+    """Whether the stage learns from games under rules that are not its own."""
+    if config.variety.house_rules:
+        return True
+    return is_record(config.ppo.teacher) and list(read_teacher(config.ppo).all_rules) != [config.resolved_rules()]
+
+
+def inherited_coverage(policy: Policy, rules: Rules) -> Coverage:
+    """What a policy for `rules` must cover to support all that `policy` does, as far as its network can."""
+    covers = widened(policy.covers, rules, [policy.rules])
+    if isinstance(covers.get("tricks"), list):
+        # A network has an output for each bid of its own rules, and none for a higher one.
+        least, _ = covers["tricks"]
+        covers["tricks"] = [min(least, rules.tricks), rules.tricks]
+    return covers
 
 
 def inherited_sizes(config: Config, start: Start) -> dict[str, int]:

@@ -16,10 +16,11 @@ from typing import Any
 import numpy as np
 
 from spades_agents.policy.policy import Policy
+from spades_env.errors import log
 from spades_train.callbacks import Outcome, Progress
 from spades_train.config import Config
 from spades_train.export.modules import new_exporter
-from spades_train.fine_tuning import Start, check_start, start_from
+from spades_train.fine_tuning import Start, check_start, inherited_coverage, start_from
 from spades_train.hooks import Hooks, script_hash
 from spades_train.learning.learner import Learner
 from spades_train.networks.built_in import MODULES
@@ -90,7 +91,8 @@ class StageRun:
         check_start(config, start)
         model = Model(config, hooks.policy, hooks.critic)
         start_from(model, start)
-        model.covers = start.policy.covers if config.variety.inherits else {}
+        if config.variety.inherits:
+            model.covers = inherited_coverage(start.policy, model.rules)
         return model
 
     def train(self, folder: RunFolder) -> Outcome:
@@ -100,6 +102,8 @@ class StageRun:
         if self._cluster.is_first:
             reporter = Reporter(self._config, folder.logs, learner.updates + 1, self._context.hooks.progress)
             self._reporter = self._stack.enter_context(closing(reporter))
+            if learner.recorded and learner.recorded.left_out:
+                log.warning(learner.recorded.left_out)
 
         finished = self._update_until_done(folder)
 

@@ -29,6 +29,7 @@ from spades_env.core.start import check_hands
 from spades_env.core.state import take_games
 from spades_env.errors import SpadesError, as_integer, flag, instance, whole_number
 from spades_env.jit.rng import new_streams, seed_sequence
+from spades_env.records.players import Players, seated_games
 from spades_env.views.canonical.choices import HIGHEST
 
 ADVICE_DEALS = 256
@@ -101,6 +102,8 @@ class Mistake:
         best: The name of the advised move.
         chance_lost: How much lower the chance of winning the game was for it.
         points_lost: How much lower the hand's margin was for it.
+        player: The name that the record gives the seat, or None.
+        game: The number of the game in its file, from 1. In the review of one record it is 1.
     """
 
     hand: int
@@ -110,6 +113,8 @@ class Mistake:
     best: str
     chance_lost: float
     points_lost: float
+    player: str | None = None
+    game: int = 1
 
 
 def adviser(bot: Any, rules: Rules) -> NeuralBot:
@@ -239,7 +244,9 @@ def advise(game: Game, bot: Any = "hard", deals: int | None = None, seed: int | 
     )
 
 
-def review(record: GameRecord, bot: Any = "hard", deals: int | None = None, progress: bool = False) -> list[Mistake]:
+def review(
+    record: GameRecord, bot: Any = "hard", deals: int | None = None, progress: bool = False, players: Players = None
+) -> list[Mistake]:
     """Finds the decisions of a recorded game that were worse than the advice. Each is judged on what its seat knew.
 
     Args:
@@ -247,17 +254,19 @@ def review(record: GameRecord, bot: Any = "hard", deals: int | None = None, prog
         bot: The policy that advises, as for `advise`.
         deals: On how many deals each move of each decision is tried. The default is 96.
         progress: Whether to show a progress bar at a terminal.
+        players: A name, or a list of names. Only their decisions are judged. By default every seat's are.
 
     Returns:
         The mistakes, with those that lost the most chance of winning first.
     """
     coach = adviser(bot, instance("record", record, GameRecord).rules)
+    (seated,) = seated_games([record], players, "the game")
     deals = REVIEW_DEALS if deals is None else deals
     hide_bar = None if flag("progress", progress) else True  # With None, tqdm shows it only at a terminal.
     total = sum(len(hand.moves) for hand in record.hands)
     mistakes = []
     for game, hand_number, move_number, action in tqdm(record.decisions(), total=total, disable=hide_bar, leave=False):
-        if len(game.legal_actions()) <= 1:
+        if game.turn not in seated.seats or len(game.legal_actions()) <= 1:
             continue
         moves = advise(game, coach, deals).moves
         best = moves[0]
@@ -271,6 +280,7 @@ def review(record: GameRecord, bot: Any = "hard", deals: int | None = None, prog
                 best=best.name,
                 chance_lost=best.win_chance - played.win_chance,
                 points_lost=best.margin - played.margin,
+                player=record.players[game.turn or 0] if record.players else None,
             )
             mistakes.append(mistake)
     return sorted(mistakes, key=lambda mistake: -mistake.chance_lost)

@@ -10,7 +10,7 @@ import dataclasses
 import functools
 import itertools
 import operator
-from collections.abc import Sequence
+from collections.abc import Collection, Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -18,7 +18,7 @@ import numpy as np
 from spades_env import Rules, get_view
 from spades_env.core.rules import ADDED_OPTIONS, OPTIONS, PRESETS, TABLE_OPTIONS, added_options_in, using
 from spades_env.errors import SpadesError, brief
-from spades_train.config import Variety
+from spades_train.config import BID_OPTIONS, Variety
 
 # The order in which the base options are drawn. Seeded runs depend on it, so nothing joins these lists.
 _NUMBER_ORDER = (
@@ -71,6 +71,20 @@ def widest(rules: Rules, favourites: Sequence[dict[str, Any]] = ()) -> Rules:
     for changes in favourites:
         wide = using(wide, added_options_in(_changed(rules, changes)))
     return wide
+
+
+def view_options_for(rules: Rules, others: Iterable[Rules]) -> set[str]:
+    """The options that give the view of any of the `others` actions or features which that of `rules` lacks."""
+    unused = [name for name in (*BID_OPTIONS, *ADDED_OPTIONS) if not rules.uses(name)]
+    return {name for other in others for name in unused if other.uses(name)}
+
+
+def with_view_options(rules: Rules, options: Collection[str]) -> Rules:
+    """Rules whose view also has the actions and the features of these options."""
+    further_bids: dict[str, Any] = {name: True for name in BID_OPTIONS if name in options}
+    if further_bids:
+        rules = dataclasses.replace(rules, bidding="free", **further_bids)
+    return using(rules, [name for name in ADDED_OPTIONS if name in options])
 
 
 @functools.lru_cache(maxsize=8)

@@ -111,6 +111,7 @@ ALWAYS_READ = (
     "evaluation_games",
     "network.policy",
     "network.view",
+    "network.view_options",
     *PLAY_KEYS,
     "ppo.hands",
     "ppo.minibatches",
@@ -118,14 +119,18 @@ ALWAYS_READ = (
     "ppo.optimizer",
     "ppo.belief_share",
     "reward.see_score",
-    "variety.house_rules",
 )
 
 CONDITIONS = (
     # Starting from a policy.
     Row("init_sha256 prune variety.inherits", lambda work: work.config.init, "needs init"),
     # Imitation.
-    Row("ppo.teacher", lambda work: work.warms_up, "needs ppo.imitation_updates that are still to come"),
+    Row("ppo.teacher_players", lambda work: work.has_records, "needs a file of records as ppo.teacher"),
+    Row(
+        "ppo.teacher ppo.teacher_players",
+        lambda work: work.warms_up,
+        "needs ppo.imitation_updates that are still to come",
+    ),
     Row("method", lambda work: work.only_watches or not work.only_imitates, _ONLY_IMITATES),
     Row(
         "reward.function reward.win_share league.opponent league.partners league.opponents playouts.* dmc.* "
@@ -135,7 +140,8 @@ CONDITIONS = (
     ),
     Row("ppo.decay_share", lambda work: work.has_records or not work.only_imitates, _ONLY_IMITATES),
     Row(
-        "league.* ppo.nil_practice ppo.wild_bids variety.odd_scores variety.endings variety.card_habits",
+        "league.* ppo.nil_practice ppo.wild_bids variety.house_rules variety.odd_scores variety.endings "
+        "variety.card_habits",
         lambda work: not work.only_replays,
         _ONLY_IMITATES,
     ),
@@ -188,14 +194,19 @@ CONDITIONS = (
     ),
     # The games.
     Row(
-        "variety.favourites variety.rule_rate_factor",
-        lambda work: work.config.variety.house_rules,
+        "variety.favourites",
+        lambda work: work.config.variety.house_rules and not work.only_replays,
         "needs variety.house_rules",
     ),
     Row(
+        "variety.rule_rate_factor",
+        lambda work: work.config.variety.house_rules or work.has_records,
+        "needs variety.house_rules, or records as the teacher",
+    ),
+    Row(
         "variety.claims",
-        lambda work: work.config.variety.house_rules or work.config.variety.inherits,
-        "needs variety.house_rules or variety.inherits",
+        lambda work: work.config.variety.house_rules or work.config.variety.inherits or work.has_records,
+        "needs variety.house_rules, variety.inherits or records as the teacher",
     ),
     Row(
         f"{_SHARES} {_PAST_POLICIES}",

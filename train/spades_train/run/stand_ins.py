@@ -20,6 +20,7 @@ from spades_agents.policy.policy import Policy
 from spades_env import Rules
 from spades_train.config import Config, flat_settings, with_values
 from spades_train.overlay import NAMED_BOTS, FlatSettings
+from spades_train.rollout.recorded import is_record
 
 STAND_IN = "random"
 
@@ -86,7 +87,8 @@ def _with_labels(team: str, untrained: Sequence[UntrainedStage]) -> str:
 def _rules_to_try(stage: UntrainedStage, rules: Rules) -> Rules:
     """The later stage's `rules`, unless only training will show whether the policy supports them."""
     variety = stage.config.variety
-    return stage.policy.rules if variety.house_rules or variety.inherits else rules
+    meets_other_rules = variety.house_rules or variety.inherits or is_record(stage.config.ppo.teacher)
+    return stage.policy.rules if meets_other_rules else rules
 
 
 def _load_untrained(member: str, stage: UntrainedStage, rules: Rules) -> Bot:

@@ -20,6 +20,17 @@ def own_data_folder(tmp_path, monkeypatch):
 
 
 @pytest.fixture
+def small_budgets(monkeypatch):
+    """For code that is run as a user wrote it: its updates have few hands, and its evaluations few games."""
+    from spades_train import Config
+    from spades_train.overlay import laid_over
+
+    small = {"threads": 1, "evaluation_games": 2, "ppo": {"hands": 16, "minibatches": 2}}
+    monkeypatch.setattr("spades_train.Config", lambda **settings: Config(**laid_over(small, settings)))
+    monkeypatch.setattr("spades_agents.evaluation.suite.QUICK_SHARE", 250)
+
+
+@pytest.fixture
 def spades(capsys):
     """Runs the command line in this process. Returns standard output, or the one line of a refusal.
 

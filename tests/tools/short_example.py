@@ -10,6 +10,7 @@ import sys
 from pathlib import Path
 
 import numpy as np
+import pytest
 
 from spades_agents import demonstrations
 from spades_env import Game, Rules
@@ -26,26 +27,30 @@ def chance_of_absurd_bid(bot):
 
 
 def run(example, clock_readings):
-    sys.path.insert(0, str(EXAMPLES))
-    import report
-    import warm_start
+    """Leaves this process as it was, so that a test can call it without importing torch again in another."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.syspath_prepend(EXAMPLES)
+        for helper in ("report", "warm_start"):
+            patch.delitem(sys.modules, helper, raising=False)
+        import report
+        import warm_start
 
-    readings = itertools.count()
-    play_matches = report.report
+        readings = itertools.count()
+        play_matches = report.report
 
-    def countdown(_seconds):
-        return (lambda *_: next(readings) < clock_readings), (lambda *_: 1.0)
+        def countdown(_seconds):
+            return (lambda *_: next(readings) < clock_readings), (lambda *_: 1.0)
 
-    def report_with_bids(label, bot, games):
-        play_matches(label, bot, games)
-        print("chance of an absurd bid:", chance_of_absurd_bid(bot))
+        def report_with_bids(label, bot, games):
+            play_matches(label, bot, games)
+            print("chance of an absurd bid:", chance_of_absurd_bid(bot))
 
-    warm_start.demonstrations = lambda *_teacher, **options: demonstrations("random", **options)
-    warm_start.LEAST_STEPS = 30
-    warm_start.countdown = countdown
-    report.report = report_with_bids
-    sys.argv = [example, "--minutes", "1e-9", "--games", "2"]
-    runpy.run_path(str(EXAMPLES / f"{example}.py"), run_name="__main__")
+        patch.setattr(warm_start, "demonstrations", lambda *_teacher, **options: demonstrations("random", **options))
+        patch.setattr(warm_start, "LEAST_STEPS", 30)
+        patch.setattr(warm_start, "countdown", countdown)
+        patch.setattr(report, "report", report_with_bids)
+        patch.setattr(sys, "argv", [example, "--minutes", "1e-9", "--games", "2"])
+        runpy.run_path(str(EXAMPLES / f"{example}.py"), run_name="__main__")
 
 
 if __name__ == "__main__":

@@ -21,7 +21,7 @@ needs_pinned = pytest.mark.skipif(not PINNED.exists(), reason="make test builds 
 
 
 @pytest.fixture
-def run_here(tmp_path, monkeypatch):
+def run_here(tmp_path, monkeypatch, small_budgets):
     """Runs an example in this process, which spares importing torch again."""
 
     def run(example, *arguments):
@@ -34,9 +34,8 @@ def run_here(tmp_path, monkeypatch):
     return run
 
 
-def assert_learns(example, clock_readings, folder, **options):
+def assert_learned(output):
     """A random bidder makes an absurd bid half of the time. A few updates of PPO must make that clearly rarer."""
-    output = python(SHORT_EXAMPLE, example, clock_readings, cwd=folder, **options)
     before, after = map(float, re.findall(r"chance of an absurd bid: (\S+)", output))
     assert before == pytest.approx(0.5, abs=0.03)
     assert after < 0.42
@@ -47,8 +46,10 @@ def assert_learns(example, clock_readings, folder, **options):
     ("example", "clock_readings"),
     [("maskable_ppo", 3 * 28), ("torchrl_ppo", 3), ("tianshou_ppo", 3), ("cleanrl_ppo", 4)],
 )
-def test_the_agent_learns(tmp_path, example, clock_readings):
-    assert_learns(example, clock_readings, tmp_path)
+def test_the_agent_learns(tmp_path, monkeypatch, capsys, example, clock_readings):
+    monkeypatch.chdir(tmp_path)
+    runpy.run_path(SHORT_EXAMPLE)["run"](example, clock_readings)
+    assert_learned(capsys.readouterr().out)
     if example == "maskable_ppo":
         assert load(tmp_path / "maskable-ppo.onnx").rules.name == "standard"
 
@@ -70,8 +71,7 @@ def test_a_network_of_your_own_trains_and_is_exported(tmp_path, run_here, capsys
     assert load(tmp_path / "runs" / run).source.endswith(".onnx")
 
 
-def test_the_population_example(run_here, monkeypatch, capsys):
-    monkeypatch.setattr("spades_agents.evaluation.suite.QUICK_SHARE", 250)
+def test_the_population_example(run_here, capsys):
     run_here("population", "--minutes", 0.001, "--quick")
     assert re.findall(r"(\S+): partners", capsys.readouterr().out) == ["self-play", "population"]
 
@@ -96,12 +96,29 @@ def test_optuna_prunes(run_here, capsys):
 
 @needs_pinned
 def test_rllib_learns_without_starting_ray(tmp_path):
-    assert_learns("rllib_ppo", 2, tmp_path, interpreter=PINNED)
+    assert_learned(python(SHORT_EXAMPLE, "rllib_ppo", 2, cwd=tmp_path, interpreter=PINNED))
 
 
 @needs_pinned
 def test_the_environments_work_on_the_versions_that_rllib_and_agilerl_pin():
-    versions = "import gymnasium, pettingzoo; print(gymnasium.__version__, pettingzoo.__version__)"
-    assert python("-c", versions, interpreter=PINNED).split() == ["1.2.2", "1.26.1"]
-    tests = ["tests/env/test_aec.py", "tests/agents/test_gym.py", "-m", "not slow"]
-    assert " passed" in python("-m", "pytest", "-q", "-p", "no:cacheprovider", *tests, interpreter=PINNED, cwd=ROOT)
+    """It repeats the tests that run those libraries' own code: their checkers, wrappers and autoreset modes."""
+    tests = [
+        "env/test_aec.py::test_pettingzoo_conformance[margin-game]",
+        "env/test_aec.py::test_pettingzoo_conformance[win-hand]",
+        "env/test_aec.py::test_every_preset_conforms[standard]",
+        "env/test_aec.py::test_every_preset_conforms[three]",
+        "env/test_aec.py::test_pettingzoo_rendering",
+        "env/test_aec.py::test_the_registry_id",
+        "env/test_aec.py::test_a_copy_plays_on_identically",
+        "agents/test_gym.py::test_both_checkers_pass",
+        "agents/test_gym.py::test_every_autoreset_mode_plays_the_same_episodes",
+        "agents/test_gym.py::test_gymnasiums_vector_wrappers",
+        "agents/test_gym.py::test_gymnasiums_episode_returns_are_right_in_the_default_mode",
+        "agents/test_gym.py::test_an_episodes_last_info_says_who_won_and_counts_the_illegal_moves",
+        "agents/test_gym.py::test_the_sb3_interface_has_masks_terminal_observations_and_statistics",
+    ]
+    code = """
+import sys, gymnasium, pettingzoo, pytest
+assert (gymnasium.__version__, pettingzoo.__version__) == ("1.2.2", "1.26.1")
+sys.exit(pytest.main(["-q", "-p", "no:cacheprovider", *sys.argv[1:]]))"""
+    assert " passed" in python("-c", code, *(f"tests/{test}" for test in tests), interpreter=PINNED, cwd=ROOT)

@@ -27,7 +27,7 @@ SMALLER_BUDGETS = {
 
 @pytest.mark.slow
 @pytest.mark.parametrize("page", PAGES_TO_RUN, ids=lambda page: page.name)
-def test_every_python_block_runs_on_a_small_budget(page, tmp_path, monkeypatch):
+def test_every_python_block_runs_on_a_small_budget(page, tmp_path, monkeypatch, small_budgets):
     monkeypatch.chdir(tmp_path)
     shutil.copy(DATA / "record-v1.jsonl", "games.jsonl")
     for block in re.findall(r"```python\n(.*?)```", page.read_text(), re.DOTALL):

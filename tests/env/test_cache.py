@@ -2,7 +2,6 @@
 
 import marshal
 import os
-import shutil
 import subprocess
 import sys
 import time
@@ -17,34 +16,8 @@ from llvmlite import binding
 from numba.core.codegen import JITCPUCodegen
 from numba.core.registry import cpu_target
 
-from helpers import ROOT, python
+from helpers import python
 from spades_env.jit import cache, fingerprint
-
-
-@pytest.mark.slow
-def test_the_cache_is_outside_the_install_and_survives_cuts_and_changes(tmp_path):
-    package = shutil.copytree(
-        ROOT / "spades_env", tmp_path / "site" / "spades_env", ignore=shutil.ignore_patterns("__pycache__")
-    )
-    (package / "__pycache__").write_text("a file here stops even root from writing a cache")
-    code = "import spades_env as s; s.Game(); print(s.__file__, len(s.core.kernels.start_games.stats.cache_hits))"
-    options = {
-        "cwd": package.parent,
-        "env": os.environ | {"NUMBA_CACHE_DIR": "", "XDG_CACHE_HOME": str(tmp_path / "cache")},
-    }
-
-    def hits():
-        where, count = python("-c", code, **options).split()
-        assert where == str(package / "__init__.py")
-        return int(count)
-
-    assert (hits(), hits()) == (0, 1)
-    for file in (tmp_path / "cache").rglob("*.nb?"):
-        file.write_bytes(file.read_bytes()[:40])
-    assert (hits(), hits()) == (0, 1)
-    with open(package / "core" / "cards.py", "a") as constants:  # The kernel's own file does not import it.
-        constants.write("CHANGED = True")
-    assert hits() == 0
 
 
 def install(place, layout, **sources):
@@ -97,7 +70,8 @@ def test_the_key_goes_by_what_the_code_does_and_not_by_where_it_is(key):
 
 
 @pytest.mark.slow
-def test_an_upgrade_of_a_program_without_source_runs_its_new_code(tmp_path):
+def test_the_cache_is_outside_the_install_and_survives_cuts_and_upgrades(tmp_path):
+    """The program is a zip with no source, in which no cache could be written."""
     kernel = """
 from spades_env.jit.compiler import kernel
 from spades_x.limits import LIMIT
@@ -107,12 +81,30 @@ import sys
 sys.path.append(sys.argv[1])
 from spades_x.kernel import limit
 print(limit(), len(limit.stats.cache_hits))"""
+    variables = os.environ | {"NUMBA_CACHE_DIR": "", "XDG_CACHE_HOME": str(tmp_path / "cache")}
 
     def limit_and_hits(limit):
         archive = install(tmp_path / "program", "frozen", kernel=kernel, limits=f"LIMIT = {limit}")
-        return python("-c", code, archive, env=os.environ | {"NUMBA_CACHE_DIR": str(tmp_path)}).split()
+        return python("-c", code, archive, env=variables).split()
 
-    assert [limit_and_hits(limit) for limit in (1, 2, 2)] == [["1", "0"], ["2", "0"], ["2", "1"]]
+    assert limit_and_hits(1) == ["1", "0"]
+    cached_files = list((tmp_path / "cache").rglob("*.nb?"))
+    assert cached_files
+    for file in cached_files:
+        file.write_bytes(file.read_bytes()[:40])
+    assert [limit_and_hits(limit) for limit in (1, 1, 2)] == [["1", "0"], ["1", "1"], ["2", "0"]]
+
+
+def test_the_key_of_the_engine_follows_a_module_that_its_kernels_do_not_import_themselves(monkeypatch):
+    before = cache.cache_key("spades_env.core.kernels")
+    code_hash = fingerprint._code_hash
+    monkeypatch.setattr(fingerprint, "_code_hash", lambda name: "" if name.endswith(".cards") else code_hash(name))
+    assert cache.cache_key("spades_env.core.kernels") != before
+
+
+def test_the_cache_goes_where_numbas_variable_says(tmp_path, monkeypatch):
+    monkeypatch.setenv("NUMBA_CACHE_DIR", str(tmp_path))
+    assert cache.cache_root() == tmp_path / "spades-env"
 
 
 def test_code_that_cannot_be_hashed_is_not_cached(tmp_path, monkeypatch):

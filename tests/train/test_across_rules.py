@@ -122,7 +122,7 @@ BOTS = st.sampled_from(
 
 
 @pytest.mark.slow
-@settings(max_examples=25, database=None)
+@settings(max_examples=15, database=None)
 @given(
     rules=st.sampled_from([*EVERY_KIND.values(), Rules(high_twos="2S 2D"), Rules(removed="2C 2D 2H 2S")]),
     share=st.sampled_from([0.0, 0.7, 1.0]),

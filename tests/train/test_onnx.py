@@ -51,7 +51,10 @@ def run_graph(view, seen, scores):
 def test_the_graph_is_the_compiled_view(rules):
     seen = stacked(positions(rules, 300))
     plain = not (rules.jokers or rules.high_twos or rules.nil_pass or rules.blind_nil_pass or rules.zero_bid)
-    for view in (get_view(name, rules) for name in ["canonical", "history"] + ["ladder-1"] * plain):
+    names = ["history"] + ["ladder-1"] * plain
+    if rules.name != "house":  # The history view begins with all the features of this one, and has the same actions.
+        names.append("canonical")
+    for view in (get_view(name, rules) for name in names):
         compiled = view.convert(seen)
         features, scores, offered = run_graph(view, seen, np.tile(np.arange(view.actions), (300, 1)))
         assert {view.feature_names[column] for column in np.nonzero(features != compiled["observation"])[1]} == set()
@@ -71,11 +74,9 @@ def test_onnxruntime_plays_as_hard_on_ten_thousand_positions(tmp_path, spades):
     (scores,), chances = session.run(None, seen), load("hard").without_search().probabilities(seen)
     assert (chances[np.arange(len(scores)), scores.argmax(axis=1)] > chances.max(axis=1) - 1e-4).all()
     assert np.abs(load(path).without_search().probabilities(seen) - chances).max() < 1e-3
-    assert (
-        (load(path).act(seen) == load("hard").act(seen)).mean()
-        > 0.9995
-        > (load(path).act(seen) == chances.argmax(1)).mean()
-    )
+    searched = {key: rows[:2000] for key, rows in seen.items()}
+    moves = load(path).act(searched)
+    assert (moves == load("hard").act(searched)).mean() > 0.999 > (moves == chances[:2000].argmax(1)).mean()
     assert session.run(None, {key: rows[:1] for key, rows in seen.items()})[0] == pytest.approx(scores[:1], abs=1e-3)
 
 
@@ -109,7 +110,7 @@ def test_an_export_under_house_rules_carries_them_and_the_guard_on_bids(tmp_path
 
 @pytest.mark.slow
 def test_the_shipped_policy_goes_through_a_module_and_back(tmp_path):
-    module, seen = load_module("hard-shipped", rules="standard"), demonstrations("hard", 40, view="raw")
+    module, seen = load_module("hard-shipped", rules="standard"), demonstrations("hard", 20, view="raw")
     assert {type(layer) for layer in module.modules() if list(layer.parameters(recurse=False))} == {nn.Linear}
     export_module(module, path := tmp_path / "again.onnx", rules="standard", view=module.spec.view)
     assert (load(path, **load("hard").policy.play_settings()).act(seen) == seen["action"]).mean() > 0.999

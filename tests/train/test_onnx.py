@@ -51,10 +51,7 @@ def run_graph(view, seen, scores):
 def test_the_graph_is_the_compiled_view(rules):
     seen = stacked(positions(rules, 300))
     plain = not (rules.jokers or rules.high_twos or rules.nil_pass or rules.blind_nil_pass or rules.zero_bid)
-    names = ["history"] + ["ladder-1"] * plain
-    if rules.name != "house":  # The history view begins with all the features of this one, and has the same actions.
-        names.append("canonical")
-    for view in (get_view(name, rules) for name in names):
+    for view in (get_view(name, rules) for name in ["canonical", "history"] + ["ladder-1"] * plain):
         compiled = view.convert(seen)
         features, scores, offered = run_graph(view, seen, np.tile(np.arange(view.actions), (300, 1)))
         assert {view.feature_names[column] for column in np.nonzero(features != compiled["observation"])[1]} == set()

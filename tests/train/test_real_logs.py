@@ -19,6 +19,7 @@ from spades_train.rollout.recorded import Recorded
 TO_300 = Rules(target=300, break_spades=False)
 WIDER = Rules(blind_numbers=True, blind="always", zero_bid=True, nil_penalty=40)
 JOKERS = Rules.preset("joker-deuce")
+MANY_TRUMPS = Rules(jokers=True, high_twos="2C 2D 2H 2S", removed="3C 4C")
 SHORT = Rules(removed="2C 2D 2H 2S")
 
 
@@ -117,7 +118,7 @@ def test_self_play_after_a_log_is_under_the_runs_rules_and_resumes_to_the_same_w
         ("three", {}, "game 3 of .* players = 3, and the run has 4"),
         ("solo", {"init": "hard-shipped"}, "game 3 of .* teams = 4, and the run has 2"),
         (TO_300, {"network": {"view": "raw"}}, "game 3 of .* raw view shows no rules"),
-        (Rules(nil_pass=2), {"network": {"view": "history"}}, "game 3 of .* no place .* nil_pass"),
+        (MANY_TRUMPS, {}, "game 3 of .* no place .* high_twos"),
         (SHORT, {"rules": SHORT}, "game 1 of .* 13 tricks"),
         (TO_300, {"rules": "whiz"}, "teaches its own rules"),
         (TO_300, {"variety": {"house_rules": 0.5}}, "variety.house_rules has no effect"),

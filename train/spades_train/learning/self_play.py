@@ -7,12 +7,13 @@ import numpy as np
 
 from spades_agents.arena.deals import TALLY, tally_hands
 from spades_agents.arena.results import Style
-from spades_agents.base import Bot
+from spades_agents.base import ASKED, Bot
 from spades_agents.habits import AS_OFFERED, CONVENTIONAL, NO_HABIT
 from spades_agents.scripted.bot import SCRIPTED
 from spades_agents.seating import tiers_of
 from spades_env import Rules
 from spades_env.core.state import NOBODY
+from spades_env.jit.rng import new_streams
 from spades_train.config import Config
 from spades_train.networks.model import Model
 from spades_train.rollout.collect import Chooser, Collector, Seating, copying
@@ -25,6 +26,8 @@ from spades_train.run.cluster import Cluster
 Teacher = Bot | Recorded
 MIXED_HABITS = (CONVENTIONAL, CONVENTIONAL, AS_OFFERED, NO_HABIT)
 """Under `variety.card_habits`, each seat draws one of these for the hand."""
+OTHER_PLAYER = 0
+"""Stands for a bot's index in a recorded seat that is not imitated. No bot is asked to move there."""
 
 
 class Rollout(NamedTuple):
@@ -44,12 +47,17 @@ class SelfPlay:
     def __init__(self, config: Config, model: Model, cluster: Cluster, stack: ExitStack, updates: int) -> None:
         self._config = config
         self._model = model
-        self.recorded = read_teacher(config) if is_record(config.ppo.teacher) else None
+        self.recorded = read_teacher(config.ppo) if is_record(config.ppo.teacher) else None
 
         table_rules = _draw_table_rules(config, model.rules, cluster.process_rank, self._bot_names(updates))
         self.tables = Tables(table_rules, config.variety)
         distinct_rules = list(dict.fromkeys(table_rules))
-        self._new_rules = [rules for of_process in cluster.gather(distinct_rules) for rules in of_process]
+        all_table_rules = [rules for of_process in cluster.gather(distinct_rules) for rules in of_process]
+        self._new_rules: dict[Tables | Recorded, list[Rules]] = {self.tables: all_table_rules}
+        self._source_of_last_hands: Tables | Recorded = self.tables
+        if self.recorded:
+            self.recorded.check_can_teach(model.rules, model.view)
+            self._new_rules[self.recorded] = list(self.recorded.all_rules)
 
         bots = {name: load_for_tables(name, table_rules, stack) for name in self._bot_names(updates)}
         self.pool = Pool(config.league, model.rules, {name: bots[name] for name in named_bots(config.league)})
@@ -67,32 +75,27 @@ class SelfPlay:
         return list(dict.fromkeys(names))
 
     def take_new_rules(self) -> list[Rules]:
-        """The rules at the tables of all the processes. They never change, so later calls return none."""
-        new_rules = self._new_rules
-        self._new_rules = []
-        return new_rules
+        """The rules of all the processes' tables, or of the records if those were last played. Each is given once."""
+        return self._new_rules.pop(self._source_of_last_hands, [])
 
     def play_hands(
         self, collector: Collector, learner: Chooser, teacher: Teacher | None, random: np.random.Generator
     ) -> Rollout:
         """Deals a hand at every table, seats the league, and has it played. A `teacher` moves for the learner."""
+        if isinstance(teacher, Recorded):
+            return self._follow_records(collector, teacher, random)
+        self._source_of_last_hands = self.tables
         games = self.tables.games
         streams = self.tables.deal(random)
-        if isinstance(teacher, Recorded):
-            recorded_moves = teacher.deal_into(games, random)
-        elif teacher is not None:
+        if teacher is not None:
             teacher.reseed(int(random.integers(2**32)))
 
         past_self = self._draw_past_self(random)
         bots, seats = self.pool.seat(len(games), random, past_self)
-        if isinstance(teacher, Recorded):
-            seats[:] = NOBODY  # Every seat of a record is imitated.
         habits = self._draw_habits(seats, random)
         seating = Seating(games, seats, tiers_of(bots, seats), habits, streams, np.arange(len(games)))
 
-        if isinstance(teacher, Recorded):
-            collector.follow(seating, recorded_moves)
-        elif teacher is not None:
+        if teacher is not None:
             collector.play(seating, bots, copying(teacher, collector.view))
         else:
             collector.play(seating, bots, learner)
@@ -103,6 +106,19 @@ class SelfPlay:
         if past_self is not None:
             plays_for_reward = is_learner | (seats == bots.index(past_self))
         return Rollout(games, is_learner, solvable=plays_for_reward.all(axis=1))
+
+    def _follow_records(self, collector: Collector, recorded: Recorded, random: np.random.Generator) -> Rollout:
+        """Plays recorded hands again. They have their own rules and scores, so the tables are left as they are."""
+        self._source_of_last_hands = recorded
+        count = len(self.tables.games)
+        games, moves, is_imitated = recorded.draw(count, random)
+        is_learner = is_imitated[:, : self._model.rules.players]
+        seats = np.where(is_learner, NOBODY, OTHER_PLAYER)
+        tiers = np.full_like(seats, ASKED)
+        habits = np.full_like(seats, AS_OFFERED)
+        streams = new_streams(int(random.integers(2**63)), count)
+        collector.follow(Seating(games, seats, tiers, habits, streams, np.arange(count)), moves)
+        return Rollout(games, is_learner, solvable=np.zeros(count, bool))
 
     def _draw_past_self(self, random: np.random.Generator) -> PastSelf | None:
         if not self.pool.past:

@@ -35,7 +35,7 @@ from spades_train.networks.checks import (
     sample_games,
 )
 from spades_train.rollout.privileged import critic_features, judged_features
-from spades_train.rollout.variety import widest
+from spades_train.rollout.variety import widest, with_view_options
 
 CHECKED_POSITIONS = 12
 """A new network is tried on this many positions."""
@@ -75,11 +75,11 @@ class Masked(nn.Module):
 
 
 def training_view(config: Config) -> View:
-    """The run's view. Under `variety.house_rules` it has the actions of all the rules that may be drawn."""
+    """The run's view, with room for `network.view_options` and for the rules that `variety.house_rules` may draw."""
     rules = config.resolved_rules()
     if config.variety.house_rules:
         rules = widest(rules, config.variety.favourites)
-    return get_view(config.network.view, rules)
+    return get_view(config.network.view, with_view_options(rules, config.network.view_options))
 
 
 class Model(nn.Module):

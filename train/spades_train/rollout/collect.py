@@ -173,7 +173,9 @@ class Collector:
         self._begin(seating, [])
         for actions in moves.T:
             moving_rows = np.flatnonzero(actions >= 0)
-            choosing_rows = moving_rows[self.view.forced(seating.games, moving_rows) == FREE_CHOICE]
+            is_learner = seating.seats[moving_rows, seating.games["table"]["turn"][moving_rows]] == NOBODY
+            has_choice = self.view.forced(seating.games, moving_rows) == FREE_CHOICE
+            choosing_rows = moving_rows[is_learner & has_choice]
             if len(choosing_rows):
                 # The view may offer a card that touches the recorded one, so its move is made on copies.
                 copies = seating._replace(games=take_games(seating.games, seating.hands))

@@ -101,11 +101,11 @@ class Recorded:
                 f"{path} needs two games or more{whose} with a finished hand, so that one can be held out"
             )
 
-        counts = [f"{what} ({count:,})" for what, count in left_out.items() if count]
+        counts = [f"{what} ({count:,})" for what, count in sorted(left_out.items()) if count]
         self.left_out = f"left out of {path}: {' and '.join(counts)}" if counts else None
         training_hands, held_out_hands = _split(list(hands_by_first_deal.values()))
         self.hands = _as_arrays(training_hands)
-        self.usual_rules = _usual_rules(training_hands)
+        self.usual_rules = _usual_rules(training_hands + held_out_hands)
         self._held_out = _choices_by_rules(held_out_hands[:MOST_JUDGED_HANDS])
 
     def check_can_teach(self, rules: Rules, view: View) -> None:

@@ -65,7 +65,7 @@ def test_only_the_named_player_is_imitated_and_each_game_under_its_own_rules(tmp
     unfinished = replace(anns[0], hands=[replace(anns[0].hands[0], moves=[], scores=None, bags=None)])
     path = log(*anns, hand(Rules.preset("three"), 0, ann="Bob"), unfinished)
     settings = {"teacher_players": "ann", "learning_rate": 0.02, "keep_share": 1.0}
-    outcome = train(imitating(path, updates=60, ppo=settings), tmp_path / "run", progress=False)
+    outcome = train(imitating(path, updates=80, ppo=settings), tmp_path / "run", progress=False)
 
     assert "games without any of ppo.teacher_players (1) and unfinished hands (1)" in caplog.text
     for record in anns[3:]:  # The first deal is held out.

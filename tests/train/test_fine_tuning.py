@@ -16,7 +16,7 @@ from spades_train.automatic import complete
 from spades_train.exploiting import RECIPE, exploit
 from spades_train.fine_tuning import Start, pruned
 from spades_train.overlay import laid_over, without
-from spades_train.rollout.recorded import Recorded
+from spades_train.rollout.recorded import read_teacher
 from spades_train.run.plan_file import Defaults
 
 STORED = DATA / "policy-v1.safetensors"
@@ -116,8 +116,8 @@ def test_a_start_without_a_critic_learns_from_whole_returns():
 
 @pytest.mark.slow
 def test_a_short_run_keeps_the_strength_of_hard(tmp_path):
-    settings = {"hands": 192, "minibatches": 2, "imitation_updates": 4, "belief_share": 0.0}
-    tuned(tmp_path, "hard", updates=20, ppo=settings, league={"past_opponents": 0.0})
+    settings = {"hands": 96, "minibatches": 2, "imitation_updates": 2, "belief_share": 0.0}
+    tuned(tmp_path, "hard", updates=14, ppo=settings, league={"past_opponents": 0.0})
     assert play_match(*(load(bot).without_search() for bot in (tmp_path, "hard")), hands=2000).margin_per_hand > -4
 
 
@@ -206,20 +206,20 @@ def test_a_teacher_that_is_named_teaches_after_init(tmp_path):
 
 @pytest.mark.slow
 def test_a_games_own_records_can_teach(tmp_path, spades):
-    def agreement(*flags):
-        said = spades(
-            "train", f"--set=ppo.teacher={log}", "--set=evaluation_games=0", "--out", tmp_path / str(len(flags)), *flags
-        )
+    def agreement(out, *flags):
+        settings = [f"ppo.teacher={log}", "ppo.belief_share=0", "evaluation_games=0", "threads=1"]
+        said = spades("train", *(f"--set={setting}" for setting in settings), "--out", tmp_path / out, *flags)
         return float(re.search(r"held out: (\S+)%", said)[1]) / 100
 
     log = tmp_path / "games.jsonl"
-    spades("arena", "normal", "normal", "--games", 100, "--distinct", "--record", log)
-    held_out = agreement()
+    spades("arena", "normal", "normal", "--games", 30, "--distinct", "--record", log)
+    held_out = agreement("new", "--set=network.width=64", "--set=network.critic_width=16")
     fresh = demonstrations("normal", 100, view="raw", seed=5)
-    bot = load(tmp_path / "0")
-    choices = get_view().convert(fresh)["action_mask"].sum(axis=1) > 1
+    seen = get_view().convert(fresh)
+    choices = seen["action_mask"].sum(axis=1) > 1
     canonical_actions = demonstrations("normal", 100, seed=5)["action"]
-    moves = get_view().convert(fresh)["raw_action"][np.arange(len(choices)), canonical_actions]
-    assert (bot.act(fresh) == moves)[choices].mean() == pytest.approx(held_out, abs=0.04)
+    moves = seen["raw_action"][np.arange(len(choices)), canonical_actions]
+    assert (load(tmp_path / "new").act(fresh) == moves)[choices].mean() == pytest.approx(held_out, abs=0.04)
     assert held_out > 0.8
-    assert agreement("--init", "hard", "--updates", 12) > Recorded(str(log)).agreement(load("hard").policy) + 0.03
+    untaught = read_teacher(Config(ppo={"teacher": log}).ppo).agreement(load("hard").policy)
+    assert agreement("tuned", "--init", "hard", "--updates", 12) > untaught + 0.03

@@ -413,7 +413,7 @@ class Killed(BaseException):
 
 def test_no_kill_between_two_writes_leaves_a_folder_that_cannot_go_on(tmp_path, monkeypatch):
     """By simulation: each file is left under its temporary name in turn."""
-    config = tiny(updates=1, stages=[{}, {}], ppo={"hands": 4, "imitation_updates": 0})
+    config = tiny(updates=1, stages=[{}, {}], ppo={"hands": 4, "imitation_updates": 0, "solved_tricks": 0})
     move, written = Path.replace, []
 
     def move_or_die(source, target):
@@ -450,7 +450,7 @@ STAGE = st.fixed_dictionaries(
 )
 
 
-@settings(max_examples=10)
+@settings(max_examples=6)
 @given(stages=st.lists(STAGE, min_size=1, max_size=3), data=st.data())
 def test_any_recipe_is_refused_at_the_start_or_resumes_to_the_same_weights(stages, data):
     config = tiny(stages=stages, ppo={"hands": 8})

@@ -74,7 +74,7 @@ FUNCTIONS = {
     spades_agents.advise: {"game": opening(), "deals": 1},
     spades_agents.playouts: {"game": opening(), "deals": 1},
     spades_agents.review: {"record": record(), "deals": 1},
-    spades_agents.review_file: {"path": RECORD, "deals": 1, "players": "nobody"},  # That name is refused late.
+    spades_agents.review_file: {"path": "missing.jsonl"},  # It hands the rest of its arguments to `review`.
     spades_agents.typed_position: {"hand": HAND},
     spades_agents.demonstrations: {"hands": 1},
     spades_agents.policy_bot: {"scores": scores},

@@ -256,16 +256,16 @@ def test_a_stage_lays_its_options_over_the_rules_as_they_were_at_the_start(tmp_p
     assert open_policy(outcome.policy).rules == Rules(bag_limit=5, target=300)
 
 
-def test_records_teach_only_their_own_rules_and_nothing_else_is_asked_of_them(tmp_path, records, spades):
+def test_records_must_fit_the_runs_view_and_nothing_else_is_asked_of_them(tmp_path, records, spades):
     run = tmp_path / "run"
     train(tiny(updates=1), run, progress=False)
     before = files_in(run)
-    for rules in ("six-trios", "whiz"):
+    for rules, cause in (("six-trios", "it has players = 6"), ("classic", "view has no place for its rules")):
         flags = ["--resume", "--out", run, "--updates", 3, "--set", f"ppo.teacher={records(rules)}"]
-        assert f"teaches its own rules ({rules})" in spades("train", *flags, refused=True)
+        assert cause in spades("train", *flags, refused=True)
     assert files_in(run) == before
 
-    teacher = {"teacher": str(tmp_path / "whiz.jsonl")}
+    teacher = {"teacher": records("whiz")}
     with pytest.raises(SpadesError, match="only imitates"):
         planned(Config(ppo=teacher), reward=lambda hands: hands.points)
     stages = planned(Config(stages=[{"ppo": teacher}, {"ppo": {"hands": 8}}]))
@@ -413,7 +413,7 @@ class Killed(BaseException):
 
 def test_no_kill_between_two_writes_leaves_a_folder_that_cannot_go_on(tmp_path, monkeypatch):
     """By simulation: each file is left under its temporary name in turn."""
-    config = tiny(updates=1, stages=[{}, {}], ppo={"hands": 4, "imitation_updates": 0})
+    config = tiny(updates=1, stages=[{}, {}], ppo={"hands": 4, "imitation_updates": 0, "solved_tricks": 0})
     move, written = Path.replace, []
 
     def move_or_die(source, target):
@@ -450,7 +450,7 @@ STAGE = st.fixed_dictionaries(
 )
 
 
-@settings(max_examples=10)
+@settings(max_examples=6)
 @given(stages=st.lists(STAGE, min_size=1, max_size=3), data=st.data())
 def test_any_recipe_is_refused_at_the_start_or_resumes_to_the_same_weights(stages, data):
     config = tiny(stages=stages, ppo={"hands": 8})

@@ -11,7 +11,7 @@ buffer and frozen parameter, such as a replay buffer, is each process's own.
 | `method.*` | the rest of the first process's state. It has `method.policy.*` if the policy is not what is exported |
 | `process.N.*` | the own state of process N, from 1 on |
 | `number.N.*` | each plain attribute of process N's method that is a number, and has changed since `__init__` |
-| `method_started` | whether `start` has run |
+| `method_started` | a mark that is there once `start` has run |
 | `remade.*` | for each buffer that has another shape or type than `__init__` gave it, whether it is in bfloat16 |
 | `requires_grad.*` | that flag, for each parameter on which it has changed since `__init__` |
 """
@@ -136,7 +136,8 @@ class MethodState:
             if process_rank > 0:
                 state |= prefixed(section(own_state, "tensor."), f"process.{process_rank}.")
         state |= prefixed(_as_arrays(_changes(self._gradient_flags(), self._first_flags)), "requires_grad.")
-        state[_STARTED] = np.array([self.has_started])
+        if self.has_started:
+            state[_STARTED] = np.array([True])
         return state
 
     def _own_state(self, method_arrays: Tensors) -> Tensors:
@@ -157,7 +158,7 @@ class MethodState:
         method_arrays |= section(state, f"process.{self._cluster.process_rank}.")
 
         remade = {name: mark for name, mark in section(state, "remade.").items() if name in method_arrays}
-        has_started = _STARTED in state and bool(state[_STARTED][0])
+        has_started = _STARTED in state
         if has_started and self._lacks_modules_for(method_arrays, set(remade)):
             self.start()
         self.has_started = has_started

@@ -19,7 +19,17 @@ from spades_env.core.cards import split_words
 from spades_env.core.episode import EPISODES, MAX_HANDS, REWARDS
 from spades_env.core.rules import OPTIONS, Rules, options_up_to
 from spades_env.core.start import check_not_over, check_standing
-from spades_env.errors import NotARecordError, SpadesError, brief, check_version, flag, instance, one_of, suggest
+from spades_env.errors import (
+    NotARecordError,
+    SpadesError,
+    VersionError,
+    brief,
+    check_version,
+    flag,
+    instance,
+    one_of,
+    suggest,
+)
 from spades_env.files import FilePath, as_path, open_file
 from spades_env.game import Game
 from spades_env.records.lines import BYTE_ORDER_MARK, MAX_LINE, next_object, numbered_lines, parse_line
@@ -207,7 +217,9 @@ def _is_written_in_full(opening: _Opening) -> bool:
 def _open_record(line: dict[str, Any]) -> GameRecord:
     if line.get("format") != FORMAT:
         raise NotARecordError(f'expected a game to start here, with "format": "{FORMAT}"')
-    check_version("the record", line.get("version"), FORMAT_VERSION)
+    if line.get("version") is None:
+        raise VersionError(f'the version is missing: add "version": {FORMAT_VERSION}')
+    check_version("the record", line["version"], FORMAT_VERSION)
     _check_keys(line, _Opening)
     given = _Opening(**without_unused_keys(line, _Opening))
     rules = Rules.written(given.rules)

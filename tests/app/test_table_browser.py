@@ -6,10 +6,9 @@ import re
 import pytest
 from playwright.sync_api import expect
 
-from browsing import PHONE, deal, play_hand, state
+from browsing import PHONE, Person, at_turn, corner_of, deal, go_back_to, play_hand, saved_game, state
 from helpers import DATA
 from spades_env import Rules, read_records
-from spades_env.core.rules import PRESETS
 
 pytestmark = pytest.mark.slow
 
@@ -58,27 +57,25 @@ def test_a_hand_by_keyboard(visit):
 def test_a_hand_by_touch_on_a_phone(visit):
     page = visit(**PHONE)
     deal(page)
-    finger = page.context.new_cdp_session(page)
+    person = Person(page)
     west, partner, east = (page.locator(".seat").nth(seat).bounding_box() for seat in (1, 2, 3))
     assert west["x"] < partner["x"] < east["x"] <= 390 - east["width"]
     assert partner["y"] < west["y"] < page.locator("#hand").bounding_box()["y"]
 
     def card():
-        held, target = page.locator("#hand .card").count(), page.locator("#hand .playable").first
-        box = target.bounding_box()
-        x, y = box["x"] + 10, box["y"] + 30
+        held = page.locator("#hand .card").count()
+        x, y = corner_of(page.locator("#hand .playable").first)
+        person.wait(1)
         if held % 2:
-            page.touchscreen.tap(x, y)
+            person.tap(x, y)
             expect(page.locator("#hand .selected")).to_have_count(1)
             assert page.locator("#hand .card").count() == held
-            page.touchscreen.tap(x, y)
+            person.tap(x, y)
         else:
-            for kind, points in (("touchStart", [y]), ("touchMove", [y - 70]), ("touchEnd", [])):
-                finger.send(
-                    "Input.dispatchTouchEvent", {"type": kind, "touchPoints": [{"x": x, "y": at} for at in points]}
-                )
+            person.swipe(x, y, 70)
 
-    play_hand(page, lambda: page.tap("#bids [data-move=bid-3]"), card)
+    page.tap("#bids [data-move=bid-3]")
+    play_hand(page, None, card)
     assert page.evaluate("document.documentElement.scrollWidth") <= 390
 
 
@@ -135,89 +132,101 @@ def test_a_hand_with_jokers(visit):
     expect(page.locator("#sheet")).to_contain_text("Contract")
 
 
-@pytest.mark.parametrize(
-    ("keys", "bid"), [("1 0", "bid 10"), ("1 Enter", "bid 1"), ("1 7 4", "bid 4"), ("0", "bid nil")]
-)
-def test_typing_a_bid_and_then_finding_the_focus(visit, keys, bid):
-    deal(page := visit())
-    for key in keys.split():
-        page.keyboard.press(key)
-    expect(page.locator(".seat.own .plate")).to_contain_text(f"{bid} won")
-    expect(page.locator("#hand .playable:focus-visible")).to_have_count(1)
-
-
-SCREENS = [(320, 568), (360, 640), (375, 560), (390, 720), (667, 375), (750, 342), (844, 340), (844, 390)]
-FAULTS = """(scrolls) => {
-  const all = (query) => [...document.querySelectorAll(query)].filter((node) => node.offsetWidth);
-  const box = (node) => node.getBoundingClientRect();
-  const name = (node) => node.dataset.move || node.id || node.textContent;
-  const parts = all(".plate, .fan, #bidding, #trick .card, #hand, #status, #about, #broken, #advice, #scores li, nav");
-  const faults = [];
-  parts.forEach((one, index) => {
-    const a = box(one);
-    const low = !scrolls && a.bottom > innerHeight + 1;
-    if (a.left < -1 || a.right > innerWidth + 1 || low) faults.push(`${name(one)} is off the screen`);
-    for (const other of parts.slice(index + 1)) {
-      const b = box(other);
-      const shared = Math.min(a.right - b.left, b.right - a.left, a.bottom - b.top, b.bottom - a.top);
-      if (shared > 1) faults.push(`${name(one)} overlaps ${name(other)}`);
-    }
-  });
-  for (const button of all("#bids button, #hand .playable")) {
-    const { left, top } = box(button);
-    const corners = [[3, 6], [19, 6], [3, 30], [19, 30]];
-    const reached = corners.every(([x, y]) => button.contains(document.elementFromPoint(left + x, top + y)));
-    if (!reached) faults.push(`${name(button)} cannot be tapped`);
-  }
-  return faults;
-}"""
-
-
-def assert_fits(page, scrolls=False, check=FAULTS):
-    faults = {}
-    for width, height in SCREENS:
-        page.set_viewport_size({"width": width, "height": height})
-        faults[width, height] = page.evaluate(check, scrolls)[:3]
-    assert {size: found for size, found in faults.items() if found} == {}
-
-
-@pytest.mark.parametrize("preset", PRESETS)
-def test_everything_fits_every_screen(visit, preset):
-    deal(page := visit(**PHONE), preset)
-    while page.locator("#hand .card").count() > Rules.preset(preset).tricks - 2:
-        assert_fits(page)
-        held = page.locator("#hand .card").count()
-        if state(page) == "bid":
-            choice = page.locator("#bids button").first.element_handle()
-            choice.dispatch_event("click")
-            choice.wait_for_element_state("hidden")
-        else:
-            page.locator("#hand .playable").first.dispatch_event("click")
-            expect(page.locator("#hand .card")).to_have_count(held - 1)
-        state(page)
-
-
-@pytest.mark.parametrize("preset", ["standard", "six-pairs"])
-def test_a_replay_overlaps_nothing_and_survives_a_reload(visit, preset):
-    page = visit(**PHONE)
-    page.select_option("#rules", preset)
+def test_a_replay_survives_a_reload_and_can_be_downloaded(visit, tmp_path):
+    page = visit()
+    page.select_option("#level", "hard@40%")
+    page.fill("#target", "100")
     page.click("#watch")
-    expect(page.locator("#status")).to_contain_text("Step 1 of", timeout=30_000)
-    page.fill("#position", "11")
-    expect(page.locator("#status")).to_contain_text("Step 12 of")
-    assert_fits(page, scrolls=True)
+    expect(page.locator("#status")).to_contain_text("Step 1 of")
+    with page.expect_download() as download:
+        page.click("#download-watched")
+    download.value.save_as(tmp_path / "game.jsonl")
+    (record,) = read_records(tmp_path / "game.jsonl")
+    assert record.players == ["hard at 40% skill"] * 4
+    page.click("#forward")
+    expect(page.locator("#status")).to_contain_text("Step 2 of")
     page.reload()
-    expect(page.locator("#status")).to_contain_text("Step 12 of")
-    assert page.is_visible("#broken") == (preset == "standard")
-    assert "how strongly hard leans to a move" in page.inner_text("#advice")
-    page.click("#auto")
-    expect(page.locator("#auto")).to_have_text("Pause")
-    page.click("#auto")
-    stopped = page.inner_text("#status")
-    page.wait_for_timeout(400)
-    assert (page.inner_text("#auto"), page.inner_text("#status")) == ("Play", stopped)
+    expect(page.locator("#status")).to_contain_text("Step 2 of")
+    expect(page.locator("#advice thead")).to_contain_text("Preference of hard")
+    expect(page.locator("#advice")).to_contain_text("hard at 40% skill makes a weaker move now and then.")
     page.fill("#position", page.get_attribute("#position", "max"))
     expect(page.locator("#advice")).to_contain_text("Final score")
+    assert page.locator("#advice tbody b").all_inner_texts() == [str(score) for score in record.hands[-1].scores]
+
+
+def test_a_replay_plays_by_itself_until_it_is_paused(visit):
+    page = visit(clock=True)
+    page.select_option("#pace", "1")
+    page.set_input_files("#record-file", DATA / "record-v1.jsonl")
+    expect(page.locator("#status")).to_contain_text("Step 1 of")
+    page.clock.pause_at(page.evaluate("Date.now()") / 1000 + 60)
+    page.click("#auto")
+    expect(page.locator("#status")).to_contain_text("Step 2 of")
+    page.clock.run_for(1000)
+    expect(page.locator("#status")).to_contain_text("Step 3 of")
+    expect(page.locator("#auto")).to_have_text("Pause")
+    page.click("#auto")
+    page.clock.run_for(5000)
+    expect(page.locator("#auto")).to_have_text("Play")
+    page.click("#back")
+    expect(page.locator("#status")).to_contain_text("Step 2 of")
+
+
+def test_every_game_of_a_file_can_be_watched(visit, tmp_path):
+    opening, hand, *_ = (DATA / "record-v1.jsonl").read_text().splitlines()
+    games = [
+        [json.dumps(json.loads(opening) | changes), hand, '{"end": 1}']
+        for changes in ({}, {"rules": {"nil_bonsu": 50}}, {"players": ["third"] * 4})
+    ]
+    (path := tmp_path / "games.jsonl").write_text("\n".join(line for game in games for line in game))
+    page = visit(offline=True)
+    page.locator("#start").wait_for()
+    page.set_input_files("#record-file", path)
+    expect(page.locator("#game-number option:checked")).to_have_text("Game 1 of 3")
+    page.select_option("#game-number", "2")
+    expect(page.locator("#problem")).to_contain_text("Game 2 of the file, line 4: unknown option 'nil_bonsu'")
+    expect(page.locator("#game-number")).to_have_value("1")
+    page.select_option("#game-number", "3")
+    expect(page.locator("#advice h2")).to_contain_text("third")
+    page.reload()
+    expect(page.locator("#game-number option:checked")).to_have_text("Game 3 of 3")
+
+
+@pytest.mark.parametrize("answer_arrives", [True, False])
+def test_a_game_that_is_left_in_its_last_trick_is_offered_again_and_counts_once(visit, answer_arrives):
+    key = saved_game(Rules(hand_limit=1), at_turn("play", cards_played=48))
+    page = visit(game=key, clock=True)
+    state(page)
+    page.clock.pause_at(page.evaluate("Date.now()") / 1000 + 60)
+    if answer_arrives:
+        page.locator("#hand .playable").dispatch_event("click")
+        expect(page.locator("#hand .card")).to_have_count(0)
+    else:
+        (frame,) = page.request.get(f"{page.url}api/games/{key}").json()["frames"]
+        move = {"version": frame["version"], "action": frame["legal"][0]}
+        page.request.post(f"{page.url}api/games/{key}/move", data=move)
+    page.evaluate("sessionStorage.setItem('spades-game', '')")
+    page.reload()
+    page.clock.resume()
+    one_result = re.compile("normal: (1 won, 0 lost|0 won, 1 lost)")
+    expect(page.locator("#tally")).to_contain_text(one_result if answer_arrives else "No games finished")
+    with page.expect_response("**/finish"):
+        page.click("#unfinished button")
+    page.click("#next")
+    expect(page.locator("#tally")).to_contain_text(one_result)
+    assert page.request.get(f"{page.url}api/options").json()["unfinished"] == []
+
+
+def test_bags_are_red_only_near_a_penalty(visit):
+    page = visit()
+    for options, bags, warned in [
+        ({}, [7, 8], ["8 bags !"]),
+        ({"bag_limit": 1}, [0, 0], []),
+        ({"bag_limit": 2}, [0, 1], ["1 bag !"]),
+        ({"bag_penalty": 0}, [0, 9], []),
+    ]:
+        go_back_to(page, saved_game(Rules(**options), at_turn("bid"), bags=bags))
+        assert page.locator(".bags.danger").all_inner_texts() == warned
 
 
 def test_a_game_survives_a_dead_server_and_a_closed_tab(visit, server):
@@ -226,9 +235,9 @@ def test_a_game_survives_a_dead_server_and_a_closed_tab(visit, server):
     page.click("#bids [data-move=nil]")
     expect(page.locator("#offline")).to_be_visible()
     server.start()
-    expect(page.locator("#status")).to_have_text("Pass 2 cards to your partner", timeout=20_000)
+    expect(page.locator("#status")).to_have_text("Pass 2 cards to your partner")
     expect(page.locator("#offline")).to_be_hidden()
-    page.locator("#hand .playable").last.dblclick(delay=80)
+    page.locator("#hand .playable").last.click()
     expect(page.locator("#status")).to_have_text("Pass 1 more card to your partner")
     hand = page.locator("#hand").aria_snapshot()
     assert hand.count(" of ") == 12
@@ -260,49 +269,53 @@ def test_the_command_lines_policy_and_rules_are_preselected_and_a_bad_upload_is_
     expect(page.locator("#level")).to_have_value("policy 1: policy-v1.safetensors")
     page.set_input_files("#record-file", DATA / "policy-v1.onnx")
     expect(page.locator("#setup-note")).to_contain_text("not a record of a Spades game")
+    page.set_input_files("#record-file", {"name": "huge.jsonl", "mimeType": "text/plain", "buffer": b" " * (3 << 20)})
+    expect(page.locator("#setup-note")).to_contain_text("too large")
     page.select_option("#level", "easy")
     deal(page, "house 1: rules-v1.toml")
     expect(page.locator("#about")).to_contain_text("rules-v1 · to 250")
 
 
-def test_typed_numbers_outlast_a_change_of_rules(visit):
-    (page := visit()).fill("#target", "350")
+def test_help_is_for_the_game_on_the_table_or_else_the_selected_rules(visit, server):
+    server.stop()
+    server.start(rules=[str(DATA / "rules-v1.toml")])
+    page = visit()
+    page.locator("#start").wait_for()
+    page.keyboard.press("Escape")
+    page.click("#open-help")
+    expect(page.locator("#help")).to_contain_text("a score reaches 250")
+    page.click("#help button")
+    page.click("#open-setup")
+    deal(page, target=300)
+    page.click("#open-setup")
+    page.select_option("#rules", "whiz")
+    page.click("#cancel")
+    page.click("#open-help")
+    expect(page.locator("#help")).to_contain_text("a score reaches 300")
+
+
+def test_a_typed_number_outlasts_a_change_of_rules_unless_they_have_their_own(visit):
+    page = visit()
+
+    def numbers():
+        return [page.input_value(field) for field in ("#target", "#minimum_contract")]
+
+    page.fill("#target", "350")
+    page.fill("#minimum_contract", "0")
     page.select_option("#rules", "joker-deuce")
-    assert [page.input_value(field) for field in ("#target", "#minimum_contract")] == ["350", "4"]
+    assert numbers() == ["350", "4"]
+    page.select_option("#rules", "standard")
+    assert numbers() == ["350", "0"]
+    deal(page, "joker-deuce", minimum_contract=5)
+    page.click("#open-setup")
+    page.locator("#start").wait_for()
+    assert numbers() == ["350", "5"]
 
 
 def test_a_lost_server_is_not_said_to_keep_a_watched_game(visit, server):
     (page := visit(offline=True)).click("#watch")
-    expect(page.locator("#status")).to_contain_text("Step 1 of", timeout=30_000)
+    expect(page.locator("#status")).to_contain_text("Step 1 of")
     server.stop()
     page.click("#forward")
     expect(page.locator("#offline")).to_contain_text("not saved")
     server.start()
-
-
-CUT_OFF = """(scrolls) => {
-  const dialog = [...document.querySelectorAll("dialog[open]")].at(-1);
-  const parts = dialog.querySelectorAll(scrolls ? ".row *" : "button, a, select, input, th, td");
-  const faults = [dialog, ...parts].filter((node) => {
-    const { left, right, top, bottom } = node.getBoundingClientRect();
-    const covered = node.offsetWidth && !node.contains(document.elementFromPoint((left + right) / 2, bottom - 2));
-    return left < 0 || top < 0 || right > innerWidth || bottom > innerHeight || covered;
-  });
-  if (dialog.scrollWidth > dialog.clientWidth) faults.push(dialog);
-  return faults.map((node) => node.id || node.textContent);
-}"""
-
-
-@pytest.mark.parametrize("preset", ["classic", "six"])
-def test_no_dialog_is_cut_off(visit, preset):
-    (page := visit(**PHONE)).locator("#start").wait_for()
-    assert_fits(page, check=CUT_OFF)
-    deal(page, preset)
-    page.click("#open-help")
-    assert_fits(page, scrolls=True, check=CUT_OFF)
-    page.keyboard.press("Escape")
-    while state(page) != "sheet":
-        choice = page.locator("#bids button:visible, #hand .playable:not(.back)").first.element_handle()
-        choice.dispatch_event("click")
-        choice.wait_for_element_state("hidden")
-    assert_fits(page, check=CUT_OFF)

@@ -11,16 +11,16 @@ import pytest
 import uvicorn
 from starlette.testclient import TestClient
 
+from browsing import at_end_of_hand, at_turn, saved_game
 from helpers import DATA, VARIANTS, names
 from spades_agents import load
 from spades_agents.formats.hard_tier import SHIPPED
 from spades_app.table.help import help_for
-from spades_app.table.menu import Player
+from spades_app.table.menu import OFFERED_PRESETS, Player
 from spades_app.table.recent import MAX_HELD
 from spades_app.table.server import MAX_UPLOAD, make_app, serve
 from spades_app.table.sessions import Lineup, Sitting
-from spades_env import Game, Rules, SpadesError
-from spades_env.core.rules import PRESETS
+from spades_env import Game, Rules, SpadesError, read_records
 
 
 @pytest.fixture
@@ -37,7 +37,7 @@ def cards_in(text):
     return set(re.findall(r"\b(?:[2-9TJQKA][CDHS]|[BL]J)\b", re.sub(r'"promoted": \[.*?]', "", text)))
 
 
-@pytest.mark.parametrize("preset", PRESETS)
+@pytest.mark.parametrize("preset", OFFERED_PRESETS)
 def test_no_response_names_a_hidden_card(client, preset):
     """A twin game from the same seed says what the person may know at each moment."""
     (path, frames), twin = start(client, rules=preset), Game(preset, 0)
@@ -124,7 +124,10 @@ def test_the_command_lines_policy_and_rules_are_both_honoured_under_their_own_na
         ({"options": {"minimum_contract": 14}}, "only 13 tricks"),
         ({"options": {"target": -300}}, "must be above -201"),
         ({"level": "expert", "options": {"target": 10}}, "expert has not learned to play with the target score at 10"),
-        ({"partner": "policy 1: policy-v1.safetensors", "rules": "whiz"}, "policy-v1 has not learned these rules"),
+        ({"partner": "policy 1: policy-v1.safetensors", "rules": "whiz"}, "'blind' at never, only behind"),
+        ({"level": "policy 1: policy-v1.safetensors", "rules": "three"}, "'players' at 3, only 4"),
+        ({"level": "policy 1: policy-v1.safetensors", "rules": "jokers"}, "'removed' set to 2C 2H"),
+        ({"level": "policy 1: policy-v1.safetensors", "rules": "classic"}, "'opener' at right, only left"),
     ],
 )
 def test_refusals_use_a_players_words(client, choice, words):
@@ -132,10 +135,59 @@ def test_refusals_use_a_players_words(client, choice, words):
     assert words in error and not re.search(r"[_=/]", error)
 
 
-def test_a_damaged_record_is_refused_in_a_players_words(client):
-    whole = (DATA / "record-v1.jsonl").read_bytes()
-    for damaged in (whole[:-200], whole.replace(b"AS", b"KS")):
-        assert "cut short, or holds a move" in client.post("/api/watch/record", content=damaged).json()["error"]
+@pytest.mark.parametrize(
+    ("old", "new", "cause"),
+    [
+        ("[72, 40]", "[73, 40]", "line 2: the moves give scores [72, 40], not those recorded"),
+        ("nil_bonus", "nil_bonsu", "line 1: unknown option 'nil_bonsu': did you mean 'nil_bonus'?"),
+        ('"version": 1, ', "", 'line 1: the version is missing: add "version": 1'),
+        ('"version": 1', '"version": "1"', "must be a number such as 1, with no quotes"),
+        ('"version": 1', '"version": 2', "it needs a newer spades-env"),
+        ("AD 3D", "AD 3C", "line 2: move 6: "),
+        ('"bags": [2, 0]}', "", "line 2: the line is cut short"),
+        ('{"hand": 2', '["hand": 2', "The file, line 3: this is a JSON list"),
+        ("spades-record", "other", "not a record of a Spades game"),
+    ],
+)
+def test_a_damaged_record_is_refused_with_its_cause(client, old, new, cause):
+    damaged = (DATA / "record-v1.jsonl").read_text().replace(old, new, 1)
+    error = client.post("/api/watch/record", content=damaged).json()["error"]
+    assert cause in error
+    assert ("not a record" in error) == ("not a record" in cause)
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
+def test_each_game_of_a_file_opens_or_is_refused_at_its_own_line(client, encoding):
+    """A game that is over needs no closing line. Here the first has none, and the third has lost its opening."""
+    opening, hand, *_ = (DATA / "record-v1.jsonl").read_text().splitlines()
+    over = [json.dumps(json.loads(opening) | {"episode": "hand"}), hand]
+    one_hand = [opening, hand, '{"end": 1}']
+    text = "\r\n".join([*over, "", *one_hand, *one_hand[1:], *one_hand])
+    file = client.post("/api/watch/record", content=text.encode(encoding)).json()["file"]
+    answers = [client.post(f"/api/watch/record/{file['id']}", json={"number": n}).json() for n in (2, 3, 4, 5)]
+    assert (file["games"], answers[0]["steps"], answers[2]["steps"]) == (4, 57, 57)
+    assert answers[1]["error"].startswith("Game 3 of the file, line 7: expected a game to start")
+    assert "from 1 to 4" in answers[3]["error"]
+
+
+def test_a_saved_game_says_why_its_policy_cannot_resume_it(client):
+    key = saved_game(Rules(bag_limit=5), at_turn("bid"), level="policy 1: policy-v1.safetensors")
+    assert "'bag limit' at 5, only 10" in client.get(f"/api/games/{key}").json()["error"]
+    assert "the same --policy" in TestClient(make_app(), "http://127.0.0.1").get(f"/api/games/{key}").json()["error"]
+
+
+def test_only_a_game_that_is_over_can_be_finished_and_it_stays_so(client):
+    playing = saved_game(Rules(hand_limit=1), at_turn("bid"))
+    over = saved_game(Rules(hand_limit=1), at_end_of_hand)
+    assert [client.post(f"/api/games/{key}/finish").status_code for key in (playing, over)] == [400, 200]
+    restarted = TestClient(make_app(), "http://127.0.0.1")
+    assert restarted.get(f"/api/games/{over}").status_code == 200
+    assert [game["id"] for game in restarted.get("/api/options").json()["unfinished"]] == [playing]
+
+
+def test_hard_plays_every_preset_on_the_menu(client):
+    offered = [rules["name"] for rules in client.get("/api/options").json()["rules"]]
+    assert [load("hard", name).rules.name for name in offered] == offered
 
 
 def test_a_partner_of_another_level_plays_is_named_and_is_saved(client):
@@ -152,10 +204,44 @@ def test_a_partner_of_another_level_plays_is_named_and_is_saved(client):
     assert resumed["level"] == "normal, with hard-scripted as partner"
 
 
-@pytest.mark.parametrize("level", ["expert", "hard@40%"])
-def test_watched_numbers_are_named_for_the_bot_that_they_come_from(client, level):
-    offer = client.post("/api/watch/bots", json={"level": level}).json()
-    assert client.get(f"/api/watch/{offer['id']}/0").json()["advice"]["adviser"] == "hard"
+def advice_by_team(client, offer):
+    """The advice that is shown with each team's first bid."""
+    frames = [client.get(f"/api/watch/{offer['id']}/{step}").json() for step in (0, 1)]
+    return [frame["advice"] for frame in sorted(frames, key=lambda frame: frame["turn"] % 2)]
+
+
+@pytest.mark.parametrize(
+    ("level", "caveat"),
+    [("expert", "may overrule the favourite"), ("hard@40%", "a weaker move"), ("normal", "does not use these numbers")],
+)
+def test_each_watched_seat_has_its_own_policys_numbers(client, monkeypatch, level, caveat):
+    monkeypatch.setattr("spades_app.table.api.HEAD_START_SECONDS", 0)
+    choice = {"level": level, "partner": "policy 1: policy-v1.safetensors"}
+    ours, theirs = advice_by_team(client, client.post("/api/watch/bots", json=choice).json())
+    assert (ours["adviser"], ours["caveat"]) == ("policy-v1", "")
+    assert ours["bots"]["policy-v1"]["sha256"] == load(DATA / "policy-v1.safetensors").identity()["sha256"]
+    assert theirs["adviser"] == "hard" and caveat in theirs["caveat"]
+
+
+@pytest.mark.parametrize("name", ["policy-v1", f"{DATA / 'policy-v1.safetensors'}@60%"])
+def test_a_records_seat_has_its_own_policys_numbers_only_if_that_is_loaded(client, name):
+    opening, hand, *_ = (DATA / "record-v1.jsonl").read_text().splitlines()
+    players = [name, str(DATA / "policy-v2.safetensors")] * 2
+    record = "\n".join([json.dumps(json.loads(opening) | {"players": players}), hand, '{"end": 1}'])
+    offer = client.post("/api/watch/record", content=record).json()
+    assert [advice["adviser"] for advice in advice_by_team(client, offer)] == ["policy-v1", "hard"]
+
+
+def test_a_watched_game_is_downloaded_whole(client, monkeypatch, tmp_path):
+    monkeypatch.setattr("spades_app.table.api.HEAD_START_SECONDS", 0)
+    bots = client.post("/api/watch/bots", json={"level": "normal", "options": {"target": 100}}).json()
+    upload = client.post("/api/watch/record", content=(DATA / "record-v1.jsonl").read_bytes()).json()
+    downloads = [client.get(f"/api/watch/{offer['id']}/record").text for offer in (bots, upload)]
+    (tmp_path / "both.jsonl").write_text("".join(downloads))
+    played, uploaded = read_records(tmp_path / "both.jsonl")
+    *_, (end, _) = played.positions()
+    assert bots["steps"] == 1 and end.winner is not None
+    assert [uploaded] == list(read_records(DATA / "record-v1.jsonl"))
 
 
 def test_help_has_only_the_games_own_rules():

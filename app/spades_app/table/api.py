@@ -1,7 +1,6 @@
 """The answers to the page's calls. A call picks among fixed names, and never names a file or a program."""
 
 import contextlib
-import io
 import itertools
 import json
 import math
@@ -20,10 +19,11 @@ from spades_app.table.menu import LEVELS, Menu, Player
 from spades_app.table.recent import RecentGames, UnknownGameError
 from spades_app.table.saved import SavedGames
 from spades_app.table.sessions import Lineup, Sitting
-from spades_app.table.viewing import MAX_WATCHED_HANDS, Viewing, bots_play
-from spades_env import Rules
-from spades_env.errors import NotARecordError, SpadesError, VersionError, brief, one_of
-from spades_env.records.file import parse_records, record_text
+from spades_app.table.uploads import Upload
+from spades_app.table.viewing import Viewing
+from spades_env import GameRecord, Rules
+from spades_env.errors import SpadesError, brief, one_of
+from spades_env.records.file import record_text
 
 OFFERED_TO_RESUME = 3
 HEAD_START_SECONDS = 0.7
@@ -45,11 +45,14 @@ class Api:
         self._saved = SavedGames()
         self._sittings: RecentGames[Sitting] = RecentGames()
         self._viewings: RecentGames[Viewing] = RecentGames()
+        self._uploads: RecentGames[Upload] = RecentGames()
 
     def options(self, _body: bytes) -> Any:
-        """What the first screen offers: the levels, the rules and the games to resume."""
-        unfinished = self._saved.unfinished(OFFERED_TO_RESUME)
-        return self._menu.describe() | {"help": help_for(Rules()), "unfinished": unfinished}
+        """What the first screen offers: the levels, the rules, the help for each of those, and the games to resume."""
+        return self._menu.describe() | {
+            "help": {name: help_for(rules) for name, rules in self._menu.rules.items()},
+            "unfinished": self._saved.unfinished(OFFERED_TO_RESUME),
+        }
 
     def start(self, body: bytes) -> Any:
         """Starts a game with the chosen levels and rules."""
@@ -74,35 +77,40 @@ class Api:
         frames = sitting.deal(_json_object(body).get("version"))
         return self._save_and_answer(key, frames)
 
+    def finish(self, _body: bytes, key: str) -> Any:
+        """Stops offering to resume a game, once the page has shown its result."""
+        self._sitting(key).finish()
+        return self._save_and_answer(key, frames=[])
+
     def hint(self, _body: bytes, key: str) -> Any:
         """Advises the person."""
         return self._sitting(key).hint()
 
     def record(self, _body: bytes, key: str) -> Any:
         """The game's finished hands, as a file to download."""
-        text = record_text(self._sitting(key).record())
-        headers = {"Content-Disposition": 'attachment; filename="spades-game.jsonl"'}
-        return Response(text, headers=headers, media_type="application/jsonl")
+        return _download(self._sitting(key).record())
 
     def watch_bots(self, body: bytes) -> Any:
         """Starts a game between bots, with the chosen levels and rules."""
         lineup, seed = self._chosen_lineup(_json_object(body))
-        players = [lineup.at(seat).title for seat in range(lineup.rules.players)]
-        viewing = Viewing(lineup.rules, lineup.title, bots_play(lineup, seed), players, lineup.others.bot)
-        return self._open_viewing(viewing, HEAD_START_SECONDS)
+        return self._open_viewing(Viewing.of_bots(lineup, seed), HEAD_START_SECONDS)
 
     def watch_record(self, body: bytes) -> Any:
-        """Opens the first game of an uploaded file of records."""
-        try:
-            record = next(parse_records(io.BytesIO(body), "the record"))
-        except SpadesError as error:
-            raise SpadesError(_why_no_record(error)) from None
-        if len(record.hands) > MAX_WATCHED_HANDS:
-            raise SpadesError(
-                f"That game has {len(record.hands)} hands, and the table shows at most {MAX_WATCHED_HANDS}."
-            )
-        viewing = Viewing(record.rules, self._menu.title_of(record.rules), record.positions(), record.players)
-        return self._open_viewing(viewing, seconds=math.inf)
+        """Opens the first game of an uploaded file of records, and holds the file for its other games."""
+        upload = Upload(body)
+        record = upload.record(1)
+        file = {"id": self._uploads.add(upload), "games": upload.games, "number": 1}
+        return self._open_record(record, file)
+
+    def watch_other_record(self, body: bytes, key: str) -> Any:
+        """Opens another game of a file that was uploaded."""
+        upload = self._uploads.get(key)
+        number = _json_object(body).get("number")
+        return self._open_record(upload.record(number), {"id": key, "games": upload.games, "number": number})
+
+    def watched_record(self, _body: bytes, key: str) -> Any:
+        """A game that is being watched, as a file to download."""
+        return _download(self._viewings.get(key).record())
 
     def watch_step(self, _body: bytes, key: str, step: str) -> Any:
         """One position of a game that is being watched."""
@@ -116,7 +124,10 @@ class Api:
         partner_level = one_of("level", choice.get("partner") or level, self._menu.levels)
         rules = self._menu.chosen_rules(choice)
         seed = next(self._seeds)
-        return self._lineup(rules, level, partner_level, lambda name: self._menu.player(name, rules, seed)), seed
+        try:
+            return self._lineup(rules, level, partner_level, lambda name: self._menu.player(name, rules, seed)), seed
+        except OtherRulesError as error:
+            raise SpadesError(f"{error} Choose hard-scripted, which plays any rules.") from None
 
     def _lineup(self, rules: Rules, level: str, partner_level: str, player_at: Callable[[str], Player]) -> Lineup:
         """`player_at` makes the player of a level."""
@@ -127,13 +138,16 @@ class Api:
 
     def _saved_player(self, rules: Rules, level: str) -> Player:
         """The player of a level that a saved game names, which may be one that an earlier release offered."""
-        if level in (*self._menu.levels, "rollout"):
-            with contextlib.suppress(OtherRulesError):
-                return self._menu.player(level, rules, None)
-            if level in LEVELS:  # Under rules with no policy, another bot once played under this name.
-                name, _, _skill = level.partition("@")
-                return self._menu.player(stood_in_for(name), rules, None)
-        raise UnknownGameError(f"it needs {brief(level)}: start spades play with the same --policy")
+        if level not in (*self._menu.levels, "rollout"):
+            raise UnknownGameError(f"it needs {brief(level)}: start spades play with the same --policy")
+        try:
+            return self._menu.player(level, rules, None)
+        except OtherRulesError:
+            if level not in LEVELS:
+                raise
+        # Under rules with no policy, another bot once played under this name.
+        name, _, _skill = level.partition("@")
+        return self._menu.player(stood_in_for(name), rules, None)
 
     def _sitting(self, key: str) -> Sitting:
         """The game with this key. If it is not in memory, it is taken up from its file."""
@@ -147,7 +161,7 @@ class Api:
         partner_level = str(heading.get("partner", level))
         lineup = self._lineup(record.rules, level, partner_level, partial(self._saved_player, record.rules))
         sitting = Sitting(lineup, seed=None)
-        sitting.take_up(record)
+        sitting.take_up(record, result_was_seen=bool(heading.get("over")))
         self._sittings.add(sitting, key)
         return self._sittings.get(key)  # Another thread may have taken it up first.
 
@@ -164,15 +178,14 @@ class Api:
         viewing.play_on(steps=1, seconds=seconds)
         return {"id": self._viewings.add(viewing), "steps": len(viewing.steps), "players": viewing.players}
 
+    def _open_record(self, record: GameRecord, file: dict[str, Any]) -> Any:
+        """`file` tells the page which game of which upload this is."""
+        return self._open_viewing(Viewing.of_record(record, self._menu), seconds=math.inf) | {"file": file}
 
-def _why_no_record(error: SpadesError) -> str:
-    if isinstance(error, NotARecordError):
-        advice = "Choose one that you saved with Download record, or with spades arena --record."
-        return f"That file is not a record of a Spades game. {advice}"
-    if isinstance(error, VersionError):
-        return "That record was saved by another version of this program. Upgrade to open it."
-    where = f", at its line {error.line}" if error.line else ""
-    return f"That record is cut short, or holds a move that cannot be{where}. spades replay gives the details."
+
+def _download(record: GameRecord) -> Response:
+    headers = {"Content-Disposition": 'attachment; filename="spades-game.jsonl"'}
+    return Response(record_text(record), headers=headers, media_type="application/jsonl")
 
 
 def _json_object(body: bytes) -> dict[str, Any]:

@@ -13,7 +13,7 @@ Frame = dict[str, Any]
 PERSON = 0
 """The person's seat, and so also their team."""
 BAGS_BEFORE_LIMIT = 2
-"""The page warns a team that is this near the limit of bags."""
+"""The page warns a team that has a bag and is this near the limit of bags."""
 
 
 def describe_move(game: Game, action: int) -> dict[str, Any]:
@@ -25,12 +25,19 @@ def _partner_of(rules: Rules, seat: int) -> int:
     return (seat + rules.teams) % rules.players
 
 
+def _bag_warning(rules: Rules) -> int | None:
+    """The fewest bags of which the page warns. It is None if bags bring no penalty."""
+    if rules.bag_penalty == 0:
+        return None
+    return max(rules.bag_limit - BAGS_BEFORE_LIMIT, 1)
+
+
 def _describe_rules(rules: Rules, title: str) -> dict[str, Any]:
     return {
         "name": title,
         "help": help_for(rules),
         "target": rules.target,
-        "bag_warning": rules.bag_limit - BAGS_BEFORE_LIMIT,
+        "bag_warning": _bag_warning(rules),
         "promoted": rules.promoted,
         "tricks": rules.tricks,
         "break_spades": rules.break_spades,

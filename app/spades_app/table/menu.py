@@ -1,5 +1,6 @@
 """The levels and the rules that the table offers, and refusals in a player's words."""
 
+import contextlib
 import os
 from collections.abc import Sequence
 from dataclasses import replace
@@ -16,6 +17,8 @@ from spades_env.errors import OptionError, SpadesError, instance, one_of
 
 SKILLS = {f"hard@{skill}%": f"hard at {skill}% skill" for skill in (20, 40, 60, 80)}
 LEVELS = ("easy", "normal", "hard-scripted", *SKILLS, "hard", "expert")
+OFFERED_PRESETS = tuple(name for name in PRESETS if name != "tiny")
+"""`tiny` is for research, and no `hard` plays it. It is on the menu only if the command line names it."""
 ADJUSTABLE = {name: declared.form for name, declared in OPTIONS.items() if declared.form is not None}
 """The options that a player may change, each with its field in the form."""
 INSTALLED = " (your installed policy)"
@@ -38,6 +41,11 @@ def _title(name: str) -> str:
     return path.parent.name if path.stem in ("policy", "config") else path.stem
 
 
+def _is_called(policy: str, name: str) -> bool:
+    """Whether the name is that of the policy, with or without settings."""
+    return name == policy or name.startswith(f"{policy}@")
+
+
 def _form_field(option: str) -> dict[str, Any]:
     """What the page needs to make the input for an option."""
     field = ADJUSTABLE[option]
@@ -45,6 +53,7 @@ def _form_field(option: str) -> dict[str, Any]:
     return {
         "name": option,
         "label": field.label,
+        "standard": Rules().value_of(option),
         "min": values.low if field.low is None else field.low,
         "max": values.high if field.high is None else field.high,
     }
@@ -64,11 +73,20 @@ def _why_not_these_rules(error: OptionError) -> str:
     return f"These rules have no place for {phrase}: set it to {OPTIONS[error.option].default}."
 
 
+def _unlearned_rule(option: str, error: OtherRulesError) -> str:
+    """The option that a policy does not support, with the value that was asked for."""
+    phrase = ADJUSTABLE[option].phrase if option in ADJUSTABLE else f"the rule '{option.replace('_', ' ')}'"
+    if isinstance(error.wanted, bool):
+        return f"{phrase} turned {'on' if error.wanted else 'off'}"
+    if isinstance(error.wanted, list):
+        return f"{phrase} set to {' '.join(error.wanted) or 'no card'}"
+    return f"{phrase} at {error.wanted}, only {error.allowed}"
+
+
 def _why_not_this_bot(title: str, error: OtherRulesError) -> str:
-    learned = "these rules"
-    if error.option in ADJUSTABLE:
-        learned = f"to play with {ADJUSTABLE[error.option].phrase} at {error.wanted}, only {error.allowed}"
-    return f"{title} has not learned {learned}. Choose hard-scripted, which plays any rules."
+    if error.option is None:
+        return f"{title} cannot play these rules: {error}."
+    return f"{title} has not learned to play with {_unlearned_rule(error.option, error)}."
 
 
 class Menu:
@@ -78,10 +96,11 @@ class Menu:
     """
 
     def __init__(self, policies: Sequence[str], rules: Sequence[str]) -> None:
-        self.rules = {name: Rules.preset(name) for name in PRESETS}
+        self.rules = {name: Rules.preset(name) for name in OFFERED_PRESETS}
         self._titles = dict(SKILLS)
         self._preselected: dict[str, str] = {}
         self._policies: dict[str, Description] = {}
+        self._paths: dict[str, Path] = {}
         for name in rules:
             self._add_rules(Rules.load(name), name)
         for number, name in enumerate(map(os.fsdecode, policies), 1):
@@ -100,12 +119,13 @@ class Menu:
         self._preselected.setdefault("level", level)
         self._titles[level] = _title(path) + settings
         self._policies[level] = replace(description, name=self._titles[level])
+        self._paths[level] = Path(path)
         self._add_rules(own_rules, path)
 
     def _add_rules(self, rules: Rules, source: str) -> None:
         name = next((name for name, known in self.rules.items() if known == rules), None)
         if name is None:
-            number = len(self.rules) - len(PRESETS) + 1
+            number = len(self.rules) - len(OFFERED_PRESETS) + 1
             name = f"house {number}: {Path(source).name.lower()}"
             self.rules[name] = rules
             self._titles[name] = _title(source)
@@ -159,3 +179,17 @@ class Menu:
         if bot.identity()["installed"]:
             title += INSTALLED
         return Player(level, bot, title)
+
+    def recorded_policy(self, name: str, rules: Rules) -> Bot | None:
+        """The command line's policy that a record calls by this name, if just one fits and it plays the rules.
+
+        The arena names a policy by its path and the table by its title, and either may add settings. The name comes
+        from an upload, so it is only compared, and never opened.
+        """
+        by_path = [level for level, path in self._paths.items() if _is_called(str(path), os.path.normpath(name))]
+        by_title = [level for level, path in self._paths.items() if _is_called(_title(str(path)), name)]
+        levels = by_path or by_title
+        if len({self._paths[level] for level in levels}) == 1:
+            with contextlib.suppress(OtherRulesError):
+                return self.player(levels[0], rules, None).bot
+        return None

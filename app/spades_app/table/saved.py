@@ -55,7 +55,7 @@ class SavedGames:
     """The user's saved games, each under the key that the page knows it by."""
 
     def save(self, key: str, heading: dict[str, Any], record: GameRecord) -> None:
-        """Writes a game in place of its last save. The `heading` says who plays, and whether the game is over."""
+        """Writes a game in place of its last save. The `heading` says who plays, and whether the result was seen."""
         first_line = json.dumps({"format": FORMAT, "version": FORMAT_VERSION} | heading)
         write_file(_path(key), f"{first_line}\n{record_text(record)}".encode())
 
@@ -68,7 +68,7 @@ class SavedGames:
         return heading, next(parse_records(io.BytesIO(record), "the saved game"))
 
     def unfinished(self, most: int) -> list[dict[str, Any]]:
-        """The key and the summary of the newest games that are not over. A damaged file is passed over."""
+        """The key and the summary of the newest games whose result has not been seen. A damaged file is passed over."""
         games = []
         for key in _keys_newest_first():
             try:

@@ -114,10 +114,13 @@ def make_app(policies: Sequence[str] = (), seed: int | None = None, rules: Seque
         _route("GET", "games/{key}", api.resume),
         _route("POST", "games/{key}/move", api.move),
         _route("POST", "games/{key}/deal", api.deal),
+        _route("POST", "games/{key}/finish", api.finish),
         _route("GET", "games/{key}/hint", api.hint),
         _route("GET", "games/{key}/record", api.record),
         _route("POST", "watch/bots", api.watch_bots),
         _route("POST", "watch/record", api.watch_record),
+        _route("POST", "watch/record/{key}", api.watch_other_record),
+        _route("GET", "watch/{key}/record", api.watched_record),
         _route("GET", "watch/{key}/{step}", api.watch_step),
         Mount("/", StaticFiles(directory=Path(__file__).parent / "static", html=True)),
     ]

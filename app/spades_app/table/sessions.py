@@ -56,10 +56,12 @@ class Sitting:
         self._game = Game(lineup.rules, seed)
         self._finished_hands: list[HandRecord] = []
         self._version = 0
+        self._result_was_seen = False
         self._lock = threading.Lock()
 
-    def take_up(self, record: GameRecord) -> None:
+    def take_up(self, record: GameRecord, result_was_seen: bool) -> None:
         """Goes on from where a record stops, with new random deals from there on."""
+        self._result_was_seen = result_was_seen
         *_, last_position = record.positions()
         self._game, _ = last_position
         self._game.reseed(None)
@@ -80,7 +82,7 @@ class Sitting:
                 "level": lineup.others.level,
                 "partner": lineup.ours.level,
                 "summary": f"{lineup.title}, {lineup.level}, {scores}",
-                "over": game.winner is not None,
+                "over": self._result_was_seen,
             }
             saved.save(key, heading, self._record_of(hands))
 
@@ -106,6 +108,16 @@ class Sitting:
             self._game.next_hand()
             self._version += 1
             return [self._frame(), *self._let_bots_move()]
+
+    def finish(self) -> None:
+        """Notes that the person has seen the result. Until then the game is saved as unfinished.
+
+        The server knows the winner a whole trick before the page shows it, and the person may leave in between.
+        """
+        with self._lock:
+            if self._game.winner is None:
+                raise SpadesError("the game is not over")
+            self._result_was_seen = True
 
     def hint(self) -> dict[str, Any]:
         """Advice for the person. It is worked out on a copy, so the game is not held up."""

@@ -1,50 +1,111 @@
-// Every press of a key, a button or a finger passes through here first.
-// One that repeats the last too soon is an echo: it was not meant for what the first brought up, and does nothing.
+// Every press of a key, a mouse button, a finger or a pen passes through here first. Two kinds are ignored, because
+// they cannot have been meant for what is now on the screen:
+//
+// - An echo repeats the last press too soon, as the second half of a double tap does.
+// - A stale press was made before the screen last changed, and has waited in the browser's queue.
+//
+// A busy device handles a press long after it was made, so a press is always judged by its own `timeStamp`.
 
 import { settings } from "./settings.js";
 
-const ECHO = 500; // milliseconds
-const SAME_SPOT = { touch: 30, pen: 20, mouse: 12 }; // pixels
-const AFTERMATH = 150; // A tap's mouse events come after the finger has lifted.
-const MOVES_FOCUS = /^(Arrow|Tab|Shift|Control|Alt|Meta|Page|Home|End)/;
-const REPEATS = "input, select, [data-repeats]";
+const ECHO_MS = 500;
+const SAME_SPOT_PX = { touch: 30, pen: 20, mouse: 12 };
+const ACTING_KEYS = ["Enter", " ", "Escape"];
+const MEANT_TO_BE_REPEATED = "input, select, [data-repeats]";
+const NEVER_CHANGES = "nav, [data-repeats]";
 
-let last = { until: 0 }; // { key } or { x, y }, with its target
-let swallowUntil = 0;
-let keyboard = false;
+let lastPress = null; // { event, echoMs, echoesUntil }
+let screenChangedAt = 0;
+let ignoredSpan = { from: 0, until: 0 }; // from the last ignored press until the next one that counted
+let keyboardWasLast = false;
 
-export const usingKeyboard = () => keyboard;
+export const usingKeyboard = () => keyboardWasLast;
 
-// The press only chose among moves, so the next may follow at once.
-export const allowRepeat = () => (last.lasts = last.until = 0);
+// Call this when something comes up that a press would act on.
+export function screenChanged() {
+  screenChangedAt = performance.now();
+}
 
-// A whole trick passes between two cards, and a pace that is set by hand may make that shorter than an echo.
-export const cardPlayed = () => (last.until = performance.now() + (last.lasts = ECHO * Math.min(2 * settings().pace, 1)));
+// Call this when a press only chose among moves, so that the next may follow at once.
+export function allowRepeat() {
+  lastPress = null;
+}
 
-function swallow(event) {
+// A whole trick passes between two cards. At a pace quicker than the menu's, that takes less time than an echo.
+export function cardPlayed() {
+  if (!lastPress) return;
+  const echoMs = ECHO_MS * Math.min(2 * settings().pace, 1);
+  lastPress.echoesUntil -= lastPress.echoMs - echoMs;
+  lastPress.echoMs = echoMs;
+}
+
+// The time for echoes starts when the page gets round to a press, since nothing that it brings up is seen before then.
+function listenForEchoes(event) {
+  lastPress.echoesUntil = Math.max(event.timeStamp, performance.now()) + lastPress.echoMs;
+}
+
+const isKey = (event) => event.type.startsWith("key");
+const keyOf = (event) => (event.key === " " ? "Enter" : event.key);
+
+// Any other key moves the focus or belongs to the browser, as Ctrl and + do.
+function actsOnThePage(keyEvent) {
+  const isShortcut = keyEvent.ctrlKey || keyEvent.metaKey || keyEvent.altKey;
+  const isCharacter = keyEvent.key?.length === 1;
+  return ACTING_KEYS.includes(keyEvent.key) || (isCharacter && !isShortcut);
+}
+
+function isSamePress(press, earlier) {
+  if (press.type !== earlier.type) return false;
+  if (isKey(press)) return keyOf(press) === keyOf(earlier);
+  const distance = Math.hypot(press.clientX - earlier.clientX, press.clientY - earlier.clientY);
+  return distance < (SAME_SPOT_PX[press.pointerType] ?? SAME_SPOT_PX.mouse);
+}
+
+function isEcho(press) {
+  const isOnSameTarget = press.target === lastPress?.event.target;
+  if (isOnSameTarget && press.target.closest(MEANT_TO_BE_REPEATED)) return false;
+  if (press.repeat) return true; // The key is being held down.
+  return lastPress !== null && press.timeStamp < lastPress.echoesUntil && isSamePress(press, lastPress.event);
+}
+
+function isStale(event) {
+  const isAimedAtWhatStays = !isKey(event) && event.target.closest(NEVER_CHANGES);
+  return event.timeStamp < screenChangedAt && !isAimedAtWhatStays;
+}
+
+const isPartOfIgnoredPress = ({ timeStamp }) => ignoredSpan.from <= timeStamp && timeStamp < ignoredSpan.until;
+
+function ignore(event) {
   event.preventDefault();
   event.stopImmediatePropagation();
 }
 
-function onPress(event) {
-  keyboard = event.type === "keydown";
-  const press = keyboard ? { key: event.key.replace(/^ $/, "Enter") } : { x: event.clientX, y: event.clientY };
-  const near = Math.hypot(press.x - last.x, press.y - last.y) < (SAME_SPOT[event.pointerType] ?? SAME_SPOT.mouse);
-  const again = event.repeat || ((keyboard ? press.key === last.key : near) && performance.now() < last.until);
-  const harmless = MOVES_FOCUS.test(press.key) || (event.target === last.target && event.target.closest(REPEATS));
-  swallowUntil = again && !harmless ? Infinity : 0;
-  if (swallowUntil) swallow(event);
-  else last = { ...press, target: event.target, lasts: ECHO, until: performance.now() + ECHO };
+function onPress(press) {
+  keyboardWasLast = isKey(press);
+  const isGuarded = !isKey(press) || actsOnThePage(press);
+  if (isGuarded && (isEcho(press) || isStale(press))) {
+    if (!press.repeat) ignoredSpan = { from: press.timeStamp, until: Infinity };
+    ignore(press);
+    return;
+  }
+  ignoredSpan.until = Math.min(ignoredSpan.until, press.timeStamp);
+  lastPress = { event: press, echoMs: ECHO_MS };
+  listenForEchoes(press);
 }
 
-function onRest(event) {
-  if (!event.isTrusted) return;
-  const released = /^(pointerup|pointercancel|keyup)$/.test(event.type);
-  if (performance.now() < swallowUntil) {
-    if (event.cancelable) swallow(event);
-    if (released) swallowUntil = performance.now() + AFTERMATH;
-  } else if (released) last.until = performance.now() + last.lasts;
+function onRelease(event) {
+  if (isPartOfIgnoredPress(event)) ignore(event);
+  else if (lastPress) listenForEchoes(event);
 }
 
-for (const type of ["pointerdown", "keydown"]) addEventListener(type, onPress, true);
-for (const type of ["pointerup", "pointercancel", "keyup", "touchend", "mousedown", "mouseup", "click"]) addEventListener(type, onRest, true);
+// The mouse events of a tap come after it, and land on whatever is under the finger by then.
+function onMouseEvent(event) {
+  const comesFromPointer = event.isTrusted && event.detail > 0; // and not from a key or a screen reader
+  if (comesFromPointer && (isPartOfIgnoredPress(event) || isStale(event))) ignore(event);
+}
+
+// Touch events are left alone, because the browser zooms by them.
+const FIRST = { capture: true };
+for (const type of ["pointerdown", "keydown"]) addEventListener(type, onPress, FIRST);
+for (const type of ["pointerup", "keyup"]) addEventListener(type, onRelease, FIRST);
+for (const type of ["mousedown", "mouseup", "click"]) addEventListener(type, onMouseEvent, FIRST);

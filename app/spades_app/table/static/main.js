@@ -1,8 +1,9 @@
-// The menu and the keyboard.
+// Connects the page's buttons and keys to what they do, and returns to this tab's game.
 
-import { $, showProblem } from "./dom.js";
-import { pressKey } from "./input.js";
+import { $, openDialog, showProblem } from "./dom.js";
+import { chooseByKey } from "./keys.js";
 import * as play from "./play.js";
+import "./pointers.js";
 import { remember, settings } from "./settings.js";
 import { openSetup } from "./setup.js";
 import * as watch from "./watch.js";
@@ -17,31 +18,40 @@ function setMuted(muted) {
   $("mute").setAttribute("aria-pressed", muted);
 }
 
-function usedKey(key) {
-  if (key === "m") setMuted(!settings().muted);
-  else if (document.querySelector("dialog[open]")) return false;
-  else if (key === "h") $("hint").click();
-  else if (!watch.watching()) return pressKey(key);
-  else if (key === "arrowleft" || key === "arrowright") watch.stepBy(key === "arrowleft" ? -1 : 1);
+const toggleMuted = () => setMuted(!settings().muted);
+const showHint = () => play.hint().catch(showProblem);
+
+// Takes a key in lower case, and returns whether it was used.
+function useKey(key) {
+  if (key === "m") toggleMuted();
+  else if (openDialog()) return false;
+  else if (key === "h") showHint();
+  else if (!watch.watching()) return chooseByKey(key);
+  else if (key === "arrowleft") watch.stepBy(-1);
+  else if (key === "arrowright") watch.stepBy(1);
   else return false;
   return true;
 }
 
+function onKeyDown(event) {
+  const isShortcut = event.ctrlKey || event.metaKey || event.altKey;
+  if (isShortcut || event.target.matches("select, input")) return;
+  if (useKey(event.key.toLowerCase())) event.preventDefault();
+}
+
+document.onkeydown = onKeyDown;
 $("open-setup").onclick = openSetup;
 $("open-help").onclick = () => $("help").showModal();
-$("mute").onclick = () => setMuted(!settings().muted);
-$("hint").onclick = () => play.hint().catch(showProblem);
+$("mute").onclick = toggleMuted;
+$("hint").onclick = showHint;
 $("next").onclick = () => $("sheet").close();
 $("sheet").onclose = play.sheetClosed;
 $("back").onclick = () => watch.stepBy(-1);
 $("forward").onclick = () => watch.stepBy(1);
 $("auto").onclick = watch.toggleAuto;
 $("position").onchange = ({ target }) => watch.goTo(Number(target.value));
+$("game-number").onchange = ({ target }) => watch.openGameOfFile(Number(target.value));
 $("leave").onclick = backToPlay;
-document.onkeydown = (event) => {
-  const plain = !(event.ctrlKey || event.metaKey || event.altKey || event.target.matches("select, input"));
-  if (plain && usedKey(event.key.toLowerCase())) event.preventDefault();
-};
 
 setMuted(settings().muted);
 if (!(await watch.resume())) await backToPlay();

@@ -2,153 +2,208 @@
 
 import { ask, insist } from "./api.js";
 import { bidText, isCard, spoken, written } from "./cards.js";
-import { $, element, showProblem } from "./dom.js";
-import { markAdvised, offer, withdraw } from "./input.js";
+import { $, allDialogsClosed, element, showProblem } from "./dom.js";
+import { screenChanged } from "./guard.js";
+import { namesInPlay } from "./names.js";
+import { currentOffer, markAdvised, offerMoves, withdrawOffer } from "./offer.js";
+import { drawAdvice, drawSheet, showPanel } from "./panels.js";
 import { countResult, pause } from "./settings.js";
 import { sound } from "./sound.js";
-import { drawAdvice, drawSheet, showFrame, showPanel } from "./view.js";
+import { showFrame } from "./view.js";
 
-const GAME = "spades-game";
+const STORAGE_KEY = "spades-game";
+const PERSON = 0; // their seat, and so also their team
+const MOVE_PAUSE_MS = 600;
+const TRICK_PAUSE_MS = 1400;
+const MOVES_IN_A_HINT = 4;
+const STALE_MOVE = 409; // the server's status for a move that was meant for an earlier position
 const SAFE = "Your game is safe, and goes on when spades play is back.";
 const LOST = "This game could not be saved, so it is gone if spades play has stopped.";
-const COMPASS = {
-  3: ["West", "East"],
-  4: ["West", "North", "East"],
-  5: ["SW", "NW", "NE", "SE"],
-  6: ["SW", "NW", "North", "NE", "SE"],
-};
 
-const initials = (name) => name.replace(/[a-z]/g, "");
+// { id, frame, saved, awaitsSheet }. It is replaced whole, so that whatever was waiting can tell that it has been left.
+let game = null;
 
-let game = null; // { id, frame, saved }; replaced whole, so that an old game's animation can tell it has been left
-
-function namesFor(frame) {
-  const points = ["You", ...COMPASS[frame.seats.length]];
-  const members = frame.scores.map((_, team) => points.filter((_, seat) => frame.seats[seat].team === team));
-  const partner = (name) => (members[0].length === 2 ? "Partner" : `Partner ${initials(name)}`);
-  return {
-    seats: points.map((name, seat) => (seat > 0 && members[0].includes(name) ? partner(name) : name)),
-    teams: members.map((names, team) => {
-      if (names.length === 1) return names[0];
-      return team === 0 ? "Us" : members.length === 2 ? "Them" : names.map(initials).join(" + ");
-    }),
-  };
-}
+export const currentId = () => game?.id;
+export const isUnfinished = () => game?.frame.winner === null;
 
 function announce(frame, names) {
   if (!frame.last) return;
   const { seat, action, card } = frame.last;
-  const taken = frame.trick_winner === null ? "" : ` Trick to ${names.seats[frame.trick_winner]}.`;
-  $("spoken").textContent = `${names.seats[seat]}: ${spoken(action)}${card ? ` ${spoken(card)}` : ""}.${taken}`;
-  sound(frame.trick_winner === 0 ? "trick" : isCard(action) ? "card" : "bid");
+  const passedCard = card ? ` ${spoken(card)}` : "";
+  const trick = frame.trick_winner === null ? "" : ` Trick to ${names.seats[frame.trick_winner]}.`;
+  $("spoken").textContent = `${names.seats[seat]}: ${spoken(action)}${passedCard}.${trick}`;
+  if (frame.trick_winner === PERSON) sound("trick");
+  else sound(isCard(action) ? "card" : "bid");
 }
 
-function openSheet(frame, names) {
-  const over = frame.winner !== null;
-  const won = frame.winner === 0;
-  $("sheet-title").textContent = over ? (won ? "You win!" : `Game over: ${names.teams[frame.winner].replace("Them", "they")} won`) : `Hand ${frame.hand_number}`;
-  $("next").textContent = over ? "New game" : "Next hand";
+function statusOfOthers(frame, names) {
+  if (frame.trick_winner === PERSON) return "Trick to you";
+  if (frame.trick_winner !== null) return `Trick to ${names.seats[frame.trick_winner]}`;
+  if (frame.turn === null || frame.turn === PERSON) return "";
+  return `${names.seats[frame.turn]} to ${frame.phase === "blind" ? "bid" : frame.phase}`;
+}
+
+function promptFor(frame) {
+  if (frame.phase === "pass") {
+    const more = frame.passed ? "more " : "";
+    return `Pass ${frame.to_pass} ${more}${frame.to_pass === 1 ? "card" : "cards"} to your partner`;
+  }
+  if (frame.phase !== "play") return "Your bid";
+  const leads = frame.trick.length === 0 || frame.trick_winner !== null;
+  return leads ? "Your lead" : "Your turn";
+}
+
+// Unlike a disabled button, this one keeps the focus between turns.
+function setHintEnabled(enabled) {
+  $("hint").setAttribute("aria-disabled", !enabled);
+}
+
+function startTurn(frame) {
+  if (frame.trick_winner !== null) $("trick").classList.add("taken");
+  const received = frame.received.length ? `. You received ${frame.received.map(written).join(" ")}` : "";
+  $("status").textContent = promptFor(frame) + received;
+  setHintEnabled(true);
+  offerMoves(frame, (action) => send("move", { action }));
+}
+
+function endTurn() {
+  withdrawOffer();
+  setHintEnabled(false);
+  $("advice").hidden = true;
+}
+
+function sheetTitle(frame, names) {
+  if (frame.winner === null) return `Hand ${frame.hand_number}`;
+  if (frame.winner === PERSON) return "You win!";
+  return `Game over: ${names.teams[frame.winner].replace("Them", "they")} won`;
+}
+
+function openSheet(frame) {
+  const names = namesInPlay(frame);
+  $("sheet-title").textContent = sheetTitle(frame, names);
+  $("next").textContent = frame.winner === null ? "Next hand" : "New game";
   $("download").href = `api/games/${game.id}/record`;
   $("scoring").replaceChildren(...drawSheet(frame, names));
-  for (const dialog of document.querySelectorAll("dialog[open]")) dialog.close();
   $("sheet").showModal();
-  if (over) {
-    countResult(game.id, frame.level, won);
-    sound(won ? "win" : "loss");
-  }
+  screenChanged();
+  game.awaitsSheet = true;
+  if (frame.winner === null) return;
+
+  sound(frame.winner === PERSON ? "win" : "loss");
+  // The server offers to resume the game until it is told that the result was seen.
+  ask(`games/${game.id}/finish`, {}).catch(showProblem);
+}
+
+// However the person closes the sheet, the game goes on.
+export function sheetClosed() {
+  if (!game?.awaitsSheet) return;
+  game.awaitsSheet = false;
+  if (isUnfinished()) send("deal", {});
+  else $("open-setup").click();
 }
 
 async function showFrames(frames) {
-  const showing = game;
+  const shownGame = game;
   for (const frame of frames) {
-    const names = namesFor(frame);
+    const names = namesInPlay(frame);
     game.frame = frame;
     showFrame(frame, names);
     announce(frame, names);
-    const waiting = frame.turn > 0 ? `${names.seats[frame.turn]} to ${frame.phase.replace("blind", "bid")}` : "";
-    $("status").textContent = frame.trick_winner === null ? waiting : `Trick to ${names.seats[frame.trick_winner].replace("You", "you")}`;
-    if (frame.trick_winner !== null) await pause(1400);
-    else if (frame.turn !== 0) await pause(600);
-    if (game !== showing) return;
+    $("status").textContent = statusOfOthers(frame, names);
+    if (frame.trick_winner !== null) await pause(TRICK_PAUSE_MS);
+    else if (frame.turn !== PERSON) await pause(MOVE_PAUSE_MS);
+    if (game !== shownGame) return;
   }
-  const { frame } = game;
-  if (frame.turn === null) return openSheet(frame, namesFor(frame));
-  if (frame.trick_winner !== null) $("trick").classList.add("taken");
-  const prompts = { pass: `Pass ${frame.to_pass} ${frame.passed ? "more " : ""}card${frame.to_pass > 1 ? "s" : ""} to your partner`, play: frame.trick.length % frame.seats.length ? "Your turn" : "Your lead" };
-  const gifts = frame.received.length ? `. You received ${frame.received.map(written).join(" ")}` : "";
-  $("status").textContent = (prompts[frame.phase] ?? "Your bid") + gifts;
-  $("hint").disabled = false;
-  offer(frame, (action) => send("move", { action }));
+  if (game.frame.turn === PERSON) {
+    startTurn(game.frame);
+    return;
+  }
+  await allDialogsClosed(); // The sheet does not push aside what the person is reading.
+  if (game === shownGame) openSheet(game.frame);
 }
 
-function stopOffering() {
-  withdraw();
-  $("hint").disabled = $("advice").hidden = true;
-}
-
-async function send(what, body) {
-  const sending = game;
-  stopOffering();
-  try {
-    const answer = await insist(`games/${game.id}/${what}`, { ...body, version: game.frame.version }, () => game === sending, game.saved ? SAFE : LOST);
-    if (game === sending) await showAnswer(answer);
-  } catch (error) {
-    if (game !== sending) return;
-    if (error.status !== 409) showProblem(error);
-    if (!(await resume())) $("open-setup").click();
-  }
+// A result counts as soon as the server gives it, whether or not the person stays to see the last trick.
+function countIfOver({ id, frames }) {
+  const { winner, level } = frames.at(-1);
+  if (winner !== null) countResult(id, level, winner === PERSON);
 }
 
 function showAnswer({ frames, saved }) {
-  if (!saved && game.saved !== false) showProblem(new Error("This game cannot be saved, so it will be lost if the server stops."));
+  const hasJustFailedToSave = !saved && game.saved;
+  if (hasJustFailedToSave) showProblem(new Error("This game cannot be saved, so it will be lost if the server stops."));
   game.saved = saved;
   return showFrames(frames);
 }
 
-export function leave() {
-  game = null;
-  stopOffering();
+async function send(route, body) {
+  const sentGame = game;
+  const isStillPlayed = () => game === sentGame;
+  const request = { ...body, version: game.frame.version };
+  endTurn();
+  try {
+    const answer = await insist(`games/${game.id}/${route}`, request, isStillPlayed, game.saved ? SAFE : LOST);
+    countIfOver(answer);
+    if (isStillPlayed()) await showAnswer(answer);
+  } catch (error) {
+    if (!isStillPlayed()) return;
+    if (error.status !== STALE_MOVE) showProblem(error);
+    if (!(await resume())) $("open-setup").click();
+  }
 }
 
-function sit(answer) {
+export function leave() {
+  game = null;
+  endTurn();
+  $("sheet").close();
+}
+
+function sitDown(answer) {
   leave();
-  game = { id: answer.id };
-  sessionStorage.setItem(GAME, answer.id);
+  game = { id: answer.id, saved: true, awaitsSheet: false };
+  sessionStorage.setItem(STORAGE_KEY, answer.id);
+  countIfOver(answer);
   showAnswer(answer);
 }
 
-export const playing = () => game !== null;
-export const unfinished = () => (game?.frame.winner === null ? game.id : undefined);
-export const start = async (choice) => sit(await ask("games", choice));
+export async function start(choice) {
+  sitDown(await ask("games", choice));
+}
 
-// Returns to a game, by default this tab's. If it cannot, it says why.
-export async function resume(id = sessionStorage.getItem(GAME)) {
+// Goes back to a game, by default this tab's, and returns whether it could. If it could not, it says why.
+export async function resume(id = sessionStorage.getItem(STORAGE_KEY)) {
+  if (!id) return false;
   try {
-    if (id) sit(await insist(`games/${id}`));
-    return Boolean(id);
+    sitDown(await insist(`games/${id}`));
+    return true;
   } catch (error) {
     leave();
-    sessionStorage.removeItem(GAME);
-    showProblem(new Error(`Your game could not be resumed: ${error.message}.`));
+    sessionStorage.removeItem(STORAGE_KEY);
+    showProblem(new Error(`Your game could not be resumed: ${error.message}`));
     return false;
   }
 }
 
-export async function hint() {
-  const { frame, id } = game;
-  const advice = await ask(`games/${id}/hint`);
-  if (game?.frame !== frame || $("hint").disabled) return;
-  const { best, moves, reason, summary } = advice;
-  const others = moves.filter(({ name, as_good }) => as_good && name !== best).map(({ name }) => written(name));
-  const note = [others.length && `About as good: ${others.join(", ")}.`, summary].filter(Boolean).join(" ");
-  const verb = { play: "Play ", pass: "Pass " }[frame.phase] ?? "Bid ";
-  const title = best === "look" ? "Look at your cards" : verb + (isCard(best) ? written(best) : bidText(best));
-  showPanel(title, element("p", "reason", reason), ...drawAdvice(advice, best, 4), element("p", "", note));
-  markAdvised(best);
+function hintTitle(move, phase) {
+  if (move === "look") return "Look at your cards";
+  if (!isCard(move)) return `Bid ${bidText(move)}`;
+  return `${phase === "pass" ? "Pass" : "Play"} ${written(move)}`;
 }
 
-// However the sheet is closed, the game goes on.
-export function sheetClosed() {
-  if (game.frame.winner === null) send("deal", {});
-  else $("open-setup").click();
+function hintNote({ best, moves, summary }) {
+  const asGood = moves.filter((move) => move.as_good && move.name !== best).map((move) => written(move.name));
+  return asGood.length ? `About as good: ${asGood.join(", ")}. ${summary}` : summary;
+}
+
+export async function hint() {
+  const offer = currentOffer();
+  if (!offer) return;
+  const advice = await ask(`games/${game.id}/hint`);
+  if (currentOffer() !== offer) return;
+  showPanel(
+    hintTitle(advice.best, offer.frame.phase),
+    element("p", "reason", advice.reason),
+    ...drawAdvice(advice, advice.best, MOVES_IN_A_HINT),
+    element("p", "", hintNote(advice)),
+  );
+  markAdvised(advice.best);
 }

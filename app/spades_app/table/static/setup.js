@@ -1,11 +1,13 @@
 // The dialog that starts a game, resumes one, or opens one to watch.
 
 import { ask, insist } from "./api.js";
-import { $, element } from "./dom.js";
-import { showFocus } from "./input.js";
+import { $, clipped } from "./dom.js";
+import { screenChanged } from "./guard.js";
+import { addField, checkFields, fieldValues, fillFields } from "./house_rules.js";
+import { focusMovesIfFree } from "./offer.js";
+import { showHelp } from "./panels.js";
 import * as play from "./play.js";
 import { remember, settings } from "./settings.js";
-import { showHelp } from "./view.js";
 import * as watch from "./watch.js";
 
 const ABOUT = {
@@ -24,29 +26,78 @@ const ABOUT = {
   suicide: "one partner must bid nil",
 };
 
-let options = await insist("options");
-let preselected = options.preselected; // The command line's choice, until a game has been started.
-const fields = options.form.map(addField);
+const menu = await insist("options");
+let preselected = menu.preselected; // the command line's choice, until a game has been started
 
-function addField({ name, label, min, max }) {
-  const input = Object.assign(document.createElement("input"), { id: name, type: "number", min, max, required: true });
-  $("house").appendChild(document.createElement("label")).append(`${label} `, input);
-  return input;
+const isGameOnTable = () => play.currentId() !== undefined || watch.watching();
+const findByName = (entries, name) => entries.find((entry) => entry.name === name);
+
+// Help is for the game on the table. While there is none, it is for the rules that are selected here.
+function showSelectedRules() {
+  const rules = findByName(menu.rules, $("rules").value);
+  fillFields(rules);
+  $("partner").disabled = !rules.partners;
+  if (!isGameOnTable()) showHelp(menu.help[rules.name]);
 }
 
-// A number that was typed stays.
-function rulesChanged() {
-  const rules = options.rules.find(({ name }) => name === $("rules").value);
-  for (const field of fields) if (!field.dataset.typed) field.value = rules.options[field.id];
-  $("partner").disabled = !rules.partners;
+function selectUsualChoices() {
+  const { level, partner, rules, pace } = settings();
+  $("level").value = preselected.level ?? findByName(menu.levels, level)?.name ?? "normal";
+  $("partner").value = findByName(menu.levels, partner)?.name ?? "";
+  $("rules").value = preselected.rules ?? findByName(menu.rules, rules)?.name ?? "standard";
+  $("pace").value = pace;
+  showSelectedRules();
+}
+
+function resumeButton({ id, summary }) {
+  const button = clipped("button", "", `Resume: ${summary}`);
+  button.onclick = () => begin(() => resume(id));
+  return button;
 }
 
 async function offerUnfinished() {
-  options = await ask("options").catch(() => options);
-  const buttons = options.unfinished
-    .filter(({ id }) => id !== play.unfinished())
-    .map(({ id, summary }) => Object.assign(element("button", "", `Resume: ${summary}`), { onclick: () => begin(() => resume(id)) }));
-  $("unfinished").replaceChildren(...buttons);
+  const { unfinished } = await ask("options").catch(() => menu);
+  const otherGames = unfinished.filter(({ id }) => id !== play.currentId());
+  $("unfinished").replaceChildren(...otherGames.map(resumeButton));
+}
+
+function tallyText() {
+  const results = Object.entries(settings().results);
+  if (results.length === 0) return "No games finished yet.";
+  const lines = results.map(([level, { wins, losses }]) => `${level}: ${wins} won, ${losses} lost`);
+  return `Your record. ${lines.join("; ")}.`;
+}
+
+export async function openSetup() {
+  await offerUnfinished();
+  selectUsualChoices();
+  $("setup-note").textContent = $("problem").hidden ? "" : $("problem").textContent;
+  $("cancel").hidden = !isGameOnTable();
+  $("tally").textContent = tallyText();
+  $("setup").showModal();
+  screenChanged();
+}
+
+function setBusy(isBusy) {
+  for (const button of $("setup").querySelectorAll("button")) button.disabled = isBusy;
+}
+
+// Calls `openGame` with what is chosen in the dialog, which closes if that succeeds and says why if it does not.
+async function begin(openGame) {
+  const choice = { level: $("level").value, partner: $("partner").value, rules: $("rules").value };
+  remember({ ...choice, pace: Number($("pace").value) || settings().pace });
+  preselected = {};
+  setBusy(true);
+  $("setup-note").textContent = "Dealing…";
+  try {
+    await openGame({ ...choice, options: fieldValues() });
+    $("setup").close();
+    document.activeElement.blur(); // Closing gives the focus back to New game.
+    focusMovesIfFree();
+  } catch (error) {
+    $("setup-note").textContent = error.message;
+  }
+  setBusy(false);
 }
 
 async function resume(id) {
@@ -54,71 +105,56 @@ async function resume(id) {
   if (!(await play.resume(id))) throw new Error($("problem").textContent);
 }
 
-export async function openSetup() {
-  await offerUnfinished();
-  const { level, partner, rules, pace, results } = settings();
-  const known = (name, all) => (all.some((one) => one.name === name) ? name : null);
-  $("level").value = preselected.level ?? known(level, options.levels) ?? "normal";
-  $("partner").value = known(partner, options.levels) ?? "";
-  $("rules").value = preselected.rules ?? known(rules, options.rules) ?? "standard";
-  $("pace").value = pace;
-  $("setup-note").textContent = $("problem").hidden ? "" : $("problem").textContent;
-  $("cancel").hidden = !play.playing() && !watch.watching();
-  const tally = Object.entries(results).map(([name, { wins, losses }]) => `${name}: ${wins} won, ${losses} lost`);
-  $("tally").textContent = tally.length ? `Your record. ${tally.join("; ")}.` : "No games finished yet.";
-  rulesChanged();
-  $("setup").showModal();
+async function startPlaying(choice) {
+  await play.start(choice);
+  if (watch.watching()) watch.close();
 }
 
-async function begin(action) {
-  const choice = { level: $("level").value, partner: $("partner").value, rules: $("rules").value };
-  remember({ ...choice, pace: Number($("pace").value) || settings().pace });
-  preselected = {};
-  const buttons = $("setup").querySelectorAll("button");
-  buttons.forEach((button) => (button.disabled = true));
-  $("setup-note").textContent = "Dealing…";
-  try {
-    await action({ ...choice, options: Object.fromEntries(fields.map(({ id, value }) => [id, Number(value)])) });
-    $("setup").close();
-    document.activeElement.blur();
-    showFocus();
-  } catch (error) {
-    $("setup-note").textContent = error.message;
-  }
-  buttons.forEach((button) => (button.disabled = false));
-}
-
-function deal() {
-  $("confirm").close();
-  return begin(async (choice) => {
-    await play.start(choice);
-    if (watch.watching()) watch.close();
-  });
-}
-
-async function beginWatching(path, body) {
-  const offer = await ask(path, body);
+async function startWatching(route, body) {
+  const game = await ask(route, body);
   play.leave();
-  await watch.open(offer);
+  await watch.open(game);
 }
 
-const fieldsValid = () => fields.every((field) => field.reportValidity());
+function onDeal() {
+  if (!checkFields()) return;
+  if (play.isUnfinished()) $("confirm").showModal();
+  else begin(startPlaying);
+}
 
-for (const id of ["level", "partner"]) $(id).append(...options.levels.map(({ name, title }) => new Option(title, name)));
-$("rules").append(...options.rules.map(({ name, title }) => new Option(name in ABOUT ? `${name}: ${ABOUT[name]}` : title, name)));
-showHelp(options.help);
-$("house").oninput = ({ target }) => (target.dataset.typed = target.value);
-$("rules").onchange = rulesChanged;
-$("cancel").onclick = () => $("setup").close();
-$("start").onclick = () => fieldsValid() && (play.unfinished() ? $("confirm").showModal() : deal());
-$("abandon").onclick = deal;
-$("keep").onclick = () => {
+function onAbandon() {
+  $("confirm").close();
+  begin(startPlaying);
+}
+
+function onKeepPlaying() {
   $("confirm").close();
   $("setup").close();
-};
-$("watch").onclick = () => fieldsValid() && begin((choice) => beginWatching("watch/bots", choice));
+}
+
+function onWatchBots() {
+  if (checkFields()) begin((choice) => startWatching("watch/bots", choice));
+}
+
+async function onRecordChosen({ target: input }) {
+  const [file] = input.files;
+  if (file) await begin(() => startWatching("watch/record", file));
+  input.value = ""; // so that the same file can be chosen again
+}
+
+const levelOption = ({ name, title }) => new Option(title, name);
+const rulesOption = ({ name, title }) => new Option(name in ABOUT ? `${name}: ${ABOUT[name]}` : title, name);
+
+$("level").append(...menu.levels.map(levelOption));
+$("partner").append(...menu.levels.map(levelOption));
+$("rules").append(...menu.rules.map(rulesOption));
+menu.form.forEach(addField);
+
+$("rules").onchange = showSelectedRules;
+$("start").onclick = onDeal;
+$("abandon").onclick = onAbandon;
+$("keep").onclick = onKeepPlaying;
+$("watch").onclick = onWatchBots;
 $("choose-record").onclick = () => $("record-file").click();
-$("record-file").onchange = async ({ target }) => {
-  if (target.files.length) await begin(() => beginWatching("watch/record", target.files[0]));
-  target.value = "";
-};
+$("record-file").onchange = onRecordChosen;
+$("cancel").onclick = () => $("setup").close();

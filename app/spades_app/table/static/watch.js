@@ -1,109 +1,157 @@
 // Stepping through a whole game with every hand open.
 
-import { insist } from "./api.js";
+import { ask, insist } from "./api.js";
 import { written } from "./cards.js";
-import { $, element, showProblem } from "./dom.js";
+import { $, clipped, element, showProblem } from "./dom.js";
+import { namesInReplay } from "./names.js";
+import { drawAdvice, drawSheet, showPanel } from "./panels.js";
 import { pause } from "./settings.js";
-import { drawAdvice, drawSheet, showFrame, showPanel } from "./view.js";
+import { showFrame } from "./view.js";
 
-const VIEWING = "spades-viewing";
+const STORAGE_KEY = "spades-viewing";
+const STEP_PAUSE_MS = 900;
 const NOT_SAVED = "A game that you watch is not saved, so it is gone if spades play has stopped.";
+const NO_POLICY = "Neither hard nor this seat has a policy for these rules, so there are no chances to show.";
 
-let viewing = null; // { id, steps, players, step: the one wanted, shown, loading, run }
+// The game that is being watched. It is replaced whole, so that whatever was waiting can tell that it has been left.
+//   id, steps, players: as the server gave them
+//   file: for a game from an upload, { id, games, number }
+//   step: the one that is wanted. shownStep is the one on the screen, and loading is the promise to catch up
+//   autoplay: a token while it plays by itself, which is new each time that it starts
+let viewing = null;
 
 export const watching = () => viewing !== null;
 
-function namesFor(frame) {
-  return {
-    seats: frame.seats.map((_, seat) => (viewing.players ? `${seat}: ${viewing.players[seat]}` : `Seat ${seat}`)),
-    teams: frame.scores.map((_, team) => `Team ${team}`),
-  };
+function showNextMove({ next, advice, phase }, names) {
+  const mover = clipped("span", "mover", names.seats[next.seat]);
+  const verb = phase === "pass" ? "passes" : "chooses";
+  const title = element("span", "", mover, ` ${verb} ${written(next.action)}`);
+  if (advice) showPanel(title, ...drawAdvice(advice, next.action));
+  else showPanel(title, element("p", "", NO_POLICY));
 }
 
-function describe(frame, names) {
-  if (frame.next) {
-    const { advice, next } = frame;
-    const none = element("p", "", "No bot has learned these rules, so there are no chances to show.");
-    const title = `${names.seats[next.seat]} ${frame.phase === "pass" ? "passes" : "chooses"} ${written(next.action)}`;
-    return showPanel(title, ...(advice ? drawAdvice(advice, next.action) : [none]));
-  }
-  const title = frame.winner !== null ? `${names.teams[frame.winner]} wins` : frame.sheet ? "The hand is over" : "The record ends here";
-  showPanel(title, ...(frame.sheet ? drawSheet(frame, names) : []));
+function showEndOfHand(frame, names) {
+  const title = frame.winner === null ? "The hand is over" : `${names.teams[frame.winner]} wins`;
+  showPanel(title, ...drawSheet(frame, names));
+}
+
+function showStep(step, frame) {
+  viewing.shownStep = step;
+  viewing.steps = frame.steps;
+  const { id, steps, players, file } = viewing;
+  sessionStorage.setItem(STORAGE_KEY, JSON.stringify({ id, steps, players, file, step }));
+
+  const names = namesInReplay(frame, players);
+  showFrame(frame, names);
+  if (frame.next) showNextMove(frame, names);
+  else if (frame.sheet) showEndOfHand(frame, names);
+  else showPanel("The record ends here");
+  $("position").max = steps - 1;
+  $("position").value = viewing.step;
+  $("status").textContent = `Step ${step + 1} of ${steps}${frame.complete ? "" : " so far"}`;
 }
 
 // One request is out at a time, and the next is for wherever the viewer has got to by then.
-async function catchUp(own) {
-  while (viewing === own && own.shown !== own.step) {
-    const { step, id } = own;
-    const frame = await insist(`watch/${id}/${step}`, undefined, () => viewing === own, NOT_SAVED);
-    if (viewing !== own || own.shown === own.step) return;
-    Object.assign(own, { shown: step, steps: frame.steps });
-    const names = namesFor(frame);
-    showFrame(frame, names);
-    describe(frame, names);
-    $("position").max = own.steps - 1;
-    $("position").value = own.step;
-    $("status").textContent = `Step ${step + 1} of ${own.steps}${frame.complete ? "" : " so far"}`;
-    sessionStorage.setItem(VIEWING, JSON.stringify({ id, step, steps: own.steps, players: own.players }));
+async function catchUp(watched) {
+  const isStillWatched = () => viewing === watched;
+  const isBehind = () => isStillWatched() && watched.shownStep !== watched.step;
+  while (isBehind()) {
+    const { id, step } = watched;
+    const frame = await insist(`watch/${id}/${step}`, undefined, isStillWatched, NOT_SAVED);
+    if (isBehind()) showStep(step, frame);
   }
 }
 
-function moveTo(wanted) {
-  const own = viewing;
-  own.step = Math.max(0, Math.min(wanted, own.steps - 1));
-  return (own.loading ??= catchUp(own).finally(() => (own.loading = null)));
+function moveTo(step) {
+  const watched = viewing;
+  watched.step = Math.max(0, Math.min(step, watched.steps - 1));
+  watched.loading ??= catchUp(watched).finally(() => (watched.loading = null));
+  return watched.loading;
 }
 
-function setRunning(running) {
-  if (viewing) viewing.run = running ? {} : null;
-  $("auto").textContent = running ? "Pause" : "Play";
+function setAutoplay(isOn) {
+  if (viewing) viewing.autoplay = isOn ? Symbol() : null;
+  $("auto").textContent = isOn ? "Pause" : "Play";
 }
 
-export function goTo(wanted) {
-  setRunning(false);
-  moveTo(wanted).catch(showProblem);
+export function goTo(step) {
+  setAutoplay(false);
+  moveTo(step).catch(showProblem);
 }
 
-export const stepBy = (steps) => goTo((viewing.run ? viewing.shown : viewing.step) + steps);
+// While it plays by itself, the step that is wanted runs ahead of the one that the viewer sees.
+export function stepBy(steps) {
+  goTo((viewing.autoplay ? viewing.shownStep : viewing.step) + steps);
+}
 
 export async function toggleAuto() {
-  if (viewing.run) return goTo(viewing.shown);
-  setRunning(true);
-  const { run } = viewing;
+  if (viewing.autoplay) {
+    goTo(viewing.shownStep);
+    return;
+  }
+  setAutoplay(true);
+  const { autoplay } = viewing;
+  const isStillOn = () => viewing?.autoplay === autoplay;
   try {
-    while (viewing?.run === run && viewing.step < viewing.steps - 1) await Promise.all([moveTo(viewing.step + 1), pause(900)]);
+    while (isStillOn() && viewing.step < viewing.steps - 1) {
+      await Promise.all([moveTo(viewing.step + 1), pause(STEP_PAUSE_MS)]);
+    }
   } catch (error) {
     showProblem(error);
   }
-  if (viewing?.run === run) setRunning(false);
+  if (isStillOn()) setAutoplay(false);
 }
 
 function showControls(shown) {
   document.body.classList.toggle("watching", shown);
-  $("controls").hidden = $("advice").hidden = !shown;
-  setRunning(false);
+  $("controls").hidden = !shown;
+  $("advice").hidden = !shown;
+  setAutoplay(false);
 }
 
-export function open(offer) {
-  viewing = { step: 0, ...offer };
+function listGamesOfFile({ games, number } = { games: 1, number: 1 }) {
+  const choices = Array.from({ length: games }, (_, index) => new Option(`Game ${index + 1} of ${games}`, index + 1));
+  $("game-number").replaceChildren(...choices);
+  $("game-number").value = number;
+  $("game-number").hidden = games === 1;
+}
+
+// `game` is the server's answer to a request to watch, and may have the `step` to start at.
+export function open(game) {
+  viewing = { step: 0, ...game };
+  $("download-watched").href = `api/watch/${game.id}/record`;
+  listGamesOfFile(game.file);
   showControls(true);
   return moveTo(viewing.step);
 }
 
-// After a reload, returns to the move that this tab was showing.
-export async function resume() {
-  const offer = JSON.parse(sessionStorage.getItem(VIEWING));
+export async function openGameOfFile(number) {
+  const fileId = viewing.file.id;
+  const isStillWanted = () => viewing?.file?.id === fileId && Number($("game-number").value) === number;
   try {
-    if (offer) await open(offer);
-    return Boolean(offer);
-  } catch {
-    showProblem(new Error("The game that you were watching ended with the server that held it."));
+    const game = await ask(`watch/record/${fileId}`, { number });
+    if (isStillWanted()) await open(game);
+  } catch (error) {
+    showProblem(error);
+    if (isStillWanted()) $("game-number").value = viewing.file.number;
+  }
+}
+
+// After a reload, goes back to the move that this tab was showing. Returns whether it could.
+export async function resume() {
+  const game = JSON.parse(sessionStorage.getItem(STORAGE_KEY));
+  if (!game) return false;
+  try {
+    await open(game);
+    return true;
+  } catch (error) {
+    showProblem(new Error(`The game that you were watching cannot be shown: ${error.message}`));
     return false;
   }
 }
 
 export function close() {
   viewing = null;
-  sessionStorage.removeItem(VIEWING);
+  sessionStorage.removeItem(STORAGE_KEY);
   showControls(false);
 }

@@ -98,12 +98,22 @@ def test_a_doubled_input_takes_one_step_at_every_change_of_screen(visit, how, pa
 
 
 BLOCK_THE_PAGE = "() => { for (const start = performance.now(); performance.now() - start < 600; ); }"
-BID_AT = "([x, y]) => document.elementFromPoint(x, y).closest('#bids button')?.dataset.move"
+BOXES = "(nodes) => nodes.map((node) => node.getBoundingClientRect().toJSON())"
 
 
 def centre_of(page, query):
     box = page.locator(query).bounding_box()
     return box["x"] + box["width"] / 2, box["y"] + box["height"] / 2
+
+
+def spot_in_both(box, other_boxes):
+    """The middle of an area that the box shares with one of the others."""
+    for other in other_boxes:
+        left, top = (max(box[side], other[side]) for side in ("left", "top"))
+        right, bottom = (min(box[side], other[side]) for side in ("right", "bottom"))
+        if min(right - left, bottom - top) > 8:
+            return (left + right) / 2, (top + bottom) / 2
+    raise AssertionError("no bid comes up under the button, so this screen shows nothing")
 
 
 def expect_bid(page, bid):
@@ -121,24 +131,30 @@ def expect_that_nothing_was_bid(page, person):
     expect_bid(page, "nil")
 
 
-@pytest.mark.parametrize("how", [Person.tap, Person.click])
 @pytest.mark.parametrize(
     ("rules", "until", "button"),
-    [("classic", at_turn("blind"), "#bids [data-move=look]"), (Rules(blind="never"), at_end_of_hand, "#next")],
+    [
+        (Rules(blind="always"), at_turn("blind"), "#bids [data-move=look]"),
+        (Rules(blind="never"), at_end_of_hand, "#next"),
+    ],
     ids=["look", "next-hand"],
 )
-def test_a_double_tap_bids_nothing_though_the_page_is_blocked_between_the_taps(visit, how, rules, until, button):
-    page = visit(**SIDEWAYS, game=saved_game(rules, until))
-    person = Person(page)
+def test_a_double_tap_bids_nothing_though_the_page_is_blocked_between_the_taps(visit, rules, until, button):
+    page = visit(**(PHONE | {"viewport": {"width": 360, "height": 640}}), game=saved_game(rules, at_turn("bid")))
     state(page)
-    spot = centre_of(page, button)
-    how(person, *spot)
-    page.locator("#bids [data-move=bid-1]").wait_for()
-    assert page.evaluate(BID_AT, spot).startswith("bid-")
-    page.evaluate(BLOCK_THE_PAGE)
-    person.wait(0.1)
-    how(person, *spot)
-    expect_that_nothing_was_bid(page, person)
+    bids = page.locator("#bids [data-move^=bid]").evaluate_all(BOXES)
+    person = Person(page)
+    for press in (person.tap, person.click):
+        go_back_to(page, saved_game(rules, until))
+        (box,) = page.locator(button).evaluate_all(BOXES)
+        spot = spot_in_both(box, bids)
+        press(*spot)
+        page.locator("#bids [data-move=bid-1]").wait_for()
+        assert page.evaluate("([x, y]) => document.elementFromPoint(x, y).matches('[data-move^=bid]')", spot)
+        page.evaluate(BLOCK_THE_PAGE)
+        person.wait(0.1)
+        press(*spot)
+        expect_that_nothing_was_bid(page, person)
 
 
 def test_a_press_that_was_made_before_the_bids_came_up_bids_nothing(visit):

@@ -40,7 +40,7 @@ TABLE_FAULTS = """(mayScroll) => {
     }
   });
 
-  for (const holder of shown("main, #advice, .plate, #scores li, #bidding")) {
+  for (const holder of shown("main, #advice, .plate, #scores, #scores li, #bidding")) {
     if (holder.scrollWidth > holder.clientWidth + 1) faults.push(`${nameOf(holder)} is too narrow for what it holds`);
   }
 

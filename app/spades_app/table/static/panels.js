@@ -35,7 +35,8 @@ export function drawSheet(frame, names) {
   const row = (title, cellOfTeam, className = "") => tableRow(className, title, frame.sheet.map(cellOfTeam));
   const isListed = ([item]) => item === "contract" || frame.sheet.some((line) => line[item] !== 0);
   const itemRow = ([item, title]) => row(title, (line) => signed(line[item]));
-  const bags = (line, team) => (line.new_bags ? `${frame.bags[team]} (+${line.new_bags})` : frame.bags[team]);
+  const newBags = (line) => (line.new_bags ? element("span", "new-bags", ` (+${line.new_bags})`) : "");
+  const bags = (line, team) => [frame.bags[team], newBags(line)];
   const score = (_, team) => element("b", "", frame.scores[team]);
 
   const heads = [element("td"), ...names.teams.map((name, team) => element("th", `team-${team}`, name))];
@@ -59,7 +60,8 @@ function groupsOf(moves) {
 // The chosen move is marked with an arrow as well as a colour.
 function adviceRow(group, chosenMove) {
   const isChosen = group.some((move) => move.name === chosenMove);
-  const title = (isChosen ? CHOSEN_MARK : "") + group.map((move) => written(move.name)).join(" ");
+  const names = group.map((move) => written(move.name)).join(" ");
+  const title = element("span", group.length === 1 ? "move" : "", isChosen ? CHOSEN_MARK : "", names);
   const preference = group.reduce((sum, move) => sum + move.probability, 0);
   const bar = Object.assign(element("meter"), { value: preference, ariaHidden: "true" });
   return tableRow(isChosen ? "chosen" : "", title, [[bar, percent(preference)], percent(group[0].win_chance)]);

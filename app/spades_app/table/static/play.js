@@ -206,4 +206,5 @@ export async function hint() {
     element("p", "", hintNote(advice)),
   );
   markAdvised(advice.best);
+  screenChanged(); // The table has moved to make room.
 }

@@ -134,7 +134,6 @@ def test_a_hand_with_jokers(visit):
 
 def test_a_replay_survives_a_reload_and_can_be_downloaded(visit, tmp_path):
     page = visit()
-    page.select_option("#level", "hard@40%")
     page.fill("#target", "100")
     page.click("#watch")
     expect(page.locator("#status")).to_contain_text("Step 1 of")
@@ -142,13 +141,13 @@ def test_a_replay_survives_a_reload_and_can_be_downloaded(visit, tmp_path):
         page.click("#download-watched")
     download.value.save_as(tmp_path / "game.jsonl")
     (record,) = read_records(tmp_path / "game.jsonl")
-    assert record.players == ["hard at 40% skill"] * 4
+    assert record.players == ["normal"] * 4
     page.click("#forward")
     expect(page.locator("#status")).to_contain_text("Step 2 of")
     page.reload()
     expect(page.locator("#status")).to_contain_text("Step 2 of")
     expect(page.locator("#advice thead")).to_contain_text("Preference of hard")
-    expect(page.locator("#advice")).to_contain_text("hard at 40% skill makes a weaker move now and then.")
+    expect(page.locator("#advice")).to_contain_text("normal follows written rules")
     page.fill("#position", page.get_attribute("#position", "max"))
     expect(page.locator("#advice")).to_contain_text("Final score")
     assert page.locator("#advice tbody b").all_inner_texts() == [str(score) for score in record.hands[-1].scores]

@@ -6,7 +6,7 @@ import shutil
 import pytest
 from playwright.sync_api import expect
 
-from browsing import PHONE, at_end_of_hand, at_turn, go_back_to, saved_game
+from browsing import PHONE, at_end_of_hand, at_turn, go_back_to, saved_game, state
 from spades_agents.formats.hard_tier import SHIPPED
 from spades_app.table.saved import SavedGames
 from spades_env import Rules
@@ -16,8 +16,8 @@ pytestmark = pytest.mark.slow
 
 SCREENS = [(320, 568), (360, 640), (375, 560), (390, 720), (667, 375), (750, 342), (844, 340), (844, 390)]
 LONG_NAME = "W" * 40 + "-a-run-with-a-very-long-name" * 4
-TABLES = ["classic", "joker-deuce", "solo", "three", "five", "six", "six-pairs", "six-trios"]
-"""A preset for each seating, and those with the most bids and the most marks on cards."""
+TABLES = ["classic", "solo", "three", "six", "six-pairs", "six-trios"]
+"""Between them they have the most bids, cards and teams, and the longest names of seats and teams."""
 
 TABLE_FAULTS = """(mayScroll) => {
   const shown = (query) => [...document.querySelectorAll(query)].filter((node) => node.offsetWidth);
@@ -53,6 +53,11 @@ TABLE_FAULTS = """(mayScroll) => {
   return faults;
 }"""
 
+FAULTS_WITH_AND_WITHOUT_HINT = f"""() => [true, false].flatMap((hidden) => {{
+  document.getElementById("advice").hidden = hidden;
+  return ({TABLE_FAULTS})(false);
+}})"""
+
 DIALOG_FAULTS = """(mayScroll) => {
   const dialog = [...document.querySelectorAll("dialog[open]")].at(-1);
   const parts = dialog.querySelectorAll(mayScroll ? ".row *" : "button, a, select, input, th, td");
@@ -76,7 +81,7 @@ def assert_fits(page, check=TABLE_FAULTS, may_scroll=False):
 
 
 def widest_standing(rules):
-    """Scores with a sign and bags with a warning. Only the first team is far enough behind to bid blind."""
+    """Scores with a sign and three digits, and bags with a warning."""
     return {"scores": [-188] + [-100] * (rules.teams - 1), "bags": [8] * rules.teams}
 
 
@@ -86,15 +91,14 @@ def test_a_game_fits_every_screen(visit, preset):
     moments = [at_turn("bid"), at_turn("play", cards_played=rules.players)]
     if rules.blind == "always" and rules.nil:
         moments.append(at_turn("blind"))
-    page = visit(**PHONE)
+    page = visit(**PHONE, game=saved_game(rules, at_end_of_hand, **widest_standing(rules)))
+    assert state(page) == "sheet"
+    assert_fits(page, DIALOG_FAULTS)
     for moment in moments:
-        go_back_to(page, saved_game(rules, moment, "hard@20%", "hard-scripted", **widest_standing(rules)))
-        assert_fits(page)
+        go_back_to(page, saved_game(rules, moment, "hard-scripted", "normal", **widest_standing(rules)))
         page.click("#hint")
         expect(page.locator("#advice")).to_be_visible()
-        assert_fits(page)
-    go_back_to(page, saved_game(rules, at_end_of_hand, **widest_standing(rules)))
-    assert_fits(page, DIALOG_FAULTS)
+        assert_fits(page, FAULTS_WITH_AND_WITHOUT_HINT)
 
 
 @pytest.mark.parametrize("preset", ["standard", "three", "six"])
@@ -125,7 +129,7 @@ def test_the_long_names_of_a_policy_and_its_rules_fit_every_screen(visit, server
     page.click("#start")
     page.click("#hint")
     expect(page.locator("#advice thead")).to_contain_text(LONG_NAME)
-    assert_fits(page)
+    assert_fits(page, FAULTS_WITH_AND_WITHOUT_HINT)
     page.click("#open-help")
     assert_fits(page, DIALOG_FAULTS, may_scroll=True)
 

@@ -16,11 +16,12 @@ from helpers import DATA, VARIANTS, names
 from spades_agents import load
 from spades_agents.formats.hard_tier import SHIPPED
 from spades_app.table.help import help_for
-from spades_app.table.menu import OFFERED_PRESETS, Player
+from spades_app.table.menu import Player
 from spades_app.table.recent import MAX_HELD
 from spades_app.table.server import MAX_UPLOAD, make_app, serve
 from spades_app.table.sessions import Lineup, Sitting
 from spades_env import Game, Rules, SpadesError, read_records
+from spades_env.core.rules import FULL_SIZE_PRESETS
 
 
 @pytest.fixture
@@ -37,7 +38,7 @@ def cards_in(text):
     return set(re.findall(r"\b(?:[2-9TJQKA][CDHS]|[BL]J)\b", re.sub(r'"promoted": \[.*?]', "", text)))
 
 
-@pytest.mark.parametrize("preset", OFFERED_PRESETS)
+@pytest.mark.parametrize("preset", FULL_SIZE_PRESETS)
 def test_no_response_names_a_hidden_card(client, preset):
     """A twin game from the same seed says what the person may know at each moment."""
     (path, frames), twin = start(client, rules=preset), Game(preset, 0)
@@ -202,6 +203,17 @@ def test_a_partner_of_another_level_plays_is_named_and_is_saved(client):
         twin.step(last["action"])
     resumed = TestClient(make_app(), "http://127.0.0.1").get(path).json()["frames"][0]
     assert resumed["level"] == "normal, with hard-scripted as partner"
+
+
+def test_tiny_is_played_when_the_command_line_names_it():
+    client = TestClient(make_app(rules=["tiny"], seed=0), "http://127.0.0.1")
+    choice = client.get("/api/options").json()["preselected"]
+    assert "Choose hard-scripted" in client.post("/api/games", json=choice | {"level": "hard"}).json()["error"]
+    path, frames = start(client, **choice)
+    while frames[-1]["turn"] is not None:
+        move = {"version": frames[-1]["version"], "action": client.get(f"{path}/hint").json()["best"]}
+        frames = client.post(f"{path}/move", json=move).json()["frames"]
+    assert sum(seat["tricks"] for seat in frames[-1]["seats"]) == 2
 
 
 def advice_by_team(client, offer):

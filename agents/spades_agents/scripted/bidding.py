@@ -2,14 +2,17 @@
 
 Each tier first decides whether to bid nil. If not, it adjusts what the hand is worth, and bids the whole part of that.
 `easy` adds a random error, `normal` leaves out doubtful tricks, and `hard-scripted` also weighs the other bids, the
-bags and the score.
+bags and the score. On a deck of fewer than ten tricks, `hard-scripted` bids by `short_deck_bidding` instead.
 
 Throughout, `bids` is the set of open bids, in which bit `n` allows the move `NIL + n`, and `tricks` is what the hand
-is worth by `evaluate`.
+is worth by `hand_worth`.
 """
+
+import math
 
 from spades_agents.scripted.evaluation import nil_risk, safe_for_nil, trump_length
 from spades_agents.scripted.passing import after_passing
+from spades_agents.scripted.short_deck import FULL_DECK_TRICKS, is_short
 from spades_agents.scripted.tactics import is_partner, own_team
 from spades_env.core.card_sets import length
 from spades_env.core.cards import SPADES
@@ -115,13 +118,24 @@ def _nil_appeal(table: Record, hand: Hand) -> int:
 
 @helper
 def _may_try_nil(table: Record, bids: int) -> bool:
-    return bool(has(bids, NIL_BIT) and table.rules.nil_bonus > 0 and not _partner_bid_nil(table))
+    """A partner's nil rules out another, except on a short deck, where many hands can take no trick."""
+    partner_allows_it = is_short(table.rules) or not _partner_bid_nil(table)
+    return bool(has(bids, NIL_BIT) and table.rules.nil_bonus > 0 and partner_allows_it)
 
 
-@large_helper
-def easy_bid(table: Record, hand: Hand, bids: int, tricks: float, stream: Record) -> int:
-    """Returns the bid of `easy`, which misjudges its hand by between half a trick under and one and a half over."""
-    estimate = tricks + 2 * draw_fraction(stream) - 0.5
+@helper
+def easy_errors(rules: Record) -> tuple[float, float]:
+    """Returns the least error by which `easy` misjudges its hand, and the width of the range of its errors.
+
+    They run from half a trick under to one and a half over. On a short deck the range shrinks about its middle.
+    """
+    spread = 2 * math.sqrt(min(rules.tricks / FULL_DECK_TRICKS, 1.0))
+    return 0.5 - spread / 2, spread
+
+
+@helper
+def easy_bid_for(table: Record, hand: Hand, bids: int, estimate: float) -> int:
+    """Returns the bid of `easy` when it takes the hand to be worth `estimate`, of which only the whole part counts."""
     if table.rules.bidding == SUICIDE:
         wants_nil = estimate < SUICIDE_BID
     else:
@@ -132,10 +146,18 @@ def easy_bid(table: Record, hand: Hand, bids: int, tricks: float, stream: Record
 
 
 @large_helper
+def easy_bid(table: Record, hand: Hand, bids: int, tricks: float, stream: Record) -> int:
+    """Returns the bid of `easy`, which misjudges its hand at random."""
+    least_error, spread = easy_errors(table.rules)
+    return easy_bid_for(table, hand, bids, tricks + spread * draw_fraction(stream) + least_error)
+
+
+@large_helper
 def normal_bid(table: Record, hand: Hand, bids: int, tricks: float) -> int:
     """Returns the bid of `normal`: nil on a safe hand unless all else is against it, or the tricks that are likely."""
     rules = table.rules
-    nil_is_sound = safe_for_nil(rules, after_passing(rules, hand)) and _nil_appeal(table, hand) > LEAST_NIL_APPEAL
+    has_some_appeal = is_short(rules) or _nil_appeal(table, hand) > LEAST_NIL_APPEAL
+    nil_is_sound = has_some_appeal and safe_for_nil(rules, after_passing(rules, hand))
     too_weak_for_suicide_bid = rules.bidding == SUICIDE and tricks < SUICIDE_BID - 0.5
     if _may_try_nil(table, bids) and (nil_is_sound or too_weak_for_suicide_bid):
         return NIL

@@ -12,13 +12,11 @@ from spades_agents.bots.description import Description
 from spades_agents.bots.spelling import split_name
 from spades_env import Rules
 from spades_env.core.options import Number
-from spades_env.core.rules import OPTIONS, PRESETS
+from spades_env.core.rules import FULL_SIZE_PRESETS, OPTIONS
 from spades_env.errors import OptionError, SpadesError, instance, one_of
 
 SKILLS = {f"hard@{skill}%": f"hard at {skill}% skill" for skill in (20, 40, 60, 80)}
 LEVELS = ("easy", "normal", "hard-scripted", *SKILLS, "hard", "expert")
-OFFERED_PRESETS = tuple(name for name in PRESETS if name != "tiny")
-"""`tiny` is for research, and no `hard` plays it. It is on the menu only if the command line names it."""
 ADJUSTABLE = {name: declared.form for name, declared in OPTIONS.items() if declared.form is not None}
 """The options that a player may change, each with its field in the form."""
 INSTALLED = " (your installed policy)"
@@ -96,7 +94,7 @@ class Menu:
     """
 
     def __init__(self, policies: Sequence[str], rules: Sequence[str]) -> None:
-        self.rules = {name: Rules.preset(name) for name in OFFERED_PRESETS}
+        self.rules = {name: Rules.preset(name) for name in FULL_SIZE_PRESETS}
         self._titles = dict(SKILLS)
         self._preselected: dict[str, str] = {}
         self._policies: dict[str, Description] = {}
@@ -125,7 +123,7 @@ class Menu:
     def _add_rules(self, rules: Rules, source: str) -> None:
         name = next((name for name, known in self.rules.items() if known == rules), None)
         if name is None:
-            number = len(self.rules) - len(OFFERED_PRESETS) + 1
+            number = len(self.rules) - len(FULL_SIZE_PRESETS) + 1
             name = f"house {number}: {Path(source).name.lower()}"
             self.rules[name] = rules
             self._titles[name] = _title(source)

@@ -18,6 +18,7 @@ import {
   tricksBid,
   without,
 } from "./position.mjs";
+import { isShort, shortDeckSafeForNil, shortDeckWorth } from "./short_deck.mjs";
 
 const [SEVEN, JACK, QUEEN, KING, ACE] = [5, 9, 10, 11, 12];
 const RULED_OUT = 500; // The bid filter puts an unsound bid twice this far below the rest.
@@ -69,6 +70,7 @@ function sideHonourTricks(ranks) {
 }
 
 function expectedTricks(table) {
+  if (isShort(table)) return shortDeckWorth(table);
   const spades = inSuit(table, table.hand, SPADES).length;
   const sideSuits = SIDE_SUITS.map((suit) => ranksIn(table, table.hand, suit));
   let tricks = spadeTricks(table);
@@ -109,6 +111,7 @@ function afterPassing(table) {
 }
 
 function safeForNil(table, hand) {
+  if (isShort(table)) return shortDeckSafeForNil(table, hand);
   const spades = ranksIn(table, hand, SPADES);
   const sideRanks = SIDE_SUITS.flatMap((suit) => ranksIn(table, hand, suit));
   const highestSafeSpade = SEVEN + Math.floor(table.rules.promoted / 2);
@@ -128,12 +131,13 @@ function lowestPartnerBid(table) {
 function bidsNil(table, tricks) {
   const { legal, options } = table;
   const partnerBid = lowestPartnerBid(table);
-  if (!legal.includes("nil") || options.nil_bonus === 0 || partnerBid === 0) return false;
+  if (!legal.includes("nil") || options.nil_bonus === 0) return false;
+  if (partnerBid === 0 && !isShort(table)) return false;
   if (options.bidding === "suicide" && tricks < 3.5) return true;
   const longestSideSuit = Math.max(...SIDE_SUITS.map((suit) => inSuit(table, table.hand, suit).length));
   const partnerIsWeak = partnerBid === 1 || partnerBid === 2;
   const isAhead = deficit(table, table.seat) < 0;
-  const everyReasonAgainst = longestSideSuit <= 4 && partnerIsWeak && isAhead;
+  const everyReasonAgainst = !isShort(table) && longestSideSuit <= 4 && partnerIsWeak && isAhead;
   return safeForNil(table, afterPassing(table)) && !everyReasonAgainst;
 }
 

@@ -104,7 +104,7 @@ def test_every_key_says_when_it_is_read_and_what_earlier_runs_meant_by_it():
 
 @pytest.mark.parametrize("path", RECIPES, ids=lambda path: path.stem)
 def test_each_shipped_recipe_has_a_plan(path):
-    recipe = load_config(path).with_settings(["ppo.hands=32"])
+    recipe = load_config(path).with_settings(["ppo.hands=32", "ppo.minibatches=4", "device=cpu"])
     if str(recipe.init).startswith("git:"):  # A shallow clone lacks it.
         recipe = recipe.with_settings(["init=hard-shipped", "init_sha256=none"])
     if path.stem == "hard-other-tables":

@@ -54,6 +54,8 @@ def describe_exploit(result: "Exploit") -> str:
     if gain.margin_ci95:
         margin_gain += f" ({span(gain.margin_ci95, '+.1f')})"
     stopped_early = ", stopped early," if result.run.stopped else ""
+    trial = f"{result.trial.win_rate:+.1%} of the games ({span(result.trial.ci95, '+.1%')})"
+    choice = "so it is the exploiter" if result.kept_training else "so the start stays the exploiter"
     least_win_rate = max(result.trained.ci95[0], result.untrained.ci95[0])
     lines = [
         describe_match(result.trained),
@@ -61,6 +63,7 @@ def describe_exploit(result: "Exploit") -> str:
         f"before training, {verdict(result.untrained)}",
         f"gain on the same deals: {gain.win_rate:+.1%} of the games ({span(gain.ci95, '+.1%')}), {margin_gain}",
         f"{result.run.hands:,} hands of training{stopped_early} made {result.run.policy}",
+        f"in a trial on other deals that policy gained {trial}, {choice}",
         f"a best response wins at least {least_win_rate:.1%}; a longer run or another method may find more",
     ]
     return "\n".join(lines)
@@ -72,7 +75,7 @@ def describe_exploit(result: "Exploit") -> str:
 @click.option("--init", help="The policy to start from. Default: the bot's own, or else hard-shipped.")
 @click.option("--minutes", type=float, help="Of training. Default: 5.")
 @click.option("--updates", type=int, help="In place of minutes. Such a run repeats from its seed.")
-@click.option("--games", type=int, default=2000, show_default=True, help="In each match, before and after training.")
+@click.option("--games", type=int, default=2000, show_default=True, help="In each of the four matches.")
 @click.option("--seed", type=int, default=0, show_default=True)
 @click.option("--rules", help="A preset or a rules file. Default: standard, or tiny with --exact.")
 @click.option("--threads", type=int)

@@ -68,6 +68,7 @@ nav:
       - how-to/benchmark.md
       - how-to/own-bot.md
       - how-to/your-game.md
+      - how-to/web.md
       - how-to/learn-from-records.md
       - how-to/hints.md
       - how-to/browser-table.md

@@ -12,11 +12,15 @@ from spades_env.core.rules import CHOICES, PRESETS
 TWOS = ["2C", "2D", "2H", "2S"]
 
 
-def random_rules(draw):
-    """Any valid mix of options. Short hands and small numbers make ties, double nils and endings common."""
+def random_rules(draw, table=None):
+    """Any valid mix of options. Short hands and small numbers make ties, double nils and endings common.
+
+    `table` fixes the numbers of players, teams and decks.
+    """
     while True:
         players, decks, jokers = draw.choice([3, 4, 4, 5, 6]), draw.randint(1, 2), draw.random() < 0.4
         deck, teams = [*CARD_NAMES, *JOKERS * jokers], draw.choice([n for n in range(2, 7) if players % n == 0])
+        players, teams, decks = table or (players, teams, decks)
         kept = draw.choice([size for size in range(1, len(deck) + 1) if size * decks % players == 0])
         removed = draw.sample(deck, len(deck) - kept)
         numbers = ("nil_bonus", "blind_nil_bonus", "blind_bonus", "bag_penalty", "blind_deficit", "boston_bonus")

@@ -1,8 +1,8 @@
 """What a hand scores, as functions of plain numbers.
 
 The engine compiles these functions. The bid filter calls them on arrays that hold every outcome of a hand at once, and
-the ONNX export calls them on the values of a graph. So they may branch on `rules`, but on no other argument: there a
-truth is 1 or 0, and is multiplied in. `rules` is a `state.RULES` record in compiled code, and `rule_numbers` in Python.
+the ONNX export calls them on the values of a graph, in which the rules are values too. So they never branch: a truth
+is 1 or 0, and is multiplied in. `rules` is a `state.RULES` record in compiled code, and has the same fields in Python.
 """
 
 from typing import Any
@@ -22,14 +22,11 @@ Numbers = Any
 @helper
 def contract_points(rules: Record, contract: Numbers, made: Numbers) -> Numbers:
     """The points for a contract that is `made` or missed, without its overtricks."""
-    if_made = TRICK_POINTS * contract
-    if_missed = rules.set_points * contract
-    if rules.ten_for_200:
-        # Multiplying by the rule gives the bonus its type, so that arrays stay in float32.
-        further = (contract >= BIG_CONTRACT) * (BIG_CONTRACT_BONUS * rules.ten_for_200)
-        if_made = if_made + further
-        if rules.set_points:
-            if_missed = if_missed - further
+    # Multiplying the bonus by the rule first gives it the rule's type, so that arrays stay in float32.
+    further = (contract >= BIG_CONTRACT) * (BIG_CONTRACT_BONUS * rules.ten_for_200)
+    missing_costs = rules.set_points < 0
+    if_made = TRICK_POINTS * contract + further
+    if_missed = rules.set_points * contract - further * missing_costs
     return if_missed + made * (if_made - if_missed)
 
 
@@ -71,14 +68,12 @@ def team_points(
     overtricks = made * surplus
     for_bags = overtricks * rules.overtrick_points + uncounted * rules.nil_trick_points
 
-    for_nils = nils
-    if rules.double_nil:  # Every choice but the first, `separate`, doubles them.
-        for_nils = nils + double_nil * nils
+    rules_double_it = rules.double_nil > 0  # Every choice but the first, `separate`, does.
+    for_nils = nils + nils * double_nil * rules_double_it
 
-    bonuses = (tricks >= rules.tricks) * rules.boston_bonus
-    if rules.blind_numbers:
-        stake = blind_number * rules.blind_bonus
-        made_exactly = made * (surplus <= 0)
-        bonuses = bonuses + made_exactly * stake - (surplus < 0) * stake
+    for_boston = (tricks >= rules.tricks) * rules.boston_bonus
+    blind_stake = blind_number * rules.blind_bonus
+    made_exactly = made * (surplus <= 0)
+    bonuses = for_boston + made_exactly * blind_stake - (surplus < 0) * blind_stake
 
     return contract_points(rules, contract, made), for_bags, for_nils, bonuses, overtricks + uncounted

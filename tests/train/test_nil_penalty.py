@@ -15,6 +15,7 @@ from spades_agents.base import OtherRulesError
 from spades_agents.formats.hard_tier import install
 from spades_agents.formats.policy_file import open_policy, save_policy
 from spades_agents.policy.layouts import policy_names
+from spades_agents.policy.rule_row import rule_row
 from spades_env import Rules, SpadesError, get_view
 from spades_env.core.points import nil_points
 from spades_env.core.state import rule_numbers
@@ -134,7 +135,7 @@ def test_the_suits_network_gains_its_columns():
 
 @pytest.mark.slow
 def test_its_exports_play_as_python_does(favouring, tmp_path, monkeypatch):
-    """The package's graphs are these files' graphs, and `test_web` runs such graphs in Node."""
+    """The package's graph is these files' graph with the rules' row as an input. `test_web` runs one in Node."""
     traced = as_onnx(open_policy(favouring))
     for rules in (Rules(), CHEAP):
         save_policy(replace(traced, rules=rules), path := tmp_path / f"{rules.name}.onnx")
@@ -146,21 +147,26 @@ def test_its_exports_play_as_python_does(favouring, tmp_path, monkeypatch):
     if not shutil.which("node"):
         pytest.skip("NO NODE: the web package is not tested")
     monkeypatch.setattr(web, "VECTORS", 0)
-    web.export_web([traced, replace(traced, rules=CHEAP)], tmp_path)
+    stored = replace(open_policy(favouring), scores=traced.scores)
+    web.export_web([web.Exported(CHEAP, stored)], tmp_path)
     script = """
     import { readFileSync } from "node:fs";
-    import { rulesOf } from "./reading.mjs";
+    import { modelFor } from "./coverage.mjs";
+    import { ruleRow, rulesOf } from "./rules.mjs";
     const manifest = JSON.parse(readFileSync("bot.json"));
-    for (const nil_penalty of [undefined, null, "none", 100, 40, 50]) {
+    for (const nil_penalty of [undefined, "none", 40, 75, 20]) {
       try {
-        console.log(rulesOf(JSON.parse(JSON.stringify({ nil_penalty })), manifest).file);
+        const rules = rulesOf({ nil_penalty }, manifest);
+        modelFor(rules, manifest);
+        console.log(JSON.stringify([...ruleRow(rules, manifest)]));
       } catch (error) {
         console.log(error.message);
       }
     }
     """
     (tmp_path / "choose.mjs").write_text(script)
-    *chosen, refusal = subprocess.check_output(["node", "choose.mjs"], cwd=tmp_path, text=True).splitlines()
-    assert chosen == ["rules-1.onnx"] * 4 + ["rules-2.onnx"]
-    assert "not exported" in refusal
+    *rows, refusal = subprocess.check_output(["node", "choose.mjs"], cwd=tmp_path, text=True).splitlines()
+    expected_rows = [rule_row(Rules(nil_penalty=penalty)).tolist() for penalty in (None, None, 40, 75)]
+    assert [json.loads(row) for row in rows] == expected_rows
+    assert "its nil_penalty is from 40 to 100, not 20" in refusal
     assert json.loads((tmp_path / "vectors.json").read_text())[-1]["request"]["rules"] == {"nil_penalty": 40}

@@ -8,13 +8,17 @@ import torch
 from onnx import TensorProto, helper
 from torch import nn
 
+from drawn import rules_that_fit, varied_positions
 from helpers import DATA, EVERY_KIND, positions, stacked
 from soak import random_rules
 from spades_agents import demonstrations, load, policy_bot
 from spades_agents.formats.graph import Graph, Value
 from spades_agents.formats.policy_file import save_policy
 from spades_agents.formats.view_graph import ViewGraph
-from spades_agents.policy.bid_filter import PENALTY
+from spades_agents.policy.bid_filter import PENALTY, unsound_bids
+from spades_agents.policy.bidder import bid_actions
+from spades_agents.policy.layouts import columns_by_name
+from spades_agents.policy.rule_row import ROW_SIZE, named_numbers, rule_row
 from spades_env import Rules, SpadesError, get_view
 from spades_env.views.reading import read_infostates
 from spades_train import export_module, load_module
@@ -23,6 +27,17 @@ from spades_train.export.modules import as_onnx
 SEARCHING = {"format_version": "1", "rules": "{}", "endgame": "5"}
 RULES = [*EVERY_KIND.values(), Rules(nil_penalty=35, blind="always")]
 RULES += [random_rules(random.Random(seed)) for seed in range(20)]
+WIDE = Rules(
+    jokers=True,
+    high_twos="2C 2D 2H 2S",
+    removed="3C 4C",
+    blind_numbers=True,
+    zero_bid=True,
+    nil_pass=1,
+    hand_limit=1,
+    nil_penalty=1,
+)
+"""A layout with room for any rules for four seats in two teams, with one deck."""
 
 
 def assert_onnxruntime_1_17_reads(path):
@@ -31,33 +46,110 @@ def assert_onnxruntime_1_17_reads(path):
     assert {opset.domain: opset.version for opset in model.opset_import}[""] <= 20
 
 
-def run_graph(view, seen, scores):
-    graph, inputs = Graph(), {name: array.astype(np.float32) for name, array in (seen | {"scores": scores}).items()}
-    observation, mask, given = (Value(graph, name, array.shape[1:]) for name, array in inputs.items())
-    encoder = ViewGraph(view, observation, mask)
-    wanted = [value.name for value in (encoder.features(), *encoder.raw_scores(given))]
-    ends = (
-        [helper.make_tensor_value_info(name, TensorProto.FLOAT, None) for name in names] for names in (inputs, wanted)
-    )
+def graph_of(write, **sizes):
+    """A function that runs the values which `write` makes of some inputs. `sizes` has each input's name and size."""
+    graph = Graph()
+    outputs = [value.name for value in write(*(Value(graph, name, (size,)) for name, size in sizes.items()))]
+    declared = [
+        [helper.make_tensor_value_info(name, TensorProto.FLOAT, None) for name in names] for names in (sizes, outputs)
+    ]
     model = helper.make_model(
-        helper.make_graph(graph.nodes, "view", *ends, graph.constants),
+        helper.make_graph(graph.nodes, "view", *declared, graph.constants),
         opset_imports=[helper.make_opsetid("", 18)],
         ir_version=9,
     )
-    return onnxruntime.InferenceSession(model.SerializeToString()).run(None, inputs)
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = 1
+    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL  # It starts sooner.
+    session = onnxruntime.InferenceSession(model.SerializeToString(), options)
+    return lambda *inputs: session.run(
+        None, dict(zip(sizes, (rows.astype(np.float32) for rows in inputs), strict=True))
+    )
+
+
+def by_name(rows, names, wanted_names):
+    """The rows with a column for each wanted name. It is 0 where they lack that name."""
+    return columns_by_name(rows, list(names), list(wanted_names))
+
+
+def graph_inputs(layout, rules, seen):
+    """The rules' row, the raw observation and the mask, as a graph with this layout takes them."""
+    wide, narrow = get_view("raw", layout), get_view("raw", rules)
+    return (
+        np.tile(rule_row(rules), (len(seen["observation"]), 1)),
+        by_name(seen["observation"], narrow.feature_names, wide.feature_names),
+        by_name(seen["action_mask"], narrow.action_names, wide.action_names),
+    )
+
+
+def input_sizes(layout):
+    return {"rules": ROW_SIZE, "observation": get_view("raw", layout).size, "mask": len(layout.action_names)}
+
+
+def view_checker(view_name, layout):
+    """Builds one graph. Returns a function that checks it against the compiled view, under any rules that fit."""
+    wide_view = get_view(view_name, layout)
+
+    def write(rules, observation, mask, scores):
+        encoder = ViewGraph(wide_view, layout, named_numbers(rules), observation, mask)
+        return encoder.features(), *encoder.raw_scores(scores)
+
+    run = graph_of(write, **input_sizes(layout), scores=wide_view.actions)
+
+    def check(rules, seen):
+        view = get_view(view_name, rules)
+        compiled = view.convert(seen)
+        action_numbers = np.tile(np.arange(view.actions), (len(seen["observation"]), 1))
+        given_scores = by_name(action_numbers, view.action_names, wide_view.action_names)
+        features, *by_action = run(*graph_inputs(layout, rules, seen), given_scores)
+        expected = by_name(compiled["observation"], view.feature_names, wide_view.feature_names)
+        assert {wide_view.feature_names[column] for column in np.nonzero(features != expected)[1]} == set(), rules
+
+        rows, actions = compiled["action_mask"].nonzero()
+        assert by_action[1].sum() == len(rows)
+        scores, offered = (by_name(array, layout.action_names, rules.action_names) for array in by_action)
+        assert offered[rows, compiled["raw_action"][rows, actions]].all()
+        assert np.array_equal(scores[rows, compiled["raw_action"][rows, actions]], actions)
+
+    return check
 
 
 @pytest.mark.parametrize("rules", RULES, ids=lambda rules: rules.name)
 def test_the_graph_is_the_compiled_view(rules):
-    seen = stacked(positions(rules, 300))
+    seen = stacked(positions(rules, 200))
     plain = not (rules.jokers or rules.high_twos or rules.nil_pass or rules.blind_nil_pass or rules.zero_bid)
-    for view in (get_view(name, rules) for name in ["canonical", "history"] + ["ladder-1"] * plain):
-        compiled = view.convert(seen)
-        features, scores, offered = run_graph(view, seen, np.tile(np.arange(view.actions), (300, 1)))
-        assert {view.feature_names[column] for column in np.nonzero(features != compiled["observation"])[1]} == set()
-        rows, actions = compiled["action_mask"].nonzero()
-        assert offered.sum() == offered[rows, compiled["raw_action"][rows, actions]].sum() == len(rows)
-        assert np.array_equal(scores[rows, compiled["raw_action"][rows, actions]], actions)
+    for view_name in ["history"] + ["ladder-1"] * plain:  # The history view starts with the whole canonical one.
+        view_checker(view_name, rules)(rules, seen)
+
+
+def test_one_graph_is_the_compiled_view_under_any_rules_that_fit():
+    check = view_checker("history", WIDE)
+    for rules in rules_that_fit(30, seed=0):
+        check(rules, stacked(varied_positions(rules, 60)))
+
+
+def test_one_graph_filters_bids_as_python_does_under_any_rules_that_fit():
+    def write(rules, observation, mask):
+        return [unsound_bids(WIDE, observation, mask, named_numbers(rules)).reshape(-1)]
+
+    def bid_names(rules):
+        return [rules.action_names[action] for action in bid_actions(rules)]
+
+    run = graph_of(write, **input_sizes(WIDE))
+    filtered = 0
+    for rules in rules_that_fit(60, seed=1):
+        seen = stacked(varied_positions(rules, 24, phases=["bid"]))
+        expected = unsound_bids(rules, seen["observation"].T, seen["action_mask"].T).T
+        (unsound,) = run(*graph_inputs(WIDE, rules, seen))
+        assert np.array_equal(unsound, by_name(expected, bid_names(rules), bid_names(WIDE))), rules
+        filtered += expected.sum()
+    assert filtered > 1000
+
+
+def test_a_graph_cannot_branch_on_the_rules():
+    rules = named_numbers(Value(Graph(), "rules", (ROW_SIZE,)))
+    with pytest.raises(TypeError, match="cannot branch"):
+        bool(rules.ten_for_200)
 
 
 @pytest.mark.slow

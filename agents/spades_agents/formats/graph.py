@@ -68,6 +68,12 @@ class Value:
     at_least = _elementwise("Max")
     at_most = _elementwise("Min")
 
+    def __neg__(self) -> "Value":
+        return 0 - self
+
+    def __bool__(self) -> bool:
+        raise TypeError("a graph cannot branch on a value: multiply by it, or use choose")
+
     def combine(self, operator: str, operands: Sequence[Any]) -> "Value":
         """Applies an operator that broadcasts, to values and constants."""
         arrays = [operand if isinstance(operand, Value) else np.asarray(operand, np.float32) for operand in operands]

@@ -7,6 +7,7 @@ and plays it as it does any other.
 import base64
 import hashlib
 import json
+from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -17,13 +18,14 @@ from onnx import TensorProto, helper, numpy_helper
 from onnx.utils import Extractor
 
 from spades_agents.formats.feature_names import InputNames, belief_inputs, check_inputs, matched_belief, view_with
-from spades_agents.formats.graph import Graph, Value, joined
+from spades_agents.formats.graph import Graph, Value
 from spades_agents.formats.legacy import upgraded_onnx
 from spades_agents.formats.tensor_file import Tensors, as_layers, as_tensors, damage_to
 from spades_agents.formats.view_graph import ViewGraph
 from spades_agents.policy.bid_filter import PENALTY, unsound_bids
 from spades_agents.policy.bidder import bid_actions
 from spades_agents.policy.policy import PLAY_SETTINGS, Policy, checked_scores
+from spades_agents.policy.rule_row import ROW_SIZE, named_numbers, rule_row
 from spades_env import Rules, get_view
 from spades_env.errors import SpadesError, brief, check_version, fault, instance
 from spades_env.views.view import CanonicalView, View
@@ -141,18 +143,11 @@ def _checked_network(graph: bytes, view: View, rules: Rules) -> OnnxNetwork:
     return network
 
 
-def _in_columns_of(wider: View, view: View, features: Value) -> Value:
-    """A view's features as the `wider` view has them, where those of options that are not in use are 0."""
-    if wider.feature_names == view.feature_names:
-        return features
-    columns = {name: column for column, name in enumerate(view.feature_names)}
-    with_a_zero = joined([features, features[0] * 0])
-    return with_a_zero[[columns.get(name, view.size) for name in wider.feature_names]]
-
-
-def _less_for_unsound_bids(rules: Rules, observation: Value, mask: Value, scores: Value) -> Value:
-    to_actions = bid_actions(rules)[:, None] == np.arange(len(rules.action_names))
-    penalties = unsound_bids(rules, observation, mask).reshape(1, -1) @ (PENALTY * to_actions)
+def _less_for_unsound_bids(
+    layout: Rules, rules: SimpleNamespace, observation: Value, mask: Value, scores: Value
+) -> Value:
+    to_actions = bid_actions(layout)[:, None] == np.arange(len(layout.action_names))
+    penalties = unsound_bids(layout, observation, mask, rules).reshape(1, -1) @ (PENALTY * to_actions)
     return scores - penalties.reshape(-1)
 
 
@@ -164,30 +159,43 @@ def _final_scores(scores: Value, offered: Value, mask: Value) -> Value:
     return mask.choose(offered.choose(scores, REDUNDANT_SCORE), ILLEGAL_SCORE)
 
 
-def wrap(network: onnx.ModelProto, policy: Policy) -> onnx.ModelProto:
+def wrap(network: onnx.ModelProto, policy: Policy, layout: Rules | None = None) -> onnx.ModelProto:
     """Puts the view before a graph from NETWORK_INPUT to NETWORK_OUTPUT, and the way back to raw actions after it.
 
-    The network reads the policy's view, which may have more features and actions than the view of its rules.
+    Args:
+        network: It reads the policy's view, which may have more features and actions than the view of its rules.
+        policy: The view and the settings, and without a `layout` the rules that the graph plays.
+        layout: With this, the graph plays any rules that fit in it, and takes their `rule_row` as the input `rules`.
     """
     graph = Graph()
-    rules = policy.rules
-    view = get_view(policy.view.name, rules)
-    raw_view = get_view("raw", rules)
+    view = policy.view
+    raw_view = get_view("raw", layout or policy.rules)
+    inputs = [batch_of("observation", raw_view.size), batch_of("action_mask", raw_view.actions, TensorProto.INT8)]
     observation = Value(graph, "observation", (raw_view.size,))
     mask = Value(graph, "action_mask", (raw_view.actions,)).cast(TensorProto.FLOAT)
+    if layout is None:
+        layout = policy.rules
+        zero_for_each_position = observation[0] * 0
+        rules = named_numbers(zero_for_each_position + rule_row(policy.rules))
+    else:
+        inputs.append(batch_of("rules", ROW_SIZE))
+        rules = named_numbers(Value(graph, "rules", (ROW_SIZE,)))
 
-    encoder = ViewGraph(view, observation, mask) if isinstance(view, CanonicalView) else None
-    features = _in_columns_of(policy.view, view, encoder.features()) if encoder else observation
+    encoder = ViewGraph(view, layout, rules, observation, mask) if isinstance(view, CanonicalView) else None
+    features = encoder.features() if encoder else observation
     graph.nodes += [helper.make_node("Identity", [features.name], [NETWORK_INPUT]), *network.graph.node]
-    outputs = Value(graph, NETWORK_OUTPUT, (policy.view.actions,))
-    scores = outputs[[policy.view.action_names.index(name) for name in view.action_names]]
+    scores = Value(graph, NETWORK_OUTPUT, (view.actions,))
 
-    scores, offered = encoder.raw_scores(scores) if encoder else (scores, mask)
+    if encoder:
+        scores, offered = encoder.raw_scores(scores)
+    else:
+        scores = scores[[view.action_names.index(name) for name in layout.action_names]]
+        offered = mask
     if policy.card_conventions:
-        cards = encoder or ViewGraph(view.canonical, observation, mask)
+        cards = encoder or ViewGraph(view.canonical, layout, rules, observation, mask)
         scores, offered = cards.by_convention(scores, offered)
     if policy.sound_bids:
-        scores = _less_for_unsound_bids(rules, observation, mask, scores)
+        scores = _less_for_unsound_bids(layout, rules, observation, mask, scores)
     scores = _final_scores(scores, offered, mask)
     graph.nodes.append(helper.make_node("Identity", [scores.name], ["scores"]))
 
@@ -196,10 +204,10 @@ def wrap(network: onnx.ModelProto, policy: Policy) -> onnx.ModelProto:
     whole = helper.make_graph(
         graph.nodes,
         "spades",
-        inputs=[batch_of("observation", raw_view.size), batch_of("action_mask", raw_view.actions, TensorProto.INT8)],
+        inputs=inputs,
         outputs=[batch_of("scores", raw_view.actions)],
         initializer=[*constants, *network.graph.initializer],
-        value_info=[batch_of(NETWORK_INPUT, policy.view.size), batch_of(NETWORK_OUTPUT, policy.view.actions)],
+        value_info=[batch_of(NETWORK_INPUT, view.size), batch_of(NETWORK_OUTPUT, view.actions)],
     )
     return helper.make_model(
         whole, opset_imports=network.opset_import, ir_version=IR_VERSION, functions=network.functions

@@ -4,23 +4,26 @@ A set of cards is a (suits, strengths) grid of counts. A graph cannot loop, bran
 work: `cards @ higher` counts the cards above each, and a matrix of ones and zeros moves suits into their slots. The
 facts have the names and meanings that `facts` gives them. A test checks that this agrees exactly with `choices` and
 `facts`. Slots and depths are explained in `spades_env.views.canonical`.
+
+The rules are values of the graph too, deck and all, so the code branches only on the layout that `rule_row` explains.
 """
 
 import math
+from types import SimpleNamespace
 
 import numpy as np
 
 from spades_agents.formats.graph import Value, joined
-from spades_env import Game
-from spades_env.core.cards import FACE_NAMES, MAX_SPADES, SIDE_CARDS, SPADES, SUIT_COUNT, SUIT_SIZE
+from spades_env import Rules
+from spades_env.core.cards import CARDS, FACE_NAMES, MAX_SPADES, SIDE_CARDS, SPADES, SUIT_COUNT, SUIT_SIZE
 from spades_env.core.points import contract_points, nil_points
-from spades_env.core.rules import MAX_PASS
-from spades_env.core.state import engine_cards, rule_numbers
+from spades_env.core.rules import CHOICES, MAX_PASS
 from spades_env.views import raw
 from spades_env.views.canonical.choices import LOWEST
 from spades_env.views.canonical.facts import FAR, LOW_CARDS
 from spades_env.views.canonical.features import STEPS
 from spades_env.views.canonical.history import COUNT_SCALE, MOVE_FIELDS, RANK_SCALE
+from spades_env.views.canonical.rule_facts import FIELD_COPIES
 from spades_env.views.view import CanonicalView
 
 _SUITS = np.arange(SUIT_COUNT)
@@ -43,14 +46,25 @@ def _columns(values: list[Value]) -> Value:
 
 
 class ViewGraph:
-    """One position. `features` is what a network reads, and `raw_scores` is the way back."""
+    """One position. `features` is what a network reads, and `raw_scores` is the way back.
 
-    def __init__(self, view: CanonicalView, observation: Value, mask: Value) -> None:
+    Args:
+        view: The view that the network reads. It must have a place for every card and bid of the rules.
+        layout: The rules that the observation and the mask are laid out for.
+        rules: The `named_numbers` of the rules that are being played.
+        observation: The raw observation.
+        mask: Its action mask.
+    """
+
+    def __init__(
+        self, view: CanonicalView, layout: Rules, rules: SimpleNamespace, observation: Value, mask: Value
+    ) -> None:
         self._view = view
-        self._rules = view.rules
+        self._layout = layout
+        self._rules = rules
         self._observation = observation
         self._mask = mask
-        self._at = raw.offsets(view.rules)
+        self._at = raw.offsets(layout)
         self._lay_out_deck()
         self._read_seats()
         self._read_cards()
@@ -58,19 +72,41 @@ class ViewGraph:
         self._find_choices()
         self._sort_suits()
 
+    def _rule_is(self, option: str, word: str) -> Value:
+        """Whether an option that is a choice has this word."""
+        index: Value = getattr(self._rules, option)
+        return index.equals(CHOICES[option].index(word))
+
     def _lay_out_deck(self) -> None:
-        """Makes the constant grids: which cells hold a card of the deck, and each card's face and raw action."""
-        rules = self._rules
-        self._rank = np.arange(SUIT_SIZE + len(rules.promoted))
+        """Finds the cell of the grid in which each face lies. A face that is not in the deck lies in none."""
+        self._rank = np.arange(SUIT_SIZE + len(self._layout.promoted))
         self._higher = self._rank[:, None] > self._rank
         self._lower = self._higher.T
-        self._faces, self._actions, self._deck = np.zeros((3, SUIT_COUNT, len(self._rank)), int)
-        for name, card in engine_cards(rules).items():
-            suit = min(card // SUIT_SIZE, SPADES)
-            cell = suit, card - SUIT_SIZE * suit
-            self._deck[cell] = 1
-            self._faces[cell] = FACE_NAMES.index(name)
-            self._actions[cell] = rules.action_names.index(name)
+        self._faces = np.arange(raw.face_count(self._layout))
+        self._card_actions = [self._layout.action_names.index(FACE_NAMES[face]) for face in self._faces]
+
+        card_of_cell = SUIT_SIZE * _SUITS[:, None] + self._rank
+        is_a_card = _IS_SPADE[:, None] | (self._rank < SUIT_SIZE)  # Only spades go on above the ace.
+        card_of_face = self._rules.cards[self._faces]
+        self._to_cells = card_of_face[:, None].equals(card_of_cell.ravel()) * is_a_card.ravel()  # (faces, cells)
+        self._cell_of_face = (self._to_cells * np.arange(card_of_cell.size)).sum(1)
+        self._deck = self._to_cells.sum(0).reshape(SUIT_COUNT, -1)
+
+    def _on_grids(self, by_face: Value) -> Value:
+        """Numbers whose last axis is the faces, with a grid in place of that axis."""
+        cells = by_face.reshape(-1, len(self._faces)) @ self._to_cells
+        return cells.reshape(*by_face.shape[:-1], *self._deck.shape)
+
+    def _by_action(self, grid: Value, others: Value, other_names: tuple[str, ...]) -> Value:
+        """A number for each raw action: a card's from the grid, and any other's from `others`, which have these names.
+
+        The numbers are looked up and not multiplied out, so that an infinite score leaves the rest alone. An action
+        that neither has is never legal, so it gets any number.
+        """
+        cards_then_others = joined([grid.reshape(-1).look_up(self._cell_of_face), others])
+        place_of = {name: place for place, name in enumerate(other_names, len(self._faces))}
+        place_of |= {FACE_NAMES[face]: int(face) for face in self._faces}
+        return cards_then_others[[place_of.get(name, 0) for name in self._layout.action_names]]
 
     def _read_seats(self) -> None:
         seats = self._observation[self._at.seats : self._at.scores].reshape(-1, raw.SEAT_SIZE)
@@ -81,40 +117,41 @@ class ViewGraph:
 
     def _rows(self, first: int, *shape: int) -> Value:
         """Some of the observation's rows of cards from the `first` on, as an array of grids with this shape."""
-        rows = first + np.arange(math.prod(shape)).reshape(*shape, 1, 1)
+        rows = first + np.arange(math.prod(shape)).reshape(*shape, 1)
         places = np.vectorize(lambda row, face: raw.column_of(self._at, row, face))(rows, self._faces)
-        return self._observation[places] * self._deck
+        return self._on_grids(self._observation[places])
 
     def _read_cards(self) -> None:
-        rules = self._rules
+        layout = self._layout
         self._hand = self._rows(raw.HAND_ROW)
-        self._played = self._rows(raw.PLAYED_ROWS, rules.decks, rules.players)  # by copy and seat
+        self._played = self._rows(raw.PLAYED_ROWS, layout.decks, layout.players)  # by copy and seat
         self._shown = self._played.sum(0)  # by seat
-        self._unplayed = rules.decks * self._deck - self._shown.sum(0)
+        self._unplayed = layout.decks * self._deck - self._shown.sum(0)
         self._unseen = self._unplayed - self._hand
         # By copy: when each card was played, counting from 1, and whether it led its trick.
-        self._order = (self._rows(raw.order_row(rules), rules.decks) * (rules.players * rules.tricks)).round()
-        whole_tricks = ((self._order + 0.5) / rules.players).floor()
-        self._leads = (self._order - whole_tricks * rules.players).equals(1)
+        cards_dealt = layout.players * self._rules.tricks
+        self._order = (self._rows(raw.order_row(layout), layout.decks) * cards_dealt).round()
+        whole_tricks = ((self._order + 0.5) / layout.players).floor()
+        self._leads = (self._order - whole_tricks * layout.players).equals(1)
         self._led = (self._played * self._leads[:, None]).sum(0, 3)  # by seat and suit
 
     def _read_trick(self) -> None:
         """Finds the card that is winning the trick, the cards that would beat it, and each card's depth."""
-        last_twin_wins = self._rules.twin_winner == "last"
+        last_twin_wins = self._rule_is("twin_winner", "last")
         self._trick_size = self._rows(raw.TRICK_ROW).sum()
         in_trick = self._order > self._shown.sum() - self._trick_size
         self._led_suit = (in_trick * self._leads).sum(0, 2)
 
         may_win = in_trick * (self._led_suit + _IS_SPADE > 0)[:, None]
         strength = SUIT_SIZE * _IS_SPADE[:, None] + self._rank
-        tie_break = self._order if last_twin_wins else _ORDER_ROOM - 1 - self._order
+        tie_break = last_twin_wins.choose(self._order, _ORDER_ROOM - 1 - self._order)
         power = may_win * (strength * _ORDER_ROOM + tie_break)
         best_copy = may_win * power.equals(power.max())
         self._best = best_copy.sum(0)
         self._best_seat = (self._played * best_copy[:, None]).sum(0, 2, 3)
 
         trumps_it = _IS_SPADE[:, None] * _none(self._best[SPADES].sum())
-        outranks_it = self._best @ (self._lower + np.eye(len(self._rank)) * last_twin_wins)
+        outranks_it = self._best @ self._lower + self._best * last_twin_wins
         self._beating = outranks_it + trumps_it + _none(self._trick_size) > 0
 
         self._ranked_cards = self._unplayed + self._best > 0
@@ -123,7 +160,7 @@ class ViewGraph:
 
     def _find_choices(self) -> None:
         """Two legal cards touch if no unseen card, and not the winning one, lies at either or between them."""
-        self._legal = self._mask[self._actions] * self._deck
+        self._legal = self._on_grids(self._mask[self._card_actions])
         breaks = self._unseen + self._best > 0
         playing = self._observation[self._at.status + raw.STATUS_FIELDS.index("playing")]
         may_touch = self._legal * (1 - breaks) * playing
@@ -189,7 +226,7 @@ class ViewGraph:
         }
 
     def _by_team(self, by_seat: Value) -> Value:
-        return by_seat.reshape(-1, self._rules.teams).sum(0)
+        return by_seat.reshape(-1, self._layout.teams).sum(0)
 
     def _table_facts(self) -> dict[str, Value]:
         rules = self._rules
@@ -201,11 +238,11 @@ class ViewGraph:
         took_a_trick = seats["tricks"] > 0
         left = rules.tricks - seats["tricks"].sum()
         contract = self._by_team(seats["bid"])
-        counted_tricks = seats["tricks"] if rules.nil_tricks_count else seats["tricks"] * (1 - seats["nil"])
+        counted_tricks = rules.nil_tricks_count.choose(seats["tricks"], seats["tricks"] * (1 - seats["nil"]))
         need = contract - self._by_team(counted_tricks)
 
-        for_contract = contract_points(rule_numbers(rules), contract, made=need <= left)
-        for_nils = seats["nil"] * nil_points(rule_numbers(rules), seats["blind"], failed=took_a_trick)
+        for_contract = contract_points(rules, contract, made=need <= left)
+        for_nils = seats["nil"] * nil_points(rules, seats["blind"], failed=took_a_trick)
         expected = scores + for_contract + self._by_team(for_nils)
         status = {name: observation[at.status + index] for index, name in enumerate(raw.STATUS_FIELDS)}
         return {
@@ -238,28 +275,32 @@ class ViewGraph:
 
     def _house_facts(self) -> dict[str, Value]:
         """The facts of `house_table`. Any that is left out is 0."""
-        rules = self._rules
         seats = self._seats
-        if rules.hand_limit:
-            facts = {"hands_left": (self._observation[self._at.hands_left] * rules.hand_limit).round()}
-        else:
-            facts = {"hands_left": self._zero() + FAR}
-        if rules.bidding in ("whiz", "mirror"):
-            bid_shows_spades = seats["has_bid"] if rules.bidding == "mirror" else seats["bid"] > 0
-            unplayed_spades = (seats["bid"] - self._shown[:, SPADES].sum(1)).at_least(0)
-            facts["spades_owed"] = bid_shows_spades * (1 + unplayed_spades)
+        shown_by_mirror = self._rule_is("bidding", "mirror") * seats["has_bid"]
+        shown_by_whiz = self._rule_is("bidding", "whiz") * (seats["bid"] > 0)
+        unplayed_spades = (seats["bid"] - self._shown[:, SPADES].sum(1)).at_least(0)
+        facts = {
+            "spades_owed": (shown_by_mirror + shown_by_whiz) * (1 + unplayed_spades),
+            "hands_left": self._hands_left(),
+        }
         has_passing = self._at.passing < self._at.gave
         if has_passing:
             facts |= self._passing_facts()
         return facts
 
+    def _hands_left(self) -> Value:
+        if not self._layout.hand_limit:
+            return self._zero() + FAR
+        limit: Value = self._rules.hand_limit
+        return limit.choose((self._observation[self._at.hands_left] * limit).round(), FAR)
+
     def _passing_facts(self) -> dict[str, Value]:
         rules = self._rules
         nils = self._seats["nil"]
         observer = 0
-        partner = rules.teams
-        gave = self._observation[self._at.gave + self._faces] * self._deck
-        received = self._observation[self._at.received + self._faces] * self._deck
+        partner = self._layout.teams
+        gave = self._on_grids(self._observation[self._at.gave + self._faces])
+        received = self._on_grids(self._observation[self._at.received + self._faces])
         # A nil bidder gives first, and may get the same cards back.
         with_partner = (gave - received * nils[observer] - self._shown[partner]).at_least(0)
         best = self._mark(with_partner > 0, top=True)
@@ -274,9 +315,26 @@ class ViewGraph:
             "to_pass": is_passing * ((lone_nils * pass_sizes).sum() - passed),
         }
 
+    def _rule_facts(self) -> dict[str, Value]:
+        """The facts that `rule_facts` lists."""
+        rules = self._rules
+        facts = {
+            "rule_tricks": rules.tricks,
+            "rule_promoted": (rules.cards >= CARDS).sum(),
+            "rule_bag_cost": ((rules.bag_penalty + 0.5) / rules.bag_limit).floor(),
+        }
+        for copy in FIELD_COPIES:
+            number = getattr(rules, copy.source)
+            if copy.minus is not None:
+                number = number - getattr(rules, copy.minus)
+            if copy.equals is not None:
+                number = number.equals(copy.equals)
+            facts[copy.target] = number
+        return facts
+
     def _fact_of_each_feature(self) -> Value:
         """The number that each feature is a ramp over, or 0 where the graph has no such fact."""
-        facts = self._suit_facts() | self._table_facts() | self._house_facts()
+        facts = self._suit_facts() | self._table_facts() | self._house_facts() | self._rule_facts()
         numbers = joined([self._zero(), *facts.values()])
         places = {}
         start = 1
@@ -290,25 +348,20 @@ class ViewGraph:
         ramps = self._view.features
         low, gain = np.array([(ramp.low, ramp.gain) for ramp in ramps], np.float32).T
         features = ((self._fact_of_each_feature() - low) * gain).at_least(0).at_most(STEPS).floor() / STEPS
-
-        # The features of the rules are the same in every position, so they are copied from the compiled view.
-        of_rules = np.array([ramp.fact.startswith("rule_") for ramp in ramps])
-        any_position = self._view.canonical.observe(Game(self._rules, seed=0).packed).observation[0]
-        features = features * ~of_rules + any_position * of_rules
         if "moves" in self._view.parts:
             return joined([features, self._bid_rows(), self._card_rows()])
         return features
 
     def _bid_rows(self) -> Value:
         """The history view's row for each bid, in the order in which they were made."""
-        rules = self._rules
+        players = self._layout.players
         seats = self._seats
-        everyone = np.arange(rules.players)
-        opener_step = 1 if rules.opener == "left" else -1
-        turn_by_dealer = (everyone - everyone[:, None] - opener_step) % rules.players
+        everyone = np.arange(players)
+        steps_from_dealer = everyone - everyone[:, None]
+        opens_on_the_left = self._rule_is("opener", "left")
+        turn_by_dealer = opens_on_the_left.choose((steps_from_dealer - 1) % players, (steps_from_dealer + 1) % players)
         turn = (seats["dealer"][None] @ turn_by_dealer)[0]
-        if rules.blind_timing == "first":
-            turn = turn - seats["blind"] * rules.players
+        turn = turn - self._rule_is("blind_timing", "first") * seats["blind"] * players
         earlier_bids = ((turn < turn[:, None]) * seats["has_bid"]).sum(1)
 
         zeros = earlier_bids * 0
@@ -320,7 +373,7 @@ class ViewGraph:
 
     def _card_rows(self) -> Value:
         """The history view's row for each card, in the order in which they were played."""
-        players = self._rules.players
+        players = self._layout.players
         order = self._order
         blank = order * 0
         plays = np.arange(self._view.parts["moves"].shape[0] - players)
@@ -338,28 +391,21 @@ class ViewGraph:
         """For each raw action: its score if it is offered, and whether it is."""
         cards = self._view.cards
         bids = self._view.action_names[cards:]
-        # Looked up and not multiplied out, so that an infinite score for one action leaves the others alone.
         first_action_of_suit = self._from_slots @ (SUIT_SIZE * _SUITS[:, None])
         card_actions = (first_action_of_suit + self._depth).at_most(cards - 1).reshape(-1)
-        grid_then_bids = joined([scores.look_up(card_actions), scores[cards:]])
-        offers = joined([self._offered, self._zero() + np.ones(len(bids))])
-
-        # A card that is not in the deck is never legal, so any place will do for it.
-        names = self._rules.action_names
-        place_of = {names[self._actions.flat[cell]]: int(cell) for cell in np.flatnonzero(self._deck)}
-        place_of |= {bid: place for place, bid in enumerate(bids, self._deck.size)}
-        places = [place_of.get(name, self._deck.size) for name in names]
-        return grid_then_bids[places], offers[places] * self._mask
+        raw_scores = self._by_action(scores.look_up(card_actions), scores[cards:], bids)
+        offers = self._by_action(self._offered, self._zero() + np.ones(len(bids)), bids)
+        return raw_scores, offers * self._mask
 
     def by_convention(self, scores: Value, offered: Value) -> tuple[Value, Value]:
         """Scores and offers by raw action, as from `raw_scores`, with each sequence's best on its conventional card."""
-        card_scores = offered.choose(scores, _NO_SCORE)[self._actions]
+        face_of_cell = (self._to_cells * self._faces[:, None]).sum(0)
+        face_scores = offered.choose(scores, _NO_SCORE)[self._card_actions]
+        card_scores = face_scores.look_up(face_of_cell).reshape(*self._deck.shape)
         in_sequence = self._touching + np.eye(len(self._rank)) > 0
         sequence_scores = in_sequence.choose(card_scores[..., None], _NO_SCORE).max(1)
         conventional = self._ends_of_sequences(_none(self._trick_size).choose(self._higher, self._lower))
 
-        # Cards are read from the grid, and other actions from what follows it.
-        places = self._deck.size + np.arange(len(self._rules.action_names))
-        cells = np.flatnonzero(self._deck)
-        places[self._actions.flat[cells]] = cells
-        return joined([sequence_scores, scores])[places], joined([conventional, offered])[places]
+        names = self._layout.action_names
+        offers = self._by_action(conventional, offered, names)
+        return self._by_action(sequence_scores, scores, names), offers * self._mask

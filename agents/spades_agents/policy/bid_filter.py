@@ -2,18 +2,21 @@
 
 Any bidder is checked for each of the MISTAKES. The last bidder of two teams is also checked against the `Outcomes`.
 
-The same code runs on NumPy arrays and writes the ONNX graph of an exported policy, so it cannot branch on a position.
-A truth is 1 or 0: `all_of` is "and", `any_of` is "or", `1 - x` is "not", and `some` is "for any bid". Each check
-returns a truth for every bid and position, shaped (bids, positions), or a plain 0 under rules where it does not apply.
+The same code runs on NumPy arrays and writes the ONNX graph of an exported policy, so it cannot branch on a position or
+on the rules. A truth is 1 or 0: `all_of` is "and", `any_of` is "or", `1 - x` is "not", and `some` is "for any bid".
+Each check returns a truth for every bid and position, shaped (bids, positions).
 """
+
+from types import SimpleNamespace
 
 import numpy as np
 
-from spades_agents.policy.bidder import US, Bidder, all_of, any_of, at_least, some
+from spades_agents.policy.bidder import US, Bidder, all_of, any_of, at_least, at_most, differs, some
 from spades_agents.policy.outcomes import Outcomes, can_be_worked_out
 from spades_env import Rules
+from spades_env.core.cards import FACE_NAMES
 from spades_env.core.points import TRICK_POINTS, Numbers, nil_points
-from spades_env.core.state import rule_numbers
+from spades_env.core.state import SUICIDE
 from spades_env.views import raw
 
 PENALTY = 1000.0
@@ -21,6 +24,7 @@ PENALTY = 1000.0
 SMALL_NIL = 50
 """A nil that costs less than this may be worth failing, to keep the contract low."""
 TOO_MANY_ACES = 3
+_ACES = [face for face, name in enumerate(FACE_NAMES) if name[0] == "A"]
 POSITIONS_AT_ONCE = 32
 """The outcomes are worked out for this many positions at a time, so that they stay in the processor's cache."""
 
@@ -34,24 +38,21 @@ def more_tricks_than_there_are(seat: Bidder) -> Numbers:
 def hopeless_nil(seat: Bidder) -> Numbers:
     """A nil with a sure trick or three aces, unless they can be passed, or Suicide would force nil on the partner."""
     rules = seat.rules
-    cost_of_failing = -nil_points(rule_numbers(rules), blind=0, failed=1)
-    if cost_of_failing < SMALL_NIL or rules.nil_pass or rules.bidding == "suicide":
-        return 0
-    aces = seat.held([card for card in rules.deck if card[0] == "A"]).sum(0)
+    cost_of_failing = -nil_points(rules, blind=0, failed=1)
+    applies = all_of(at_least(cost_of_failing, SMALL_NIL), at_most(rules.nil_pass, 0), differs(rules.bidding, SUICIDE))
+    aces = seat.held(_ACES).sum(0)
     can_bid_a_number = some(all_of(seat.may_bid, seat.is_number, seat.our_contract < rules.tricks + 1))
-    too_strong = any_of(seat.sure_tricks, at_least(aces, TOO_MANY_ACES * rules.decks))
-    return all_of(seat.is_nil, too_strong, can_bid_a_number)
+    too_strong = any_of(seat.sure_tricks, at_least(aces, TOO_MANY_ACES * seat.layout.decks))
+    return all_of(applies, seat.is_nil, too_strong, can_bid_a_number)
 
 
 def sure_tricks_left_unbid(seat: Bidder) -> Numbers:
     """The team's contract would be less than the seat's spades take alone, so the rest would only be bags."""
-    rules = seat.rules
-    if rules.overtrick_points >= TRICK_POINTS:
-        return 0
-    partners_have_bid = at_least(seat.count(raw.HAS_BID, US), rules.team_size - 1)
+    bidding_them_pays = seat.rules.overtrick_points < TRICK_POINTS
+    partners_have_bid = at_least(seat.count(raw.HAS_BID, US), seat.layout.team_size - 1)
     too_low = seat.our_contract < seat.sure_tricks
     can_bid_them = some(all_of(seat.may_bid, seat.is_number, 1 - too_low, seat.our_contract < seat.sure_tricks + 1))
-    return all_of(seat.is_number, too_low, partners_have_bid, can_bid_them)
+    return all_of(bidding_them_pays, seat.is_number, too_low, partners_have_bid, can_bid_them)
 
 
 MISTAKES = (more_tricks_than_there_are, hopeless_nil, sure_tricks_left_unbid)
@@ -71,11 +72,11 @@ def _as_last_bidder(seat: Bidder, mistaken: Numbers) -> Numbers:
     return wrong
 
 
-def unsound_bids(rules: Rules, observation: Numbers, mask: Numbers) -> Numbers:
-    """Whether each of the `bid_actions` is unsound, from a raw observation and mask. One legal bid is always left."""
-    seat = Bidder(rules, observation, mask)
+def unsound_bids(layout: Rules, observation: Numbers, mask: Numbers, rules: SimpleNamespace | None = None) -> Numbers:
+    """Whether each of the `bid_actions` is unsound. One legal bid is always left. The arguments are a `Bidder`'s."""
+    seat = Bidder(layout, observation, mask, rules)
     wrong = any_of(*(mistake(seat) for mistake in MISTAKES))
-    if rules.teams == 2:
+    if layout.teams == 2:
         is_last = can_be_worked_out(seat)
         if isinstance(is_last, np.ndarray):
             positions = np.flatnonzero(is_last)

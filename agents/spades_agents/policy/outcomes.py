@@ -9,10 +9,10 @@ import itertools
 
 import numpy as np
 
-from spades_agents.policy.bidder import THEM, US, Bidder, all_of, any_of, at_least, at_most, some
+from spades_agents.policy.bidder import THEM, US, Bidder, all_of, any_of, at_least, at_most, differs, some
 from spades_env import Rules
 from spades_env.core.points import Numbers, nil_points, team_points
-from spades_env.core.state import rule_numbers
+from spades_env.core.state import SEPARATE
 from spades_env.views import raw
 
 WON = 1_000_000
@@ -22,8 +22,8 @@ WON = 1_000_000
 def can_be_worked_out(seat: Bidder) -> Numbers:
     """Whether all others have bid, no number was bid blind, and each team has at most one nil, whose tricks count."""
     bids_made = seat.count(raw.HAS_BID, US) + seat.count(raw.HAS_BID, THEM)
-    most_nils = 1 if seat.rules.nil_tricks_count else 0
-    truths = [at_least(bids_made, seat.rules.players - 1)]
+    most_nils = seat.rules.nil_tricks_count  # It is 1 or 0.
+    truths = [at_least(bids_made, seat.layout.players - 1)]
     for team in (US, THEM):
         truths.append(at_most(seat.count(raw.BID_NIL, team), most_nils))
         truths.append(at_most(seat.count(raw.BID_BLIND, team), seat.blind_nils(team)))
@@ -31,12 +31,12 @@ def can_be_worked_out(seat: Bidder) -> Numbers:
 
 
 @functools.lru_cache(maxsize=64)
-def _ways(rules: Rules) -> np.ndarray:
+def _ways(layout: Rules) -> np.ndarray:
     """Rows of our team's tricks, and whether the bidder, a partner on nil and an opponent on nil each take any."""
     ways = []
-    for tricks, bidder, partner, opponent in itertools.product(range(rules.tricks + 1), (0, 1), (0, 1), (0, 1)):
-        enough_tricks = bidder + partner <= tricks <= rules.tricks - opponent
-        someone_took_ours = tricks == 0 or bidder or partner or rules.team_size > 2
+    for tricks, bidder, partner, opponent in itertools.product(range(layout.tricks + 1), (0, 1), (0, 1), (0, 1)):
+        enough_tricks = bidder + partner <= tricks <= layout.tricks - opponent
+        someone_took_ours = tricks == 0 or bidder or partner or layout.team_size > 2
         if enough_tricks and someone_took_ours:
             ways.append((tricks, bidder, partner, opponent))
     return np.array(ways, np.float32)
@@ -44,14 +44,14 @@ def _ways(rules: Rules) -> np.ndarray:
 
 def _earlier_nil_points(seat: Bidder, team: int, failed: Numbers) -> Numbers:
     """The points for the nil that the team has bid already, if it has one."""
-    return seat.count(raw.BID_NIL, team) * nil_points(rule_numbers(seat.rules), seat.blind_nils(team), failed)
+    return seat.count(raw.BID_NIL, team) * nil_points(seat.rules, seat.blind_nils(team), failed)
 
 
 def _standing(seat: Bidder, team: int, contract: Numbers, tricks: Numbers, nils: Numbers) -> tuple[Numbers, Numbers]:
     """The team's score and bags after the hand."""
     rules = seat.rules
     for_contract, for_bags, for_nils, bonuses, new_bags = team_points(
-        rule_numbers(rules), contract, tricks, nil_tricks=0, nils=nils, double_nil=0, blind_number=0
+        rules, contract, tricks, nil_tricks=0, nils=nils, double_nil=0, blind_number=0
     )
     bags = seat.bags(team) + new_bags
     # This is `bags // bag_limit`, which our ONNX graphs lack and NumPy is slow at.
@@ -65,7 +65,7 @@ class Outcomes:
     """What comes of each bid in each way that the tricks fall. Every attribute is an array of (ways, bids).
 
     Attributes:
-        possible: The way leaves the bidder its sure tricks.
+        possible: The hand has enough tricks for the way, and it leaves the bidder its sure ones.
         won: The game ends, and we win it.
         lost: The game ends, and we lose it.
         both_make: Both teams make their contracts.
@@ -76,12 +76,13 @@ class Outcomes:
     def __init__(self, seat: Bidder) -> None:
         self._seat = seat
         rules = seat.rules
-        our_tricks, bidder_takes, partner_takes, opponent_takes = _ways(rules).T[:, :, None, None]
+        our_tricks, bidder_takes, partner_takes, opponent_takes = _ways(seat.layout).T[:, :, None, None]
         their_tricks = rules.tricks - our_tricks
         their_contract = seat.contract(THEM)
-        self.possible = at_most(seat.sure_tricks, bidder_takes * (our_tricks - partner_takes))
+        keeps_sure_tricks = at_most(seat.sure_tricks, bidder_takes * (our_tricks - partner_takes))
+        self.possible = all_of(at_least(their_tricks, opponent_takes), keeps_sure_tricks)
 
-        bidders_nil = seat.is_nil * nil_points(rule_numbers(rules), blind=0, failed=bidder_takes)
+        bidders_nil = seat.is_nil * nil_points(rules, blind=0, failed=bidder_takes)
         our_nils = _earlier_nil_points(seat, US, partner_takes) + bidders_nil
         their_nils = _earlier_nil_points(seat, THEM, opponent_takes)
         our_score, our_bags = _standing(seat, US, seat.our_contract, our_tricks, our_nils)
@@ -108,8 +109,9 @@ class Outcomes:
         seat = self._seat
         rules = seat.rules
         may_pass_sure_tricks = seat.sure_tricks * rules.nil_pass
-        may_be_doubled = seat.count(raw.BID_NIL, US) * (rules.double_nil != "separate")
-        unknown = all_of(seat.is_nil, any_of(may_pass_sure_tricks, may_be_doubled, not rules.nil_tricks_count))
+        may_be_doubled = seat.count(raw.BID_NIL, US) * differs(rules.double_nil, SEPARATE)
+        tricks_are_bags = 1 - rules.nil_tricks_count
+        unknown = all_of(seat.is_nil, any_of(may_pass_sure_tricks, may_be_doubled, tricks_are_bags))
         at_best = self.possible * (self.worth + unknown * (WON - 1 - self.worth))
         at_worst = self.possible * (self.worth - unknown * (WON + self.worth))
 

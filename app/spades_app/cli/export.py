@@ -2,6 +2,7 @@
 
 import os
 import shlex
+from dataclasses import replace
 from pathlib import Path
 
 import click
@@ -11,7 +12,7 @@ from spades_agents.bots.description import Description, runs_only_as_a_whole
 from spades_agents.bots.neural import NeuralBot
 from spades_agents.bots.settings import Kind
 from spades_agents.formats import hard_tier
-from spades_agents.formats.policy_file import SUFFIXES, onnx_format, save_policy, suffix_of
+from spades_agents.formats.policy_file import SUFFIXES, onnx_format, open_policy, save_policy, suffix_of
 from spades_agents.policy.policy import PLAY_SETTINGS, Policy
 from spades_app.cli.options import named_rules, refuse_unused
 from spades_env import Rules, SpadesError
@@ -80,6 +81,11 @@ def _policy_of(bot: Description, rules: Rules | None) -> Policy:
     return policy
 
 
+def _as_stored(policy: Policy) -> Policy:
+    """The policy with its settings, back under its own rules, where it has its weights for all the rules it covers."""
+    return replace(open_policy(str(policy.source)), installed=policy.installed, **policy.play_settings())
+
+
 def _export_web(bot: Description, all_rules: list[Rules], folder: Path, force: bool) -> None:
     if bot.settings.endgame:
         raise SpadesError("the web package has no search, so it takes no endgame")
@@ -89,8 +95,10 @@ def _export_web(bot: Description, all_rules: list[Rules], folder: Path, force: b
     if folder.is_dir() and any(folder.iterdir()) and not force:
         raise SpadesError(f"{folder} is not empty: choose another --web, or replace its files with --force")
     onnx_format()  # This turns off onnxruntime's telemetry before anything imports it.
-    import_extra("spades_train.export.web", "onnx").export_web(policies, folder)
-    click.echo(f"{folder}: run npm install there, and then npm test")
+    web = import_extra("spades_train.export.web", "onnx")
+    stored = {policy.source: _as_stored(policy) for policy in policies}
+    web.export_web([web.Exported(policy.rules, stored[policy.source]) for policy in policies], folder)
+    click.echo(f"{folder}: add it to your project with npm install {shlex.quote(str(folder.absolute()))}")
 
 
 def _reset_hard(rules: Rules) -> None:
@@ -129,7 +137,7 @@ def _write_and_install(policy: Policy, out: Path | None, as_hard: bool, force: b
 @click.option("--reset-hard", is_flag=True, help="Go back to the hard that ships.")
 @click.option("--web", type=click.Path(path_type=Path), metavar="DIR", help="Write a package for Node and the browser.")
 @click.option("--force", is_flag=True, help="Let --out or --web replace files, or --as-hard take a collapsed policy.")
-@click.option("--rules", multiple=True, help="A preset, a file or a policy. With --web it may repeat.")
+@click.option("--rules", multiple=True, help="A preset, a file or a policy. With --web, one for each table.")
 def export(
     run: str, out: Path | None, web: Path | None, as_hard: bool, reset_hard: bool, force: bool, rules: tuple[str, ...]
 ) -> None:

@@ -1,4 +1,4 @@
-"""A policy as an npm package. Each set of rules has a small graph, and all of them share the weights."""
+"""Policies as an npm package. Each has one graph, which plays every set of rules that the policy covers."""
 
 import itertools
 import json
@@ -7,106 +7,78 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
-import onnx
-from onnx import external_data_helper
 
 from spades_agents.bots.names import load
 from spades_agents.bots.neural import NeuralBot
 from spades_agents.bots.skill import WEAK_MOVE_CHANCES, weak_moves_in
-from spades_agents.formats.onnx_file import onnx_bytes
-from spades_agents.policy.conventions import conventional_moves
-from spades_agents.policy.policy import Policy, Scores
-from spades_env import Game, Rules, __version__, get_view
-from spades_env.core.cards import FACE_NAMES, SPADES, SUIT_SIZE
+from spades_agents.policy.conventions import HABIT, conventional_moves
+from spades_agents.policy.policy import Policy
+from spades_agents.policy.rule_row import NUMBER_NAMES
+from spades_env import Game, Rules, __version__
+from spades_env.core.chance import FIT
 from spades_env.core.hidden import infostates_of
-from spades_env.core.options import Cards, Number, Option
+from spades_env.core.options import Cards, Choice, Number, Option
 from spades_env.core.rules import OPTIONS, PRESETS
-from spades_env.core.state import engine_cards, take_games
+from spades_env.core.state import take_games
 from spades_env.files import write_together
 from spades_env.seat import seat_json
-from spades_train.export.modules import as_onnx
+from spades_train.export.web_model import WebModel, has_long_hands, web_model
 
 TEMPLATES = Path(__file__).parent / "web_package"
-WEB_VERSION = 1
-WEIGHTS = "weights.bin"
-SHARED_BYTES = 256
-"""A tensor of this size or more is kept in WEIGHTS, once."""
-ALIGNMENT = 16
+WEB_VERSION = 2
 VECTORS = 600
 LEAST_VECTORS = 10
 """The package's own check has about VECTORS positions in all, and at least LEAST_VECTORS for each set of rules."""
 NEAR_TIE = 1e-3
+_FILES_OF_VERSION_1 = re.compile(r"rules-\d+\.onnx|weights\.bin|lapse\.mjs")
 
 
-class _SharedWeights:
-    """The contents of WEIGHTS."""
+class Exported(NamedTuple):
+    """Rules that an export names, and the policy that is to play them, under the rules that it is stored with."""
 
-    def __init__(self) -> None:
-        self.data = bytearray()
-        self._offsets: dict[bytes, int] = {}
-
-    def take_from(self, model: onnx.ModelProto) -> None:
-        """Moves the model's large tensors here, and leaves their places in the model."""
-        for tensor in model.graph.initializer:
-            content = tensor.raw_data
-            if len(content) < SHARED_BYTES:
-                continue
-            if content not in self._offsets:
-                self._offsets[content] = len(self.data)
-                self.data += content + bytes(-len(content) % ALIGNMENT)
-            external_data_helper.set_external_data(tensor, WEIGHTS, self._offsets[content], len(content))
-            tensor.ClearField("raw_data")
-
-
-def _graphs(policies: Sequence[Policy]) -> Iterator[onnx.ModelProto]:
-    """Each policy's graph, without the belief, which only search reads.
-
-    A network is traced once for all the rules that lay it out alike.
-    """
-    traced: dict[Any, Scores] = {}
-    for policy in policies:
-        layout = policy.sha256, policy.view.feature_names, policy.view.action_names
-        if layout not in traced:
-            traced[layout] = as_onnx(policy).scores
-        model = onnx.load_model_from_string(onnx_bytes(replace(policy, scores=traced[layout], belief=None, endgame=0)))
-        del model.metadata_props[:]
-        yield model
+    rules: Rules
+    policy: Policy
 
 
 def _described_option(declared: Option) -> dict[str, Any]:
-    """What the package must know of an option to tell whether two ways of writing rules mean the same."""
+    """What the package must know of an option to read and check its value."""
     values = declared.values
-    described = {"default": declared.default}
+    described: dict[str, Any] = {"default": declared.default}
     if isinstance(values, Number):
-        described |= {"no_limit": values.no_limit, "follows": values.follows}
+        limits = {"low": values.low, "high": values.high, "no_limit": values.no_limit, "follows": values.follows}
+        return described | {"kind": "number"} | limits
+    if isinstance(values, Choice):
+        return described | {"kind": "choice", "words": values.words}
     if isinstance(values, Cards):
-        described["cards"] = "list" if values.ordered else "set"
-    return described
+        return described | {"kind": "cards", "ordered": values.ordered}
+    return described | {"kind": "flag"}
 
 
-def _described_game(policy: Policy, file: str) -> dict[str, Any]:
-    """One set of rules, and the graph that plays them."""
-    rules = policy.rules
-    view = get_view("raw", rules)
-    cards = {}
-    for name, card in engine_cards(rules).items():
-        suit = min(card // SUIT_SIZE, SPADES)
-        rank = card - SUIT_SIZE * suit
-        cards[name] = [suit, rank, FACE_NAMES.index(name)]
+def _models(exported: Sequence[Exported]) -> list[WebModel]:
+    """One for each policy. Rules that were not named go to the first that covers them, so an installed one is last."""
+    named: dict[tuple[Policy, bool], list[Rules]] = {}
+    for rules, policy in sorted(exported, key=lambda entry: entry.policy.installed):
+        named.setdefault((policy, has_long_hands(rules)), []).append(rules)
+    return [web_model(policy, all_rules) for (policy, _), all_rules in named.items()]
+
+
+def _manifest(models: Sequence[WebModel], default_rules: Rules) -> dict[str, Any]:
+    """The contents of `bot.json`. Each model's `bytes` say where it starts and stops in `models.bin`."""
+    places = itertools.pairwise(itertools.accumulate((len(model.graph) for model in models), initial=0))
     return {
-        "file": file,
-        "sha256": policy.sha256,
-        "card_conventions": policy.card_conventions,
-        "options": {name: rules.value_of(name) for name in OPTIONS},
-        "tricks": rules.tricks,
-        "promoted": len(rules.promoted),
-        "cards": cards,
-        "actions": rules.action_names,
-        "starts": {name: part.slice.start for name, part in view.parts.items()},
-        "size": view.size,
+        "format_version": WEB_VERSION,
+        "version": __version__,
+        "default_rules": default_rules.to_written(),
+        "models": [model.description | {"bytes": place} for model, place in zip(models, places, strict=True)],
+        "options": {name: _described_option(declared) for name, declared in OPTIONS.items()},
+        "presets": PRESETS,
+        "rule_numbers": NUMBER_NAMES,
+        "lapses": WEAK_MOVE_CHANCES,
+        "habit": HABIT,
+        "win_chance": FIT._asdict(),
     }
 
 
@@ -166,37 +138,22 @@ def _vectors(policy: Policy, count: int) -> Iterator[dict[str, Any]]:
         }
 
 
-def export_web(policies: Sequence[Policy], folder: Path) -> None:
+def export_web(exported: Sequence[Exported], folder: Path) -> None:
     """Writes the package. It replaces any that is in the folder, wholly or not at all.
 
     Args:
-        policies: One for each set of rules. The first one's rules are those of a request that names none.
+        exported: The rules that were named, with their policies. The first are those of a request that names none.
         folder: Where the package goes.
     """
     files = {template.name: template.read_bytes() for template in TEMPLATES.iterdir() if template.is_file()}
-    weights = _SharedWeights()
-    games = []
-    for number, (policy, model) in enumerate(zip(policies, _graphs(policies), strict=True), 1):
-        name = f"rules-{number}.onnx"
-        weights.take_from(model)
-        files[name] = model.SerializeToString()
-        games.append(_described_game(policy, name))
-    files[WEIGHTS] = bytes(weights.data)
+    models = _models(exported)
+    files["models.bin"] = b"".join(model.graph for model in models)
+    files["bot.json"] = json.dumps(_manifest(models, exported[0].rules)).encode()
 
-    manifest = {
-        "format_version": WEB_VERSION,
-        "version": __version__,
-        "lapses": WEAK_MOVE_CHANCES,
-        "options": {name: _described_option(declared) for name, declared in OPTIONS.items()},
-        "presets": {name: Rules.preset(name).to_dict() for name in PRESETS},
-        "games": games,
-    }
-    files["bot.json"] = json.dumps(manifest).encode()
-
-    vectors_each = max(VECTORS // len(policies), LEAST_VECTORS)
-    vectors = [vector for policy in policies for vector in _vectors(policy, vectors_each)]
+    vectors_each = max(VECTORS // len(exported), LEAST_VECTORS)
+    vectors = [vector for rules, policy in exported for vector in _vectors(policy.under(rules), vectors_each)]
     lines = ",\n".join(json.dumps(vector, separators=(",", ":")) for vector in vectors)
     files["vectors.json"] = f"[\n{lines}\n]\n".encode()
 
-    old_graphs = [file.name for file in folder.glob("*.onnx") if re.fullmatch(r"rules-\d+\.onnx", file.name)]
-    write_together(folder, files, outdated=old_graphs)
+    outdated = [file.name for file in folder.glob("*") if _FILES_OF_VERSION_1.fullmatch(file.name)]
+    write_together(folder, files, outdated)

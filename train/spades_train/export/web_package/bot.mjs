@@ -1,76 +1,74 @@
-// From a request to a move, in Node or in a browser.
+// From a request to a move or to advice, in Node or in a browser. bot.d.mts describes all that is public.
 
+import { adviceOn, chooseMove } from "./choice.mjs";
+import { modelFor } from "./coverage.mjs";
 import { encode } from "./encode.mjs";
-import { weakMove } from "./weak_move.mjs";
+import { loadModels } from "./models.mjs";
 import { positionOf } from "./position.mjs";
-import { rulesOf } from "./reading.mjs";
+import { seededRandom } from "./random.mjs";
+import { isGiven, refuse, shown } from "./reading.mjs";
+import { rulesOf } from "./rules.mjs";
+import { winChance } from "./win_chance.mjs";
 
-async function read(url) {
-  if (url.protocol === "file:") return (await import("node:fs/promises")).readFile(url);
-  const response = await fetch(url);
-  if (!response.ok) throw new Error(`cannot load ${url}: ${response.status}`);
-  return new Uint8Array(await response.arrayBuffer());
+const MOVE_OPTIONS = ["skill", "temperature"];
+const LOAD_OPTIONS = [...MOVE_OPTIONS, "seed", "random", "ort", "base"];
+
+function checkOptionNames(options, known) {
+  if (typeof options !== "object" || options === null) refuse(`the options must be an object, not ${shown(options)}`);
+  for (const name of Object.keys(options)) {
+    if (!known.includes(name)) refuse(`unknown option ${shown(name)}: choose from ${known.join(", ")}`);
+  }
 }
 
-async function runtime(base) {
-  const inNode = base.protocol === "file:";
-  const browserBuild = new URL("node_modules/onnxruntime-web/dist/ort.wasm.min.mjs", base).href;
-  const ort = await import(inNode ? "onnxruntime-web" : browserBuild);
-  ort.env.wasm.numThreads = 1; // One position is too little to share.
-  return ort;
+// The skill and the temperature that the options give, or else the `usual` ones.
+function styleOf(options, usual) {
+  const { skill = usual.skill, temperature = usual.temperature } = options;
+  if (!(Number.isFinite(skill) && skill >= 0 && skill <= 1))
+    refuse(`skill must be a number from 0 to 1, not ${shown(skill)}`);
+  if (!(Number.isFinite(temperature) && temperature >= 0))
+    refuse(`temperature must be a number of 0 or more, not ${shown(temperature)}`);
+  return { skill, temperature };
 }
 
-export async function loadBot({
-  skill: usualSkill = 1,
-  random = Math.random,
-  ort,
-  base = new URL(".", import.meta.url),
-} = {}) {
-  base = new URL(base, import.meta.url);
-  const [manifest, weights] = await Promise.all([
-    read(new URL("bot.json", base)).then((bytes) => JSON.parse(new TextDecoder().decode(bytes))),
-    read(new URL("weights.bin", base)),
-  ]);
-  ort ??= await runtime(base);
-  const sessions = new Map();
-  let queue = Promise.resolve();
+function randomOf({ seed, random }) {
+  if (isGiven(seed) && isGiven(random)) refuse("give a seed or a random function, and not both");
+  if (isGiven(random) && typeof random !== "function") refuse(`random must be a function, not ${shown(random)}`);
+  return isGiven(seed) ? seededRandom(seed) : (random ?? Math.random);
+}
 
-  // bot.json has the chance at evenly spaced skills, and those between are interpolated.
-  function weakMoveChance(skill) {
-    if (typeof skill !== "number" || !(skill >= 0 && skill <= 1))
-      throw new Error(`skill must be a number from 0 to 1, not ${skill}`);
-    const place = skill * (manifest.lapses.length - 1);
-    const below = manifest.lapses[Math.floor(place)];
-    const above = manifest.lapses[Math.ceil(place)];
-    return below + (above - below) * (place % 1);
+export async function loadBot(options = {}) {
+  checkOptionNames(options, LOAD_OPTIONS);
+  const usualStyle = styleOf(options, { skill: 1, temperature: 0 });
+  const random = randomOf(options);
+  const { manifest, scoresOf, release } = await loadModels(options);
+
+  // The rules, with the model that plays them.
+  function playedRules(written) {
+    const rules = rulesOf(written ?? manifest.default_rules, manifest);
+    const model = modelFor(rules, manifest);
+    return { ...rules, model, card_conventions: model.card_conventions };
   }
 
-  async function run(rules, { observation, mask }) {
-    if (!sessions.has(rules)) {
-      const options = { externalData: [{ path: "weights.bin", data: weights }], logSeverityLevel: 3 };
-      sessions.set(rules, await ort.InferenceSession.create(await read(new URL(rules.file, base)), options));
-    }
-    const inputs = {
-      observation: new ort.Tensor("float32", observation, [1, observation.length]),
-      action_mask: new ort.Tensor("int8", mask, [1, mask.length]),
-    };
-    return (await sessions.get(rules).run(inputs)).scores.data;
-  }
+  const position = (request) => positionOf(request, playedRules(request?.rules));
 
-  const position = (request) => positionOf(request, rulesOf(request?.rules, manifest));
-  weakMoveChance(usualSkill);
   return {
+    async move(request, moveOptions = {}) {
+      checkOptionNames(moveOptions, MOVE_OPTIONS);
+      const style = styleOf(moveOptions, usualStyle);
+      const table = position(request);
+      return chooseMove(table, await scoresOf(table), { ...style, random }, manifest);
+    },
+    async advise(request) {
+      const table = position(request);
+      const advice = adviceOn(table, await scoresOf(table));
+      return { ...advice, winChance: winChance(table, manifest.win_chance) };
+    },
+    rules(written) {
+      const rules = playedRules(written);
+      return { options: rules.options, deck: Object.keys(rules.cards), tricks: rules.tricks };
+    },
     legal: (request) => position(request).legal,
     encode: (request) => encode(position(request)),
-    async move(request, { skill = usualSkill } = {}) {
-      const table = position(request);
-      const chance = weakMoveChance(skill);
-      // The runtime takes one call at a time, so each waits for the one before, even if that fails.
-      queue = queue.catch(() => {}).then(() => run(table.rules, encode(table)));
-      const scores = await queue;
-      const best = table.rules.actions[scores.indexOf(Math.max(...scores))];
-      if (random() < chance) return weakMove(table, scores) ?? best;
-      return best;
-    },
+    dispose: release,
   };
 }

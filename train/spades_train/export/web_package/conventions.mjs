@@ -1,10 +1,9 @@
 // Of touching cards, which win and lose the same tricks, a card player leads the highest and otherwise plays the lowest.
-// The graph does this for the network's own moves. This does it for a weak move.
 
 import { inSuit, rankOf, suitOf } from "./position.mjs";
 
 // The cards of the hand that touch this one, with itself, from the lowest up.
-function touchingCards(table, card) {
+export function touchingCards(table, card) {
   const { hand, options, rules, trick } = table;
   const suit = suitOf(table, card);
   const seen = [...hand, ...table.plays.map(([, played]) => played)];

@@ -1,18 +1,19 @@
 // From a request to all that its seat knows. An impossible position is refused with its cause.
 //
 // The hand is replayed from the deal: first the bids, then any passing, then the cards, each checked as it is made.
-// The result is a `table`, which holds the exported `rules`, their `options`, and the state of the hand.
+// The result is a `table`, which holds the `rules`, their `options`, and the state of the hand.
 
-import { cardOf, cardsOf, moveOf, refuse, shown } from "./reading.mjs";
+import { cardOf, cardsOf, isGiven, moveOf, refuse, shown } from "./reading.mjs";
 
 export const SPADES = 3;
 export const SUITS = [0, 1, 2, SPADES];
 export const SIDE_SUITS = [0, 1, 2];
 const SUIT_NAMES = ["clubs", "diamonds", "hearts", "spades"];
-const SUICIDE_BID = 4;
+export const SUICIDE_BID = 4;
 const MAX_SCORE = 1e6;
 const NEEDED = ["seat", "dealer", "scores", "bags", "hand", "bids", "plays"];
-const OPTIONAL = ["rules", "gave", "received", "hands_left", "tiebreak", "phase", "passes", "tricks", "legal"];
+const RESTATED = ["phase", "passes", "tricks", "legal"];
+const OPTIONAL = ["rules", "gave", "received", "hands_left", "tiebreak", "exclude", "advise", "game", ...RESTATED];
 
 export const range = (size) => [...Array(size).keys()];
 export const sum = (numbers) => numbers.reduce((total, number) => total + number, 0);
@@ -56,8 +57,6 @@ function listOf(name, value, size) {
     refuse(`${name} must be ${wanted}, not ${shown(value)}`);
   return value;
 }
-
-const isGiven = (value) => value !== undefined && value !== null;
 
 function checkCards(table, cards) {
   for (const card of cards) {
@@ -356,6 +355,7 @@ function checkKeys(request) {
   for (const key of Object.keys(request)) {
     if (!NEEDED.includes(key) && !OPTIONAL.includes(key)) refuse(`unknown key ${shown(key)}`);
   }
+  if (isGiven(request.advise) && typeof request.advise !== "boolean") refuse("advise must be true or false");
 }
 
 // [seat, card] for each play.
@@ -400,7 +400,15 @@ function checkRestatedKeys(table, request) {
     refuse(`legal is not what the rules give, which is ${legal.join(" ")}`);
 }
 
-// The table of a request, under one of the games of bot.json.
+// An excluded move need not be legal now, so that a game can send one list with all of its requests.
+function allowedMoves({ legal, rules }, request) {
+  const excluded = listOf("exclude", request.exclude ?? []).map((move) => moveOf(move, rules, "exclude: "));
+  const allowed = legal.filter((move) => !excluded.includes(move));
+  if (!allowed.length) refuse(`exclude leaves no legal move: the rules give ${legal.join(" ")}`);
+  return allowed;
+}
+
+// The table of a request, with its `legal` moves, and those of them that are `allowed` as an answer.
 export function positionOf(request, rules) {
   checkKeys(request);
   const table = dealt(request, rules);
@@ -424,5 +432,6 @@ export function positionOf(request, rules) {
   const legal = legalMoves(table);
   table.legal = rules.actions.filter((name) => legal.includes(name));
   checkRestatedKeys(table, request);
+  table.allowed = allowedMoves(table, request);
   return table;
 }

@@ -1,10 +1,19 @@
-// Cards, bids and rules as a request may write them.
+// Cards and bids as a request may write them, and how a request is refused.
 
 export function refuse(cause) {
   throw new Error(cause);
 }
 
-export const shown = (value) => String(JSON.stringify(value)).slice(0, 60);
+// The error has the `option` of the rules and its `wanted` value as fields, for a page that marks the setting at fault.
+export function refuseOption(cause, option, wanted, otherFields = {}) {
+  throw Object.assign(new Error(cause), { option, wanted, ...otherFields });
+}
+
+// JSON has no way to write some numbers, such as NaN.
+const asText = (value) => (["number", "bigint"].includes(typeof value) ? value : JSON.stringify(value));
+export const shown = (value) => String(asText(value)).slice(0, 60);
+
+export const isGiven = (value) => value !== undefined && value !== null;
 
 const SUIT_SYMBOLS = { "♣": "C", "♦": "D", "♥": "H", "♠": "S", "♧": "C", "♢": "D", "♡": "H", "♤": "S" };
 const EMOJI_SELECTORS = /[\ufe0e\ufe0f]/g;
@@ -85,41 +94,11 @@ export function cardsOf(cards) {
 }
 
 // The name of an action. A bid may be its bare number, and 0 is nil unless the rules have a zero bid.
-export function moveOf(word, rules) {
+export function moveOf(word, rules, refusalStart = "") {
   const isReadable = typeof word === "string" || Number.isInteger(word);
   let name = findCard(word) ?? (isReadable ? String(word).trim().toLowerCase() : "");
   if (name === "n" || (name === "0" && !rules.options.zero_bid)) name = "nil";
   else if (/^\d+$/.test(name)) name = `bid-${name}`;
-  if (!rules.actions.includes(name)) refuse(`${shown(word)} is not a card or a bid under these rules`);
+  if (!rules.actions.includes(name)) refuse(`${refusalStart}${shown(word)} is not a card or a bid under these rules`);
   return name;
-}
-
-const isNone = (value) => value === null || (typeof value === "string" && /^\s*(none|null)\s*$/i.test(value));
-
-// One option of some rules, in a form that is the same however it was written. `declared` is from bot.json.
-function comparable(name, options, declared) {
-  const { default: standard, no_limit, follows, cards } = declared[name];
-  const value = Object.hasOwn(options, name) ? options[name] : standard;
-  if (cards === "set") return [...new Set(cardsOf(value))].sort().join();
-  if (cards === "list") return cardsOf(value).join();
-  if (isNone(value)) return follows ? comparable(follows, options, declared) : no_limit;
-  return typeof value === "string" ? value.trim().toLowerCase() : value;
-}
-
-// The exported rules that a request names.
-export function rulesOf(written, { games, presets, options: declared }) {
-  if (written === undefined || written === null) return games[0];
-  if (Array.isArray(written) || !["string", "object"].includes(typeof written))
-    refuse(`rules must be a preset's name or a table of options`);
-  const { preset = "standard", version = 1, ...changes } = typeof written === "string" ? { preset: written } : written;
-  const presetName = String(preset).trim().toLowerCase();
-  if (!Object.hasOwn(presets, presetName) || version !== 1)
-    refuse(`unknown preset ${shown(preset)}, or version of the rules`);
-  for (const name of Object.keys(changes)) {
-    if (!Object.hasOwn(declared, name)) refuse(`unknown option ${shown(name)}`);
-  }
-  const wanted = { ...presets[presetName], ...changes };
-  const isWanted = ({ options }) =>
-    Object.keys(declared).every((name) => comparable(name, options, declared) === comparable(name, wanted, declared));
-  return games.find(isWanted) ?? refuse(`the rules ${shown(written)} were not exported: add them with --rules`);
 }

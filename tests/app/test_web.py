@@ -36,7 +36,7 @@ from spades_train import export_module
 from spades_train.export.web import least_request
 
 pytestmark = pytest.mark.slow
-WEBPACK = "webpack@5.0.0"
+WEBPACK = "webpack@5.114.5"
 NAMED = ["standard", "classic", "six-pairs"]
 """The rules that the export names. It has two policies, since the first two are at one table."""
 PLAYED = [
@@ -54,7 +54,8 @@ const AsyncFunction = (async () => {}).constructor;
 for await (const line of createInterface({ input: process.stdin })) {
   const { script, values } = JSON.parse(line);
   const run = new AsyncFunction("bot", "loadBot", ...Object.keys(values), script);
-  const answer = await run(bot, loadBot, ...Object.values(values)).catch((error) => ({ ...error, error: error.message }));
+  const asJson = (error) => ({ ...error, error: error.message });
+  const answer = await run(bot, loadBot, ...Object.values(values)).catch(asJson);
   console.log(JSON.stringify(answer));
 }
 """

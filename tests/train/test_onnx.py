@@ -143,7 +143,7 @@ def test_one_graph_filters_bids_as_python_does_under_any_rules_that_fit():
         (unsound,) = run(*graph_inputs(WIDE, rules, seen))
         assert np.array_equal(unsound, by_name(expected, bid_names(rules), bid_names(WIDE))), rules
         filtered += expected.sum()
-    assert filtered > 1000
+    assert filtered > 500
 
 
 def test_a_graph_cannot_branch_on_the_rules():

@@ -50,8 +50,9 @@ async function yourMove(bot, request) {
   return chosen;
 }
 
+// Your partner plays at full skill, and never bids blind.
 function botsMove(bot, request, opponentsSkill) {
-  if (request.seat === PARTNER) return bot.move({ ...request, exclude: ["blind-nil"] }); // It never gambles your points.
+  if (request.seat === PARTNER) return bot.move({ ...request, exclude: ["blind-nil"] });
   return bot.move(request, { skill: opponentsSkill, temperature: 0.3 });
 }
 

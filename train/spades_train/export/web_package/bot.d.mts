@@ -45,7 +45,7 @@ export interface Advice {
    * up to 1. Of touching cards, which win and lose the same tricks, the one that it would play has all of theirs.
    */
   moves: { name: string; preference: number }[];
-  /** The chance that the seat's team wins the game, from the scores and bags as the hand was dealt. It reads no cards. */
+  /** The chance that the seat's team wins the game, from the scores and bags as the hand was dealt, and no cards. */
   winChance: number;
 }
 

@@ -36,7 +36,9 @@ function hasRoomFor({ room }, rules) {
   if (room === null) return true; // It plays only the rules that it was trained for.
   const spades = Object.values(rules.cards).filter(([suit]) => suit === SPADES);
   const hasAnOutput = (action) => room.actions.includes(action);
-  return isBetween(rules.tricks, room.tricks) && isBetween(spades.length, room.spades) && rules.actions.every(hasAnOutput);
+  return (
+    isBetween(rules.tricks, room.tricks) && isBetween(spades.length, room.spades) && rules.actions.every(hasAnOutput)
+  );
 }
 
 // A model that was exported for just these rules, or else the first that supports them.

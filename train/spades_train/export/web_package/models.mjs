@@ -49,21 +49,26 @@ async function openModel(ort, bytes) {
   return { run, release: () => session.release() };
 }
 
+// bot.json comes first, because its version says which other files there are.
+async function readExport(base) {
+  const manifest = manifestOf(await readFile("bot.json", base));
+  const allBytes = await readFile("models.bin", base);
+  const [, size] = manifest.models.at(-1).bytes;
+  if (allBytes.length !== size) refuse("models.bin is damaged, or is from another export than bot.json");
+  return { manifest, allBytes };
+}
+
 // Resolves once every model has run, since the first run compiles much of the runtime.
 export async function loadModels({ ort: givenRuntime, base }) {
-  const [manifest, allBytes, ort] = await Promise.all([
-    readFile("bot.json", base).then(manifestOf),
-    readFile("models.bin", base),
-    givenRuntime ?? loadRuntime(base),
-  ]);
-  if (allBytes.length !== manifest.models.at(-1).bytes[1])
-    refuse("models.bin is damaged, or is from another export than bot.json");
-
+  const [{ manifest, allBytes }, ort] = await Promise.all([readExport(base), givenRuntime ?? loadRuntime(base)]);
   const sessions = new Map();
   for (const model of manifest.models) {
     const layout = rulesOf(model.layout, manifest);
     const session = await inTurn(() => openModel(ort, allBytes.subarray(...model.bytes)));
-    const blank = { observation: new Float32Array(observationSize(layout)), mask: new Int8Array(layout.actions.length) };
+    const blank = {
+      observation: new Float32Array(observationSize(layout)),
+      mask: new Int8Array(layout.actions.length),
+    };
     await inTurn(() => session.run(blank, ruleRow(layout, manifest)));
     sessions.set(model, { ...session, layout });
   }

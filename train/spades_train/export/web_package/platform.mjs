@@ -44,4 +44,5 @@ async function runtimeInBrowser(base) {
   return refuse(`cannot load ${RUNTIME} from ${ownFolder} or any folder above it: run npm install, and serve it`);
 }
 
-export const loadRuntime = async (base) => onOneThread(await (inNode ? import("onnxruntime-web") : runtimeInBrowser(base)));
+export const loadRuntime = async (base) =>
+  onOneThread(await (inNode ? import("onnxruntime-web") : runtimeInBrowser(base)));

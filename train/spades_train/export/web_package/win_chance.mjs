@@ -1,4 +1,4 @@
-// The chance that the mover's team wins the game, as the hand was dealt. Python's `core/chance.py` explains the formula.
+// The chance that the mover's team wins the game, as the hand was dealt. Python's `core/chance.py` has the formula.
 
 import { softmax } from "./random.mjs";
 

@@ -14,6 +14,7 @@ import sys
 import threading
 from collections import Counter
 from contextlib import contextmanager
+from dataclasses import replace
 from functools import partial
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
@@ -24,8 +25,9 @@ import torch
 from torch import nn
 
 from drawn import rules_that_fit, rules_that_hard_covers, varied_positions
-from helpers import DATA, IMPOSSIBLE, REQUEST, ROOT, SAME_POSITION, positions
-from spades_agents import load
+from helpers import DATA, IMPOSSIBLE, REQUEST, ROOT, SAME_POSITION, names, positions
+from spades_agents import advise, load
+from spades_agents.bots.neural import NeuralBot
 from spades_agents.formats.hard_tier import hard_policy
 from spades_agents.formats.policy_file import open_policy
 from spades_app.cli import main
@@ -33,6 +35,7 @@ from spades_env import Game, Rules, SpadesError, get_view
 from spades_env.core.chance import win_chances
 from spades_env.position import read_request
 from spades_train import export_module
+from spades_train.export import web
 from spades_train.export.web import least_request
 
 pytestmark = pytest.mark.slow
@@ -108,7 +111,8 @@ def project(tmp_path_factory):
     shutil.copytree(
         ROOT / "examples" / "web_game", folder, ignore=shutil.ignore_patterns("bot", "dist", "node_modules")
     )
-    with pytest.raises(SystemExit, match="0"):
+    with pytest.MonkeyPatch.context() as patch, pytest.raises(SystemExit, match="0"):
+        patch.setattr(web, "VECTORS", 150)  # The tests below compare many more positions.
         main(["export", "hard-shipped", "--web", str(folder / "bot"), *(f"--rules={name}" for name in NAMED)])
     run(["npm", "install", "--no-audit", "--no-fund", "--prefer-offline", "--save-dev", WEBPACK], folder)
     assert not (folder / "bot" / "node_modules").exists()
@@ -236,6 +240,33 @@ def test_it_reads_each_way_of_writing_a_position_as_python_does(node):
         assert observation == pytest.approx(read_request(request, Rules()).observe(1)["observation"]), request
 
 
+def test_it_excludes_moves_and_advises_as_python_does(node, ask):
+    """Python's play-outs may put another move first, but they only share out the same preferences again."""
+    script = """
+    const moves = [await bot.move(request), await bot.move(request, { skill: 0 })];
+    return { moves, advice: await bot.advise(request) };
+    """
+    draw = random.Random(0)
+    for rules in (Rules(), Rules.preset("joker-deuce", nil_pass=2), Rules.preset("six-pairs")):
+        strong, weak = network(rules), network(rules, skill=0)
+        for game in varied_positions(rules, 30):
+            request = least_request(game)
+            legal = names(game, game.legal_actions())
+            unwanted = dict.fromkeys([strong.move(request), *draw.sample(legal, len(legal) // 3)])
+            request["exclude"] = [*unwanted, "blind-nil"][: len(legal) - 1]
+            answer = node(script, request=request)
+            assert answer["moves"] == [strong.move(request), weak.move(request)], request
+            assert answer["advice"]["move"] == answer["moves"][0]
+
+            ours = {move["name"]: move["preference"] for move in answer["advice"]["moves"]}
+            pythons = advise(request, strong, deals=1).moves
+            assert ours.keys() == {move.name for move in pythons}
+            assert list(ours.values()) == pytest.approx([move.preference for move in pythons], abs=1e-3)
+            assert all(ours[move.name] == 0 for move in pythons if move.plays_as != move.name)
+    assert "exclude leaves no legal move" in ask(REQUEST | {"exclude": list(range(14))})["error"]
+    assert ask(REQUEST | {"exclude": ["pass"]})["error"].startswith("exclude: ")
+
+
 def test_game_and_advise_change_no_move(ask):
     assert ask(REQUEST | {"game": "7f3a", "advise": True}) == {"action": network().move(REQUEST)}
     assert "advise" in ask(REQUEST | {"advise": "yes"})["error"]
@@ -316,8 +347,30 @@ def test_a_network_of_your_own_is_exported_too_in_place_of_an_earlier_package(pr
     assert "its target is 500, not 300" in answer["refusal"]
 
 
+def test_a_network_that_cannot_grow_plays_the_covered_rules_that_it_has_room_for(project, node, monkeypatch):
+    """It is an ONNX graph with places for 16 spades and no blind numbers, and it claims all that `hard` covers."""
+    monkeypatch.setattr(web, "VECTORS", 0)
+    covers = hard_policy(Rules(), shipped=True).covers
+    policy = replace(open_policy(DATA / "policy-v3.onnx"), covers=covers, endgame=0, belief=None)
+    web.export_web([web.Exported(policy.rules, policy)], project / "fixed")
+    node("globalThis.fixed = await loadBot({ base: 'fixed' }); return null")
+    verdicts = Counter()
+    for rules in rules_that_hard_covers(30, seed=2):
+        requests = [least_request(game) for game in varied_positions(rules, 8)]
+        answer = node("return Promise.all(requests.map((request) => fixed.move(request)))", requests=requests)
+        try:
+            expected = list(map(NeuralBot("fixed", policy.under(rules)).move, requests))
+        except SpadesError:
+            assert "no place for the cards and bids" in answer["error"], rules
+            verdicts["refused"] += 1
+        else:
+            assert answer == expected, rules
+            verdicts["played"] += 1
+    assert min(verdicts["played"], verdicts["refused"]) >= 3
+
+
 def test_an_onnx_file_that_runs_only_as_a_whole_is_exported_too(project, node, spades, monkeypatch):
-    monkeypatch.setattr("spades_train.export.web.VECTORS", 0)
+    monkeypatch.setattr(web, "VECTORS", 0)
     spades("export", DATA / "policy-v1.onnx", "--web", project / "whole")
     whole = load(DATA / "policy-v1.onnx", endgame=0)
     requests = [least_request(game) for game in positions(open_policy(DATA / "policy-v1.onnx").rules, 30)]

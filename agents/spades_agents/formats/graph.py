@@ -28,6 +28,13 @@ class Graph:
         self.nodes.append(helper.make_node(operator, input_names, [name], **attributes))
         return Value(self, name, shape)
 
+    def fixed(self, array: np.ndarray) -> "Value":
+        """A value that is the same in every position, so a runtime works out what follows from it only once.
+
+        Its batch axis has size 1. That broadcasts in arithmetic, but not in `joined` or `look_up`.
+        """
+        return Value(self, self._constant(array[None]), array.shape)
+
     def _constant(self, array: np.ndarray) -> str:
         self.constants.append(numpy_helper.from_array(array, next(self._names)))
         return str(self.constants[-1].name)

@@ -175,8 +175,7 @@ def wrap(network: onnx.ModelProto, policy: Policy, layout: Rules | None = None) 
     mask = Value(graph, "action_mask", (raw_view.actions,)).cast(TensorProto.FLOAT)
     if layout is None:
         layout = policy.rules
-        zero_for_each_position = observation[0] * 0
-        rules = named_numbers(zero_for_each_position + rule_row(policy.rules))
+        rules = named_numbers(graph.fixed(rule_row(policy.rules)))
     else:
         inputs.append(batch_of("rules", ROW_SIZE))
         rules = named_numbers(Value(graph, "rules", (ROW_SIZE,)))

@@ -65,6 +65,8 @@ class ViewGraph:
         self._observation = observation
         self._mask = mask
         self._at = raw.offsets(layout)
+        self._zero = observation[0] * 0
+        """A 0 for each position. Adding it spreads a constant, or a value of the rules alone, over the batch."""
         self._lay_out_deck()
         self._read_seats()
         self._read_cards()
@@ -89,7 +91,7 @@ class ViewGraph:
         is_a_card = _IS_SPADE[:, None] | (self._rank < SUIT_SIZE)  # Only spades go on above the ace.
         card_of_face = self._rules.cards[self._faces]
         self._to_cells = card_of_face[:, None].equals(card_of_cell.ravel()) * is_a_card.ravel()  # (faces, cells)
-        self._cell_of_face = (self._to_cells * np.arange(card_of_cell.size)).sum(1)
+        self._cell_of_face = self._zero + (self._to_cells * np.arange(card_of_cell.size)).sum(1)
         self._deck = self._to_cells.sum(0).reshape(SUIT_COUNT, -1)
 
     def _on_grids(self, by_face: Value) -> Value:
@@ -269,10 +271,6 @@ class ViewGraph:
             "waiting": 1 - seats["to_act"][0],
         }
 
-    def _zero(self) -> Value:
-        """A 0 for each position in the batch. Adding a constant to it gives that constant a batch axis."""
-        return self._trick_size * 0
-
     def _house_facts(self) -> dict[str, Value]:
         """The facts of `house_table`. Any that is left out is 0."""
         seats = self._seats
@@ -290,7 +288,7 @@ class ViewGraph:
 
     def _hands_left(self) -> Value:
         if not self._layout.hand_limit:
-            return self._zero() + FAR
+            return self._zero + FAR
         limit: Value = self._rules.hand_limit
         return limit.choose((self._observation[self._at.hands_left] * limit).round(), FAR)
 
@@ -334,8 +332,10 @@ class ViewGraph:
 
     def _fact_of_each_feature(self) -> Value:
         """The number that each feature is a ramp over, or 0 where the graph has no such fact."""
-        facts = self._suit_facts() | self._table_facts() | self._house_facts() | self._rule_facts()
-        numbers = joined([self._zero(), *facts.values()])
+        of_position = self._suit_facts() | self._table_facts() | self._house_facts()
+        of_rules = self._rule_facts()
+        numbers = joined([self._zero, *of_position.values(), self._zero + joined(list(of_rules.values()))])
+        facts = of_position | of_rules
         places = {}
         start = 1
         for name, values in facts.items():
@@ -394,12 +394,12 @@ class ViewGraph:
         first_action_of_suit = self._from_slots @ (SUIT_SIZE * _SUITS[:, None])
         card_actions = (first_action_of_suit + self._depth).at_most(cards - 1).reshape(-1)
         raw_scores = self._by_action(scores.look_up(card_actions), scores[cards:], bids)
-        offers = self._by_action(self._offered, self._zero() + np.ones(len(bids)), bids)
+        offers = self._by_action(self._offered, self._zero + np.ones(len(bids)), bids)
         return raw_scores, offers * self._mask
 
     def by_convention(self, scores: Value, offered: Value) -> tuple[Value, Value]:
         """Scores and offers by raw action, as from `raw_scores`, with each sequence's best on its conventional card."""
-        face_of_cell = (self._to_cells * self._faces[:, None]).sum(0)
+        face_of_cell = self._zero + (self._to_cells * self._faces[:, None]).sum(0)
         face_scores = offered.choose(scores, _NO_SCORE)[self._card_actions]
         card_scores = face_scores.look_up(face_of_cell).reshape(*self._deck.shape)
         in_sequence = self._touching + np.eye(len(self._rank)) > 0

@@ -311,7 +311,7 @@ def test_a_bad_option_is_refused(node, options, named):
 
 def test_a_stored_package_plays_until_it_is_disposed_of(node):
     script = """
-    const stored = await loadBot({ base });
+    const stored = await loadBot({ base, ort: await import("onnxruntime-web") });
     const moves = Promise.all(requests.map((request) => stored.move(request)));
     await Promise.all([stored.dispose(), stored.dispose()]);
     const refusal = await stored.advise(requests[0]).catch((error) => error.message);

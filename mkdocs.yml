@@ -71,6 +71,7 @@ nav:
       - how-to/own-bot.md
       - how-to/language-models.md
       - how-to/your-game.md
+      - how-to/web.md
       - how-to/learn-from-records.md
       - how-to/hints.md
       - how-to/browser-table.md

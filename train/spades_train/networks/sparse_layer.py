@@ -155,10 +155,10 @@ def can_be_sparse(layer: nn.Linear) -> bool:
 
 def sparse_linear(layer: nn.Linear, inputs: Tensor) -> Tensor:
     """What `layer(inputs)` gives, for a layer that `can_be_sparse`."""
+    if len(inputs) == 0:
+        return layer(inputs.float())
     is_plain = inputs.dtype in (torch.uint8, torch.float32) and inputs.stride(1) == 1 and not inputs.requires_grad
     if not is_plain or inputs.shape[1] != layer.in_features:
         return layer(inputs)
-    if len(inputs) == 0:
-        return layer(inputs.float())
     outputs = _SparseLinear.apply(inputs, layer.weight, layer.bias)
     return outputs.bfloat16() if torch.is_autocast_enabled("cpu") else outputs

@@ -83,6 +83,8 @@ def _run_named(name: str) -> Run | None:
     if not os.path.isdir(path):
         return None
     folder = RunFolder(path)
+    if folder.has_begun() and not folder.checkpoints():
+        return None  # It holds only a policy.
     checkpoint = folder.latest()
     return Run(folder, checkpoint.config, checkpoint.updates, checkpoint.hands, checkpoint.seconds)
 

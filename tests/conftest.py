@@ -1,4 +1,5 @@
 import os
+import signal
 
 import pytest
 from hypothesis import settings
@@ -9,6 +10,9 @@ os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 # Torch's threads would spin while they wait, which makes a test on two threads crawl beside the other tests.
 os.environ["OMP_WAIT_POLICY"] = "PASSIVE"
 os.environ["SDL_VIDEODRIVER"] = "dummy"
+
+# A shell that runs the tests in the background has them ignore Ctrl-C, which some of them press.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 pytest_plugins = ["browsing"]
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)

@@ -136,7 +136,8 @@ def baselines_of(recipe: str, table: Table, args: argparse.Namespace) -> list[Ba
 
 def result_of_entrant(table: Table, entrant: Entrant) -> Result:
     scores = table.scores(entrant.name)
-    return Result(scores, entrant.run.config.seed, entrant.run.hands) if entrant.run else Result(scores)
+    run = entrant.run
+    return Result(scores, run.config.seed, run.earlier_hands + run.hands) if run else Result(scores)
 
 
 def cell(table: Table, column: str, results: Sequence[Result]) -> str:

@@ -17,6 +17,8 @@ from spades_agents import load
 from spades_agents.formats.policy_file import open_policy
 from spades_env import Game, SpadesError, get_view
 from spades_train import PPO, Config, load_config, load_module, resume, train
+from spades_train.run.comparison import compare_runs
+from spades_train.run.grouping import group_runs
 
 VIEW = get_view("canonical")
 SELF_PLAY = {"scripted_opponents": 0.0, "scripted_partners": 0.0, "past_opponents": 0.0, "past_partners": 0.0}
@@ -69,11 +71,25 @@ def test_a_wrong_setting_is_refused_before_anything_is_written(tmp_path, setting
     assert not (tmp_path / "run").exists()
 
 
+def test_a_run_whose_setting_changed_on_the_way_is_no_seed_of_the_new_value(tmp_path):
+    for seed, first_pull in enumerate([0.5, 0.5, 0.1]):
+        train(
+            tiny(updates=3, seed=seed, method="mmd", settings={"pull": first_pull}),
+            tmp_path / str(seed),
+            progress=False,
+        )
+        resume(tmp_path / str(seed), updates=4, settings={"pull": 0.5}, progress=False)
+    groups = group_runs([str(tmp_path / str(seed)) for seed in range(3)])
+    assert [len(runs) for runs in groups.values()] == [2, 1]
+
+
 def test_a_setting_above_the_stages_needs_only_one_method_that_has_it(tmp_path):
     stages = [{"updates": 3}, {"updates": 3, "method": "mmd"}]
     train(Config(**TINY, settings={"pull": 0.5}, stages=stages), tmp_path, progress=False)
     assert open_policy(tmp_path / "stage-1").provenance["config"]["settings"] == {}
     assert open_policy(tmp_path).provenance["config"]["settings"]["pull"] == 0.5
+    ((result,),) = compare_runs([str(tmp_path)], games=2, seed=0).groups.values()
+    assert result.hands == 2 * 3 * TINY["ppo"]["hands"]
 
 
 def traced_run(out, **settings):
@@ -231,11 +247,12 @@ class MadeAtTheStart(PPO):
 
 
 class Counting(PPO):
-    """Its state is in a plain number, in a layer that `start` freezes, and in buffers that change their type."""
+    """Its state is in a plain number and a plain tensor, in a layer that `start` freezes, and in buffers that change their type."""
 
     def __init__(self, *arguments):
         super().__init__(*arguments)
         self.steps = 0
+        self.total = torch.zeros(self.spec.actions)
         self.register_buffer("mean", torch.tensor(0))
         self.register_buffer("rounded", torch.tensor(1.0))
         self.target = nn.Sequential(nn.Linear(1, 1), nn.Dropout()).requires_grad_(False)
@@ -251,7 +268,8 @@ class Counting(PPO):
     def loss(self, batch):
         assert self.policy.training and not self.target.training
         self.steps += 1
-        return super().loss(batch) * (self.steps + self.mean + self.rounded * 1.013)
+        self.total += 0.1
+        return super().loss(batch) * (self.steps + self.total[0] + self.mean + self.rounded * 1.013)
 
 
 def methods_with_state():
@@ -269,7 +287,7 @@ def methods_with_state():
 
 @pytest.mark.parametrize(("method", "settings"), methods_with_state())
 def test_a_method_with_state_resumes_exactly(tmp_path, method, settings):
-    config = tiny(updates=6, threads=2, settings=settings)
+    config = tiny(updates=6, threads=2, settings=settings, precision="bfloat16")
     whole = train(config, tmp_path / "whole", method=method, progress=False)
     train(config, tmp_path / "parts", method=method, callback=stop_after(1), progress=False)
     resume(tmp_path / "parts", method=method, callback=stop_after(4), progress=False)

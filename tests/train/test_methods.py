@@ -150,7 +150,7 @@ def ppo(**members):
         (method(behaviour=lambda self, scores, mask: scores.argmax(1)), "behaviour must give a tensor of shape"),
         (method(prepare=lambda self, batch: batch.play_out(batch.action + 99)), "outside the mask"),
         (method(act=lambda self, decisions: decisions.seat), "act must give a tensor of shape"),
-        (method(start=lambda self: 1 / 0), "Mine.start failed: ZeroDivisionError"),
+        (method(start=lambda self: 1 / 0), r"Mine.start failed: ZeroDivisionError.*test_methods.py, line \d"),
         (method(before_update=lambda self, batch: batch.copy().play_out(batch.action)), "does not hold its games"),
         (method(uses_critic=False, before_update=lambda self, batch: batch.advantage), "uses_critic"),
         (method(uses_critic=False, prepare=lambda self, batch: batch.play_out(batch.action, 1)), "needs the critic"),

@@ -175,7 +175,10 @@ class _Planner:
             _check_trains_something(config, allowed=contradictions(as_begun))
             self._rehearse(config, checkpoint)
         asked = asked_keys(laid_over(stage.asked_settings(), changes))
-        self._stages.append(Stage(_with_layers_of(stage.config, config), asked))
+        revised = replace(stage, config=_with_layers_of(stage.config, config), asked=asked)
+        if checkpoint.updates:
+            revised = replace(revised, changed_midway=stage.changed_midway.union(_differences(revised, stage)))
+        self._stages.append(revised)
         budget_left = budget_spent(config, checkpoint.updates, checkpoint.seconds) < 1
         self._work.append(Work(config, checkpoint.updates, budget_left))
 

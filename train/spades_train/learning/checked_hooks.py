@@ -1,5 +1,7 @@
 """Calling the hooks of a method, which may be a user's. A failure or an unsound result is refused in one line."""
 
+import traceback
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -16,8 +18,18 @@ def call_hook(method: Method, hook: str, *arguments: Any) -> Any:
     try:
         return getattr(method, hook)(*arguments)
     except Exception as error:
-        cause = error if isinstance(error, SpadesError) else fault(error)
+        cause = error if isinstance(error, SpadesError) else fault(error) + _place_of(error)
         raise SpadesError(f"{type(method).__name__}.{hook} failed: {cause}") from error
+
+
+def _place_of(error: Exception) -> str:
+    """The last line that the error passed through in the hook's own file, as the end of a message."""
+    _, *frames = traceback.extract_tb(error.__traceback__)  # The first is `call_hook` itself.
+    if not frames:
+        return ""
+    hooks_file = frames[0].filename
+    last_line = [frame.lineno for frame in frames if frame.filename == hooks_file][-1]
+    return f" ({Path(hooks_file).name}, line {last_line})"
 
 
 def checked_chances(method: Method, hook: str, action_mask: Tensor, *arguments: Any) -> np.ndarray:

@@ -11,6 +11,7 @@ buffer and frozen parameter, such as a replay buffer, is each process's own.
 | `method.*` | the rest of the first process's state. It has `method.policy.*` if the policy is not what is exported |
 | `process.N.*` | the own state of process N, from 1 on |
 | `number.N.*` | each plain attribute of process N's method that is a number, and has changed since `__init__` |
+| `attribute.N.*` | the same for each plain attribute that is a tensor |
 | `method_started` | a mark that is there once `start` has run |
 | `remade.*` | for each buffer that has another shape or type than `__init__` gave it, whether it is in bfloat16 |
 | `requires_grad.*` | that flag, for each parameter on which it has changed since `__init__` |
@@ -28,7 +29,7 @@ from spades_agents.formats.tensor_file import Tensors, prefixed, section
 from spades_env.errors import SpadesError, brief, instance
 from spades_train.learning.checked_hooks import call_hook
 from spades_train.methods.base import Method
-from spades_train.networks.built_in import arrays, load_arrays
+from spades_train.networks.built_in import arrays, as_array, load_arrays
 from spades_train.run.cluster import Cluster
 
 _NETWORKS = ("policy", "critic")
@@ -58,6 +59,7 @@ class MethodState:
         self.has_started = False
         self._first_forms = self._forms()
         self._first_numbers = self._numbers()
+        self._first_attributes = self._plain_tensors()
         self._first_flags = self._gradient_flags()
         self._parameter_names = self._current_parameter_names()
         cluster.share(method.state_dict().values())
@@ -71,6 +73,10 @@ class MethodState:
 
     def _forms(self) -> dict[str, tuple[torch.Size, torch.dtype]]:
         return {name: (tensor.shape, tensor.dtype) for name, tensor in self._method.state_dict().items()}
+
+    def _plain_tensors(self) -> Tensors:
+        """A copy of each attribute that is a tensor, but neither a parameter nor a buffer."""
+        return {name: as_array(value) for name, value in vars(self._method).items() if isinstance(value, Tensor)}
 
     def _numbers(self) -> dict[str, Any]:
         numbers = {name: value for name, value in vars(self._method).items() if isinstance(value, Real | np.bool_)}
@@ -131,7 +137,8 @@ class MethodState:
             state[name if _is_within(name, networks) else f"method.{name}"] = array
 
         for process_rank, own_state in enumerate(self._cluster.gather(self._own_state(method_arrays))):
-            state |= prefixed(section(own_state, "number."), f"number.{process_rank}.")
+            for kind in ("number", "attribute"):
+                state |= prefixed(section(own_state, f"{kind}."), f"{kind}.{process_rank}.")
             state |= prefixed(section(own_state, "remade."), "remade.")
             if process_rank > 0:
                 state |= prefixed(section(own_state, "tensor."), f"process.{process_rank}.")
@@ -147,6 +154,9 @@ class MethodState:
         for name, (_, dtype) in _changes(self._forms(), self._first_forms).items():
             if name not in self._parameter_names:
                 state[f"remade.{name}"] = np.array([dtype == torch.bfloat16])
+        for name, array in self._plain_tensors().items():
+            if name not in self._first_attributes or not np.array_equal(array, self._first_attributes[name]):
+                state[f"attribute.{name}"] = array
         return state | prefixed(_as_arrays(_changes(self._numbers(), self._first_numbers)), "number.")
 
     def restore(self, state: Tensors) -> None:
@@ -165,13 +175,21 @@ class MethodState:
         for name, (is_bfloat16,) in remade.items():
             saved = torch.tensor(method_arrays[name])
             self._replace_buffer(name, saved.bfloat16() if is_bfloat16 else saved)
-        load_arrays(self._method, method_arrays, "network or method than the run was started with")
+        try:
+            load_arrays(self._method, method_arrays, "network or method than the run was started with")
+        except SpadesError as error:
+            advice = "keep its method and the settings that size it, or start a new run from this one with init"
+            raise SpadesError(f"{error}: {advice}") from None
 
         for name, (flag,) in section(state, "requires_grad.").items():
             self._method.get_parameter(name).requires_grad_(bool(flag))
-        numbers = section(state, "number.0.") | section(state, f"number.{self._cluster.process_rank}.")
-        for name, number in numbers.items():
+        for name, number in self._of_this_process(state, "number").items():
             setattr(self._method, name, number.item())
+        for name, array in self._of_this_process(state, "attribute").items():
+            setattr(self._method, name, torch.tensor(array).to(self._cluster.device))
+
+    def _of_this_process(self, state: Tensors, kind: str) -> Tensors:
+        return section(state, f"{kind}.0.") | section(state, f"{kind}.{self._cluster.process_rank}.")
 
     def _lacks_modules_for(self, saved: Tensors, buffer_names: set[str]) -> bool:
         """Whether `start` must run again, to make something that was saved and that `__init__` did not make.

@@ -8,6 +8,7 @@ minibatch.
 from typing import NamedTuple
 
 import numpy as np
+import torch
 
 from spades_env.errors import SpadesError
 from spades_train.learning.checked_hooks import call_hook, checked_prepare, checked_priority
@@ -130,7 +131,7 @@ class MinibatchBuilder:
         all_rows = np.concatenate([minibatch.chosen_rows for minibatch in minibatches])
         even_weights = np.full(len(all_rows), 1 / max(len(all_rows), 1), np.float32)
         whole = Batch(self._source, all_rows, random, weight=self._source.send(even_weights))
-        with self._hardware.inference():
+        with torch.no_grad():  # Autocast would refuse the half-precision floats that a replay buffer may hold.
             call_hook(self._method, "before_update", whole)
 
         sizes = [len(minibatch.chosen_rows) for minibatch in minibatches]

@@ -1,6 +1,7 @@
 """The base of every method."""
 
 from collections import defaultdict
+from functools import cached_property
 from typing import Any, ClassVar
 
 import torch
@@ -10,6 +11,8 @@ from spades_env.errors import SpadesError, brief, instance
 from spades_train.config import Config
 from spades_train.methods.batch import Batch, Decisions
 from spades_train.methods.settings import Settings as NoSettings
+from spades_train.networks.checks import Spec
+from spades_train.networks.model import training_view
 
 MASKED_SCORE = -1e9
 """The score of a move that is outside the mask."""
@@ -25,7 +28,7 @@ class Method(nn.Module):
     `prepare` and `priority` for each minibatch, `loss` for each gradient step, and `after_update`. None of them runs
     in an update that imitates a teacher. Only `loss` runs in train mode and with gradients on.
 
-    Keep in parameters, buffers and plain numbers whatever a resumed run must have back, since only those are saved.
+    Keep in parameters, buffers, tensors and numbers whatever a resumed run must have back, since only those are saved.
     Parameters that require gradients are trained. Torch's random numbers repeat from the run's seed, and differ
     between processes.
 
@@ -69,6 +72,11 @@ class Method(nn.Module):
         self.progress = 0.0
         self.keep_share = config.ppo.keep_share
         self.logged: dict[str, list[float | Tensor]] = defaultdict(list)
+
+    @cached_property
+    def spec(self) -> Spec:
+        """The numbers of features and of actions, and the rest that a network like the policy is made from."""
+        return Spec.of(training_view(self.config))
 
     def start(self) -> None:
         """Runs once in a stage, when imitation is over, and not again on a resume.

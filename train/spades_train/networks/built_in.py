@@ -155,13 +155,15 @@ def use_compiled_code(module: nn.Module, is_compiled: bool) -> None:
             part.is_sparse = is_compiled and can_be_sparse(part.layers[0])
 
 
+def as_array(tensor: Tensor) -> np.ndarray:
+    """A copy of the tensor on the host. NumPy has no bfloat16, so that becomes float32."""
+    storable = tensor.float() if tensor.dtype == torch.bfloat16 else tensor
+    return storable.detach().cpu().numpy().copy()
+
+
 def arrays(module: nn.Module) -> Tensors:
-    """A copy of the module's state, as NumPy arrays. NumPy has no bfloat16, so that becomes float32."""
-    state = {}
-    for name, tensor in module.state_dict().items():
-        storable = tensor.float() if tensor.dtype == torch.bfloat16 else tensor
-        state[name] = storable.cpu().numpy().copy()
-    return state
+    """A copy of the module's state, as NumPy arrays."""
+    return {name: as_array(tensor) for name, tensor in module.state_dict().items()}
 
 
 def load_arrays(module: nn.Module, state: Tensors, role: str) -> None:

@@ -12,7 +12,7 @@ from spades_agents.arena.results import MatchResult
 from spades_env import Rules, __version__
 from spades_env.errors import import_extra
 from spades_env.files import FilePath
-from spades_train.run.grouping import Entrant, group_runs
+from spades_train.run.grouping import Entrant, Run, group_runs
 from spades_train.run.intervals import SeedMean, mean_over_seeds
 from spades_train.run.run_folder import RunFolder
 
@@ -113,21 +113,22 @@ def _result_of(entrant: Entrant, match: MatchResult) -> RunResult:
         folder=name,
         seed=run.config.seed,
         stopped=run.stopped,
-        hands=run.hands,
-        minutes=run.seconds / 60,
+        hands=run.earlier_hands + run.hands,
+        minutes=(run.earlier_seconds + run.seconds) / 60,
         win_rate=match.win_rate,
         ci95=match.ci95,
-        curve=_learning_curve(run.folder, hands_per_update=run.hands / max(run.updates, 1)),
+        curve=_learning_curve(run),
     )
 
 
-def _learning_curve(folder: RunFolder, hands_per_update: float) -> dict[str, list[float]]:
-    """The evaluations during training, from the run's TensorBoard log."""
-    win_rates, minutes = _logged(folder, f"win_rate/{OPPONENT}", "time/minutes")
+def _learning_curve(run: Run) -> dict[str, list[float]]:
+    """The evaluations during the last stage, from its TensorBoard log. The hands and the minutes count every stage."""
+    hands_per_update = run.hands / max(run.updates, 1)
+    win_rates, minutes = _logged(run.folder, f"win_rate/{OPPONENT}", "time/minutes")
     updates = sorted(win_rates.keys() & minutes.keys())
     return {
-        "hands": [update * hands_per_update for update in updates],
-        "minutes": [minutes[update] for update in updates],
+        "hands": [run.earlier_hands + update * hands_per_update for update in updates],
+        "minutes": [run.earlier_seconds / 60 + minutes[update] for update in updates],
         "win_rate": [win_rates[update] for update in updates],
     }
 

@@ -9,8 +9,9 @@ from spades_agents.bots.settings import read_settings, write_settings
 from spades_agents.bots.spelling import split_name
 from spades_agents.formats.policy_file import open_policy
 from spades_env.errors import SpadesError
-from spades_train.config import Config, flat_settings
+from spades_train.config import PLAY_KEYS, Config, flat_settings
 from spades_train.networks.checks import is_nameless
+from spades_train.overlay import BUDGETS
 from spades_train.run.effects import why_solver_is_idle
 from spades_train.run.plan_file import Plan, read_plan
 from spades_train.run.run_folder import RunFolder, budget_spent, stage_name
@@ -20,6 +21,8 @@ ALL_RUNS = "all runs"
 
 _NOT_THE_RECIPE = ("seed", "checkpoint_", "keep_", "evaluation_")
 """The beginnings of the keys in which the runs of one recipe may differ."""
+_NO_CHANGE_OF_COURSE = (*BUDGETS, *PLAY_KEYS, "threads", "device")
+"""A run is still a seed of its recipe if a resume changed one of these keys."""
 _SHOWN_HASH_DIGITS = 12
 
 
@@ -31,6 +34,9 @@ class Run(NamedTuple):
     updates: int
     hands: int
     seconds: float
+    earlier_hands: int
+    earlier_seconds: float
+    """These two are of the stages before the last, as far as their folders have been kept."""
 
     @property
     def stopped(self) -> bool:
@@ -86,7 +92,17 @@ def _run_named(name: str) -> Run | None:
     if folder.has_begun() and not folder.checkpoints():
         return None  # It holds only a policy.
     checkpoint = folder.latest()
-    return Run(folder, checkpoint.config, checkpoint.updates, checkpoint.hands, checkpoint.seconds)
+    *earlier_folders, _ = folder.stages(len(read_plan(folder).stages))
+    earlier = [stage.latest() for stage in earlier_folders if stage.checkpoints()]
+    return Run(
+        folder=folder,
+        config=checkpoint.config,
+        updates=checkpoint.updates,
+        hands=checkpoint.hands,
+        seconds=checkpoint.seconds,
+        earlier_hands=sum(stage.hands for stage in earlier),
+        earlier_seconds=sum(stage.seconds for stage in earlier),
+    )
 
 
 def _bot_settings(name: str) -> str:
@@ -99,13 +115,18 @@ def _bot_settings(name: str) -> str:
 
 def _recipe_of(folder: RunFolder) -> _Recipe:
     plan = read_plan(folder)
-    recipe = _Recipe(values={}, implied_keys=set())
+    recipe = _Recipe(values={"stages": str(len(plan.stages))}, implied_keys=set())
     for index, stage in enumerate(plan.stages):
         is_last = index == len(plan.stages) - 1
         prefix = "" if is_last else f"{stage_name(index)}."
         for key, value in _single_values(stage.config).items():
-            if not key.startswith(_NOT_THE_RECIPE):
+            if key != "stages" and not key.startswith(_NOT_THE_RECIPE):
                 recipe.values[prefix + key] = json.dumps(value, sort_keys=True)
+        changed_keys = [
+            key for key in stage.changed_midway if not key.startswith(_NOT_THE_RECIPE + _NO_CHANGE_OF_COURSE)
+        ]
+        if changed_keys:
+            recipe.values[prefix + "changed on a resume"] = f"{'+'.join(sorted(changed_keys))} in {folder.path}"
         if why_solver_is_idle(stage.config):
             recipe.implied_keys.add(prefix + "ppo.solved_tricks")
     # Each process plays its own hands, so their number sets the size of a batch.
@@ -150,7 +171,12 @@ def _name_of(recipe: _Recipe, recipes: Sequence[_Recipe]) -> str:
 
 
 def _peers(recipe: _Recipe, recipes: Sequence[_Recipe], key: str) -> Sequence[_Recipe]:
-    """The recipes that this key can set it apart from. A method's own settings mean nothing to another method."""
+    """The recipes that this key can set it apart from. A method's own settings mean nothing to another method.
+
+    Nor do an earlier stage's keys to a recipe with another number of stages.
+    """
+    if key.startswith("stage-"):
+        recipes = [other for other in recipes if other.values["stages"] == recipe.values["stages"]]
     stage_prefix, is_of_a_method, _ = key.partition("settings.")
     if not is_of_a_method:
         return recipes

@@ -70,6 +70,8 @@ class Stage:
     """
     asked: frozenset[str]
     """The keys that the user gave. If a resume changes a stage that has not begun, the rest are worked out again."""
+    changed_midway: frozenset[str] = frozenset()
+    """The keys that a resume changed when the stage had made some updates already."""
 
     def asked_settings(self) -> NestedSettings:
         """The settings that the user gave."""
@@ -93,7 +95,17 @@ class Plan:
 
 class _StoredStage(Checked):
     asked: list[str]
+    changed_midway: list[str] = Field(default_factory=list)
     config: NestedSettings
+
+    @classmethod
+    def of(cls, stage: Stage) -> "_StoredStage":
+        return cls(
+            asked=sorted(stage.asked), changed_midway=sorted(stage.changed_midway), config=stage.config.model_dump()
+        )
+
+    def as_stage(self) -> Stage:
+        return Stage(stored_config(self.config), frozenset(self.asked), frozenset(self.changed_midway))
 
 
 class _StoredPlan(Checked):
@@ -110,7 +122,7 @@ def write_plan(folder: RunFolder, plan: Plan) -> None:
     stored = _StoredPlan(
         format=PLAN_FORMAT,
         version=PLAN_VERSION,
-        stages=[_StoredStage(asked=sorted(stage.asked), config=stage.config.model_dump()) for stage in plan.stages],
+        stages=[_StoredStage.of(stage) for stage in plan.stages],
         defaults=plan.defaults.of_each_key,
         defaults_after_init=plan.defaults.after_init,
         automatic_defaults=plan.defaults.automatic.model_dump(),
@@ -122,7 +134,7 @@ def parse_plan(contents: dict[str, Any]) -> Plan:
     """The plan in the contents of a recipe.json of version 2. Keys that were added since get their first values."""
     check_version("the plan", contents.get("version"), PLAN_VERSION)
     stored = _StoredPlan(**contents)
-    stages = [Stage(stored_config(stage.config), frozenset(stage.asked)) for stage in stored.stages]
+    stages = [stage.as_stage() for stage in stored.stages]
     defaults = Defaults(
         of_each_key=laid_over(STORED_DEFAULTS, stored.defaults),
         after_init=stored.defaults_after_init,

@@ -45,7 +45,7 @@ class Lineup(NamedTuple):
 
 
 class Sitting:
-    """A person in seat 0, and bots in the others. Each move returns the frames that follow from it.
+    """A game with a person in seat 0 and bots in the others. Each move returns the positions that follow, as frames.
 
     Every move and every new deal raises the game's version by one. The page sends back the version that it was shown,
     so a move that was meant for an earlier position is refused.

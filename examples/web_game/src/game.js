@@ -74,7 +74,7 @@ export class Game {
     if (this.plays.length === this.deck.length) this.#endHand();
   }
 
-  // The deck is in order of strength within each suit, and ends with the spades.
+  // A card's place in the deck is its strength, since each suit runs from its weakest card and the spades come last.
   #endTrick() {
     const [[, lead]] = this.trick;
     const strength = ([, card]) => ([suitOf(lead), "S"].includes(suitOf(card)) ? this.deck.indexOf(card) : -1);

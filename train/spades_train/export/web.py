@@ -33,6 +33,7 @@ VECTORS = 600
 LEAST_VECTORS = 10
 """The package's own check has about VECTORS positions in all, and at least LEAST_VECTORS for each set of rules."""
 NEAR_TIE = 1e-3
+"""The check accepts any move whose score is this near the best, since the two runtimes round differently."""
 _FILES_OF_VERSION_1 = re.compile(r"rules-\d+\.onnx|weights\.bin|lapse\.mjs")
 
 
@@ -58,7 +59,10 @@ def _described_option(declared: Option) -> dict[str, Any]:
 
 
 def _models(exported: Sequence[Exported]) -> list[WebModel]:
-    """One for each policy. Rules that were not named go to the first that covers them, so an installed one is last."""
+    """One model for each policy, or two if it is named for rules both with long hands and without.
+
+    Rules that were not named are played by the first model that covers them, so installed policies come last.
+    """
     named: dict[tuple[Policy, bool], list[Rules]] = {}
     for rules, policy in sorted(exported, key=lambda entry: entry.policy.installed):
         named.setdefault((policy, has_long_hands(rules)), []).append(rules)
@@ -76,7 +80,7 @@ def _manifest(models: Sequence[WebModel], default_rules: Rules) -> dict[str, Any
         "options": {name: _described_option(declared) for name, declared in OPTIONS.items()},
         "presets": PRESETS,
         "rule_numbers": NUMBER_NAMES,
-        "lapses": WEAK_MOVE_CHANCES,
+        "lapses": WEAK_MOVE_CHANCES,  # A lapse is this format's word for a weak move.
         "habit": HABIT,
         "win_chance": FIT._asdict(),
     }

@@ -187,7 +187,10 @@ def _split(groups: Sequence[list[_Hand]]) -> tuple[list[_Hand], list[_Hand]]:
 
 
 def _usual_rules(hands: Iterable[_Hand]) -> Rules:
-    """The commonest rules at the commonest table, among those with the most tricks, whose view has every bid."""
+    """Takes the commonest table, then its rules with the most tricks, and then the commonest of those.
+
+    The most tricks come first because the run's view must have a place for every bid in the file.
+    """
     hands_by_rules = Counter(hand.rules for hand in hands)
     hands_by_table = Counter(map(_table, hands_by_rules.elements()))
     return max(hands_by_rules, key=lambda rules: (hands_by_table[_table(rules)], rules.tricks, hands_by_rules[rules]))

@@ -14,7 +14,7 @@ const ACTING_KEYS = ["Enter", " ", "Escape"];
 const MEANT_TO_BE_REPEATED = "input, select, [data-repeats]";
 const NEVER_CHANGES = "nav, [data-repeats]";
 
-let lastPress = null; // { event, echoMs, echoesUntil }
+let lastPress = null; // { event, echoMs: how long a repeat of it is an echo, echoesUntil: when that ends }
 let screenChangedAt = 0;
 let ignoredSpan = { from: 0, until: 0 }; // from the last ignored press until the next one that counted
 let keyboardWasLast = false;
@@ -31,7 +31,7 @@ export function allowRepeat() {
   lastPress = null;
 }
 
-// A whole trick passes between two cards. At a pace quicker than the menu's, that takes less time than an echo.
+// Shortens the time for echoes at a pace quicker than any on the menu, where the next turn may come within it.
 export function cardPlayed() {
   if (!lastPress) return;
   const echoMs = ECHO_MS * Math.min(2 * settings().pace, 1);

@@ -1,6 +1,7 @@
 // What this browser remembers. The game in progress belongs to one tab, and is kept in sessionStorage instead.
 
 const KEY = "spades";
+// `pace` multiplies every pause. `counted` has the ids of the latest games in `results`, so that none counts twice.
 const DEFAULTS = { version: 1, level: "normal", partner: "", rules: "standard", pace: 1, muted: false, results: {}, counted: [] };
 
 export function settings() {

@@ -22,8 +22,9 @@ export interface Request {
   /** The cards that this seat and its partner have passed. */
   gave?: Cards | null;
   received?: Cards | null;
-  /** Under a hand_limit, this one included. */
+  /** The hands that remain under a hand_limit, this one included. */
   hands_left?: number | null;
+  /** Whether the game has gone on from a tie at a limit. By default it is worked out from the scores. */
   tiebreak?: boolean | null;
   /** Moves that are not to be answered, such as "nil". They need not be legal now, but must leave a move that is. */
   exclude?: readonly (string | number)[] | null;
@@ -42,7 +43,7 @@ export interface Advice {
   move: string;
   /**
    * Every legal move that is not excluded, best first. `preference` is the policy's probability for it, and they add
-   * up to 1. Of touching cards, which win and lose the same tricks, the one that it would play has all of theirs.
+   * up to 1. Of touching cards, which win and lose the same tricks, one stands for them all, and the others have 0.
    */
   moves: { name: string; preference: number }[];
   /** The chance that the seat's team wins the game, from the scores and bags as the hand was dealt, and no cards. */
@@ -78,7 +79,7 @@ export interface Bot {
   move(request: Request, style?: Style): Promise<string>;
   /** A hint for the seat to act. It is the same whatever the bot's skill and temperature. */
   advise(request: Request): Promise<Advice>;
-  /** What some rules come to. It throws a `Refusal` if they cannot be played, or the policy does not support them. */
+  /** The options, deck and tricks of some rules. It throws a `Refusal` if they clash, or are not supported. */
   rules(rules?: Rules | null): RulesInPlay;
   /** The moves that the rules allow, whether or not the request excludes them. */
   legal(request: Request): string[];

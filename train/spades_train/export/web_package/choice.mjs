@@ -1,6 +1,6 @@
 // From the network's scores to a move, in the steps of Python's `bots/neural.py`, and to advice.
 //
-// `scores` has one for each action of the rules. It is minus infinity for an illegal move, and for a card that the
+// `scores` has a number for each action. It is minus infinity for an illegal move, and for a card that the
 // network's view does not offer because it touches one that it does. So where the best card is excluded, an allowed
 // card that touches it is played in its place, as its *stand-in*.
 
@@ -15,7 +15,7 @@ function highest(items, valueOf) {
   return items[values.indexOf(Math.max(...values))];
 }
 
-// The legal moves that play just as this one does, with itself.
+// A move's *sequence* is the move itself and any legal cards that touch it.
 function sequenceOf(table, move) {
   if (table.phase !== "play") return [move];
   const touching = touchingCards(table, move);
@@ -57,6 +57,7 @@ function drawTouchingCard(table, card, { temperature, random }, habit) {
 // The move that is played for the one that was chosen, when nothing is left to chance.
 const asPlayed = (table, move) => standIn(table, followsConventions(table) ? conventionalCard(table, move) : move);
 
+// The last argument is bot.json, whose `lapses` are the chances of a weak move.
 export function chooseMove(table, allScores, style, { lapses, habit }) {
   const { skill, temperature, random } = style;
   const { actions } = table.rules;

@@ -7,18 +7,19 @@ export function touchingCards(table, card) {
   const { hand, options, rules, trick } = table;
   const suit = suitOf(table, card);
   const seen = [...hand, ...table.plays.map(([, played]) => played)];
-  const inAnotherHand = (one) => seen.filter((other) => other === one).length < options.decks;
-  const winsTheTrick = (one) => trick.length > 0 && one === table.best.card;
+  const inAnotherHand = (name) => seen.filter((other) => other === name).length < options.decks;
+  const winsTheTrick = (name) => trick.length > 0 && name === table.best.card;
+  // Two cards touch unless one of these ranks lies between them.
   const breaks = inSuit(table, Object.keys(rules.cards), suit)
-    .filter((one) => inAnotherHand(one) || winsTheTrick(one))
-    .map((one) => rankOf(table, one));
+    .filter((name) => inAnotherHand(name) || winsTheTrick(name))
+    .map((name) => rankOf(table, name));
   const touches = (other) => {
     const ranks = [rankOf(table, card), rankOf(table, other)];
     return other === card || !breaks.some((rank) => rank >= Math.min(...ranks) && rank <= Math.max(...ranks));
   };
   return inSuit(table, hand, suit)
     .filter(touches)
-    .sort((one, other) => rankOf(table, one) - rankOf(table, other));
+    .sort((first, second) => rankOf(table, first) - rankOf(table, second));
 }
 
 export function conventionalCard(table, card) {

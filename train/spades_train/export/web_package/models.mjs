@@ -1,7 +1,7 @@
 // Loading the package's ONNX models into onnxruntime-web, and running them.
 //
 // bot.json describes the models, and models.bin holds them one after another. A model's inputs and outputs are laid
-// out for its `layout`, which is rules that have room for any that it plays.
+// out for its `layout`, a set of rules with every card, bid and column that the rules which it plays may need.
 
 import { encode, observationSize } from "./encode.mjs";
 import { loadRuntime, readFile } from "./platform.mjs";

@@ -28,8 +28,8 @@ const partners = (table) => teamOf(table, table.seat).filter((seat) => seat !== 
 const ranksIn = (table, hand, suit) =>
   inSuit(table, hand, suit)
     .map((card) => rankOf(table, card))
-    .sort((one, other) => one - other);
-const copies = (ranks, rank) => ranks.filter((one) => one === rank).length;
+    .sort((first, second) => first - second);
+const copies = (ranks, rank) => ranks.filter((held) => held === rank).length;
 
 const NO_PARTNER_HAS_BID = -1;
 
@@ -161,8 +161,8 @@ const orElse = (cards, others) => (cards.length ? cards : others);
 
 function chooseCard(table) {
   const { seat, trick, best, options } = table;
-  const lowestFirst = (one, other) =>
-    rankOf(table, one) - rankOf(table, other) || suitOf(table, one) - suitOf(table, other);
+  const lowestFirst = (first, second) =>
+    rankOf(table, first) - rankOf(table, second) || suitOf(table, first) - suitOf(table, second);
   const legal = [...table.legal].sort(lowestFirst);
   const sparingSpades = (cards) => orElse(without(cards, inSuit(table, cards, SPADES)), cards);
   const winners = legal.filter((card) => !trick.length || beats(table, card, best.card));
@@ -179,7 +179,7 @@ function chooseCard(table) {
   return sparingSpades(orElse(winners, legal))[0];
 }
 
-// Whether a nil of the seat's own side stands, or the card beats one that could be left with an opposing nil.
+// Whether a nil of the seat's own side stands, or the card overtakes a trick that an opposing nil might otherwise win.
 function mayGiveAwayANil(table, card) {
   const { seat, trick, best, options } = table;
   if (teamOf(table, seat).some((member) => onNil(table, member))) return true;

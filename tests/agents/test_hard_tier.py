@@ -88,6 +88,21 @@ def test_an_export_for_some_rules_plays_as_hard_does_under_them(tmp_path, spades
     assert "players is 4, not 5" in spades("arena", path, "easy", "--rules", "five", refused=True)
 
 
+def test_an_export_for_fewer_tricks_claims_no_bid_that_it_lost(tmp_path, spades):
+    (rules := tmp_path / "short.toml").write_text('removed = "2C 2D 2H 2S"')
+    spades("export", "hard", "--rules", rules, "--out", path := tmp_path / "short.safetensors")
+    assert open_policy(path).covers == load("hard").policy.covers | {"tricks": [10, 12]}
+    with pytest.raises(SpadesError, match="tricks is from 10 to 12, not 13"):
+        load(path, "standard")
+
+
+def test_an_export_with_places_for_fewer_spades_claims_no_other_deck(tmp_path, spades):
+    many_spades = load("hard", Rules(jokers=True, high_twos="2C 2D 2H 2S", removed="3C 4C")).policy
+    write_tensors(wide := tmp_path / "wide.safetensors", "policy", *as_stored(many_spades))
+    spades("export", wide, "--rules", "standard", "--out", path := tmp_path / "narrow.safetensors")
+    assert many_spades.covers.keys() - open_policy(path).covers.keys() == {"jokers", "high_twos", "removed"}
+
+
 @pytest.mark.parametrize("covers", [{"players": "any"}, {"target": [1]}, {"opener": [0, 1]}, {"luck": "any"}, [1]])
 def test_a_file_that_claims_impossible_coverage_is_refused(tmp_path, covers):
     tensors, details = as_stored(load("hard", "whiz").policy)

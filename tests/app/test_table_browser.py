@@ -250,6 +250,21 @@ def test_a_game_survives_a_dead_server_and_a_closed_tab(visit, server):
     expect(other.locator("#status")).to_contain_text("You received")
 
 
+def test_a_failed_resume_leaves_the_game_in_play_and_a_fault_is_not_retried(visit):
+    other = saved_game("standard", at_turn("bid"))
+    playing = saved_game("standard", at_turn("bid"))
+    page = visit(game=playing, offline=True)
+    state(page)
+    page.route(f"**/games/{other}", lambda route: route.fulfill(status=500, body="Internal Server Error"))
+    page.click("#open-setup")
+    page.click("#unfinished button")
+    expect(page.locator("#setup-note")).to_contain_text("could not be resumed: The server failed (500)")
+    assert page.evaluate("sessionStorage['spades-game']") == playing
+    page.click("#cancel")
+    page.click("#bids [data-move=nil]")
+    expect(page.locator(".seat.own .bid")).to_have_text("bid nil")
+
+
 def test_new_game_asks_first(visit):
     deal(page := visit())
     hand = page.locator("#hand").aria_snapshot()

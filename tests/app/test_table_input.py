@@ -193,6 +193,24 @@ def first_lead(visit, rules="standard", **options):
     return page
 
 
+START_THE_TURN_AGAIN = """async () => {
+  const { currentOffer, offerMoves } = await import("./offer.js");
+  offerMoves(currentOffer().frame, currentOffer().onChoice);
+}"""
+
+
+def test_a_mouse_button_that_is_held_into_the_turn_plays_nothing(visit):
+    page = first_lead(visit)
+    page.evaluate(WATCH_REQUESTS)
+    page.locator(CARD).first.hover(position={"x": 8, "y": 40})
+    page.mouse.down()
+    page.evaluate(START_THE_TURN_AGAIN)
+    page.mouse.up()
+    assert page.evaluate("posted") == 0
+    Person(page).click(*corner_of(page.locator(CARD).last))
+    expect_cards(page, 12)
+
+
 def test_only_a_swipe_up_plays(visit):
     page = first_lead(visit, **PHONE)
     person = Person(page)

@@ -177,6 +177,43 @@ def test_a_saved_game_says_why_its_policy_cannot_resume_it(client):
     assert "the same --policy" in TestClient(make_app(), "http://127.0.0.1").get(f"/api/games/{key}").json()["error"]
 
 
+def test_a_saved_game_does_not_take_another_runs_policy_for_its_own(tmp_path):
+    def table(run):
+        return TestClient(make_app([str(tmp_path / run / "policy.safetensors")]), "http://127.0.0.1")
+
+    for run, version in (("a", 1), ("b", 4), ("moved", 1)):
+        (tmp_path / run).mkdir()
+        shutil.copy(DATA / f"policy-v{version}.safetensors", tmp_path / run / "policy.safetensors")
+    path, _ = start(table("a"), partner="policy 1: policy.safetensors")
+    assert f"it needs {tmp_path / 'a'}" in table("b").get(path).json()["error"]
+    assert table("moved").get(path).json()["frames"][0]["level"] == "normal, with moved as partner"
+    shutil.copy(tmp_path / "b" / "policy.safetensors", tmp_path / "moved")
+    assert "moved (changed since" in table("moved").get(path).json()["frames"][0]["level"]
+
+
+def test_a_first_game_that_cannot_be_shown_does_not_block_the_others(client, monkeypatch):
+    whole = (DATA / "record-v1.jsonl").read_text()
+    opening, hand, *_ = whole.splitlines()
+    one_hand = "\n".join([opening, hand, '{"end": 1}', ""])
+    monkeypatch.setattr("spades_app.table.uploads.MAX_WATCHED_HANDS", 1)
+    for first, cause in ((whole, "has 2 hands"), (one_hand.replace("AD 3D", "AD 3C"), "move 6"), ("hello\n", "line 1")):
+        answer = client.post("/api/watch/record", content=first + one_hand).json()
+        assert (answer["file"]["number"], answer["steps"]) == (2, 57)
+        assert answer["passed_over"].startswith("Game 1 of the file") and cause in answer["passed_over"]
+    assert "Game 1 of the file has 2 hands" in client.post("/api/watch/record", content=whole * 2).json()["error"]
+
+
+def test_a_watched_game_whose_bot_fails_says_so_each_time_and_is_never_complete(client, monkeypatch):
+    monkeypatch.setattr("spades_app.table.api.HEAD_START_SECONDS", 0)
+    path = f"/api/watch/{client.post('/api/watch/bots', json={'level': 'normal'}).json()['id']}"
+    client.get(f"{path}/0")
+    monkeypatch.setattr(Lineup, "move", lambda *_: 1 / 0)
+    for route in ("1", "1", "record"):
+        response = client.get(f"{path}/{route}")
+        assert response.status_code == 500 and "ZeroDivisionError" in response.json()["error"]
+    assert client.get(f"{path}/0").json()["complete"] is False
+
+
 def test_only_a_game_that_is_over_can_be_finished_and_it_stays_so(client):
     playing = saved_game(Rules(hand_limit=1), at_turn("bid"))
     over = saved_game(Rules(hand_limit=1), at_end_of_hand)
@@ -348,9 +385,10 @@ def test_a_game_outlives_the_server_and_then_has_fresh_deals(client):
     assert len({str(answer.json()["frames"][0]["seats"][0]["cards"]) for answer in looked}) == 2
 
 
-def test_a_stored_game_resumes(client, tmp_path):
+@pytest.mark.parametrize("version", [1, 2])
+def test_a_stored_game_resumes(client, tmp_path, version):
     (folder := tmp_path / "user-data" / "spades-env" / "games").mkdir(parents=True)
-    shutil.copy(DATA / "table-game-v1.jsonl", folder / f"{'0' * 32}.jsonl")
+    shutil.copy(DATA / f"table-game-v{version}.jsonl", folder / f"{'0' * 32}.jsonl")
     assert len(client.get(f"/api/games/{'0' * 32}").json()["frames"][-1]["seats"][0]["cards"]) == 12
 
 

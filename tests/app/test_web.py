@@ -323,6 +323,27 @@ def test_a_stored_package_plays_until_it_is_disposed_of(node):
     assert "disposed" in answer["refusal"] and answer["other"] == network().move(requests[0])
 
 
+def test_models_of_the_same_length_from_another_export_are_refused(node, tmp_path):
+    shutil.copy(DATA / "web-v2" / "bot.json", tmp_path)
+    models = bytearray((DATA / "web-v2" / "models.bin").read_bytes())
+    models[len(models) // 2] ^= 1
+    (tmp_path / "models.bin").write_bytes(models)
+    assert "from another export" in node("await loadBot({ base })", base=str(tmp_path))["error"]
+
+
+def test_the_example_keeps_a_hands_last_trick_on_show(node):
+    script = """
+    const { Game } = await import("./src/game.js");
+    const game = new Game("standard", await bot.rules("standard"));
+    for (let seat = 0; seat < 4; seat++) game.make("bid-3");
+    const plays = game.plays;
+    while (plays.length < 52) game.make(game.hands[game.turn][0]);
+    return { played: plays.slice(-4), shown: game.lastTrick, bids: game.bids };
+    """
+    answer = node(script)
+    assert answer["shown"] == answer["played"] and answer["bids"] == [None] * 4
+
+
 def test_a_network_of_your_own_is_exported_too_in_place_of_an_earlier_package(project, node, tmp_path, spades):
     torch.manual_seed(0)
     view = get_view("history")

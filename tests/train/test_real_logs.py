@@ -97,6 +97,22 @@ def test_no_rules_are_held_out_altogether_and_the_run_takes_those_with_the_most_
     assert Recorded(log(hand(JOKERS, 0), hand(SHORT, 1))).agreement(open_policy(outcome.policy)) is None
 
 
+def test_too_few_games_are_told_apart_from_too_few_deals(log):
+    with pytest.raises(SpadesError, match="needs two games or more"):
+        Recorded(log(hand(Rules(), 0)))
+    with pytest.raises(SpadesError, match=r"the 2 games in .* all open with the same deal"):
+        Recorded(log(hand(Rules(), 0), hand(Rules(), 0, "bid-4")))
+
+
+def test_only_the_named_players_games_count_towards_the_limit(log, monkeypatch):
+    path = log(hand(Rules(), 0), hand(Rules(), 1), hand(Rules(), 2, ann="Bob"))
+    monkeypatch.setattr("spades_train.rollout.recorded.MAX_DECISIONS", 2 * 56)
+    assert len(Recorded(path, ["Ann"]).hands.dealt) == 1
+    for players in ([], ["Ann", "Bob"]):
+        with pytest.raises(SpadesError, match="more than 112 decisions"):
+            Recorded(path, players)
+
+
 def test_hard_keeps_its_rules_and_gains_those_of_the_log(tmp_path, log):
     path = log(hand(TO_300, 0), hand(TO_300, 1), hand(TO_300, 2), hand(WIDER, 3))
     policy = open_policy(train(imitating(path, init="hard-shipped"), tmp_path / "run", progress=False).policy)

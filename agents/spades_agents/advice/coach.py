@@ -55,8 +55,9 @@ class Move:
         margin: The mean points in this hand over the other teams, with each bag charged its share of the penalty.
         as_good: Whether it is the advised move, or the play-outs cannot tell it from that.
         plays_as: Of this card and those that touch it, the one that the adviser would play.
-        preference: How strongly the advice leans to it. These add up to 1, and the advised move has the most. Among
-            touching cards, the one that would be played gets their whole preference.
+        preference: How strongly the advice leans to it. These add up to 1, and the advised move has the most.
+            Touching cards count as one move, with the best of the policy's scores for them. The one that would be
+            played gets that move's preference, and the others get 0.
     """
 
     name: str

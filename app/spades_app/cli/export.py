@@ -13,12 +13,14 @@ from spades_agents.bots.neural import NeuralBot
 from spades_agents.bots.settings import Kind
 from spades_agents.formats import hard_tier
 from spades_agents.formats.policy_file import SUFFIXES, onnx_format, open_policy, save_policy, suffix_of
+from spades_agents.policy.coverage import ANY
 from spades_agents.policy.policy import PLAY_SETTINGS, Policy
 from spades_app.cli.options import named_rules, refuse_unused
 from spades_env import Rules, SpadesError
 from spades_env.errors import import_extra, log
 from spades_env.files import check_output
 
+DECK_OPTIONS = ("jokers", "high_twos", "removed")
 TRIAL_HANDS = 200
 COLLAPSED_NIL_RATE = 0.8
 """Training can collapse into always bidding nil. A policy that bids it more than this in TRIAL_HANDS has."""
@@ -84,6 +86,22 @@ def _policy_of(bot: Description, rules: Rules | None) -> Policy:
 def _as_stored(policy: Policy) -> Policy:
     """The policy with its settings, back under its own rules, where it has its weights for all the rules it covers."""
     return replace(open_policy(str(policy.source)), installed=policy.installed, **policy.play_settings())
+
+
+def _claiming_only_what_it_holds(policy: Policy) -> Policy:
+    """The policy without the rules whose weights it left behind when it was put under a smaller deck."""
+    stored_view = _as_stored(policy).view
+    covers = dict(policy.covers)
+    most_tricks = policy.view.rules.tricks  # It has no output for a higher bid.
+    if most_tricks < stored_view.rules.tricks:
+        claimed_tricks = covers.pop("tricks", None)
+        if claimed_tricks == ANY:
+            covers["tricks"] = [1, most_tricks]
+        elif isinstance(claimed_tricks, list):
+            covers["tricks"] = [claimed_tricks[0], most_tricks]
+    if policy.view.cards < stored_view.cards:  # Another deck may have more spades than it has places for.
+        covers = {option: values for option, values in covers.items() if option not in DECK_OPTIONS}
+    return replace(policy, covers=covers)
 
 
 def _export_web(bot: Description, all_rules: list[Rules], folder: Path, force: bool) -> None:
@@ -166,4 +184,5 @@ def export(
         raise SpadesError(f"--out must end in .safetensors or .onnx, not {out.name}")
     if out and as_hard and force:
         raise SpadesError("--force could be meant for --out or for --as-hard: give those in two commands")
-    _write_and_install(_policy_of(_describe_exported(run), chosen_rules), out, as_hard, force)
+    policy = _policy_of(_describe_exported(run), chosen_rules)
+    _write_and_install(_claiming_only_what_it_holds(policy), out, as_hard, force)

@@ -16,7 +16,7 @@ from spades_agents.formats.legacy import stood_in_for
 from spades_app.table.frames import Frame
 from spades_app.table.menu import LEVELS, Menu, Player
 from spades_app.table.recent import RecentGames, UnknownGameError
-from spades_app.table.saved import SavedGames
+from spades_app.table.saved import Origin, SavedGames, origins_in
 from spades_app.table.sessions import Lineup, Sitting
 from spades_app.table.uploads import Upload
 from spades_app.table.viewing import Viewing
@@ -26,6 +26,7 @@ from spades_env.help import help_for
 from spades_env.records.file import record_text
 
 OFFERED_TO_RESUME = 3
+CHANGED = " (changed since the game was saved)"
 HEAD_START_SECONDS = 0.7
 """How long bots play before their game is shown. A slow bot's other moves are made as they are watched."""
 
@@ -96,11 +97,11 @@ class Api:
         return self._open_viewing(Viewing.of_bots(lineup, seed), HEAD_START_SECONDS)
 
     def watch_record(self, body: bytes) -> Any:
-        """Opens the first game of an uploaded file of records, and holds the file for its other games."""
+        """Opens the first game that can be shown of an uploaded file, and holds the file for its other games."""
         upload = Upload(body)
-        record = upload.record(1)
-        file = {"id": self._uploads.add(upload), "games": upload.games, "number": 1}
-        return self._open_record(record, file)
+        first = upload.first_game()
+        file = {"id": self._uploads.add(upload), "games": upload.games, "number": first.number}
+        return self._open_record(first.record, file) | {"passed_over": first.passed_over}
 
     def watch_other_record(self, body: bytes, key: str) -> Any:
         """Opens another game of a file that was uploaded."""
@@ -136,12 +137,12 @@ class Api:
         ours = player_at(partner_level) if has_partners and partner_level != level else others
         return Lineup(rules, self._menu.title_of(rules), ours, others)
 
-    def _saved_player(self, rules: Rules, level: str) -> Player:
+    def _saved_player(self, rules: Rules, origins: dict[str, Origin], level: str) -> Player:
         """The player of a level that a saved game names, which may be one that an earlier release offered."""
         if level not in (*self._menu.levels, "rollout"):
             raise UnknownGameError(f"it needs {brief(level)}: start spades play with the same --policy")
         try:
-            return self._menu.player(level, rules, None)
+            return _as_saved(self._menu.player(level, rules, None), origins.get(level))
         except OtherRulesError:
             if level not in LEVELS:
                 raise
@@ -155,11 +156,12 @@ class Api:
             return self._sittings.get(key)
         try:
             heading, record = self._saved.load(key)
+            origins = origins_in(heading)
         except SpadesError as error:
             raise UnknownGameError(str(error)) from None
         level = str(heading.get("level"))
         partner_level = str(heading.get("partner", level))
-        lineup = self._lineup(record.rules, level, partner_level, partial(self._saved_player, record.rules))
+        lineup = self._lineup(record.rules, level, partner_level, partial(self._saved_player, record.rules, origins))
         sitting = Sitting(lineup, seed=None)
         sitting.take_up(record, result_was_seen=bool(heading.get("over")))
         self._sittings.add(sitting, key)
@@ -181,6 +183,15 @@ class Api:
     def _open_record(self, record: GameRecord, file: dict[str, Any]) -> Any:
         """`file` tells the page which game of which upload this is."""
         return self._open_viewing(Viewing.of_record(record, self._menu), seconds=math.inf) | {"file": file}
+
+
+def _as_saved(player: Player, saved: Origin | None) -> Player:
+    """The player, if its policy is the one that was saved. A file that has been trained on since is marked."""
+    if saved is None or player.origin is None or player.origin.sha256 == saved.sha256:
+        return player
+    if player.origin.path == saved.path:
+        return player._replace(title=player.title + CHANGED)
+    raise UnknownGameError(f"it needs {saved.path}, not {player.origin.path}: start spades play with the same --policy")
 
 
 def _download(record: GameRecord) -> Response:

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple, cast
 from spades_agents.base import Bot, OtherRulesError
 from spades_agents.bots.description import Description
 from spades_agents.bots.spelling import split_name
+from spades_app.table.saved import Origin
 from spades_env import Rules
 from spades_env.core.options import Number
 from spades_env.core.rules import FULL_SIZE_PRESETS, OPTIONS
@@ -29,6 +30,8 @@ class Player(NamedTuple):
     """Its name on the menu, by which it is asked for and saved."""
     bot: Bot
     title: str
+    origin: Origin | None = None
+    """It is None for a built-in level."""
 
 
 def _title(name: str) -> str:
@@ -99,6 +102,7 @@ class Menu:
         self._preselected: dict[str, str] = {}
         self._policies: dict[str, Description] = {}
         self._paths: dict[str, Path] = {}
+        self._origins: dict[str, Origin] = {}
         for name in rules:
             self._add_rules(Rules.load(name), name)
         for number, name in enumerate(map(os.fsdecode, policies), 1):
@@ -108,7 +112,8 @@ class Menu:
     def _add_policy(self, name: str, number: int, must_play_first_rules: bool) -> None:
         description = Description.parse(name)
         first_rules = self.rules[self._preselected.get("rules", "standard")]
-        own_rules = description.stored_policy(first_rules).rules
+        policy = description.stored_policy(first_rules)
+        own_rules = policy.rules
         # Loading it refuses a bad setting now, and not when a game starts.
         description.load(first_rules if must_play_first_rules else own_rules)
         path = split_name(name)[0]
@@ -118,6 +123,7 @@ class Menu:
         self._titles[level] = _title(path) + settings
         self._policies[level] = replace(description, name=self._titles[level])
         self._paths[level] = Path(path)
+        self._origins[level] = Origin(str(policy.sha256), str(policy.source))
         self._add_rules(own_rules, path)
 
     def _add_rules(self, rules: Rules, source: str) -> None:
@@ -176,7 +182,7 @@ class Menu:
             raise OtherRulesError(_why_not_this_bot(title, error)) from None
         if bot.identity()["installed"]:
             title += INSTALLED
-        return Player(level, bot, title)
+        return Player(level, bot, title, self._origins.get(level))
 
     def recorded_policy(self, name: str, rules: Rules) -> Bot | None:
         """The command line's policy that a record calls by this name, if just one fits and it plays the rules.

@@ -9,7 +9,7 @@ import json
 import os
 import re
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from spades_env import GameRecord
 from spades_env.errors import SpadesError, check_version
@@ -17,9 +17,24 @@ from spades_env.files import read_file, user_folder, write_file
 from spades_env.records.file import parse_records, record_text
 
 FORMAT = "spades-table-game"
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 MAX_BYTES = 16 << 20
 KEY_LENGTH = 32
+
+
+class Origin(NamedTuple):
+    """Which policy a level of the command line stands for. Its name on the menu may be that of another policy too."""
+
+    sha256: str
+    path: str
+
+
+def origins_in(heading: dict[str, Any]) -> dict[str, Origin]:
+    """The origin of each such level in a saved game. Version 1 has none."""
+    try:
+        return {level: Origin(**origin) for level, origin in heading.get("policies", {}).items()}
+    except (AttributeError, TypeError):
+        raise SpadesError("the saved game is damaged") from None
 
 
 def _folder() -> Path:

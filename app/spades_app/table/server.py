@@ -27,7 +27,7 @@ from spades_app.table.menu import Player
 from spades_app.table.recent import UnknownGameError
 from spades_app.table.sessions import Lineup, Sitting, StaleMoveError
 from spades_env import Rules
-from spades_env.errors import SpadesError
+from spades_env.errors import SpadesError, fault, log
 
 HOST = "127.0.0.1"
 MAX_UPLOAD = 1 << 20
@@ -77,6 +77,9 @@ def _route(method: str, path: str, answer: Callable[..., Any]) -> Route:
             return _json_response({"error": str(error)}, status)
         except ClientDisconnect:
             return Response(status_code=HTTPStatus.BAD_REQUEST.value)
+        except Exception as error:
+            log.exception(f"the table failed to answer {method} /api/{path}")
+            return _json_response({"error": f"The table failed with {fault(error)}"}, HTTPStatus.INTERNAL_SERVER_ERROR)
         return result if isinstance(result, Response) else _json_response(result)
 
     return Route(f"/api/{path}", endpoint, methods=[method])

@@ -78,9 +78,11 @@ class Sitting:
             if game.turn is not None:
                 hands.append(HandRecord.of(game))
             scores = " to ".join(map(str, game.scores))
+            players = (lineup.others, lineup.ours)
             heading = {
                 "level": lineup.others.level,
                 "partner": lineup.ours.level,
+                "policies": {player.level: player.origin._asdict() for player in players if player.origin},
                 "summary": f"{lineup.title}, {lineup.level}, {scores}",
                 "over": self._result_was_seen,
             }

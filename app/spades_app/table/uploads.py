@@ -1,6 +1,8 @@
 """A file of records that the page has sent, from which any game can be watched."""
 
+import contextlib
 import io
+from typing import NamedTuple
 
 from spades_app.table.viewing import MAX_WATCHED_HANDS
 from spades_env import GameRecord
@@ -9,6 +11,17 @@ from spades_env.records.file import parse_records
 from spades_env.records.lines import numbered_lines, parse_line
 
 NOT_A_RECORD = "That file is not a record of a Spades game, such as Download record and spades arena --record save."
+MOST_GAMES_TRIED = 32
+"""A file is refused if none of its first so many games can be shown. Each try takes a pass over the file."""
+
+
+class FirstGame(NamedTuple):
+    """The first game of a file that can be shown."""
+
+    number: int
+    record: GameRecord
+    passed_over: str | None
+    """Why game 1 cannot be shown, if this is a later one."""
 
 
 def _keys_on(line: str) -> set[str]:
@@ -47,15 +60,23 @@ class Upload:
         """The game with this number, counting from 1. A refusal gives the line and the cause that the reader found."""
         number = whole_number("the game's number", number, 1, self.games)
         name = "The file" if self.games == 1 else f"Game {number} of the file"
-        try:
-            record = next(parse_records(self._from_line(self._openings[number - 1]), name))
-        except NotARecordError as error:
-            if number > 1 or error.line != self._openings[0]:
-                raise
-            raise SpadesError(f"{NOT_A_RECORD} {error}") from None
+        record = next(parse_records(self._from_line(self._openings[number - 1]), name))
         if len(record.hands) > MAX_WATCHED_HANDS:
             raise SpadesError(f"{name} has {len(record.hands)} hands, and the table shows at most {MAX_WATCHED_HANDS}.")
         return record
+
+    def first_game(self) -> FirstGame:
+        """The first game that can be shown. If there is none, the file is refused for the fault of game 1."""
+        try:
+            return FirstGame(1, self.record(1), passed_over=None)
+        except SpadesError as error:
+            refusal = error
+        for number in range(2, min(self.games, MOST_GAMES_TRIED) + 1):
+            with contextlib.suppress(SpadesError):
+                return FirstGame(number, self.record(number), passed_over=str(refusal))
+        if isinstance(refusal, NotARecordError) and refusal.line == self._openings[0]:
+            raise SpadesError(f"{NOT_A_RECORD} {refusal}")
+        raise refusal
 
     def _from_line(self, first: int) -> io.BytesIO:
         """The file with all lines before this one left blank, so that the others keep their numbers."""

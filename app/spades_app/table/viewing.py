@@ -79,6 +79,7 @@ class Viewing:
         self._opening = opening
         self._title = title
         self._positions = positions
+        self._failure: Exception | None = None
         self._commentators = commentators
         self._lock = threading.Lock()
 
@@ -108,12 +109,22 @@ class Viewing:
         with self._lock:
             deadline = time.monotonic() + seconds
             while not self.complete and (len(self.steps) < steps or time.monotonic() < deadline):
-                position = next(self._positions, None)
+                position = self._next_position()
                 if position is None:
                     self.complete = True
                 else:
                     game, action = position
                     self.steps.append((game.copy(), action))
+
+    def _next_position(self) -> tuple[Game, int | None] | None:
+        """A generator that has raised seems to have ended, so its error is raised again at each later call."""
+        if self._failure is not None:
+            raise self._failure
+        try:
+            return next(self._positions, None)
+        except Exception as error:
+            self._failure = error
+            raise
 
     def frame(self, step: int) -> Frame:
         """The position at this step, counting from 0, with the move that comes next and the advice."""

@@ -19,6 +19,7 @@ export class Game {
   bags = [0, 0];
   dealer = 3;
   winner = null;
+  lastTrick = []; // A new deal keeps it, so that a hand's last trick is on show during the next bidding.
 
   // `rules` is what each request is to carry, and the second argument is what `bot.rules` made of them.
   constructor(rules, { options, deck }) {
@@ -54,7 +55,6 @@ export class Game {
     this.tricks = SEATS.map(() => 0);
     this.plays = [];
     this.trick = [];
-    this.lastTrick = [];
     this.turn = nextSeat(this.dealer);
   }
 

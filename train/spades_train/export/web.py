@@ -4,6 +4,7 @@ import itertools
 import json
 import random
 import re
+import zlib
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -69,14 +70,15 @@ def _models(exported: Sequence[Exported]) -> list[WebModel]:
     return [web_model(policy, all_rules) for (policy, _), all_rules in named.items()]
 
 
-def _manifest(models: Sequence[WebModel], default_rules: Rules) -> dict[str, Any]:
-    """The contents of `bot.json`. Each model's `bytes` say where it starts and stops in `models.bin`."""
+def _manifest(models: Sequence[WebModel], graphs: bytes, default_rules: Rules) -> dict[str, Any]:
+    """The contents of `bot.json`. Each model's `bytes` say where it lies in `graphs`, which is `models.bin`."""
     places = itertools.pairwise(itertools.accumulate((len(model.graph) for model in models), initial=0))
     return {
         "format_version": WEB_VERSION,
         "version": __version__,
         "default_rules": default_rules.to_written(),
         "models": [model.description | {"bytes": place} for model, place in zip(models, places, strict=True)],
+        "models_crc32": zlib.crc32(graphs),
         "options": {name: _described_option(declared) for name, declared in OPTIONS.items()},
         "presets": PRESETS,
         "rule_numbers": NUMBER_NAMES,
@@ -152,7 +154,7 @@ def export_web(exported: Sequence[Exported], folder: Path) -> None:
     files = {template.name: template.read_bytes() for template in TEMPLATES.iterdir() if template.is_file()}
     models = _models(exported)
     files["models.bin"] = b"".join(model.graph for model in models)
-    files["bot.json"] = json.dumps(_manifest(models, exported[0].rules)).encode()
+    files["bot.json"] = json.dumps(_manifest(models, files["models.bin"], exported[0].rules)).encode()
 
     vectors_each = max(VECTORS // len(exported), LEAST_VECTORS)
     vectors = [vector for rules, policy in exported for vector in _vectors(policy.under(rules), vectors_each)]

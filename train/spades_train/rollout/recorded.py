@@ -79,11 +79,16 @@ class Recorded:
     """
 
     def __init__(self, path: str, players: Sequence[str] = ()) -> None:
-        if count_moves(path, MAX_DECISIONS) > MAX_DECISIONS:
-            raise SpadesError(f"{path} has more than {MAX_DECISIONS:,} decisions")
+        whose = " of ppo.teacher_players" if players else ""
+        too_large = SpadesError(f"{path} has more than {MAX_DECISIONS:,} decisions in the games{whose}")
+        # This quick count takes in every game. Those of some players are counted only as they are read.
+        if not players and count_moves(path, MAX_DECISIONS) > MAX_DECISIONS:
+            raise too_large
         self._path = path
         self.all_rules: dict[Rules, int] = {}
         left_out: Counter[str] = Counter()
+        kept_games = 0
+        kept_decisions = 0
         # Games that open with the same deal stay together, so that no held-out deal is also learned from.
         hands_by_first_deal: dict[str, list[_Hand]] = defaultdict(list)
         for number, record, seats in seated_games(read_records(path), players or None, path):
@@ -92,13 +97,21 @@ class Recorded:
                 continue
             hands = list(_finished_hands(record, seats))
             left_out["unfinished hands"] += len(record.hands) - len(hands)
+            kept_decisions += sum(len(hand.moves) for hand in hands)
+            if kept_decisions > MAX_DECISIONS:
+                raise too_large
             if hands:
+                kept_games += 1
                 self.all_rules.setdefault(record.rules, number)
                 hands_by_first_deal[str(record.hands[0].hands)] += hands
-        if len(hands_by_first_deal) < 2:
-            whose = " of ppo.teacher_players" if players else ""
+        if kept_games < 2:
             raise SpadesError(
                 f"{path} needs two games or more{whose} with a finished hand, so that one can be held out"
+            )
+        if len(hands_by_first_deal) < 2:
+            raise SpadesError(
+                f"the {kept_games:,} games{whose} in {path} all open with the same deal: "
+                "add one with another deal, so that a deal can be held out"
             )
 
         counts = [f"{what} ({count:,})" for what, count in sorted(left_out.items()) if count]

@@ -4,12 +4,15 @@ import { $ } from "./dom.js";
 
 const LONGEST_WAIT = 2000;
 
+const refusalIn = (response) => response.json().catch(() => ({ error: `The server failed (${response.status}).` }));
+
+// The error has a `status` if the server answered, and none if it could not be reached.
 export async function ask(path, body) {
   const sent = body instanceof Blob ? body : JSON.stringify(body);
   let response, answer;
   try {
     response = await fetch(`api/${path}`, body === undefined ? {} : { method: "POST", body: sent });
-    answer = await response.json();
+    answer = await (response.ok ? response.json() : refusalIn(response));
   } catch {
     throw new Error("The server cannot be reached. Is spades play still running?");
   }
@@ -24,7 +27,8 @@ export async function insist(path, body, wanted = () => true, note = "") {
       try {
         return await ask(path, body);
       } catch (error) {
-        if (error.status < 500 || !wanted()) throw error;
+        const wasAnswered = error.status !== undefined;
+        if (wasAnswered || !wanted()) throw error;
       }
       $("offline").textContent = `The connection is down. ${note || "Is spades play still running?"}`;
       $("offline").hidden = false;

@@ -2,7 +2,7 @@
 // they cannot have been meant for what is now on the screen:
 //
 // - An echo repeats the last press too soon, as the second half of a double tap does.
-// - A stale press was made before the screen last changed, and has waited in the browser's queue.
+// - A stale press was made before the screen last changed. It has waited in the browser's queue, or was held down.
 //
 // A busy device handles a press long after it was made, so a press is always judged by its own `timeStamp`.
 
@@ -15,6 +15,7 @@ const MEANT_TO_BE_REPEATED = "input, select, [data-repeats]";
 const NEVER_CHANGES = "nav, [data-repeats]";
 
 let lastPress = null; // { event, echoMs: how long a repeat of it is an echo, echoesUntil: when that ends }
+let pointerPress = null; // the last pointerdown event, until the click that ends it
 let screenChangedAt = 0;
 let ignoredSpan = { from: 0, until: 0 }; // from the last ignored press until the next one that counted
 let keyboardWasLast = false;
@@ -82,6 +83,7 @@ function ignore(event) {
 
 function onPress(press) {
   keyboardWasLast = isKey(press);
+  if (!isKey(press)) pointerPress = press;
   const isGuarded = !isKey(press) || actsOnThePage(press);
   if (isGuarded && (isEcho(press) || isStale(press))) {
     if (!press.repeat) ignoredSpan = { from: press.timeStamp, until: Infinity };
@@ -101,7 +103,10 @@ function onRelease(event) {
 // The mouse events of a tap come after it, and land on whatever is under the finger by then.
 function onMouseEvent(event) {
   const comesFromPointer = event.isTrusted && event.detail > 0; // and not from a key or a screen reader
-  if (comesFromPointer && (isPartOfIgnoredPress(event) || isStale(event))) ignore(event);
+  if (!comesFromPointer) return;
+  const beganTooEarly = pointerPress !== null && isStale(pointerPress);
+  if (beganTooEarly || isPartOfIgnoredPress(event) || isStale(event)) ignore(event);
+  if (event.type === "click") pointerPress = null;
 }
 
 // Touch events are left alone, because the browser zooms by them.

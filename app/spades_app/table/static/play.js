@@ -169,15 +169,16 @@ export async function start(choice) {
   sitDown(await ask("games", choice));
 }
 
-// Goes back to a game, by default this tab's, and returns whether it could. If it could not, it says why.
+// Goes back to a game, by default this tab's, and returns whether it could.
+// If it could not, it says why, and any other game stays on the table.
 export async function resume(id = sessionStorage.getItem(STORAGE_KEY)) {
   if (!id) return false;
   try {
     sitDown(await insist(`games/${id}`));
     return true;
   } catch (error) {
-    leave();
-    sessionStorage.removeItem(STORAGE_KEY);
+    if (id === currentId()) leave();
+    if (id === sessionStorage.getItem(STORAGE_KEY)) sessionStorage.removeItem(STORAGE_KEY);
     showProblem(new Error(`Your game could not be resumed: ${error.message}`));
     return false;
   }

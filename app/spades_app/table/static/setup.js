@@ -1,7 +1,7 @@
 // The dialog that starts a game, resumes one, or opens one to watch.
 
 import { ask, insist } from "./api.js";
-import { $, clipped } from "./dom.js";
+import { $, clipped, showProblem } from "./dom.js";
 import { screenChanged } from "./guard.js";
 import { addField, checkFields, fieldValues, fillFields } from "./house_rules.js";
 import { focusMovesIfFree } from "./offer.js";
@@ -26,7 +26,10 @@ const ABOUT = {
   suicide: "one partner must bid nil",
 };
 
-const menu = await insist("options");
+const menu = await insist("options").catch((error) => {
+  showProblem(error);
+  throw error;
+});
 let preselected = menu.preselected; // the command line's choice, until a game has been started
 
 const isGameOnTable = () => play.currentId() !== undefined || watch.watching();
@@ -101,8 +104,8 @@ async function begin(openGame) {
 }
 
 async function resume(id) {
-  watch.close();
   if (!(await play.resume(id))) throw new Error($("problem").textContent);
+  if (watch.watching()) watch.close();
 }
 
 async function startPlaying(choice) {
@@ -114,6 +117,7 @@ async function startWatching(route, body) {
   const game = await ask(route, body);
   play.leave();
   await watch.open(game);
+  if (game.passed_over) showProblem(new Error(game.passed_over));
 }
 
 function onDeal() {

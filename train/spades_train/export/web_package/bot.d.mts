@@ -43,7 +43,8 @@ export interface Advice {
   move: string;
   /**
    * Every legal move that is not excluded, best first. `preference` is the policy's probability for it, and they add
-   * up to 1. Of touching cards, which win and lose the same tricks, one stands for them all, and the others have 0.
+   * up to 1. Of touching cards, which win and lose the same tricks, one stands for them all, with the best of their
+   * scores, and the others have 0.
    */
   moves: { name: string; preference: number }[];
   /** The chance that the seat's team wins the game, from the scores and bags as the hand was dealt, and no cards. */

@@ -3,6 +3,7 @@
 // bot.json describes the models, and models.bin holds them one after another. A model's inputs and outputs are laid
 // out for its `layout`, a set of rules with every card, bid and column that the rules which it plays may need.
 
+import { crc32 } from "./crc32.mjs";
 import { encode, observationSize } from "./encode.mjs";
 import { loadRuntime, readFile } from "./platform.mjs";
 import { refuse, shown } from "./reading.mjs";
@@ -53,8 +54,8 @@ async function openModel(ort, bytes) {
 async function readExport(base) {
   const manifest = manifestOf(await readFile("bot.json", base));
   const allBytes = await readFile("models.bin", base);
-  const [, size] = manifest.models.at(-1).bytes;
-  if (allBytes.length !== size) refuse("models.bin is damaged, or is from another export than bot.json");
+  if (crc32(allBytes) !== manifest.models_crc32)
+    refuse("models.bin is damaged, or is from another export than bot.json");
   return { manifest, allBytes };
 }
 

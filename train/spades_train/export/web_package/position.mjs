@@ -348,7 +348,7 @@ function checkHiddenCards(table) {
 
 function checkKeys(request) {
   if (typeof request !== "object" || request === null)
-    refuse(`a request is a table of keys such as seat and hand, not ${shown(request)}`);
+    refuse(`a request is an object with keys such as seat and hand, not ${shown(request)}`);
   for (const key of NEEDED) {
     if (!(key in request)) refuse(`'${key}' is missing`);
   }

@@ -48,7 +48,7 @@ function readOption(name, value, declared) {
 // The value in play of every option.
 function optionsOf(written, { presets, options: declarations }) {
   if (Array.isArray(written) || !["string", "object"].includes(typeof written))
-    refuse(`rules must be a preset's name or a table of options, not ${shown(written)}`);
+    refuse(`rules must be a preset's name or an object of options, not ${shown(written)}`);
   const { preset = "standard", version = 1, ...changes } = typeof written === "string" ? { preset: written } : written;
   if (version !== 1) refuse(`the version of the rules must be 1, not ${shown(version)}`);
   const presetName = typeof preset === "string" ? preset.trim().toLowerCase() : "";

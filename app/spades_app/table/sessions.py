@@ -45,7 +45,7 @@ class Lineup(NamedTuple):
 
 
 class Sitting:
-    """A person in seat 0, and bots in the others. Each move returns the frames that follow from it.
+    """A game with a person in seat 0 and bots in the others. Each move returns the positions that follow, as frames.
 
     Every move and every new deal raises the game's version by one. The page sends back the version that it was shown,
     so a move that was meant for an earlier position is refused.
@@ -78,9 +78,11 @@ class Sitting:
             if game.turn is not None:
                 hands.append(HandRecord.of(game))
             scores = " to ".join(map(str, game.scores))
+            players = (lineup.others, lineup.ours)
             heading = {
                 "level": lineup.others.level,
                 "partner": lineup.ours.level,
+                "policies": {player.level: player.origin._asdict() for player in players if player.origin},
                 "summary": f"{lineup.title}, {lineup.level}, {scores}",
                 "over": self._result_was_seen,
             }

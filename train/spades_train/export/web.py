@@ -4,6 +4,7 @@ import itertools
 import json
 import random
 import re
+import zlib
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -33,6 +34,7 @@ VECTORS = 600
 LEAST_VECTORS = 10
 """The package's own check has about VECTORS positions in all, and at least LEAST_VECTORS for each set of rules."""
 NEAR_TIE = 1e-3
+"""The check accepts any move whose score is this near the best, since the two runtimes round differently."""
 _FILES_OF_VERSION_1 = re.compile(r"rules-\d+\.onnx|weights\.bin|lapse\.mjs")
 
 
@@ -58,25 +60,29 @@ def _described_option(declared: Option) -> dict[str, Any]:
 
 
 def _models(exported: Sequence[Exported]) -> list[WebModel]:
-    """One for each policy. Rules that were not named go to the first that covers them, so an installed one is last."""
+    """One model for each policy, or two if it is named for rules both with long hands and without.
+
+    Rules that were not named are played by the first model that covers them, so installed policies come last.
+    """
     named: dict[tuple[Policy, bool], list[Rules]] = {}
     for rules, policy in sorted(exported, key=lambda entry: entry.policy.installed):
         named.setdefault((policy, has_long_hands(rules)), []).append(rules)
     return [web_model(policy, all_rules) for (policy, _), all_rules in named.items()]
 
 
-def _manifest(models: Sequence[WebModel], default_rules: Rules) -> dict[str, Any]:
-    """The contents of `bot.json`. Each model's `bytes` say where it starts and stops in `models.bin`."""
+def _manifest(models: Sequence[WebModel], graphs: bytes, default_rules: Rules) -> dict[str, Any]:
+    """The contents of `bot.json`. Each model's `bytes` say where it lies in `graphs`, which is `models.bin`."""
     places = itertools.pairwise(itertools.accumulate((len(model.graph) for model in models), initial=0))
     return {
         "format_version": WEB_VERSION,
         "version": __version__,
         "default_rules": default_rules.to_written(),
         "models": [model.description | {"bytes": place} for model, place in zip(models, places, strict=True)],
+        "models_crc32": zlib.crc32(graphs),
         "options": {name: _described_option(declared) for name, declared in OPTIONS.items()},
         "presets": PRESETS,
         "rule_numbers": NUMBER_NAMES,
-        "lapses": WEAK_MOVE_CHANCES,
+        "lapses": WEAK_MOVE_CHANCES,  # A lapse is this format's word for a weak move.
         "habit": HABIT,
         "win_chance": FIT._asdict(),
     }
@@ -148,7 +154,7 @@ def export_web(exported: Sequence[Exported], folder: Path) -> None:
     files = {template.name: template.read_bytes() for template in TEMPLATES.iterdir() if template.is_file()}
     models = _models(exported)
     files["models.bin"] = b"".join(model.graph for model in models)
-    files["bot.json"] = json.dumps(_manifest(models, exported[0].rules)).encode()
+    files["bot.json"] = json.dumps(_manifest(models, files["models.bin"], exported[0].rules)).encode()
 
     vectors_each = max(VECTORS // len(exported), LEAST_VECTORS)
     vectors = [vector for rules, policy in exported for vector in _vectors(policy.under(rules), vectors_each)]

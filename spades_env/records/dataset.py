@@ -117,7 +117,7 @@ def read_dataset(
     """Reads a whole file of records as arrays, for offline learning. Unfinished hands are left out.
 
     Args:
-        path: The file. Its games may have at most 2,000,000 decisions in all. Their rules may differ only if the view
+        path: The file. At most 2,000,000 of its decisions can be kept. Its games' rules may differ only if the view
             shows the rules, and has the same features and actions for all of them.
         reward: What a hand pays: `"margin"`, `"points"`, `"win"` or `"win-chance"`.
         view: How observations and actions are laid out.
@@ -132,8 +132,8 @@ def read_dataset(
     one_of("reward", reward, REWARDS)
     path = as_path(path)
     too_large = SpadesError(f"{path} has more than {MAX_DECISIONS:,} decisions: stream it with read_transitions")
-    # A pipe can be read only once, and so is counted only as it is read.
-    if os.path.isfile(path) and count_moves(path, MAX_DECISIONS) > MAX_DECISIONS:
+    # A pipe can be read only once, and some players' decisions cannot be told at a glance. Those are counted as read.
+    if players is None and os.path.isfile(path) and count_moves(path, MAX_DECISIONS) > MAX_DECISIONS:
         raise too_large
 
     parts = []

@@ -247,7 +247,7 @@ class MadeAtTheStart(PPO):
 
 
 class Counting(PPO):
-    """Its state is in a plain number and a plain tensor, in a layer that `start` freezes, and in buffers that change their type."""
+    """Its state is in plain attributes, in a layer that `start` freezes, and in buffers that change their type."""
 
     def __init__(self, *arguments):
         super().__init__(*arguments)

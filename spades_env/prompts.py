@@ -4,17 +4,19 @@ A prompt starts with the rules, which are the same for every seat and every move
 them. What the seat knows comes next, and the question last. Scores depend on the wording: see PROMPT_VERSION.
 """
 
+import enum
 import functools
 import re
 
 from spades_env.core.cards import SPADES, SUIT_NAMES, SUITS
+from spades_env.core.episode import EPISODES, REWARDS
 from spades_env.core.rules import Rules
-from spades_env.errors import IllegalActionError, brief
+from spades_env.errors import IllegalActionError, brief, one_of
 from spades_env.game import Game
 from spades_env.help import help_for
 from spades_env.seat import seat_text
 
-PROMPT_VERSION = 1
+PROMPT_VERSION = 2
 """Results cite this. It goes up with any change to the words of a prompt, or to how a reply is read."""
 MAX_PROMPT = 10_000
 MAX_REPLY = 1_000_000
@@ -22,6 +24,27 @@ MAX_REPLY = 1_000_000
 HOW_TO_REPLY = "You may reason first. Then write exactly one of your legal moves between <move> and </move>."
 
 _TAGGED = re.compile(r"<move>([^<>]*)</move>", re.IGNORECASE)
+_QUOTED_TAGS = re.compile(r"<move>[\s`'\".…]*(?:and[\s`'\"]*)?</move>", re.IGNORECASE)
+"""The tags as a model writes them when it restates the instruction. They name no move."""
+
+
+class Goal(enum.Enum):
+    """What a seat is scored on. For a single hand, the value is the sentence that tells it so."""
+
+    GAME = ""
+    POINTS = "Your aim is to score as many points in it as you can."
+    WIN = "The team that scores the most points in it wins."
+    MARGIN = "Your aim is to score more points in it than your opponents, by as many as you can."
+    CHARGED_MARGIN = f"{WIN} The size of the lead is measured too."
+    """That of the arena's single hands, in which each bag is charged its share of the penalty."""
+
+    @classmethod
+    def of_episode(cls, episode: str, reward: str) -> "Goal":
+        """The goal in an environment with these arguments. The chance of winning is that of a whole game."""
+        reward = one_of("reward", reward, REWARDS)
+        if one_of("episode", episode, EPISODES) == "game" or reward == "win-chance":
+            return cls.GAME
+        return cls[reward.upper()]
 
 
 def _notation(rules: Rules) -> str:
@@ -36,9 +59,19 @@ def _notation(rules: Rules) -> str:
     return " ".join(sentences)
 
 
+def _end_of_single_hand(rules: Rules, goal: Goal) -> str:
+    sentences = ["Only this one hand is played, and only its points count.", goal.value]
+    if goal is Goal.CHARGED_MARGIN and rules.bag_penalty:
+        share = rules.bag_penalty / rules.bag_limit
+        sentences.append(f"Each bag is charged its share of the penalty at once, which is {share:g} points.")
+    return " ".join(sentences)
+
+
 @functools.lru_cache(maxsize=32)
-def _rules_text(rules: Rules) -> str:
+def _rules_text(rules: Rules, goal: Goal) -> str:
     topics = help_for(rules, write_card=str) | {"Notation": _notation(rules)}
+    if goal is not Goal.GAME:
+        topics["The end"] = _end_of_single_hand(rules, goal)
     paragraphs = [f"{topic}: {paragraph}" for topic, paragraph in topics.items()]
     return "\n".join(["You are playing the card game Spades, under these rules.", *paragraphs])
 
@@ -66,10 +99,10 @@ def _question(game: Game) -> str:
     return _card_question(game)
 
 
-def prompt_for(game: Game, seat: int) -> str:
+def prompt_for(game: Game, seat: int, goal: Goal = Goal.GAME) -> str:
     """Returns the rules and what the seat knows. If the seat is to act, it also asks for a move."""
-    parts = [_rules_text(game.rules)]
-    if game.winner is None and game.packed["table"]["tiebreak"][0]:
+    parts = [_rules_text(game.rules, goal)]
+    if goal is Goal.GAME and game.winner is None and game.packed["table"]["tiebreak"][0]:
         parts.append("A tie is being played off: the first team to lead alone after a hand wins the game.")
     parts.append(seat_text(game, seat, with_rules=False))
     if game.turn == seat:
@@ -103,7 +136,10 @@ def read_reply(game: Game, reply: object) -> int:
         raise refusal(f"the reply must be text, not {brief(reply)}")
     if len(reply) > MAX_REPLY:
         raise refusal(f"the reply is longer than the limit of {MAX_REPLY:,} characters")
-    tagged = _TAGGED.findall(reply)
+    unquoted = _QUOTED_TAGS.sub("", reply)
+    tagged = _TAGGED.findall(unquoted)
+    if tagged and "<move>" in _TAGGED.split(unquoted)[-1].lower():  # It may have been taking its move back.
+        raise refusal("the reply's last move has no closing tag")
     actions = {rules.find_action(name) for name in set(tagged or [reply])}
     if len(actions) > 1:
         raise refusal("the reply has several different moves between <move> and </move>")

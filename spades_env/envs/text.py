@@ -9,7 +9,7 @@ from gymnasium import spaces
 
 from spades_env.core.rules import Rules
 from spades_env.envs.aec import SpadesEnv
-from spades_env.prompts import MAX_PROMPT, MAX_REPLY, prompt_for, read_reply, reply_for
+from spades_env.prompts import MAX_PROMPT, MAX_REPLY, Goal, prompt_for, read_reply, reply_for
 
 
 class Replies(spaces.Text):
@@ -34,8 +34,9 @@ class SpadesTextEnv(SpadesEnv):
 
     metadata: ClassVar[dict[str, Any]] = SpadesEnv.metadata | {"name": "spades_text_v0"}
 
-    def __init__(self, **options: Any) -> None:
-        super().__init__(flat=True, **options)
+    def __init__(self, episode: str = "game", reward: str = "margin", **options: Any) -> None:
+        super().__init__(episode=episode, reward=reward, flat=True, **options)
+        self._goal = Goal.of_episode(episode, reward)
         self._is_raw = False  # Every action then goes through `raw_action`.
         self.observation_spaces = {
             agent: spaces.Text(MAX_PROMPT, charset=string.printable) for agent in self.possible_agents
@@ -48,7 +49,7 @@ class SpadesTextEnv(SpadesEnv):
         Args:
             agent: Its name, such as `"player_0"`.
         """
-        return prompt_for(self.game, self._seat(agent))
+        return prompt_for(self.game, self._seat(agent), self._goal)
 
     def raw_action(self, action: Any) -> int:
         """Says which move a reply names. Unless that is exactly one legal move, an `IllegalActionError` says why.

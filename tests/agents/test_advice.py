@@ -9,6 +9,7 @@ import pytest
 
 from helpers import REQUEST, positions
 from spades_agents import advise, load, typed_position
+from spades_agents.advice import bluffs
 from spades_agents.advice.verdict import judge_moves, preferences_for
 from spades_agents.search.playouts import Playouts
 from spades_env import Game, Rules, SpadesError
@@ -68,6 +69,24 @@ def test_a_bid_that_only_misleads_the_policy_is_not_advised():
     bluff = next(move for move in advice.moves if move.name == "bid-5")
     assert advice.move in ("bid-1", "bid-2", "bid-3")
     assert bluff.win_chance < advice.win_chance and not bluff.as_good
+
+
+def test_a_bluff_in_a_rematch_keeps_the_worse_of_each_figure(monkeypatch):
+    """The likeliest number is not in the rematch, and the bluff lowers the margin but raises the chance of winning."""
+    game = Game(seed=0)
+    nil, two, nine = (game.rules.parse_action(name) for name in ("nil", "bid-2", "bid-9"))
+    usual_tricks = bluffs.likeliest_number(game.rules, np.array([nil, nine, two]), np.array([0.9, 0.001, 0.099]))
+
+    def play_out(bot, infostate, actions, *_):
+        if len(actions) == 2:
+            return Playouts(actions, np.array([[0.0], [-500.0]]), np.array([[0.5], [0.55]]))
+        assert bot._usual_tricks == 2
+        return Playouts(actions, np.array([[500.0]]), np.array([[0.48]]))
+
+    monkeypatch.setattr(bluffs, "play_out", play_out)
+    rematch = np.array([nil, nine]), np.array([0.9, 0.001])
+    results = bluffs.play_out_without_bluffs(load("easy"), game.packed, *rematch, 1, None, np.zeros(1), usual_tricks)
+    assert (results.margin[1, 0], results.win_chance[1, 0]) == (-500, 0.48)
 
 
 def test_no_number_contradicts_the_advice():

@@ -1,11 +1,13 @@
 """The user's own bots: those that remember, those that are slow, and those that answer badly."""
 
 import json
+import os
 import re
 import shlex
 import signal
 import sys
 import threading
+import weakref
 from collections import Counter, defaultdict
 from types import SimpleNamespace
 
@@ -28,7 +30,8 @@ from spades_agents import (
 from spades_agents.bots.foreign import ForeignBot
 from spades_agents.bots.names import as_bot
 from spades_agents.bots.requests import RequestWriter
-from spades_agents.evaluation import suite
+from spades_agents.evaluation import mistakes, suite
+from spades_agents.referee import Referee
 from spades_env import Game, Rules, SpadesError, read_records
 from spades_env.seat import seat_json
 
@@ -174,6 +177,7 @@ def test_the_suite_scores_a_stateful_player_and_counts_bad_answers(diarist, monk
 
     result = evaluate(Mute, quick=True, illegal="forfeit", concurrency=2)
     assert [track.score for track in result.tracks.values()] == [0] * 4
+    assert result.tracks["ladder"].rows[0].margin_per_hand is None
     assert result.illegal_moves == len(set(bad_answers)) == len(bad_answers)
 
 
@@ -184,6 +188,44 @@ def test_the_suite_plays_a_slow_bot_in_the_same_order_as_any_other(monkeypatch):
     monkeypatch.setattr(suite, "PARTNERS", ["erratic"])
     act = load("normal").act
     assert evaluate(acting(act), True, concurrency=2).tracks == evaluate(acting(act, batched=True), True).tracks
+
+
+def test_the_suite_keeps_few_stateful_players_at_once(monkeypatch):
+    monkeypatch.setattr(suite, "LADDER", {"random": 600})
+    players = weakref.WeakSet()
+    counts = []
+
+    class Mute:
+        stateful = True
+
+        def act(self, observation):
+            players.add(self)
+            counts.append(len(players))
+
+    bot = as_bot(Mute, Rules(), 0)
+    suite._Scorer(False, None, False, "forfeit", None).ladder(bot)
+    referee = Referee(np.arange(300), illegal="forfeit")
+    assert mistakes.wrong_bids(bot, next(iter(mistakes.KINDS)), 300, referee) == 300
+    assert len(counts) == 900 and max(counts) <= 256
+
+
+def test_the_suite_takes_a_timeout(spades):
+    with pytest.raises(BotError, match=r"no answer in 0\.01 seconds"):
+        evaluate(acting(lambda _: threading.Event().wait(1)), quick=True, timeout=0.01)
+    with pytest.raises(BotError, match=r"no answer in 0\.01 seconds"):
+        evaluate("cmd:sh -c 'cat > /dev/null; exit'", quick=True, timeout=0.01)
+    assert "--timeout" in spades("evaluate", "--help")
+
+
+def test_a_method_that_would_never_run_is_refused():
+    async def later(_): ...
+
+    for player in (acting(later), acting(middle_move, hand_over=later, stateful=True)):
+        with pytest.raises(SpadesError, match="not an async one"):
+            play_match(player, "easy", hands=2, illegal="random")
+    with pytest.raises(SpadesError, match="only if the object also has stateful = True"):
+        play_match(acting(middle_move, hand_over=print), "easy", hands=2)
+    assert play_match(acting(middle_move, hand_over=print, stateful=False), "easy", hands=2).hands == 2
 
 
 def test_only_a_stateful_bot_is_asked_at_a_forced_move():
@@ -302,7 +344,10 @@ def test_a_match_of_nothing_but_forfeits_has_a_result(rules):
     mute = acting(lambda _: None)
     for first, second, win_rate in ((mute, "easy", 0), ("easy", mute, 1)):
         match = play_match(first, second, games=4, rules=rules, illegal="forfeit")
-        assert (match.win_rate, match.hands, match.margin_per_hand, match.margin_ci95) == (win_rate, 0, 0, None)
+        assert (match.win_rate, match.hands, match.margin_ci95) == (win_rate, 0, None)
+        assert np.isnan(match.margin_per_hand)
+        report = json.loads(json.dumps(match.to_dict(), allow_nan=False))
+        assert {report["margin_per_hand"], *report["styles"][0].values()} == {None}
 
 
 def test_a_crash_is_not_a_bad_answer():
@@ -413,9 +458,37 @@ def test_each_game_has_one_name_and_one_process(tmp_path):
         assert bids == {3: 2, 2: 2, 1: 2}
 
 
+def always_writing(line):
+    return "cmd:" + shlex.join(["sh", "-c", f"while read request; do echo {shlex.quote(line)}; done"])
+
+
 def test_a_programs_bad_answers_are_counted():
-    program = "cmd:" + shlex.join(["sh", "-c", "while read request; do echo hello; done"])
-    assert play_match(program, "easy", hands=2, illegal="forfeit").illegal_moves == (2, 0)
+    for line in ('{"action": "hello"}', '{"action": null}', '{"action": []}'):
+        assert play_match(always_writing(line), "easy", hands=2, illegal="forfeit").illegal_moves == (2, 0)
+
+
+@pytest.mark.parametrize("line", ["loading", "", "3", '["nil"]', '{"log": "ready"}'])
+def test_a_stray_line_stops_the_match_since_later_answers_would_be_out_of_step(line):
+    with pytest.raises(BotError, match="Write any logs to standard error"):
+        play_match(always_writing(line), "easy", hands=2, illegal="random")
+
+
+def test_sigterm_ends_a_program_that_hangs(tmp_path):
+    script = f"read request; echo $$ > {tmp_path}/pid; kill -TERM {os.getpid()}; exec sleep 60"
+    with pytest.raises(SystemExit):
+        play_match("cmd:" + shlex.join(["sh", "-c", script]), "easy", hands=2)
+    with pytest.raises(ProcessLookupError):
+        os.kill(int((tmp_path / "pid").read_text()), 0)
+
+
+def test_sigterm_is_not_blamed_on_a_factory():
+    def make(rules, seed):
+        signal.raise_signal(signal.SIGTERM)
+
+    with pytest.raises(SystemExit):
+        play_match(make, "easy", record=print)
+    with pytest.raises(SystemExit):
+        play_tournament([make, "easy"], record=print)
 
 
 @every_kind

@@ -13,7 +13,7 @@ import pytest
 from helpers import REQUEST, VARIANTS
 from spades_agents import BotError, demonstrations, play_match, text_bot
 from spades_env import Game, SpadesError, text_env
-from spades_env.prompts import PROMPT_VERSION
+from spades_env.prompts import PROMPT_VERSION, Goal, prompt_for
 
 
 def legal_moves(prompt):
@@ -36,7 +36,7 @@ def lines_of(path):
 
 
 @pytest.mark.parametrize("rules", ["standard", "solo", VARIANTS["passing"]], ids=["standard", "solo", "passing"])
-def test_the_arena_sends_the_environments_prompts_and_the_transcript_follows_the_records(tmp_path, rules):
+def test_the_arena_sends_each_seats_prompts_and_the_transcript_follows_the_records(tmp_path, rules):
     path = tmp_path / "replies.jsonl"
     bot = text_bot(steady, name="steady", transcript=path)
     records = []
@@ -53,7 +53,8 @@ def test_the_arena_sends_the_environments_prompts_and_the_transcript_follows_the
         table.reset(options={"hands": hand.hands, "dealer": hand.dealer})
         choices = []
         for move in hand.moves:
-            prompt, *_, info = table.last()
+            *_, info = table.last()
+            prompt = prompt_for(table.game, table.game.turn, Goal.CHARGED_MARGIN)
             if record.players[table.game.turn] == "steady" and len(info["legal_moves"]) > 1:
                 choices.append((table.game.turn, prompt, steady(prompt), move))
             table.step(move)
@@ -111,6 +112,41 @@ def test_the_matchs_timeout_holds_unless_the_bot_has_its_own():
         is_over.set()
 
 
+def test_no_retry_is_made_after_a_timeout():
+    is_over = threading.Event()
+    callers = []
+
+    def slow_and_wrong(_prompt):
+        callers.append(threading.current_thread())
+        is_over.wait()
+
+    with pytest.raises(BotError, match="no answer"):
+        play_match(text_bot(slow_and_wrong, retries=5), "easy", hands=2, timeout=0.2)
+    is_over.set()
+    for caller in callers[:1]:
+        caller.join()
+    assert len(callers) <= 1
+
+
+def test_a_match_tells_the_model_what_it_scores():
+    prompts = []
+    bot = text_bot(lambda prompt: prompts.append(prompt), retries=0)
+    play_match(bot, "easy", hands=2, illegal="forfeit")
+    assert "penalty at once, which is 10 points" in prompts[-1] and "reaches 500" not in prompts[-1]
+    play_match(bot, "easy", games=2, illegal="forfeit")
+    assert "penalty at once" not in prompts[-1] and "reaches 500" in prompts[-1]
+
+
+def test_bots_from_a_factory_keep_their_name_and_note_each_record_once(tmp_path):
+    path = tmp_path / "replies.jsonl"
+
+    def make(rules, seed):
+        return text_bot(steady, name="my-model", transcript=path)
+
+    assert play_match(make, make, hands=2, record=lambda _: None).entrants == ("my-model", "my-model")
+    assert [line["record"] for line in lines_of(path) if "record" in line] == [1, 2]
+
+
 def test_a_mistake_in_the_function_is_not_scored_as_the_models():
     async def ask(prompt):
         return steady(prompt)
@@ -142,15 +178,17 @@ def test_it_plays_from_an_observation_and_beside_a_learner():
     assert bot.replies > 0
 
 
-@pytest.mark.parametrize("rules", ["standard", VARIANTS["passing"]], ids=["standard", "passing"])
-def test_demonstrations_in_words_are_the_choices_in_the_arrays(tmp_path, rules):
+@pytest.mark.parametrize(("rules", "episode"), [("standard", "game"), (VARIANTS["passing"], "hand")])
+def test_demonstrations_in_words_are_the_choices_in_the_arrays(tmp_path, rules, episode):
     path = tmp_path / "chats.jsonl"
     transcript = tmp_path / "replies.jsonl"
     teacher = text_bot(steady, transcript=transcript)
-    data = demonstrations(teacher, hands=3, rules=rules, view="raw", chat_file=path)
+    data = demonstrations(teacher, hands=3, rules=rules, view="raw", episode=episode, chat_file=path)
     chats = [line["messages"] for line in lines_of(path)]
     assert [[message["role"] for message in chat] for chat in chats] == [["user", "assistant"]] * len(chats)
     assert [prompt["content"] for prompt, _ in chats] == [line["prompt"] for line in lines_of(transcript)]
+
+    assert ("Only this one hand" in chats[0][0]["content"]) == (episode == "hand")
 
     move_names = np.array(text_env(rules).action_names)
     chosen = move_names[data["action"][data["action_mask"].sum(axis=1) > 1]]

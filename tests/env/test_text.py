@@ -10,7 +10,7 @@ import pytest
 from helpers import every_kind, names, pick, positions
 from spades_env import Game, IllegalActionError, Rules, env, text_env
 from spades_env.help import help_for
-from spades_env.prompts import MAX_REPLY, PROMPT_VERSION, prompt_for
+from spades_env.prompts import HOW_TO_REPLY, MAX_REPLY, PROMPT_VERSION, Goal, prompt_for
 
 CARD = r"\b(?:[2-9TJQKA][CDHS]|[BL]J)\b"
 SUITED = [[rank + suit for rank in "23456789TJQKA"] for suit in "CDHS"]
@@ -51,7 +51,7 @@ def test_a_hand_in_words_is_the_same_hand_and_each_prompt_tells_it_truly(rules):
             continue
 
         rules_text, position = prompt.split("You are seat ")
-        assert all(paragraph in rules_text for paragraph in help_for(rules, str).values())
+        assert all(paragraph in rules_text for topic, paragraph in help_for(rules, str).items() if topic != "The end")
         assert line_of(position, "Your legal moves").split() == info["legal_moves"] == names(game, game.legal_actions())
         if game.phase == "blind":
             assert re.findall(CARD, position) == []
@@ -107,11 +107,27 @@ def test_the_rules_in_a_prompt_are_those_in_play(options, said):
     assert said in prompt and "100000" not in prompt
 
 
+@pytest.mark.parametrize(
+    ("episode", "reward", "said"),
+    [
+        ("Game", "Margin", "reaches 500"),
+        ("hand", "win-chance", "reaches 500"),
+        ("hand", "margin", "than your opponents, by as many as you can."),
+        ("hand", "points", "as many points in it as you can."),
+        ("hand", "win", "the most points in it wins."),
+    ],
+)
+def test_a_prompt_says_what_is_scored(episode, reward, said):
+    prompt = at_the_first_lead(episode=episode, reward=reward).observe("player_0")
+    assert said in line_of(prompt, "The end")
+    assert ("reaches 500" in prompt) != ("Only this one hand" in prompt)
+
+
 def test_the_wording_changes_only_with_its_version():
     """A language model's score is cited with the version. Raise it, and then write the new checksum here."""
     games = itertools.islice(positions("classic", 60), 0, None, 3)
-    prompts = "".join(prompt_for(game, game.turn) for game in games)
-    assert (PROMPT_VERSION, zlib.crc32(prompts.encode())) == (1, 1460625593)
+    prompts = "".join(prompt_for(game, game.turn, goal) for game in games for goal in Goal)
+    assert (PROMPT_VERSION, zlib.crc32(prompts.encode())) == (2, 2149879876)
 
 
 @pytest.mark.parametrize(
@@ -121,6 +137,8 @@ def test_the_wording_changes_only_with_its_version():
         "The AC or the KC would win, but I will keep them.\n<MOVE> 10♣ </MOVE>\nDone.",
         "It goes in <move> tags: <move>tc</move>. Yes, <move>TC</move>.",
         " TC\n",
+        f"I was told: {HOW_TO_REPLY} So <move>TC</move>",
+        "<move>TC</move>, which is between `<move>` and `</move>`, as in <move>...</move> or <move></move>.",
     ],
 )
 def test_a_reply_names_its_move(reply):
@@ -134,6 +152,8 @@ ILLEGAL_REPLIES = {
     "empty": ("", "has no move"),
     "prose": ("I play the TC.", "has no move"),
     "cut short": ("<move>TC", "has no move"),
+    "taken back, and cut short": ("<move>TC</move> no wait, <MOVE>AC", "no closing tag"),
+    "endless quotes": ("<move>" + " " * (MAX_REPLY - 6), "has no move"),
     "two tags": ("<move>TC</move> or <move>AC</move>", "several"),
     "a second thought": ("<move>pass</move> no, <move>AC</move>", "several"),
     "two in a tag": ("<move>TC AC</move>", "'TC AC' is not the name of one move"),

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from tqdm import tqdm
 
-from spades_agents.advice.bluffs import play_out_without_bluffs
+from spades_agents.advice.bluffs import likeliest_number, play_out_without_bluffs
 from spades_agents.advice.reasons import reason_for
 from spades_agents.advice.verdict import Verdict, judge_moves, preferences_for
 from spades_agents.base import MAX_DEALS, bot_under
@@ -284,7 +284,15 @@ def advise(game: Game | Mapping[str, Any], bot: Any = "hard", deals: int | None 
 
     choices = _choices(coach, game, infostate, allowed)
     odds = holder_odds(coach.policy, infostate)
-    play = functools.partial(play_out_without_bluffs, coach.without_search(), infostate, odds=odds, streams=streams)
+    usual_tricks = likeliest_number(game.rules, choices.actions, choices.chances)
+    play = functools.partial(
+        play_out_without_bluffs,
+        coach.without_search(),
+        infostate,
+        odds=odds,
+        streams=streams,
+        usual_tricks=usual_tricks,
+    )
     play_again = functools.partial(play, deals=REMATCH_DEALS) if may_rematch else None
     results = play(choices.actions, choices.chances, deals)
     verdict = judge_moves(game.rules, infostate, results, choices.chances, play_again)

@@ -12,7 +12,7 @@ bots' seeds. A *group* is some pieces that are played in step, and is the only o
 
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, nullcontext
 from itertools import pairwise
 from typing import Any
 
@@ -29,9 +29,11 @@ from spades_agents.bots.command import CommandBot
 from spades_agents.bots.foreign import DEFAULT_TIMEOUT, ForeignBot
 from spades_agents.bots.names import borrowed
 from spades_agents.bots.spelling import split_team
+from spades_agents.bots.text import told_goal
 from spades_env import GameRecord, Rules
 from spades_env.core.rules import RulesLike
 from spades_env.errors import SpadesError, function, log
+from spades_env.prompts import Goal
 
 PIECE_SHARE = 4
 """A growing piece has the number of deals before it divided by this, and at least one."""
@@ -125,6 +127,8 @@ def play_sides(
 
     The suite turns `pieces_may_grow` off. Other pieces would give the bots other seeds, and its scores must not change.
     """
+    goal = Goal.CHARGED_MARGIN if terms.single_hands else Goal.GAME
+    sides = [[told_goal(bot, goal) for bot in side] for side in sides]
     bots = sides[0] + sides[1]
     users_bots = [bot for bot in bots if isinstance(bot, ForeignBot)]
     slow_bots = [bot for bot in users_bots if not bot.batched]
@@ -137,8 +141,10 @@ def play_sides(
     threads = 1 if calls_users_code else min(terms.workers or usable_cores(), len(groups))
     teams = terms.rules.teams
     hide_bar = None if terms.progress else True  # With None, tqdm shows it only at a terminal.
+    has_programs = any(isinstance(bot, CommandBot) for bot in bots)
     parts = []
     with (
+        exit_on_signal() if has_programs else nullcontext(),  # A program that hangs would outlive a sudden end.
         threadpool_limits(1, "blas"),  # The products are too small to share, and waiting BLAS threads stall badly.
         _mapper(threads) as map_groups,
         tqdm(total=terms.deals * teams, unit=terms.unit.removesuffix("s"), disable=hide_bar, leave=False) as bar,

@@ -1,5 +1,6 @@
 """From counts to win rates and intervals."""
 
+import math
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field, replace
@@ -33,18 +34,18 @@ class Style:
 
     mean_bid: float | None
     set_rate: float | None
-    nil_rate: float
+    nil_rate: float | None
     nil_success: float | None
-    blind_nil_rate: float
+    blind_nil_rate: float | None
     blind_nil_success: float | None
-    bags_per_hand: float
-    tricks_per_hand: float
+    bags_per_hand: float | None
+    tricks_per_hand: float | None
 
     @classmethod
     def of(cls, tallies: np.ndarray) -> "Style":
         """The style that some seats' tallies show together."""
         total = {name: int(tallies[name].sum()) for name in TALLY.names or ()}
-        bids = total["number_bids"] + total["nils"] + total["blind_nils"]
+        total["bids"] = total["number_bids"] + total["nils"] + total["blind_nils"]
 
         def share(part: str, whole: str) -> float | None:
             return total[part] / total[whole] if total[whole] else None
@@ -52,12 +53,12 @@ class Style:
         return cls(
             mean_bid=share("bid_total", "number_bids"),
             set_rate=share("sets", "contracts"),
-            nil_rate=total["nils"] / max(bids, 1),
+            nil_rate=share("nils", "bids"),
             nil_success=share("nils_made", "nils"),
-            blind_nil_rate=total["blind_nils"] / max(bids, 1),
+            blind_nil_rate=share("blind_nils", "bids"),
             blind_nil_success=share("blind_nils_made", "blind_nils"),
-            bags_per_hand=total["bags"] / max(total["hands"], 1),
-            tricks_per_hand=total["tricks"] / max(total["hands"], 1),
+            bags_per_hand=share("bags", "hands"),
+            tricks_per_hand=share("tricks", "hands"),
         )
 
 
@@ -75,7 +76,8 @@ class MatchResult:
         win_rate: The share of the games that the first entrant won.
         ci95: The 95% interval of `win_rate`.
         chance_win_rate: The win rate between equals, which is one over the number of teams.
-        margin_per_hand: The first entrant's points in a hand, less the mean of the other teams'.
+        margin_per_hand: The first entrant's points in a hand, less the mean of the other teams'. If every game was
+            forfeited in its first hand it is NaN, and `to_dict` gives None.
         margin_ci95: The 95% interval of `margin_per_hand`, or None if every deal gave the same.
         styles: How each entrant bid and played.
         seats: For each entrant, the style of each member by name.
@@ -121,6 +123,8 @@ class MatchResult:
         """
         # `asdict` would copy those three number by number.
         result = asdict(replace(self, deal_wins=(), deal_margins=(), deal_hands=()))
+        if not self.hands:
+            result["margin_per_hand"] = None  # JSON has no NaN.
         for name in _PER_DEAL:
             if per_deal:
                 result[name] = getattr(self, name)
@@ -167,17 +171,18 @@ def summarise(played: PlayedDeals, sides: Sides, terms: Terms) -> MatchResult:
     margin_weights = np.where(is_firsts_team, 1, -1 / (rules.teams - 1))
     deal_margins = (played.points * margin_weights).sum(axis=(1, 2))
     deal_hands = played.tally["hands"][:, :, 0].sum(axis=1)
+    hands = int(deal_hands.sum())
     return MatchResult(
         entrants=("+".join(first_names), "+".join(second_names)),
         rules=rules.name,
         unit=terms.unit,
         games=len(deal_wins) * rules.teams,
-        hands=int(deal_hands.sum()),
+        hands=hands,
         truncated=int(played.truncated[:, :, 0].sum()),
         win_rate=float(deal_wins.mean()),
         ci95=win_interval(deal_wins),
         chance_win_rate=1 / rules.teams,
-        margin_per_hand=float(deal_margins.sum() / max(deal_hands.sum(), 1)),
+        margin_per_hand=float(deal_margins.sum() / hands) if hands else math.nan,
         margin_ci95=ratio_interval(deal_margins, deal_hands),
         styles=(Style.of(played.tally[is_firsts_seat]), Style.of(played.tally[~is_firsts_seat])),
         seats=(

@@ -1,10 +1,12 @@
-"""Letting a match that is told to stop first save the games that it has finished."""
+"""Letting a match that is told to stop first save the games that it has finished, and end its programs."""
 
 import signal
 import threading
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from typing import Any
+
+from spades_agents.bots.foreign import Terminated
 
 _ENDING_SIGNALS = [number for number in signal.Signals if number.name in ("SIGTERM", "SIGHUP")]
 """By default these end Python at once, with no clean-up. Windows has no SIGHUP."""
@@ -29,7 +31,7 @@ def exit_on_signal() -> Iterator[None]:
     """Has SIGTERM and SIGHUP raise `SystemExit`, unless the program has made its own arrangements for them."""
 
     def stop(number: int, _frame: Any) -> None:
-        raise SystemExit(_KILLED + number)
+        raise Terminated(_KILLED + number)
 
     unhandled = [number for number in _ENDING_SIGNALS if signal.getsignal(number) == signal.SIG_DFL]
     with _handled_by(stop, unhandled):

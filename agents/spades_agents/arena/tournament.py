@@ -10,6 +10,7 @@ from spades_agents.arena.intervals import Interval
 from spades_agents.arena.match import as_recorder, load_team, play_match
 from spades_agents.arena.ratings import Matches, fit_ratings
 from spades_agents.arena.results import MatchResult, distinct_names
+from spades_agents.arena.signals import exit_on_signal
 from spades_agents.base import Bot
 from spades_agents.bots.foreign import DEFAULT_TIMEOUT
 from spades_env import Rules, __version__
@@ -114,6 +115,8 @@ def play_tournament(entrants: Sequence[Any], *, cross_play: Any = None, **option
     timeout = options.get("timeout", DEFAULT_TIMEOUT)
     options["record"] = as_recorder(options.get("record"))
     with ExitStack() as stack:
+        if options["record"]:
+            stack.enter_context(exit_on_signal())
         teams = [load_team(entrant, rules, seed, timeout, stack) for entrant in entrants]
         opponent = []
         if cross_play is not None:

@@ -121,8 +121,18 @@ class CommandBot(ForeignBot):
         if len(line) == MAX_ANSWER_BYTES:  # The rest of it would be taken for the next answer.
             raise BotError(f"bot {self.name} answered with a line of {MAX_ANSWER_BYTES:,} bytes or more")
         try:
-            return self.rules.parse_action(json.loads(line)["action"])
-        except (KeyError, IndexError, TypeError, ValueError, RecursionError):
-            reply = brief(line.decode(errors="replace").strip())
-            example = json.dumps({"action": json.loads(request)["legal"][0]})
-            return BadAnswer(f"answered {reply}, not a legal move such as {example}")
+            action = json.loads(line)["action"]
+        except (KeyError, TypeError, ValueError, RecursionError):
+            # If it is a stray line, the true answer is still to come, and would be taken for that of the next request.
+            advice = "Write any logs to standard error"
+            raise BotError(f"bot {self.name} {_complaint(line, request)}. {advice}") from None
+        try:
+            return self.rules.parse_action(action)
+        except (KeyError, IndexError, TypeError, ValueError):
+            return BadAnswer(_complaint(line, request))
+
+
+def _complaint(line: bytes, request: bytes) -> str:
+    reply = brief(line.decode(errors="replace").strip())
+    example = json.dumps({"action": json.loads(request)["legal"][0]})
+    return f"answered {reply}, not a legal move such as {example}"

@@ -25,6 +25,10 @@ _LONGEST_WAIT = 1.0
 """The seconds between looks at the deadline, which may be too far off for a queue to wait for."""
 
 
+class Terminated(SystemExit):
+    """A signal is ending the program. Unlike a `sys.exit()` in a user's code, it is no fault of a bot's."""
+
+
 @dataclass(frozen=True)
 class Questions:
     """Positions in which a bot is to move. Each array has a row for each, and holds only what its seat may know."""

@@ -10,7 +10,7 @@ from spades_agents.bots.description import Description, bot_of
 from spades_agents.bots.expert import ExpertBot
 from spades_agents.bots.foreign import DEFAULT_TIMEOUT, AdaptableBot
 from spades_agents.bots.neural import NeuralBot
-from spades_agents.bots.python import differing_option, from_factory, from_object, is_factory
+from spades_agents.bots.python import check_methods, differing_option, from_factory, from_object, is_factory
 from spades_agents.policy.policy import Scores, function_policy
 from spades_agents.referee import GameFollower, is_stateful
 from spades_env import Rules, get_view
@@ -155,4 +155,5 @@ def as_bot(bot: Any, rules: Rules, seed: int | None, timeout: float = DEFAULT_TI
         return from_object(name, bot, rules, timeout)
     if not hasattr(bot, "source"):
         raise SpadesError(f"bot {name} must call Bot.__init__(name, rules)")
+    check_methods(name, bot)
     return bot

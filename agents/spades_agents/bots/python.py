@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from spades_agents.base import Bot, BotError, OtherRulesError
-from spades_agents.bots.foreign import DEFAULT_TIMEOUT, AdaptableBot, ForeignBot, Questions
+from spades_agents.bots.foreign import DEFAULT_TIMEOUT, AdaptableBot, ForeignBot, Questions, Terminated
 from spades_agents.referee import Origins, Sitting, is_stateful
 from spades_env import Game, Rules
 from spades_env.errors import SpadesError, brief, fault
@@ -24,6 +24,15 @@ class FactoryError(BotError, OtherRulesError):
     """A factory made no bot for the rules that it was given. It may still serve others."""
 
 
+def check_methods(name: str, player: Any) -> None:
+    """Refuses an object with a method that would never run."""
+    for method in ("act", "hand_over"):
+        if inspect.iscoroutinefunction(getattr(player, method, None)):
+            raise SpadesError(f"the {method} of bot {name} must be a plain function, not an async one")
+    if hasattr(player, "hand_over") and not hasattr(player, "stateful"):
+        raise SpadesError(f"bot {name} has hand_over, which is called only if the object also has stateful = True")
+
+
 class PythonBot(ForeignBot):
     """Any object with `act`. It is asked one observation at a time, unless it has `batched = True`."""
 
@@ -31,6 +40,7 @@ class PythonBot(ForeignBot):
         super().__init__(name, rules, timeout)
         if not callable(getattr(player, "act", None)):
             raise SpadesError(f"a bot is a name or an object with an act method, not {brief(player)}")
+        check_methods(name, player)
         self.player = player
         self.batched = bool(getattr(player, "batched", False))
 
@@ -61,6 +71,8 @@ class StatefulBot(PythonBot):
 
     stateful = True
     asked_when_forced = True
+    deals_at_once = 32
+    """Every seat of every game in play has a player, which may be large."""
 
     def __init__(self, name: str, rules: Rules, player: Any, timeout: float, factory: Factory | None) -> None:
         super().__init__(name, rules, player, timeout)
@@ -172,6 +184,8 @@ def _make_player(name: str, factory: Factory, rules: Rules, seed: int | None) ->
     try:
         is_plain_class = isinstance(factory, type) and not inspect.signature(factory).parameters
         return factory() if is_plain_class else factory(rules=rules, seed=seed)
+    except Terminated:
+        raise
     except (Exception, SystemExit) as error:
         raise FactoryError(f"bot {name} could not be made: {fault(error)}") from error
 
@@ -189,6 +203,8 @@ def from_factory(name: str, factory: str | Factory, rules: Rules, seed: int | No
     """The bot that a factory makes for these rules. It is given as itself, or as `module:factory`."""
     try:
         make = import_factory(factory) if isinstance(factory, str) else factory
+    except Terminated:
+        raise
     except (Exception, SystemExit) as error:
         raise BotError(f"bot {name} could not be made: {fault(error)}") from error
     player = _make_player(name, make, rules, seed)

@@ -6,16 +6,17 @@ import math
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from spades_agents.base import BadAnswer, BotError
+from spades_agents.base import BadAnswer, Bot, BotError
 from spades_agents.bots.foreign import DEFAULT_TIMEOUT, AdaptableBot, Questions
 from spades_agents.bots.transcript import Transcript
 from spades_env import Game, Rules
 from spades_env.core.rules import RulesLike
 from spades_env.errors import IllegalActionError, SpadesError, brief, function, instance, real_number, whole_number
 from spades_env.files import FilePath
-from spades_env.prompts import PROMPT_VERSION, prompt_for, read_reply
+from spades_env.prompts import PROMPT_VERSION, Goal, prompt_for, read_reply
 
 MAX_RETRIES = 100
+DEFAULT_NAME = "text"
 
 Ask = Callable[[str], str | None]
 
@@ -31,6 +32,8 @@ class TextBot(AdaptableBot):
         self._retries = retries
         self._has_own_timeout = timeout is not None
         self._transcript = transcript
+        self._times_closed = 0
+        self.goal = Goal.GAME
 
     @property
     def replies(self) -> int:
@@ -50,9 +53,10 @@ class TextBot(AdaptableBot):
         return bot
 
     def adapted(self, name: str, rules: Rules, timeout: float) -> "TextBot":
-        """The same player, for a match."""
+        """The same player, for a match. It keeps any name that it was given."""
         bot = self.under(rules)
-        bot.name = name
+        if self.name == DEFAULT_NAME:
+            bot.name = name
         if not self._has_own_timeout:
             bot.timeout = real_number("timeout", timeout, 0, math.inf, above=True)
             bot._has_own_timeout = True
@@ -66,16 +70,25 @@ class TextBot(AdaptableBot):
         """Notes in the transcript which record the game became."""
         self._transcript.add_record(name, place)
 
-    def _answers(self, questions: Questions, lane: int) -> Iterator[int | BadAnswer]:
-        for index in range(len(questions)):
-            yield self._answer(questions.position(index), questions.sitting(index).name)
+    def close(self) -> None:
+        """Gives up the moves that it is working on, so that no retry is paid for after a match has stopped."""
+        self._times_closed += 1
 
-    def _answer(self, position: Game, game_name: str) -> int | BadAnswer:
+    def _answers(self, questions: Questions, lane: int) -> Iterator[int | BadAnswer]:
+        times_closed = self._times_closed  # This is read before any thread starts, so no `close` is missed.
+        return (
+            self._answer(questions.position(index), questions.sitting(index).name, times_closed)
+            for index in range(len(questions))
+        )
+
+    def _answer(self, position: Game, game_name: str, times_closed: int) -> int | BadAnswer:
         """Asks until a reply is legal or the retries are used up. Each bad reply adds its fault to the prompt."""
         seat = position.turn or 0
-        prompt = prompt_for(position, seat)
+        prompt = prompt_for(position, seat, self.goal)
         tries = self._retries + 1
         for _ in range(tries):
+            if self._times_closed != times_closed:
+                raise BotError(f"bot {self.name} was closed before it had answered")
             reply = self._reply_to(prompt)
             try:
                 action = read_reply(position, reply)
@@ -97,11 +110,20 @@ class TextBot(AdaptableBot):
         return reply
 
 
+def told_goal(bot: Bot, goal: Goal) -> Bot:
+    """A copy of a text bot whose prompts state this goal. Any other bot is returned as it is."""
+    if not isinstance(bot, TextBot):
+        return bot
+    told = bot.under(bot.rules)
+    told.goal = goal
+    return told
+
+
 def text_bot(
     ask: Ask,
     rules: RulesLike = "standard",
     *,
-    name: str = "text",
+    name: str = DEFAULT_NAME,
     retries: int = 2,
     timeout: float | None = None,
     transcript: FilePath | None = None,
@@ -114,7 +136,7 @@ def text_bot(
         ask: Called as `ask(prompt)`, it returns the reply. Each prompt is complete in itself.
         rules: The rules of the observations that `act` is given. In a match, in the suite and in an environment, the
             bot plays whatever rules are in play.
-        name: What results call the bot. Name the model here.
+        name: What results call the bot. Name the model here. Without one, a bot from a factory has the factory's name.
         retries: How many times it is told what was wrong with a reply, and asked again. If every reply is bad, the
             move is illegal, and the match's `illegal` says what follows.
         timeout: The seconds that a move may take, with its retries. By default it is the match's, or else 60.

@@ -14,6 +14,8 @@ _HEADER = {"format": "spades-transcript", "version": 1}
 _LINE_START = json.dumps({"format": _HEADER["format"]}).removesuffix("}").encode()
 _ADDING = threading.Lock()
 """Threads take turns. The lock is no attribute, so that a bot can be copied and pickled."""
+_last_recorded_games: dict[Path | None, str] = {}
+"""By file. Several bots that sat in one game may share a transcript, and each is told of the game in turn."""
 
 
 def _append(path: Path, text: str) -> None:
@@ -55,9 +57,11 @@ class Transcript:
             self._write(game=game, seat=seat, prompt=prompt, reply=reply[:MAX_REPLY], move=move, fault=fault)
 
     def add_record(self, game: str, record: int) -> None:
-        """Notes a game's place in the file of records, from 1."""
+        """Notes a game's place in the file of records, from 1, unless another bot has just done so."""
         with _ADDING:
-            self._write(game=game, record=record)
+            if _last_recorded_games.get(self._path) != game:
+                self._write(game=game, record=record)
+                _last_recorded_games[self._path] = game
 
     def _write(self, **keys: Any) -> None:
         if self._path is not None:

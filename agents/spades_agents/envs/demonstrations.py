@@ -145,10 +145,16 @@ def demonstrations(
         Arrays with one row for each decision, hand by hand and in order of play: `observation`, `action_mask`,
         `action`, `seat`, `hand`, which counts from 0, and `return`, which is what that hand paid the seat.
     """
+    # Imports at the top would have the kernel above compiled again whenever a word of a prompt changed.
+    from spades_agents.bots.text import told_goal
+    from spades_agents.envs.chats import write_chats
+    from spades_env.prompts import Goal
+
     rules = Rules.load(rules)
     chosen_view = get_view(view, rules)
     dtype = chosen_view.dtype(dtype)
     settings = pack_episode(episode, reward, None, rules.hand_limit)
+    goal = Goal.of_episode(episode, reward)
     hands = whole_number("hands", hands, 1, MAX_DEMONSTRATED)
     deal_seed, bot_seed = seed_sequence(seed).generate_state(2).tolist()
     if chat_file is not None and os.path.lexists(as_path(chat_file)):
@@ -158,13 +164,11 @@ def demonstrations(
     state = new_batch_state(rules, games, deal_seed)
     kernels.start_games(state.games, state.scores, state.bags, NOBODY)
     rounds = []
-    with borrowed(bot, rules, bot_seed) as player:
+    with borrowed(bot, rules, bot_seed) as loaded:
+        player = told_goal(loaded, goal)
         player.reseed(bot_seed)
         for hands_played in range(0, hands, games):
             rounds.append(_play_round(player, state, min(games, hands - hands_played), settings))
     if chat_file is not None:
-        # An import at the top would have the kernel above compiled again whenever a word of a prompt changed.
-        from spades_agents.envs.chats import write_chats
-
-        write_chats(chat_file, rules, (hand for played in rounds for hand in played.hands()))
+        write_chats(chat_file, rules, (hand for played in rounds for hand in played.hands()), goal)
     return _lay_out(chosen_view, rounds, dtype)

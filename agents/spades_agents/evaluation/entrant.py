@@ -31,11 +31,12 @@ class Entrant:
     policy that plays the standard rules, even where another is installed for other rules.
     """
 
-    def __init__(self, bot: Any, stack: ExitStack) -> None:
+    def __init__(self, bot: Any, stack: ExitStack, timeout: float) -> None:
         self._given = bot
         self._is_name = isinstance(bot, str | os.PathLike)
         self._description = _describe(bot)
         self._stack = stack
+        self._timeout = timeout
         self.name = os.fsdecode(bot) if self._is_name else name_of(bot)
         self.factory_errors: list[FactoryError] = []
         """Why its factory made no bot, for each of the rules where it did not."""
@@ -52,14 +53,16 @@ class Entrant:
 
     def _load(self, rules: Rules) -> Bot | None:
         if is_factory(self._given):
-            return as_bot(self._given, rules, 0)
+            return as_bot(self._given, rules, 0, self._timeout)
         # An object that names no rules is taken to play the standard ones.
         if not self._is_name and rules == getattr(self._given, "rules", Rules()):
-            return as_bot(self._given, rules, 0)
+            return as_bot(self._given, rules, 0, self._timeout)
         if self._description:
-            player = self._stack.enter_context(closing(self._description.load(rules)))
-            player.name = self.name
+            description = self._description.with_default_timeout(self._timeout)
+            player = self._stack.enter_context(closing(description.load(rules)))
+            if not self._is_name:
+                player.name = self.name
             return player
         if isinstance(self._given, Bot):  # A subclass may have an `under` of its own.
-            return as_bot(self._given.under(rules), rules, 0)
+            return as_bot(self._given.under(rules), rules, 0, self._timeout)
         return None

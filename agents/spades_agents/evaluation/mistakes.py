@@ -11,10 +11,12 @@ from collections.abc import Callable
 import numpy as np
 
 from spades_agents.base import Bot
-from spades_agents.referee import Referee
+from spades_agents.referee import Referee, is_stateful
 from spades_env import Game, Rules
 from spades_env.core.state import GAME
 
+PLAYERS_AT_ONCE = 256
+"""A stateful bot has a player for each position, which may be large. It is asked about this many at a time."""
 NAMES = Rules().action_names
 TRICKS = 13
 TARGET = 500
@@ -144,8 +146,13 @@ def wrong_bids(
             positions.append(position)
     games = np.frombuffer(bytearray().join(game.packed.tobytes() for game, _ in positions), GAME)
     rows = np.arange(size)
-    referee = referee or Referee(rows)
-    actions = referee.actions(bot, games, rows)
+    referee = referee or Referee(rows.copy())
+    at_once = PLAYERS_AT_ONCE if is_stateful(bot) else size
+    actions: list[int] = []
+    for start in range(0, size, at_once):
+        asked_rows = rows[start : start + at_once]
+        actions.extend(referee.actions(bot, games, asked_rows))
+        referee.start_games(asked_rows)  # This lets go of their players.
     wrong_rows = {row for row, (_, wrong) in enumerate(positions) if NAMES[actions[row]] in wrong}
     illegal_rows = {row for row, _ in referee.illegal_moves}
     return len(wrong_rows | illegal_rows)

@@ -1,5 +1,6 @@
 """`suite-1`. Its bots, rules, sizes and seeds never change: a changed suite gets a new name."""
 
+import math
 from contextlib import ExitStack
 from dataclasses import asdict, dataclass
 from typing import Any
@@ -11,13 +12,14 @@ from spades_agents.arena.intervals import Interval, win_interval
 from spades_agents.arena.match import play_sides
 from spades_agents.arena.terms import Terms, checked_concurrency, checked_illegal
 from spades_agents.base import Bot
+from spades_agents.bots.foreign import DEFAULT_TIMEOUT
 from spades_agents.bots.names import load
 from spades_agents.evaluation.entrant import Entrant
 from spades_agents.evaluation.mistakes import KINDS, wrong_bids
 from spades_agents.evaluation.partners import PARTNERS, Partner
 from spades_agents.referee import Referee
 from spades_env import Rules, __version__
-from spades_env.errors import flag, import_extra, log
+from spades_env.errors import flag, import_extra, log, real_number
 from spades_env.files import FilePath
 
 SUITE = "suite-1"
@@ -54,7 +56,7 @@ class Row:
         score: The share of games won, or of positions with no mistake.
         ci95: The 95% interval of the score.
         count: How many games or positions there were.
-        margin_per_hand: The points a hand over the opponent. It is None for positions.
+        margin_per_hand: The points a hand over the opponent. It is None for positions, or if no hand was scored.
     """
 
     name: str
@@ -181,7 +183,8 @@ class _Scorer:
             # A factory may make another bot for other rules, and each is cited.
             if self.bots.setdefault(name, identity) != identity:
                 self.bots[f"{name} ({row_name})"] = identity
-        return Row(row_name, match.win_rate, match.ci95, match.games, match.margin_per_hand)
+        margin = match.margin_per_hand if match.hands else None
+        return Row(row_name, match.win_rate, match.ci95, match.games, margin)
 
 
 def evaluate(
@@ -192,6 +195,7 @@ def evaluate(
     progress: bool = False,
     illegal: str = "raise",
     concurrency: int | None = None,
+    timeout: float = DEFAULT_TIMEOUT,
 ) -> Evaluation:
     """Scores a bot on the fixed suite, so that its figures can be compared with anyone's.
 
@@ -199,20 +203,22 @@ def evaluate(
         bot: A bot's name, a `Bot`, any object with `act`, or the factory of one. An object is scored as it is, with the
             weights and the settings that it has now.
         quick: Whether to play only a tenth of each row.
-        workers: How many threads play. The default is one for each core.
+        workers: How many threads play. The default is one for each core. A bot of your own plays on just one.
         progress: Whether to show progress bars at a terminal.
         illegal: What an answer that is not a legal move does, as for `play_match`. Unless that is `"raise"`, such an
             answer on the track of mistakes counts as a mistake.
         concurrency: The most games that a bot of your own is asked about at once, as for `play_match`.
+        timeout: The seconds that a bot of your own may take for a move, unless it has a timeout already.
 
     Returns:
         The score of each track and of each of its rows.
     """
     quick = flag("quick", quick)
+    timeout = real_number("timeout", timeout, 0, math.inf, above=True)
     scorer = _Scorer(quick, workers, progress, illegal, concurrency)
     tracks: dict[str, Track | None] = dict.fromkeys(("ladder", "partners", "house_rules", "mistakes"))
     with ExitStack() as stack:
-        entrant = Entrant(bot, stack)
+        entrant = Entrant(bot, stack, timeout)
         standard_player = entrant.under(Rules())
         house_players = {}
         for name, rules in HOUSE_RULES.items():

@@ -33,6 +33,9 @@ illegal_option = click.option(
     metavar="raise|random|forfeit",
     help="Whether an illegal answer stops the match, is replaced at random, or loses that game.",
 )
+timeout_option = click.option(
+    "--timeout", type=float, default=60.0, show_default=True, help="Seconds that your own bot may take."
+)
 concurrency_option = click.option(
     "--concurrency", type=int, help="How many games your own bot is asked about at once. Default: 1."
 )
@@ -54,7 +57,7 @@ def verdict(match: MatchResult) -> str:
     win_interval = span(match.ci95, ".1%")
     if match.chance_win_rate != 0.5:
         win_interval += f"; chance {match.chance_win_rate:.1%}"
-    margin = f"{match.margin_per_hand:+.1f} points a hand"
+    margin = f"{match.margin_per_hand:+.1f} points a hand" if match.hands else "no hand was scored"
     if match.margin_ci95:
         margin += f" ({span(match.margin_ci95, '+.1f')})"
     line = f"{first} against {second}: won {match.win_rate:.1%} ({win_interval}), {margin}"
@@ -135,8 +138,8 @@ def describe_tournament(tournament: Tournament) -> str:
     "--rules", default="standard", show_default=True, help="A preset, a rules file, or a run whose rules to take."
 )
 @click.option("--max-hands", type=int, help="Give a game to the team ahead after this many. Default: play it out.")
-@click.option("--workers", type=int, help="Threads. Default: one a core.")
-@click.option("--timeout", type=float, default=60.0, show_default=True, help="Seconds that your own bot may take.")
+@click.option("--workers", type=int, help="Threads. Default: one a core. With --record or your own bot: one.")
+@timeout_option
 @illegal_option
 @concurrency_option
 @click.option("--record", metavar="FILE.jsonl", help="Save every game to a new file.")

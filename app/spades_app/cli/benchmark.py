@@ -9,7 +9,15 @@ import click
 
 from spades_agents import nash_conv
 from spades_agents.evaluation.suite import Evaluation, evaluate
-from spades_app.cli.arena import ILLEGAL_EFFECTS, concurrency_option, describe_match, illegal_option, span, verdict
+from spades_app.cli.arena import (
+    ILLEGAL_EFFECTS,
+    concurrency_option,
+    describe_match,
+    illegal_option,
+    span,
+    timeout_option,
+    verdict,
+)
 from spades_app.cli.options import check_plot, citation, in_columns, refuse_unused
 from spades_app.cli.training import new_folder, tune_allocator
 
@@ -37,7 +45,8 @@ def describe_evaluation(result: Evaluation) -> str:
 @click.command("evaluate")
 @click.argument("bot")
 @click.option("--quick", is_flag=True, help="Play a tenth of the suite.")
-@click.option("--workers", type=int, help="Threads. Default: one a core.")
+@click.option("--workers", type=int, help="Threads. Default: one a core. With your own bot: one.")
+@timeout_option
 @illegal_option
 @concurrency_option
 @click.option("--plot", metavar="FILE.png", help="Draw every row.")

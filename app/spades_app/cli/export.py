@@ -27,7 +27,7 @@ def _check_fit_for_hard(policy: Policy, force: bool, how_to_force: str) -> None:
     """Refuses a policy that nearly always bids nil or clearly loses to `easy`, or with `force` only says so."""
     match = play_match(NeuralBot("policy", policy), "easy", hands=TRIAL_HANDS, rules=policy.rules, workers=1)
     style = match.styles[0]
-    nil_rate = style.nil_rate + style.blind_nil_rate
+    nil_rate = (style.nil_rate or 0) + (style.blind_nil_rate or 0)
     loses_to_easy = match.margin_ci95 is not None and match.margin_ci95[1] < 0
     if nil_rate <= COLLAPSED_NIL_RATE and not loses_to_easy:
         return

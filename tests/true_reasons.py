@@ -321,7 +321,7 @@ def leads_low_at_a_nil(p):
     return attacks(p, p.later) and not p.trick and p.is_low() and is_as_low_as_any(p)
 
 
-@says("play", "Going higher would make it easier for an opponent's nil to lose this trick.")
+@says("play", "Going higher would give an opponent's nil more room to play under you.")
 def stays_low_at_a_nil(p):
     def safe_cards(card):
         followers = p.of_suit(p.out, p.suit(p.trick[0][1]))
@@ -527,6 +527,11 @@ def is_behind_by(p, deficit):
 says("blind", "A blind bid is a gamble, and looking lets you bid on the cards that you hold.")(
     lambda p: p.move == "look"
 )
+
+
+@says("blind", "A blind nil is a gamble for NUM point(s), and you then exchange NUM card(s) with your partner.")
+def blind_nil_with_passing(p, points, cards):
+    return blind_nil(p, points) and 0 < cards == p.rules["blind_nil_pass"]
 
 
 @says("blind", "A blind nil is a gamble for NUM point(s).")

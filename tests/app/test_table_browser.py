@@ -87,7 +87,7 @@ def test_blind_cards_hints_reloads_and_two_tabs(visit):
     expect(page.locator("#evaluation")).to_contain_text("tricks")
     page.click("#hint")
     page.locator("#bids .advised").wait_for()
-    expect(page.locator("#advice")).to_contain_text(re.compile("^Bid .*is worth about.*Preference is.*The chance is"))
+    expect(page.locator("#advice")).to_contain_text(re.compile("^Bid .*Preference is.*The chance is"))
     hand = page.locator("#hand").aria_snapshot()
     assert hand.count(" of ") == 13
     other = visit(page.context)

@@ -205,10 +205,19 @@ def test_it_takes_the_rules_that_python_takes_and_names_the_same_option_in_a_ref
             verdicts["not covered" if refusal.allowed else "not playable"] += 1
         else:
             options = json.loads(json.dumps({name: rules.value_of(name) for name in answer.get("options", [])}))
+            if options["nil_penalty"] == options["nil_bonus"]:
+                options["nil_penalty"] = None
             assert answer == {"options": options, "deck": list(rules.deck), "tricks": rules.tricks}, written
             verdicts["played"] += 1
     assert len(verdicts) == 3 and min(verdicts.values()) > 20
     assert "players = 4, teams = 4 and decks = 1: add" in node("return bot.rules('solo')")["error"]
+    assert node("return bot.rules({ ...bot.rules().options, nil_bonus: 50 }).options.nil_bonus") == 50
+
+
+def test_a_stray_argument_and_a_bad_random_number_are_refused(node):
+    assert "takes only a request" in node("return bot.advise(request, { exclude: [1] })", request=REQUEST)["error"]
+    script = "return (await loadBot({ temperature: 1, random: () => 1 })).move(request)"
+    assert "less than 1, not 1" in node(script, request=REQUEST)["error"]
 
 
 def test_it_refuses_the_positions_that_python_refuses(ask, node):

@@ -12,7 +12,7 @@ from spades_env.core.rules import SUICIDE_BID
 from spades_env.core.scoring import best_other_score
 from spades_env.core.state import rule_numbers
 
-NEAR = 0.75
+NEAR = 0.5
 """A hand's worth supports a bid that is within this many tricks of it."""
 SMALL_STRETCH = 2.0
 """The other bids can explain a bid that is up to this many tricks from the hand's worth."""
@@ -37,6 +37,8 @@ def for_a_blind_choice(situation: Situation, move: str) -> str | None:
     deficit = int(best_other_score(situation.table, situation.team)) - situation.game.scores[situation.team]
     if deficit >= stake / 2:
         return f"{gamble}, and you are {counted(deficit, 'point')} behind."
+    if move == "blind-nil" and rules.blind_nil_pass:
+        return f"{gamble}, and you then exchange {counted(rules.blind_nil_pass, 'card')} with your partner."
     return f"{gamble}."
 
 

@@ -110,7 +110,7 @@ def for_breaking_a_nil(situation: Situation, card: int) -> str | None:
         other for other in followers if situation.beats(other, best_card) and not situation.beats(other, highest)
     ]
     if situation.takes_the_lead(highest) and pressed and len(pressed) >= REAL_PRESSURE * len(followers):
-        return "Going higher would make it easier for an opponent's nil to lose this trick."
+        return "Going higher would give an opponent's nil more room to play under you."
     return None
 
 

@@ -52,8 +52,8 @@ export interface Advice {
 }
 
 export interface RulesInPlay {
-  /** The value of every option. */
-  options: Record<string, number | boolean | string | string[]>;
+  /** The value of every option. `nil_penalty` is null while it equals `nil_bonus`, which it then follows. */
+  options: Record<string, number | boolean | string | string[] | null>;
   /** The cards of one deck, suit by suit and weakest first. The spades end with any high twos and jokers. */
   deck: string[];
   /** The number of tricks in a hand. */

@@ -33,7 +33,25 @@ function styleOf(options, usual) {
 function randomOf({ seed, random }) {
   if (isGiven(seed) && isGiven(random)) refuse("give a seed or a random function, and not both");
   if (isGiven(random) && typeof random !== "function") refuse(`random must be a function, not ${shown(random)}`);
-  return isGiven(seed) ? seededRandom(seed) : (random ?? Math.random);
+  if (isGiven(seed)) return seededRandom(seed);
+  if (!isGiven(random)) return Math.random;
+  return () => {
+    const drawn = random();
+    if (!(drawn >= 0 && drawn < 1)) refuse(`random must return at least 0 and less than 1, not ${shown(drawn)}`);
+    return drawn;
+  };
+}
+
+function refuseSecondArgument(name, argument) {
+  // `requests.map(bot.legal)` passes an index, which is no mistake.
+  if (isGiven(argument) && typeof argument !== "number")
+    refuse(`${name} takes only a request: put rules and exclude inside it`);
+}
+
+// An option that equals the one which it follows is null, so that it goes on following if the caller changes that one.
+function editableOptions(options, declarations) {
+  const isFollowing = (name) => options[name] === options[declarations[name].follows];
+  return Object.fromEntries(Object.keys(options).map((name) => [name, isFollowing(name) ? null : options[name]]));
 }
 
 export async function loadBot(options = {}) {
@@ -58,16 +76,21 @@ export async function loadBot(options = {}) {
       const table = position(request);
       return chooseMove(table, await scoresOf(table), { ...style, random }, manifest);
     },
-    async advise(request) {
+    async advise(request, secondArgument) {
+      refuseSecondArgument("advise", secondArgument);
       const table = position(request);
       const advice = adviceOn(table, await scoresOf(table));
       return { ...advice, winChance: winChance(table, manifest.win_chance) };
     },
     rules(written) {
       const rules = playedRules(written);
-      return { options: rules.options, deck: Object.keys(rules.cards), tricks: rules.tricks };
+      const options = editableOptions(rules.options, manifest.options);
+      return { options, deck: Object.keys(rules.cards), tricks: rules.tricks };
     },
-    legal: (request) => position(request).legal,
+    legal(request, secondArgument) {
+      refuseSecondArgument("legal", secondArgument);
+      return position(request).legal;
+    },
     encode: (request) => encode(position(request)),
     dispose: release,
   };

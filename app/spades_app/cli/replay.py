@@ -56,7 +56,7 @@ def _mistake_row(mistake: Mistake) -> list[str]:
         mistake.played,
         mistake.best,
         f"{mistake.chance_lost:.1%}",
-        f"{mistake.points_lost:+.1f}",
+        f"{mistake.points_lost:.1f}",
     ]
 
 

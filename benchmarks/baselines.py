@@ -31,7 +31,7 @@ from spades_train.run.run_folder import RunFolder
 
 CONFIGS = Path(__file__).parent.parent / "configs"
 RECIPES = {path.stem: path for path in [CONFIGS / "default.toml", *sorted(CONFIGS.glob("baselines/*.toml"))]}
-UPDATES = 300
+UPDATES = 150
 EVALUATIONS = 10
 """The points of each curve in the chart."""
 EVALUATION_GAMES = 100

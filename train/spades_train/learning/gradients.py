@@ -24,6 +24,7 @@ from spades_train.networks.runners import CriticRunner, Inputs, Runner, widened
 from spades_train.rollout.replay import Replays
 from spades_train.rollout.rows import BLOCK, Rows
 from spades_train.rollout.subsampling import subsample
+from spades_train.rollout.threads import even_slices
 
 Gradients = dict[str, Tensor]
 
@@ -39,7 +40,7 @@ class Sample(NamedTuple):
 
     def part(self, index: int, count: int, hardware: Hardware) -> "Sample":
         """One of `count` parts, padded as the precision needs. The mean of the parts' losses is the whole's."""
-        part = slice(len(self.places) * index // count, len(self.places) * (index + 1) // count)
+        part = even_slices(len(self.places), count)[index]
         places = hardware.padded(self.places[part])
         weights = np.zeros(len(places), np.float32)
         weights[: part.stop - part.start] = self.weights[part] * count
